@@ -1,0 +1,1 @@
+"""The `hierarchy-ppl` command."""

@@ -1,0 +1,90 @@
+"""Flags that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.worlds.world import World
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    """An argparse type for integers from `least` up."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+        return int(text)
+
+    return parse
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seed", type=whole_number(0), default=0, help="the same seed gives the same output"
+    )
+
+
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", default="utf-8", help="of the text files (default: utf-8)")
+
+
+def add_world(parser: argparse.ArgumentParser, *, with_data: bool = True) -> None:
+    parser.add_argument("world", metavar="WORLD", help="a built-in name or a graph file")
+    add_encoding(parser)
+    if with_data:
+        parser.add_argument("--tasks", metavar="CSV", help="a table of start,goal[,count]")
+        parser.add_argument("--rewards", metavar="CSV", help="a table of state,reward")
+        parser.add_argument("--hidden", metavar="CSV", help="a table of source,target")
+    else:
+        parser.set_defaults(tasks=None, rewards=None, hidden=None)
+
+
+def read_world(arguments: argparse.Namespace) -> World:
+    """The world that `add_world`'s flags describe."""
+    from hierarchy_ppl.readers import load_world
+
+    return load_world(
+        arguments.world,
+        tasks=arguments.tasks,
+        rewards=arguments.rewards,
+        hidden=arguments.hidden,
+        encoding=arguments.encoding,
+    )
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    """`--set`, which arrives as `settings`: a list of (key, number)."""
+    parser.add_argument(
+        "--set",
+        dest="settings",
+        metavar="KEY=VALUE",
+        type=_setting,
+        action="append",
+        default=[],
+        help="set a model parameter, such as alpha=2; may be repeated",
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        default="tomov",
+        metavar="NAME|FILE.py",
+        help="a built-in model (default: tomov) or a file that defines model(world)",
+    )
+    add_settings(parser)
+
+
+def _setting(text: str) -> tuple[str, float]:
+    key, _, value = text.partition("=")
+    try:
+        number = int(value) if value.strip().isdecimal() and len(value) < 10 else float(value)
+    except ValueError:
+        number = math.nan
+    if not key.strip() or not math.isfinite(number):
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=NUMBER, such as alpha=0.5")
+    return key.strip(), number

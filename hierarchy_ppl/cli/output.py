@@ -1,0 +1,26 @@
+"""What a command prints."""
+
+import json
+import math
+from typing import Any, NamedTuple
+
+
+class Output(NamedTuple):
+    """A command's result: `data` for `--json`, and `text` for people."""
+
+    data: dict[str, Any]
+    text: str
+
+    def as_json(self) -> str:
+        return json.dumps(_plain(self.data), allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no NaN or infinity, so they become null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,1 @@
+"""Worlds: graphs with tasks, rewards and hidden pairs."""

@@ -1,0 +1,133 @@
+"""The part of a world that every participant shares: its states and the pairs between them."""
+
+import hashlib
+import warnings
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+
+from hierarchy_ppl.errors import InputError, InputWarning
+
+State = Hashable
+Pair = tuple[State, State]
+
+MAX_STATES = 2_000_000
+MAX_EDGES = 10_000_000
+
+
+class Topology:
+    """A simple undirected graph, its hidden pairs and the directions that were folded away."""
+
+    def __init__(self, graph: nx.Graph, hidden: Iterable[Pair] = ()) -> None:
+        _check_graph(graph)
+        self.graph, self.one_way = _simplify(graph)
+        self.nodes: tuple[State, ...] = tuple(self.graph)
+        self.positions = {state: position for position, state in enumerate(self.nodes)}
+        self.edges: tuple[Pair, ...] = tuple(self.graph.edges)
+        self.hidden = self._check_hidden(hidden)
+
+    def index(self, state: State, role: str = "State") -> int:
+        """The position of `state` in `nodes`; `role` begins the message if there is none."""
+        try:
+            return self.positions[state]
+        except (KeyError, TypeError):
+            examples = ", ".join(map(repr, self.nodes[:3]))
+            raise InputError(
+                f"{role} {state!r} is not in the graph. Use the graph's labels, such as {examples}."
+            ) from None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        names = tuple(map(str, self.nodes))
+        for spelling in (names, tuple(map(repr, self.nodes))):
+            if len(set(spelling)) == len(spelling):
+                return spelling
+        return tuple(f"{name} ({position})" for position, name in enumerate(names))
+
+    @cached_property
+    def pairs(self) -> NDArray[np.int32]:
+        ends = (self.positions[state] for pair in self.edges + self.hidden for state in pair)
+        return np.fromiter(ends, dtype=np.int32).reshape(-1, 2)
+
+    @cached_property
+    def _fingerprint(self) -> bytes:
+        # Attributes count, because a model may read them and JAX reuses code for equal worlds.
+        content = (list(self.graph.nodes(data=True)), list(self.graph.edges(data=True)))
+        return hashlib.sha256(repr((content, self.hidden, self.one_way)).encode()).digest()
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Topology) and self._fingerprint == other._fingerprint
+        )
+
+    def __hash__(self) -> int:
+        return hash((len(self.nodes), len(self.edges), len(self.hidden)))
+
+    def _check_hidden(self, hidden: Iterable[Pair]) -> tuple[Pair, ...]:
+        kept: dict[frozenset[int], Pair] = {}
+        listed = 0
+        for listed, pair in enumerate(hidden, start=1):
+            if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+                raise InputError(f"Hidden pair {listed} is {pair!r}; give two states.")
+            ends = [self.index(state, f"Hidden pair {listed}: state") for state in pair]
+            first, second = (self.nodes[end] for end in ends)
+            if ends[0] == ends[1]:
+                raise InputError(f"Hidden pair {listed} joins {first!r} to itself; remove it.")
+            if self.graph.has_edge(first, second):
+                raise InputError(
+                    f"Hidden pair {listed} ({first!r}, {second!r}) is also an edge. "
+                    "Remove it from one of the two."
+                )
+            kept.setdefault(frozenset(ends), (first, second))
+        _warn(listed - len(kept), "Merged {} repeated hidden pair{}.")
+        return tuple(kept.values())
+
+
+def _check_graph(graph: nx.Graph) -> None:
+    if not isinstance(graph, nx.Graph):
+        raise InputError(f"A world needs a networkx graph, not a {type(graph).__name__}.")
+    if len(graph) == 0:
+        raise InputError("The graph has no states.")
+    if len(graph) > MAX_STATES or graph.number_of_edges() > MAX_EDGES:
+        raise InputError(
+            f"The graph has {len(graph):,} states and {graph.number_of_edges():,} edges; "
+            f"the limits are {MAX_STATES:,} and {MAX_EDGES:,}."
+        )
+
+
+def _simplify(graph: nx.Graph) -> tuple[nx.Graph, tuple[Pair, ...]]:
+    """Drop loops, repeats and directions. Of parallel edges, the first gives the attributes."""
+    simple = nx.Graph()
+    simple.graph.update(graph.graph)
+    simple.add_nodes_from(graph.nodes(data=True))
+    loops = repeats = 0
+    one_way = []
+    directed, parallel = graph.is_directed(), graph.is_multigraph()
+    for source, neighbours in graph.adjacency():
+        for target, attributes in neighbours.items():
+            if source == target:
+                loops += len(attributes) if parallel else 1
+                continue
+            known = simple.has_edge(source, target)
+            if parallel and (directed or not known):
+                repeats += len(attributes) - 1
+            if known:
+                continue
+            simple.add_edge(source, target)
+            if attributes:
+                first = next(iter(attributes.values())) if parallel else attributes
+                simple[source][target].update(first)
+            if directed and not graph.has_edge(target, source):
+                one_way.append((source, target))
+    _warn(loops, "Dropped {} self-loop{}.")
+    _warn(repeats, "Merged {} repeated edge{}.")
+    _warn(len(one_way), "Made {} one-way arc{} two-way: inference sees an undirected graph.")
+    return nx.freeze(simple), tuple(one_way)
+
+
+def _warn(count: int, message: str) -> None:
+    if count:
+        warnings.warn(message.format(count, "" if count == 1 else "s"), InputWarning, stacklevel=5)

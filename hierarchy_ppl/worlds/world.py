@@ -1,0 +1,249 @@
+"""The data of one inference problem, as a JAX pytree."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
+from numbers import Real
+from typing import Any
+
+import jax
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.worlds.topology import Pair, State, Topology
+
+MAX_UNOBSERVED_STATES = 500
+MAX_TASKS = 1_000_000_000
+_TASK_ROWS = 1024
+_ARRAYS = ("pairs", "task_table", "reward_counts", "reward_summary")
+
+
+@jax.tree_util.register_pytree_node_class
+class World:
+    """A graph of states, with the tasks, rewards and hidden pairs that an agent has met.
+
+    Parameters
+    ----------
+    graph
+        Any networkx graph, with any labels. Loops, repeats and directions are dropped, with a
+        warning; the directions stay in `one_way` for the planner.
+    tasks
+        Rows of (start, goal) or (start, goal, count).
+    rewards
+        Rows of (state, reward), any number per state.
+    hidden
+        Pairs of states that are not known to be joined or not.
+
+    Attributes
+    ----------
+    pairs : int array (pairs, 2)
+        Positions in `nodes` of the edges, then of the hidden pairs: all that can be a bridge.
+    task_table : int array (rows, 3)
+        Start, goal and count of each distinct task. It is padded with zero counts, so that
+        participants with up to 1,024 distinct tasks share compiled code.
+    reward_counts : int array (states,)
+    reward_summary : float array (states, 2)
+        Each state's mean reward, and the sum of squared deviations from it.
+
+    Examples
+    --------
+    >>> World(nx.path_graph("abc"), tasks=[("a", "c")])
+    World(3 states, 2 edges, 1 task)
+    """
+
+    pairs: Any
+    task_table: Any
+    reward_counts: Any
+    reward_summary: Any
+
+    def __init__(
+        self,
+        graph: nx.Graph,
+        tasks: Iterable[Sequence[Any]] = (),
+        rewards: Iterable[Sequence[Any]] | Mapping[Any, float] = (),
+        hidden: Iterable[Pair] = (),
+    ) -> None:
+        self._fill(Topology(graph, hidden), tasks, rewards)
+
+    @classmethod
+    def unobserved(cls, num_states: int, *, num_tasks: int = 10) -> World:
+        """A blank for `numpyro.infer.Predictive`: every pair, some tasks, a reward per state."""
+        num_states = require_count("num_states", num_states, most=MAX_UNOBSERVED_STATES)
+        num_tasks = require_count("num_tasks", num_tasks, least=0, most=1_000_000)
+        world = cls(nx.empty_graph(num_states), hidden=combinations(range(num_states), 2))
+        world.task_table = np.tile(np.array([0, 0, 1], dtype=np.int32), (num_tasks, 1))
+        world.reward_counts = np.ones(num_states, dtype=np.int32)
+        world._is_observed = False
+        return world
+
+    def observe(self, draw: Mapping[str, Any]) -> World:
+        """The world that one draw of `Predictive` on this unobserved world describes."""
+        present = np.asarray(draw["edges"], dtype=bool)
+        if self.is_observed or present.ndim != 1:
+            raise InputError("observe() takes one draw made from World.unobserved(n).")
+        graph = nx.empty_graph(self.num_states)
+        graph.add_edges_from(self.pairs[present].tolist())
+        rewards = np.asarray(draw["rewards"])[:, 0].tolist() if "rewards" in draw else []
+        return World(graph, np.asarray(draw.get("tasks", [])).tolist(), enumerate(rewards))
+
+    def replace(
+        self,
+        *,
+        tasks: Iterable[Sequence[Any]] | None = None,
+        rewards: Iterable[Sequence[Any]] | Mapping[Any, float] | None = None,
+        hidden: Iterable[Pair] | None = None,
+    ) -> World:
+        """The same graph with other data. Whatever is not given is kept."""
+        topology = self._topology
+        if hidden is not None:
+            topology = Topology(self.graph, hidden)
+            topology.one_way = self.one_way
+        world = object.__new__(World)
+        world._fill(
+            topology,
+            self.tasks if tasks is None else tasks,
+            self.rewards if rewards is None else rewards,
+        )
+        return world
+
+    @property
+    def graph(self) -> nx.Graph:
+        """The seen edges, as a frozen simple graph with the attributes that it came with."""
+        return self._topology.graph
+
+    @property
+    def nodes(self) -> tuple[State, ...]:
+        """The states, in the order that every array follows."""
+        return self._topology.nodes
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The states as distinct strings, for JSON and files."""
+        return self._topology.names
+
+    @property
+    def edges(self) -> tuple[Pair, ...]:
+        """The seen edges, in the order of `pairs`."""
+        return self._topology.edges
+
+    @property
+    def hidden(self) -> tuple[Pair, ...]:
+        """The hidden pairs, in the order of `pairs`."""
+        return self._topology.hidden
+
+    @property
+    def one_way(self) -> tuple[Pair, ...]:
+        """The (source, target) arcs that a directed graph had in one direction only."""
+        return self._topology.one_way
+
+    @property
+    def num_states(self) -> int:
+        """N, the number of states."""
+        return len(self.nodes)
+
+    @property
+    def is_observed(self) -> bool:
+        """False for `World.unobserved`, whose edges, tasks and rewards a model generates."""
+        return self._is_observed
+
+    @property
+    def tasks(self) -> list[tuple[State, State, int]]:
+        """The distinct tasks, as (start, goal, count)."""
+        table = np.asarray(self.task_table)
+        rows = table[table[:, 2] > 0].tolist() if self.is_observed else []
+        return [(self.nodes[start], self.nodes[goal], count) for start, goal, count in rows]
+
+    @property
+    def rewards(self) -> tuple[tuple[State, float], ...]:
+        """The rewards as they were given."""
+        if self._rewards is None:
+            raise InputError("Inside JAX a world has only `reward_counts` and `reward_summary`.")
+        return self._rewards
+
+    def index(self, state: State) -> int:
+        """The position of `state` in `nodes`, and so in `cluster` and `mu`."""
+        return self._topology.index(state)
+
+    def observed(self, site: str) -> Any:
+        """What a model passes as `obs` for "edges", "tasks" or "rewards"; None if unobserved."""
+        if not self.is_observed:
+            return None
+        if site == "edges":
+            return np.arange(len(self.pairs)) < len(self.edges)
+        return {"tasks": self.task_table, "rewards": self.reward_summary}[site]
+
+    def __repr__(self) -> str:
+        counts = {"state": self.num_states, "edge": len(self.edges)}
+        counts["hidden pair"] = len(self.hidden)
+        if self._rewards is not None:
+            counts |= {"task": sum(row[2] for row in self.tasks), "reward": len(self._rewards)}
+        parts = [f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items() if n]
+        return f"World({', '.join(parts)})"
+
+    def tree_flatten(self) -> tuple[list[Any], tuple[Topology, bool]]:
+        return [getattr(self, name) for name in _ARRAYS], (self._topology, self._is_observed)
+
+    @classmethod
+    def tree_unflatten(cls, static: tuple[Topology, bool], arrays: Sequence[Any]) -> World:
+        world = object.__new__(cls)
+        world._topology, world._is_observed = static
+        world._rewards = None
+        vars(world).update(zip(_ARRAYS, arrays, strict=True))
+        return world
+
+    def _fill(self, topology: Topology, tasks: Iterable[Any], rewards: Iterable[Any]) -> None:
+        self._topology, self._is_observed = topology, True
+        self.pairs = topology.pairs
+        self.task_table = _count_tasks(topology, _rows(tasks))
+        states, values = _check_rewards(topology, _rows(rewards))
+        self._rewards: tuple[tuple[State, float], ...] | None = tuple(
+            (topology.nodes[state], value)
+            for state, value in zip(states.tolist(), values.tolist(), strict=True)
+        )
+        size = len(topology.nodes)
+        self.reward_counts = np.bincount(states, minlength=size).astype(np.int32)
+        means = np.bincount(states, values, size) / np.maximum(self.reward_counts, 1)
+        scatter = np.bincount(states, (values - means[states]) ** 2, size)
+        self.reward_summary = np.stack([means, scatter], axis=1)
+
+
+def _rows(table: Any) -> Iterable[Any]:
+    if isinstance(table, Mapping):
+        return table.items()
+    return table.itertuples(index=False) if hasattr(table, "itertuples") else table
+
+
+def _count_tasks(topology: Topology, tasks: Iterable[Any]) -> NDArray[np.int32]:
+    counts: Counter[tuple[int, int]] = Counter()
+    for number, task in enumerate(tasks, start=1):
+        if isinstance(task, str) or not hasattr(task, "__len__") or len(task) not in (2, 3):
+            raise InputError(f"Task {number} is {task!r}; give a start, a goal and maybe a count.")
+        start = topology.index(task[0], f"Task {number}: start")
+        goal = topology.index(task[1], f"Task {number}: goal")
+        repeats = require_count(f"The count of task {number}", task[2], 0) if len(task) == 3 else 1
+        counts[start, goal] += repeats
+    require_count("The number of tasks", counts.total(), least=0, most=MAX_TASKS)
+    rows = sorted((start, goal, count) for (start, goal), count in counts.items() if count)
+    capacity = max(_TASK_ROWS, 1 << (len(rows) - 1).bit_length())
+    table = np.zeros((min(capacity, len(topology.nodes) ** 2), 3), dtype=np.int32)
+    table[: len(rows)] = np.reshape(rows, (-1, 3))
+    return table
+
+
+def _check_rewards(
+    topology: Topology, rewards: Iterable[Any]
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    states, values = [], []
+    for number, row in enumerate(rewards, start=1):
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 2:
+            raise InputError(f"Reward {number} is {row!r}; give a state and a value.")
+        states.append(topology.index(row[0], f"Reward {number}: state"))
+        if not isinstance(row[1], Real) or not math.fabs(row[1]) < 1e100:
+            raise InputError(f"Reward {number} is {row[1]!r}; give a finite number.")
+        values.append(float(row[1]))
+    return np.array(states, dtype=np.int64), np.array(values, dtype=np.float64)

@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+matplotlib.use("Agg")
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """Other people's data, which is not ours to distribute."""
+    if not REFERENCE_DATA.is_dir():
+        pytest.skip("the reference data is not on this machine")
+    return REFERENCE_DATA
