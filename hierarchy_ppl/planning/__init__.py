@@ -1,0 +1,24 @@
+"""Planning on a hierarchy: routes, their exact probabilities, and action chunks."""
+
+from hierarchy_ppl.planning.chunks import ChunkingPlanner, Journey
+from hierarchy_ppl.planning.hierarchy import Hierarchy
+from hierarchy_ppl.planning.planner import NoRouteError, Plan, first_step, flat_plan, plan
+from hierarchy_ppl.planning.probabilities import (
+    first_step_probabilities,
+    route_probability,
+    subgoal_probabilities,
+)
+
+__all__ = [
+    "ChunkingPlanner",
+    "Hierarchy",
+    "Journey",
+    "NoRouteError",
+    "Plan",
+    "first_step",
+    "first_step_probabilities",
+    "flat_plan",
+    "plan",
+    "route_probability",
+    "subgoal_probabilities",
+]

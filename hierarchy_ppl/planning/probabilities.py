@@ -1,0 +1,177 @@
+"""Exact probabilities of what `plan` does, over its ties, bridges and fallbacks."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
+
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.planning.hierarchy import Hierarchy, stack_of
+from hierarchy_ppl.planning.levels import Rules, Stack
+from hierarchy_ppl.planning.planner import no_route, own_states
+from hierarchy_ppl.planning.process import Ahead, Place, Process
+from hierarchy_ppl.planning.search import Search
+from hierarchy_ppl.worlds.topology import Pair, State
+
+# Up to this size a hierarchy keeps its searches between calls; they take memory quadratic in N.
+_KEEP_SEARCHES_UP_TO = 64
+_ROUNDING = 1e-12
+
+
+def first_step_probabilities(
+    hierarchy: Hierarchy,
+    start: State,
+    goal: State,
+    *,
+    cost: str | None = None,
+    one_way: bool = False,
+    sampled_links: bool = False,
+    best_bridge: bool = False,
+) -> dict[State, float]:
+    """The probability of each first move of `plan`, whose options these are.
+
+    Moves that are never made are left out, so the result is empty when the start is the goal.
+    `Hierarchy.flat(world)` gives the probabilities of flat search.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> ring = nx.cycle_graph(6)
+    >>> first_step_probabilities(Hierarchy(ring, [{0, 1, 2, 3}, {4, 5}]), 0, 3)
+    {1: 1.0}
+    >>> sorted(first_step_probabilities(Hierarchy.flat(ring), 0, 3).items())
+    [(1, 0.5), (5, 0.5)]
+    """
+    stack = stack_of(hierarchy, Rules(cost, one_way, sampled_links, best_bridge))
+    start, goal = own_states(hierarchy.world, start, goal)
+    if start == goal:
+        return {}
+    process = _exact_process(stack, start, goal)
+    legs, fallback = _first_legs(stack, process, start)
+    chances: defaultdict[State, float] = defaultdict(float)
+    for (near, far), chance in legs:
+        for step, share in [(far, 1.0)] if near == start else process.steps(0, start, near):
+            chances[step] += chance * share
+    if fallback:
+        for step, share in _flat_search(stack, start, goal).steps(start):
+            chances[step] += fallback * share
+    return dict(chances)
+
+
+def subgoal_probabilities(
+    hierarchy: Hierarchy,
+    start: State,
+    goal: State,
+    *,
+    cost: str | None = None,
+    one_way: bool = False,
+    sampled_links: bool = False,
+    best_bridge: bool = False,
+) -> dict[State | None, float]:
+    """The distribution of the first of `plan(...).subgoals` that is neither start nor goal.
+
+    None stands for a plan with no such state: it stays in one cluster, is a single bridge, or fell
+    back to flat search.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> rooms = Hierarchy(nx.path_graph(6), [{0, 1, 2}, {3, 4, 5}])
+    >>> subgoal_probabilities(rooms, 2, 5), subgoal_probabilities(rooms, 0, 1)
+    ({3: 1.0}, {None: 1.0})
+    """
+    stack = stack_of(hierarchy, Rules(cost, one_way, sampled_links, best_bridge))
+    start, goal = own_states(hierarchy.world, start, goal)
+    legs, fallback = _first_legs(stack, _exact_process(stack, start, goal), start)
+    chances: defaultdict[State | None, float] = defaultdict(float)
+    for bridge, chance in legs:
+        chances[next((end for end in bridge if end not in (start, goal)), None)] += chance
+    if fallback:
+        _flat_search(stack, start, goal)
+        chances[None] += fallback
+    return dict(chances)
+
+
+def route_probability(
+    hierarchy: Hierarchy,
+    path: Iterable[State],
+    *,
+    cost: str | None = None,
+    one_way: bool = False,
+    sampled_links: bool = False,
+    best_bridge: bool = False,
+) -> float:
+    """The probability that `plan`, from the first state of `path` to its last, gives `path`.
+
+    It is 0 for a path that cannot be walked.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> route_probability(Hierarchy.flat(nx.cycle_graph(4)), [0, 1, 2])
+    0.5
+    """
+    stack = stack_of(hierarchy, Rules(cost, one_way, sampled_links, best_bridge))
+    states = own_states(hierarchy.world, *path)
+    if not states:
+        raise InputError("The path is empty; give at least its start.")
+    start, goal = states[0], states[-1]
+    if goal in states[:-1] or any(b not in stack.flat.out[a] for a, b in pairwise(states)):
+        return 0.0
+    process = _exact_process(stack, start, goal)
+    places: dict[Place, float] = {(start, None, process.outset): 1.0}
+    for state in states[1:]:
+        earlier, places = places, defaultdict(float)
+        for place, chance in earlier.items():
+            for following, share in process.moves(0, place):
+                if following[0] == state:
+                    places[following] += chance * share
+    _, fallback = _first_legs(stack, process, start)
+    if fallback:
+        search = _flat_search(stack, start, goal)
+        for state, step in pairwise(states):
+            fallback *= dict(search.steps(state)).get(step, 0.0)
+    return sum(places.values()) + fallback
+
+
+def _exact_process(stack: Stack, start: State, goal: State) -> Process:
+    is_small = len(stack.flat.out) <= _KEEP_SEARCHES_UP_TO
+    return Process(stack.levels, start, goal, searches=stack.searches if is_small else None)
+
+
+def _first_legs(
+    stack: Stack, process: Process, start: State
+) -> tuple[list[tuple[Pair, float]], float]:
+    """The chance of arriving by way of each first bridge, and the chance of a fallback."""
+    legs = []
+    fallback = 1.0
+    for bridge, ahead, chance in process.legs(0, start, process.outset):
+        if not stack.is_whole:
+            chance *= _arrival(process, start, bridge, ahead)
+        if chance:
+            legs.append((bridge, chance))
+            fallback -= chance
+    return legs, fallback if fallback > _ROUNDING else 0.0
+
+
+def _arrival(process: Process, start: State, first_bridge: Pair, beyond: Ahead) -> float:
+    """The chance that no search fails, from this leg on."""
+    arrived = 0.0
+    pending = {(start, first_bridge, beyond): 1.0}
+    while pending:
+        current, pending = pending, defaultdict(float)
+        for (entry, (near, far), ahead), chance in current.items():
+            if not process.towards(0, near).reaches(entry):
+                continue
+            if near == far:
+                arrived += chance
+            else:
+                for bridge, further, share in process.legs(0, far, ahead):
+                    pending[far, bridge, further] += chance * share
+    return arrived
+
+
+def _flat_search(stack: Stack, start: State, goal: State) -> Search:
+    search = Search(stack.flat.into, {goal: 0.0}, None)
+    if not search.reaches(start):
+        raise no_route(stack.flat, start, goal)
+    return search
