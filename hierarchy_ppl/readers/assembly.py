@@ -1,0 +1,157 @@
+"""Turn the nodes and edges that a file lists into a graph, the same way for every format."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import networkx as nx
+
+from hierarchy_ppl.readers.numerals import LARGEST, parse_number
+from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.worlds.topology import MAX_EDGES, MAX_STATES
+
+Attributes = dict[str, Any]
+
+_NAME_KEYS = ("name", "label")
+_COORDINATE_KEYS = (("x", "y"), ("longitude", "latitude"), ("lon", "lat"))
+_BOOKKEEPING = frozenset({"id", "key", "graphics", "labelgraphics"})
+
+
+class Node(NamedTuple):
+    where: int | str
+    id: str
+    attributes: Attributes
+    is_group: bool = False
+
+
+class Edge(NamedTuple):
+    where: int | str
+    source: str
+    target: str
+    attributes: Attributes
+    directed: bool = False
+
+
+def check_size(source: Source, num_states: int, num_edges: int = 0) -> None:
+    if num_states > MAX_STATES or num_edges > MAX_EDGES:
+        message = f"Graphs are limited to {MAX_STATES:,} states and {MAX_EDGES:,} edges."
+        raise source.error(None, message)
+    if num_states == 0:
+        raise source.error(None, "The graph has no states.")
+
+
+def assemble(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> nx.Graph:
+    """The graph under its states' names, without loops or repeats; a DiGraph if it has arcs."""
+    nodes = _without_groups(source, nodes, edges)
+    check_size(source, len(nodes), len(edges))
+    graph = nx.DiGraph() if any(edge.directed for edge in edges) else nx.Graph()
+    names: dict[str, str] = {}
+    for node, name in zip(nodes, _names(source, nodes), strict=True):
+        if node.id in names:
+            raise source.error(node.where, f"Two nodes have the id {shown(node.id)}. Change one.")
+        names[node.id] = name
+        graph.add_nodes_from([(name, _with_position(node.attributes))])
+    graph.add_edges_from(_merged_edges(source, names, edges, graph.is_directed()))
+    return graph
+
+
+def _without_groups(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> list[Node]:
+    """A box that an editor drew around some nodes is not a state, unless an edge ends at it."""
+    boxes = {node.id for node in nodes if node.is_group}
+    if boxes:
+        boxes.difference_update(end for edge in edges for end in (edge.source, edge.target))
+    source.warn(len(boxes), "Dropped {} group node{} and kept the members.")
+    return [node for node in nodes if node.id not in boxes]
+
+
+def _names(source: Source, nodes: Sequence[Node]) -> list[str]:
+    """Names for people, if every node has its own, and otherwise the ids."""
+    unusable = 0
+    for key in _NAME_KEYS:
+        values = [_get(node.attributes, key) for node in nodes]
+        names = [str(value) for value in values if type(value) in (str, int) and value != ""]
+        if len(set(names)) == len(nodes):
+            return names
+        if names:
+            unusable = len(nodes) - len(set(names))
+    source.warn(unusable, "States are named by id, because of {} missing or repeated name{}.")
+    return [node.id for node in nodes]
+
+
+def _get(attributes: Attributes, key: str) -> Any:
+    return next((value for name, value in attributes.items() if name.lower() == key), None)
+
+
+def _with_position(attributes: Attributes) -> Attributes:
+    if not attributes:
+        return attributes
+    kept = {key: value for key, value in attributes.items() if key != "pos"}
+    given = attributes.get("pos")
+    points = [re.findall(r"[^\s,()\[\]!]+", given) if isinstance(given, str) else given]
+    for holder in (attributes, attributes.get("graphics")):
+        if isinstance(holder, dict):
+            points += [[_get(holder, key) for key in keys] for keys in _COORDINATE_KEYS]
+    for point in points:
+        if isinstance(point, list) and len(point) >= 2:
+            x, y = map(_as_float, point[:2])
+            if x is not None and y is not None:
+                return kept | {"pos": (x, y)}
+    return kept
+
+
+def _as_float(value: Any) -> float | None:
+    if isinstance(value, str):
+        return parse_number(value.strip())
+    return float(value) if type(value) in (int, float) and abs(value) < LARGEST else None
+
+
+def _merged_edges(
+    source: Source, names: dict[str, str], edges: Iterable[Edge], directed: bool
+) -> Iterable[tuple[str, str, Attributes]]:
+    merged: dict[tuple[str, str], Attributes] = {}
+    arcs: set[tuple[str, str]] = set()
+    loops = repeats = 0
+    for edge in edges:
+        try:
+            pair = names[edge.source], names[edge.target]
+        except KeyError as missing:
+            message = f"The edge ends at {shown(missing.args[0])}, which is not a node's id."
+            raise source.error(edge.where, message) from None
+        if pair[0] == pair[1]:
+            loops += 1
+            continue
+        reverse = pair[::-1]
+        repeats += pair in arcs if directed else pair in merged or reverse in merged
+        if directed:
+            arcs.update([pair] if edge.directed else [pair, reverse])
+        kept = merged.setdefault(reverse if reverse in merged else pair, {})
+        if edge.attributes:
+            _merge_attributes(kept, edge.attributes)
+    source.warn(loops, "Dropped {} self-loop{}.")
+    source.warn(repeats, "Merged {} repeated edge{}.")
+    _warn_of_attributes(source, merged.values())
+    for pair, attributes in merged.items():
+        yield *pair, attributes
+        if pair[::-1] in arcs:
+            yield pair[1], pair[0], attributes
+
+
+def _merge_attributes(kept: Attributes, attributes: Attributes) -> None:
+    """Keep the smallest of each number, as a planner would choose, and the first of any text."""
+    for key, value in attributes.items():
+        if key.lower() in _BOOKKEEPING or value is None or value == "":
+            continue
+        if type(value) not in (int, float):
+            kept.setdefault(key, value)
+        elif abs(value) < LARGEST and not (type(kept.get(key)) is float and kept[key] <= value):
+            kept[key] = float(value)
+
+
+def _warn_of_attributes(source: Source, edges: Iterable[Attributes]) -> None:
+    kinds = {(key, type(value)) for attributes in edges for key, value in attributes.items()}
+    keys = sorted({key for key, _ in kinds})
+    costs = sorted(key for key, kind in kinds if kind is float)
+    detail = f"{', '.join(keys)}."
+    if costs:
+        detail += f" The planner can use {' or '.join(costs)} as a cost."
+    source.warn(len(keys), "Inference ignores {} edge attribute{}: ", detail)

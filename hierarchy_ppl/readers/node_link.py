@@ -1,0 +1,94 @@
+"""Node-link JSON, as NetworkX (any version) and D3 write it."""
+
+import json
+from typing import Any
+
+import networkx as nx
+
+from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble
+from hierarchy_ppl.readers.edge_list import ENDS
+from hierarchy_ppl.readers.source import Source, shown
+
+
+def read_node_link(source: Source) -> nx.Graph:
+    document = _parse(source)
+    edge_key = "edges" if "edges" in document else "links"
+    node_records, edge_records = (_records(source, document, key) for key in ("nodes", edge_key))
+    has_ids = any("id" in record for record in node_records)
+    by_name = not has_ids and not _all_positions(edge_records, len(node_records))
+    nodes = []
+    for position, record in enumerate(node_records):
+        where = f"node {position + 1}"
+        name = _identifier(source, where, record, "id") if has_ids else str(position)
+        attributes = {key: value for key, value in record.items() if key != "id"}
+        if by_name and "name" in record:
+            name = _identifier(source, where, record, "name")
+        nodes.append(Node(where, name, attributes))
+
+    by_position = has_ids and edge_key == "links" and _counts_from_zero(document, nodes)
+    if by_position and all(type(record["id"]) is int for record in node_records):
+        source.warn(len(edge_records), "Read the ends of {} link{} as positions in the node list.")
+    directed = document.get("directed") in (True, "true")
+    edges = []
+    for number, record in enumerate(edge_records, start=1):
+        where = f"edge {number}"
+        start, end = (
+            nodes[record[key]].id if by_position else _identifier(source, where, record, key)
+            for key in ENDS
+        )
+        attributes = {key: value for key, value in record.items() if key not in ENDS}
+        edges.append(Edge(where, start, end, attributes, directed))
+    return assemble(source, nodes, edges)
+
+
+def _parse(source: Source) -> Attributes:
+    try:
+        document = json.loads(source.text)
+        # A lone surrogate escape is valid JSON, but cannot be printed or saved.
+        if "\\ud" in source.text.lower():
+            json.dumps(document, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        raise source.error(error.lineno, f"This is not valid JSON: {error.msg}.") from None
+    except (ValueError, RecursionError) as error:
+        raise source.error(None, f"This JSON cannot be read: {error}.") from None
+    return document if isinstance(document, dict) else {}
+
+
+def _records(source: Source, document: Attributes, key: str) -> list[Attributes]:
+    items = document.get(key)
+    if not isinstance(items, list):
+        message = (
+            'Expected node-link JSON: an object with the lists "nodes" and "edges" (or "links").'
+        )
+        raise source.error(None, message)
+    return [item if isinstance(item, dict) else _short_record(key, item) for item in items]
+
+
+def _short_record(key: str, item: Any) -> Attributes:
+    """Files typed by hand often give a node as its name, and an edge as a pair."""
+    if key == "nodes":
+        return {"id": item}
+    return dict(zip(ENDS, item, strict=True)) if isinstance(item, list) and len(item) == 2 else {}
+
+
+def _identifier(source: Source, where: str, record: Attributes, key: str) -> str:
+    value = record.get(key)
+    if isinstance(value, dict):  # D3 replaces the ends of a link with the nodes themselves.
+        value = value.get("id")
+    if value is None or value == "":
+        raise source.error(where, f'{shown(record)} has no "{key}". Add one.')
+    return str(tuple(value) if isinstance(value, list) else value)
+
+
+def _all_positions(edges: list[Any], num_nodes: int) -> bool:
+    ends = (edge.get(key) if isinstance(edge, dict) else None for edge in edges for key in ENDS)
+    return all(type(end) is int and 0 <= end < num_nodes for end in ends)
+
+
+def _counts_from_zero(document: Attributes, nodes: list[Node]) -> bool:
+    """NetworkX 1 gave links by position. Its early versions also wrote "graph" as a list."""
+    links = document["links"]
+    if not _all_positions(links, len(nodes)):
+        return False
+    ends = {str(link[key]) for link in links for key in ENDS}
+    return isinstance(document.get("graph"), list) or not ends <= {node.id for node in nodes}

@@ -1,0 +1,109 @@
+"""Match what a person typed to a state of a world."""
+
+import difflib
+import re
+import unicodedata
+from collections import defaultdict
+from functools import cached_property
+from itertools import islice
+from weakref import WeakKeyDictionary
+
+import networkx as nx
+
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.readers.source import shown
+from hierarchy_ppl.readers.table import Table
+from hierarchy_ppl.tables import unguard
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
+
+_CELL = re.compile(r"[(\[]?\s*(-?[0-9]+)\s*,\s*(-?[0-9]+)\s*[)\]]?")
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:[.,](0+))?")
+_MOST_COMPARED = 20_000
+
+
+class _Index:
+    """The states of one graph by name. The looser tables are built on first need."""
+
+    def __init__(self, world: World) -> None:
+        self.exact = dict(zip(world.names, world.nodes, strict=True))
+
+    @cached_property
+    def by_spelling(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name in self.exact:
+            names[_spelling(name)].append(name)
+        return names
+
+    @cached_property
+    def by_value(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name in self.exact:
+            if number := _WHOLE_NUMBER.fullmatch(name):
+                names[number[1].lstrip("0")].append(name)
+        return names
+
+    def candidates(self, text: str) -> list[str]:
+        if names := self.by_spelling.get(_spelling(text)):
+            return names
+        # One blank cell makes pandas write a whole column of integers as 1.0, 2.0, ...
+        number = _WHOLE_NUMBER.fullmatch(text.strip())
+        if number is None or number[1] not in self.exact:
+            return []
+        thousands = self.by_value.get(number[1] + "000", []) if number[2] == "000" else []
+        return self.by_value[number[1].lstrip("0")] + thousands
+
+    def advice(self, text: str) -> str:
+        folded = text.strip().casefold()
+        close = [name for name in self.exact if name.casefold() == folded]
+        close = close or difflib.get_close_matches(text[:200], islice(self.exact, _MOST_COMPARED))
+        if close:
+            return f"Did you mean {' or '.join(map(shown, close[:3]))}?"
+        return f"Use the graph's names, such as {', '.join(map(shown, islice(self.exact, 3)))}."
+
+
+_INDEXES: WeakKeyDictionary[nx.Graph, _Index] = WeakKeyDictionary()
+
+
+def find_state(world: World, text: str) -> State:
+    """The state that `text` names, as typed on a command line or in a table.
+
+    An exact name comes first. Otherwise `3,4` finds the maze cell (3, 4), and `1.0` finds `1`,
+    unless it could be more than one state. Text is never read as a position in `world.nodes`.
+
+    Examples
+    --------
+    >>> from hierarchy_ppl.worlds import builtin
+    >>> find_state(builtin("schapiro"), "1.0"), find_state(builtin("four_rooms"), "3,4")
+    (1, (3, 4))
+    """
+    index = _INDEXES.get(world.graph) or _INDEXES.setdefault(world.graph, _Index(world))
+    text = str(text)
+    if text in index.exact:
+        return index.exact[text]
+    names = index.candidates(text)
+    if not names:
+        raise InputError(f"State {shown(text)} is not in the graph. {index.advice(text)}")
+    if len(names) > 1:
+        choices = " or ".join(map(shown, names[:3]))
+        raise InputError(f"State {shown(text)} could be {choices}. Write the name exactly.")
+    return index.exact[names[0]]
+
+
+def state_column(table: Table, name: str, world: World) -> list[State]:
+    """The states that a column names; a refusal gives the line."""
+    cells = table.column(name)
+    states = {}
+    for text in dict.fromkeys(cells):
+        try:
+            states[text] = find_state(world, text)
+        except InputError as error:
+            raise table.error(cells.index(text), str(error)) from None
+    return [states[text] for text in cells]
+
+
+def _spelling(text: str) -> str:
+    """Undo what a table or a keyboard can do to a name without changing how it looks."""
+    text = unicodedata.normalize("NFC", " ".join(unguard(text).split()))
+    cell = _CELL.fullmatch(text)
+    return f"({cell[1]}, {cell[2]})" if cell else text

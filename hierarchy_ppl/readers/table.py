@@ -1,0 +1,220 @@
+"""The one reader of tables: separators, headers, titles, quotes and numbers."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.readers.numerals import parse_number
+from hierarchy_ppl.readers.source import MAX_BYTES, FilePath, Source, read_source, shown
+from hierarchy_ppl.tables import unguard
+
+Row = tuple[int, list[str]]
+Aliases = Mapping[str, Sequence[str]]
+
+SPACES = " "
+SEPARATORS = (",", ";", "\t", "|", SPACES)
+MAX_TITLE_LINES = 100
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
+
+_SEPARATOR_LINE = re.compile(r'\A"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\([^()]*\)(?!\S)|\{.*\}|\S+)')
+_TRAILING_COMMENT = re.compile(r'\s#\s[^"]*$')
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text, found by name in any letter case and spacing, and each row's line."""
+
+    source: Source
+    separator: str
+    header: list[str]
+    lines: list[int]
+    rows: list[list[str]]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, name: str) -> bool:
+        return column_key(name) in map(column_key, self.header)
+
+    def error(self, row: int, message: str) -> InputError:
+        return self.source.error(self.lines[row], message)
+
+    def select(self, rows: Sequence[int]) -> "Table":
+        """The same table with only these rows."""
+        lines = [self.lines[row] for row in rows]
+        return replace(self, lines=lines, rows=[self.rows[row] for row in rows])
+
+    def other_columns(self, *used: str) -> list[str]:
+        keys = {"", *map(column_key, used)}
+        return [name for name in self.header if column_key(name) not in keys]
+
+    def column(self, name: str, *, allow_empty: bool = False) -> list[str]:
+        places = [i for i, found in enumerate(self.header) if column_key(found) == column_key(name)]
+        if len(places) != 1:
+            message = f"The header has {len(places)} columns named {shown(name)}; it needs one."
+            raise self.source.error(None, message)
+        place = places[0]
+        cells = [row[place] for row in self.rows]
+        if not allow_empty and "" in cells:
+            raise self.error(cells.index(""), f"The {name} is missing. Add it or remove the row.")
+        return cells
+
+    def numbers(self, name: str) -> list[float]:
+        """A column in which every cell is a number."""
+        return self._parse(name, self.column(name))
+
+    def optional_numbers(self, name: str) -> list[float | None]:
+        """A column of numbers, with None for a cell that is empty, NA, null or the like."""
+        cells = self.column(name, allow_empty=True)
+        filled = [row for row, cell in enumerate(cells) if cell.lower() not in MISSING]
+        values = self.select(filled)._parse(name, [cells[row] for row in filled])
+        by_row = dict(zip(filled, values, strict=True))
+        return [by_row.get(row) for row in range(len(cells))]
+
+    def _parse(self, name: str, cells: list[str]) -> list[float]:
+        """The column as a whole tells which mark is the decimal one; failing that, the separator."""
+        texts = dict.fromkeys(cells)
+        point, comma = ({text: parse_number(text, mark) for text in texts} for mark in ".,")
+        readings = [
+            {text: value for text, value in reading.items() if value is not None}
+            for reading in (point, comma)
+            if None not in reading.values()
+        ]
+        if not readings:
+            unread = [text for text in texts if point[text] is None]
+            text = next((text for text in unread if comma[text] is None), unread[0])
+            fault = "is not a finite number" if comma[text] is None else "has another decimal mark"
+            message = f"The {name} {shown(text)} {fault}. Write it like 12 or -0.5."
+            raise self.error(cells.index(text), message)
+        usual_mark = "," if self.separator == ";" else "."
+        for text in texts:
+            if readings[0][text] != readings[-1][text] and usual_mark not in text:
+                raise self.error(
+                    cells.index(text),
+                    f"The {name} {shown(text)} could be {point[text]:g} or {comma[text]:g}. "
+                    "Remove the thousands separator, or add a fourth decimal.",
+                )
+        values = readings[-1 if usual_mark == "," else 0]
+        return [values[cell] for cell in cells]
+
+
+def column_key(name: str) -> str:
+    """What is left of a heading without its letter case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def read_table(
+    path: FilePath, required: Sequence[str], *, aliases: Aliases = {}, encoding: str = "utf-8"
+) -> Table:
+    """Read the table whose header has the `required` columns; `aliases` lists other headings."""
+    source = read_source(path, encoding)
+    table = find_table(source, required, aliases)
+    if table is None:
+        line, text = next(row for row in enumerate(io.StringIO(source.text), 1) if row[1].strip())
+        message = f"Expected a header with {','.join(required)}, but found {shown(text.strip())}."
+        raise source.error(line, message)
+    return table
+
+
+def find_table(source: Source, required: Sequence[str], aliases: Aliases = {}) -> Table | None:
+    """The header is the first line that has the required columns under some separator."""
+    source, declared = without_separator_line(source)
+    stream = io.StringIO(source.text)
+    titles = 0
+    for line, text in enumerate(islice(stream, MAX_TITLE_LINES + 1), start=1):
+        for separator in declared or SEPARATORS:
+            header = _as_header(source, text, separator, aliases)
+            if set(map(column_key, header)).issuperset(map(column_key, required)):
+                source.warn(titles, "Skipped {} line{} above the header.")
+                rows = split_rows(source, stream, separator, first_line=line + 1)
+                return make_table(source, separator, header, _data_rows(source, rows, text))
+        titles += bool(column_key(text)) and not text.startswith("#")
+    return None
+
+
+def without_separator_line(source: Source) -> tuple[Source, tuple[str, ...]]:
+    """Blank Excel's `sep=;` line, and give the separator that it declares, if any."""
+    found = _SEPARATOR_LINE.match(source.text)
+    if found is None or found[1] == '"':
+        return source, ()
+    return source._replace(text=source.text[found.end() :]), (found[1],)
+
+
+def split_rows(
+    source: Source, lines: Iterator[str], separator: str, first_line: int = 1
+) -> list[Row]:
+    """The rows that are not empty, each with the line that it starts on."""
+    if separator == SPACES:
+        numbered = enumerate(map(_split_words, lines), start=first_line)
+        return [(line, cells) for line, cells in numbered if cells]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    rows, line = [], first_line
+    # Experiment software puts whole images in cells.
+    usual_limit = csv.field_size_limit(MAX_BYTES)
+    try:
+        for cells in reader:
+            cells = [unguard(cell.strip()) if "'" in cell else cell.strip() for cell in cells]
+            if any(cells):
+                rows.append((line, cells))
+            line = first_line + reader.line_num
+    except csv.Error:
+        message = 'A quoted cell does not end at its closing quote. Inside quotes, write " as "".'
+        raise source.error(line, message) from None
+    finally:
+        csv.field_size_limit(usual_limit)
+    return rows
+
+
+def make_table(source: Source, separator: str, header: list[str], rows: list[Row]) -> Table:
+    width = max(place for place, name in enumerate(header, start=1) if name)
+    for line, cells in rows:
+        if len(cells) != width:
+            if any(cells[width:]):
+                raise source.error(
+                    line,
+                    f"The row has more than the {width} cells expected. "
+                    f"Put quotes around any cell that holds {separator!r}.",
+                )
+            cells[:] = cells[:width] + [""] * (width - len(cells))
+    lines = [line for line, _ in rows]
+    return Table(source, separator, header[:width], lines, [cells for _, cells in rows])
+
+
+def _split_words(text: str) -> list[str]:
+    if "#" in text:
+        text = "" if text.lstrip().startswith("#") else _TRAILING_COMMENT.sub("", text)
+    if '"' in text or "(" in text or "{" in text:
+        return [bare or quoted.replace('""', '"') for quoted, bare in _WORD.findall(text)]
+    return text.split()
+
+
+def _as_header(source: Source, text: str, separator: str, aliases: Aliases) -> list[str]:
+    if separator == SPACES and any(mark in text for mark in ",;|"):
+        return []
+    try:
+        # NumPy writes its header as a comment.
+        rows = split_rows(source, iter([text.lstrip("#")]), separator)
+    except InputError:
+        return []
+    header = rows[0][1] if rows else []
+    for name, others in aliases.items():
+        keys = list(map(column_key, header))
+        for key in map(column_key, (name, *others)):
+            if key in keys:
+                header[keys.index(key)] = name
+                break
+    return header
+
+
+def _data_rows(source: Source, rows: list[Row], header_text: str) -> list[Row]:
+    """Leave out comments, and the headers that joining several files leaves behind."""
+    key = column_key(header_text)
+    starts = {cell for cell in {cells[0] for _, cells in rows} if key.startswith(column_key(cell))}
+    kept = [row for row in rows if row[1][0] not in starts or column_key("".join(row[1])) != key]
+    source.warn(len(rows) - len(kept), "Skipped {} repeated header{}.")
+    return [row for row in kept if not row[1][0].startswith("# ") or any(row[1][1:])]

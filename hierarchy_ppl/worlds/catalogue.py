@@ -1,0 +1,54 @@
+"""Built-in worlds by name."""
+
+import re
+
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.worlds.generated import four_rooms, hanoi, planted_rooms
+from hierarchy_ppl.worlds.study_graphs import STUDY_GRAPHS
+from hierarchy_ppl.worlds.world import World
+
+_SIZED = re.compile(r"(hanoi|rooms)_?([0-9]{1,18})")
+
+
+def builtin_names() -> tuple[str, ...]:
+    """Names that `builtin` accepts. In `hanoi3` and `rooms10000`, any number may stand.
+
+    Examples
+    --------
+    >>> builtin_names()[:2]
+    ('schapiro', 'solway1')
+    """
+    return (*STUDY_GRAPHS, "four_rooms", "hanoi3", "hanoi4", "rooms10000")
+
+
+def is_builtin(name: str) -> bool:
+    key = _key(name)
+    return key in builtin_names() or _SIZED.fullmatch(key) is not None
+
+
+def builtin(name: str) -> World:
+    """A built-in world, by its name in any letter case.
+
+    States have a `pos` attribute (x, y) for drawing, and a `community` where the world was
+    designed with one grouping in mind. Inference reads neither.
+
+    Examples
+    --------
+    >>> builtin("schapiro")
+    World(15 states, 30 edges)
+    >>> builtin("Hanoi2")
+    World(9 states, 12 edges)
+    """
+    key = _key(str(name))
+    if key in STUDY_GRAPHS:
+        return STUDY_GRAPHS[key].world()
+    if key == "four_rooms":
+        return four_rooms()
+    if sized := _SIZED.fullmatch(key):
+        size = int(sized[2])
+        return hanoi(size) if sized[1] == "hanoi" else planted_rooms(size)
+    raise InputError(f"No built-in world is named {name!r}. Try {', '.join(builtin_names())}.")
+
+
+def _key(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
