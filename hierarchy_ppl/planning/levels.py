@@ -149,6 +149,7 @@ def _edge_cost(edge: Pair, attributes: Mapping[str, Any], name: str) -> float:
         others = ", ".join(map(repr, attributes)) or "none"
         raise InputError(f"Edge {edge!r} has no {name!r} to use as a cost. It has: {others}.")
     value = attributes[name]
-    if not isinstance(value, Real) or not 0 < float(value) < 1e100:
+    is_number = isinstance(value, Real)
+    if not (is_number and 0 < value < 1e100):
         raise InputError(f"Edge {edge!r} has {name} = {value!r}; a cost must be a positive number.")
     return float(value)

@@ -98,7 +98,8 @@ def plan(
     ([0, 1, 2, 3, 4, 5], [2, 3])
     """
     stack = stack_of(hierarchy, Rules(cost, one_way, sampled_links, best_bridge))
-    return draw_plan(stack, *own_states(hierarchy.world, start, goal), generator(seed))
+    start, goal = own_states(hierarchy.world, start, goal)
+    return draw_plan(stack, start, goal, generator(seed))
 
 
 def first_step(
@@ -125,8 +126,8 @@ def first_step(
     [0, 1, 2]
     """
     stack = stack_of(hierarchy, Rules(cost, one_way, sampled_links, best_bridge))
-    ends = own_states(hierarchy.world, start, goal)
-    found = draw_plan(stack, *ends, generator(seed), first_leg=stack.is_whole)
+    start, goal = own_states(hierarchy.world, start, goal)
+    found = draw_plan(stack, start, goal, generator(seed), first_leg=stack.is_whole)
     if not found.subgoals:
         return found
     path = found.path[: found.path.index(found.subgoals[1]) + 1]
@@ -150,8 +151,8 @@ def flat_plan(
     Plan(path=[0, 1, 2, 3], subgoals=[], expanded=4, cost=3.0, fallback=None)
     """
     world = as_world(world)
-    ends = own_states(world, start, goal)
-    return _search_flat(state_level(world, cost, one_way), *ends, generator(seed))
+    start, goal = own_states(world, start, goal)
+    return _search_flat(state_level(world, cost, one_way), start, goal, generator(seed))
 
 
 def draw_plan(
