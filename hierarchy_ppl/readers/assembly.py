@@ -50,7 +50,7 @@ def assemble(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> nx
         if node.id in names:
             raise source.error(node.where, f"Two nodes have the id {shown(node.id)}. Change one.")
         names[node.id] = name
-        graph.add_nodes_from([(name, _with_position(node.attributes))])
+    graph.add_nodes_from((names[node.id], _with_position(node.attributes)) for node in nodes)
     graph.add_edges_from(_merged_edges(source, names, edges, graph.is_directed()))
     return graph
 

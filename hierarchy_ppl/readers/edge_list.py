@@ -11,6 +11,7 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble
 from hierarchy_ppl.readers.numerals import is_number
 from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.states import plain_spelling
 from hierarchy_ppl.readers.table import (
     MISSING,
     SPACES,
@@ -48,7 +49,26 @@ def read_edge_list(source: Source, table: Table | None) -> nx.Graph:
     attributes, directed = _edge_attributes(table)
     edges = list(map(Edge, table.lines, sources, targets, attributes, directed))
     states = dict.fromkeys(end for pair in zip(sources, targets, strict=True) for end in pair)
+    _warn_of_slips(source, list(states))
     return assemble(source, [Node(0, state, {}) for state in states], edges)
+
+
+def _warn_of_slips(source: Source, states: list[str]) -> None:
+    """Any new spelling makes a new state, so point out those that may not have been meant."""
+    numbered = {state for state in states if state.isascii() and state.isdecimal()}
+    words = [state for state in states if state not in numbered]
+    seen = {state: state for state in numbered}
+    twins = []
+    for state in words:
+        first = seen.setdefault(plain_spelling(state).casefold().removesuffix(".0"), state)
+        if first != state:
+            twins.append(f"{shown(first)} and {shown(state)}.")
+    if twins:
+        source.warn(len(twins), "Kept {} pair{} of look-alike names apart, such as ", twins[0])
+    elif words and len(numbered) >= 4 * len(words):
+        source.warn(
+            len(words), "Kept {} name{} among numbered states, such as ", f"{shown(words[0])}."
+        )
 
 
 def _edge_attributes(table: Table) -> tuple[list[Attributes], list[bool]]:

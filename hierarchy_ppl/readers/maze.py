@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from itertools import islice
 
 import networkx as nx
 
@@ -11,12 +12,16 @@ from hierarchy_ppl.worlds.generated import WALL, maze_graph
 
 _FLOOR = " ."
 _PLAIN_ROW = re.compile(r"[#. SG]+")
+_MOST_TITLE_LINES = 3
+_WALLED_ROW = re.compile(r"#.*#")
 _ONE_WORD = re.compile(r"[^\s,;|]+")
 
 
 def is_maze(source: Source) -> bool:
     """Tell a maze from an edge list with comments: none of its lines can be an edge."""
-    lines = [line.strip() for line in source.text[:100_000].split("\n") if line.strip()]
+    lines = [
+        line.strip() for line in _without_title(source)[0][:100_000].split("\n") if line.strip()
+    ]
     if not any(WALL in line for line in lines):
         return False
     if _PLAIN_ROW.fullmatch(lines[0]) and all(WALL in line for line in lines):
@@ -25,9 +30,11 @@ def is_maze(source: Source) -> bool:
 
 
 def read_maze(source: Source) -> nx.Graph:
-    lines = source.text.split("\n")
+    text, titles = _without_title(source)
+    source.warn(titles, "Skipped {} line{} above the maze.")
+    lines = text.split("\n")
     if all(line.lstrip().startswith(WALL) for line in lines if line.strip()):
-        lines = textwrap.dedent(source.text).split("\n")
+        lines = textwrap.dedent(text).split("\n")
     numbered = [(number, line) for number, line in enumerate(lines, start=1) if line.strip()]
     width = max(len(line.rstrip()) for _, line in numbered)
     for number, line in numbered:
@@ -46,3 +53,16 @@ def read_maze(source: Source) -> nx.Graph:
         if rows[row][column] not in _FLOOR:
             attributes["mark"] = rows[row][column]
     return graph
+
+
+def _without_title(source: Source) -> tuple[str, int]:
+    """Blank the few lines of words above a maze that is walled all round, and count them."""
+    lines = source.text.split("\n")
+    filled = ((number, line.strip()) for number, line in enumerate(lines) if line.strip())
+    for titles, (number, line) in enumerate(islice(filled, _MOST_TITLE_LINES + 1)):
+        if _PLAIN_ROW.fullmatch(line) or _WALLED_ROW.fullmatch(line):
+            rest = [_WALLED_ROW.fullmatch(row.strip()) for row in lines[number:] if row.strip()]
+            if not line.strip(WALL) and len(rest) >= 3 and all(rest):
+                return "\n".join([""] * number + lines[number:]), titles
+            break
+    return source.text, 0

@@ -1,5 +1,6 @@
 """Tables about the states of a world: tasks, rewards, hidden pairs and partitions."""
 
+import re
 from collections.abc import Sequence
 
 from hierarchy_ppl.readers.edge_list import PAIR_ALIASES
@@ -9,6 +10,7 @@ from hierarchy_ppl.readers.table import Table, read_table
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import MAX_TASKS, World
 
+_MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 _STATE_ALIASES = {"state": ["node"], "cluster": ["community"]}
 
 
@@ -19,9 +21,12 @@ def read_tasks(
     table = read_table(path, ("start", "goal"), encoding=encoding)
     _warn_of_unused(table, ("start", "goal", "count"))
     starts, goals = (state_column(table, name, world) for name in ("start", "goal"))
+    texts = table.column("count") if "count" in table else ["1"] * len(table)
     counts = table.numbers("count") if "count" in table else [1.0] * len(table)
     total = 0.0
-    for row, count in enumerate(counts):
+    for row, (count, text) in enumerate(zip(counts, texts, strict=True)):
+        if _MAYBE_THOUSANDS.fullmatch(text) and count < 1000:
+            raise table.error(row, f"The count {shown(text)} is ambiguous. Write digits only.")
         if count < 0 or not count.is_integer():
             raise table.error(row, f"The count {count:g} is not a whole number of at least 0.")
         total += count

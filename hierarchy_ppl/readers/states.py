@@ -19,6 +19,7 @@ from hierarchy_ppl.worlds.world import World
 
 _CELL = re.compile(r"[(\[]?\s*(-?[0-9]+)\s*,\s*(-?[0-9]+)\s*[)\]]?")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:[.,](0+))?")
+_PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--", "\u200b\ufeff")
 _MOST_COMPARED = 20_000
 
 
@@ -32,7 +33,7 @@ class _Index:
     def by_spelling(self) -> dict[str, list[str]]:
         names = defaultdict(list)
         for name in self.exact:
-            names[_spelling(name)].append(name)
+            names[plain_spelling(name)].append(name)
         return names
 
     @cached_property
@@ -44,7 +45,7 @@ class _Index:
         return names
 
     def candidates(self, text: str) -> list[str]:
-        if names := self.by_spelling.get(_spelling(text)):
+        if names := self.by_spelling.get(plain_spelling(text)):
             return names
         # One blank cell makes pandas write a whole column of integers as 1.0, 2.0, ...
         number = _WHOLE_NUMBER.fullmatch(text.strip())
@@ -102,8 +103,8 @@ def state_column(table: Table, name: str, world: World) -> list[State]:
     return [states[text] for text in cells]
 
 
-def _spelling(text: str) -> str:
+def plain_spelling(text: str) -> str:
     """Undo what a table or a keyboard can do to a name without changing how it looks."""
-    text = unicodedata.normalize("NFC", " ".join(unguard(text).split()))
+    text = " ".join(unicodedata.normalize("NFKC", unguard(text)).translate(_PLAIN_MARKS).split())
     cell = _CELL.fullmatch(text)
     return f"({cell[1]}, {cell[2]})" if cell else text

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice, product
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.numerals import parse_number
@@ -16,7 +16,7 @@ Row = tuple[int, list[str]]
 Aliases = Mapping[str, Sequence[str]]
 
 SPACES = " "
-SEPARATORS = (",", ";", "\t", "|", SPACES)
+SEPARATORS = (",", ";", "\t", "|")
 MAX_TITLE_LINES = 100
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 
@@ -77,7 +77,7 @@ class Table:
         return [by_row.get(row) for row in range(len(cells))]
 
     def _parse(self, name: str, cells: list[str]) -> list[float]:
-        """The column as a whole tells which mark is the decimal one; failing that, the separator."""
+        """The whole column tells which mark is the decimal one; failing that, the separator."""
         texts = dict.fromkeys(cells)
         point, comma = ({text: parse_number(text, mark) for text in texts} for mark in ".,")
         readings = [
@@ -109,7 +109,11 @@ def column_key(name: str) -> str:
 
 
 def read_table(
-    path: FilePath, required: Sequence[str], *, aliases: Aliases = {}, encoding: str = "utf-8"
+    path: FilePath,
+    required: Sequence[str],
+    *,
+    aliases: Aliases | None = None,
+    encoding: str = "utf-8",
 ) -> Table:
     """Read the table whose header has the `required` columns; `aliases` lists other headings."""
     source = read_source(path, encoding)
@@ -121,19 +125,24 @@ def read_table(
     return table
 
 
-def find_table(source: Source, required: Sequence[str], aliases: Aliases = {}) -> Table | None:
+def find_table(
+    source: Source, required: Sequence[str], aliases: Aliases | None = None
+) -> Table | None:
     """The header is the first line that has the required columns under some separator."""
     source, declared = without_separator_line(source)
     stream = io.StringIO(source.text)
-    titles = 0
-    for line, text in enumerate(islice(stream, MAX_TITLE_LINES + 1), start=1):
-        for separator in declared or SEPARATORS:
-            header = _as_header(source, text, separator, aliases)
-            if set(map(column_key, header)).issuperset(map(column_key, required)):
+    opening = list(islice(stream, MAX_TITLE_LINES + 1))
+    wanted = set(map(column_key, required))
+    # A title may use the columns' names as words, so spaces come last and must give them first.
+    for separators in [declared] if declared else [SEPARATORS, (SPACES,)]:
+        for (above, text), separator in product(enumerate(opening), separators):
+            header = _as_header(source, text, separator, aliases or {})
+            named = header[: len(wanted)] if separator == SPACES else header
+            if wanted.issubset(map(column_key, named)):
+                titles = sum(bool(column_key(line)) and line[0] != "#" for line in opening[:above])
                 source.warn(titles, "Skipped {} line{} above the header.")
-                rows = split_rows(source, stream, separator, first_line=line + 1)
+                rows = split_rows(source, chain(opening[above + 1 :], stream), separator, above + 2)
                 return make_table(source, separator, header, _data_rows(source, rows, text))
-        titles += bool(column_key(text)) and not text.startswith("#")
     return None
 
 

@@ -1,0 +1,80 @@
+import pickle
+
+import jax
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from hierarchy_ppl.errors import InputError, InputWarning
+from hierarchy_ppl.worlds import World, builtin
+
+PATH = nx.path_graph("abcd")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"graph": [("a", "b")]}, "networkx graph"),
+        ({"graph": nx.Graph()}, "no states"),
+        ({"tasks": [("a", "z")]}, "Task 1: goal 'z'"),
+        ({"tasks": ["ab"]}, "give a start"),
+        ({"tasks": [("a", "b", -1)]}, "count of task 1"),
+        ({"tasks": [("a", "b", 2 * 10**9)]}, "limited"),
+        ({"rewards": [("a", float("nan"))]}, "finite"),
+        ({"rewards": [("a", "3")]}, "finite"),
+        ({"hidden": [("a", "b")]}, "also an edge"),
+        ({"hidden": [("a", "a")]}, "to itself"),
+    ],
+)
+def test_bad_input_is_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        World(**{"graph": PATH} | arguments)
+
+
+def test_arrays_summarise_the_data():
+    tasks = pd.DataFrame({"start": ["d", "a", "d"], "goal": ["a", "c", "a"]})
+    world = World(PATH, tasks, rewards=[("b", 1), ("b", 5), ("d", -2)], hidden=[("d", "a")])
+    assert world.tasks == [("a", "c", 1), ("d", "a", 2)]
+    assert world.pairs.tolist() == [[0, 1], [1, 2], [2, 3], [3, 0]]
+    assert world.observed("edges").tolist() == [True, True, True, False]
+    assert world.reward_counts.tolist() == [0, 2, 0, 1]
+    assert world.reward_summary.tolist() == [[0, 0], [3, 8], [0, 0], [-2, 0]]
+
+
+def test_loops_repeats_and_directions_are_counted():
+    with pytest.warns(InputWarning) as caught:
+        world = World(nx.MultiDiGraph([(1, 2), (1, 2), (2, 1), (2, 3), (3, 3)]))
+    assert [str(warning.message)[:16] for warning in caught] == [
+        "Dropped 1 self-l",
+        "Merged 1 repeate",
+        "Made 1 one-way a",
+    ]
+    assert world.edges == ((1, 2), (2, 3))
+    assert world.replace(hidden=[(1, 3)]).one_way == ((2, 3),)
+
+
+def test_names_tell_states_apart():
+    assert World(nx.Graph([(1, "1")])).names == ("1", "'1'")
+
+
+def test_world_survives_flattening_and_pickling():
+    world = World(PATH, tasks=[("a", "d", 3)], rewards={"b": 2.0}, hidden=[("a", "c")])
+    for copy in (jax.tree.map(np.array, world), pickle.loads(pickle.dumps(world))):
+        assert (copy.nodes, copy.hidden, copy.tasks) == (world.nodes, world.hidden, world.tasks)
+        np.testing.assert_array_equal(copy.reward_summary, world.reward_summary)
+
+
+def test_two_participants_share_one_compilation():
+    traces = []
+
+    @jax.jit
+    def num_tasks(world):
+        traces.append(world.num_states)
+        return world.task_table[:, 2].sum()
+
+    assert num_tasks(builtin("subway10").replace(tasks=[(1, 3)])) == 1
+    assert num_tasks(builtin("subway10").replace(tasks=[(4, 6, 5), (9, 2)], rewards={1: 3})) == 6
+    assert traces == [10]
+    num_tasks(builtin("solway1"))
+    assert traces == [10, 10]
