@@ -9,7 +9,7 @@ import networkx as nx
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble
-from hierarchy_ppl.readers.numerals import is_number
+from hierarchy_ppl.readers.numerals import is_number, parse_number
 from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.readers.states import plain_spelling
 from hierarchy_ppl.readers.table import (
@@ -60,7 +60,9 @@ def _warn_of_slips(source: Source, states: list[str]) -> None:
     seen = {state: state for state in numbered}
     twins = []
     for state in words:
-        first = seen.setdefault(plain_spelling(state).casefold().removesuffix(".0"), state)
+        value = parse_number(state)
+        key = plain_spelling(state).casefold() if value is None else repr(value).removesuffix(".0")
+        first = seen.setdefault(key, state)
         if first != state:
             twins.append(f"{shown(first)} and {shown(state)}.")
     if twins:
