@@ -135,6 +135,13 @@ def test_the_best_bridge_is_not_merely_the_nearest():
     assert plan(hierarchy, 0, 4).path == [0, 1, 2, 3, 4]
 
 
+def test_the_best_bridge_allows_for_the_crossing_after_it():
+    graph = nx.Graph()
+    graph.add_weighted_edges_from([(0, 1, 1), (0, 2, 1), (1, 2, 5), (1, 3, 4), (2, 3, 1)])
+    hierarchy = Hierarchy(graph, "abbc")
+    assert first_step_probabilities(hierarchy, 0, 3, cost="weight", best_bridge=True) == {2: 1.0}
+
+
 def test_first_step_searches_one_cluster_at_each_level():
     graph = nx.grid_2d_graph(64, 64)
     world, task = World(graph), ((0, 0), (63, 63))
