@@ -8,7 +8,7 @@ from hierarchy_ppl.solway.behaviour import Behaviour, Penalties, make_scratch, r
 from hierarchy_ppl.solway.graphs import Arcs, connected_regions
 
 # The first and last temperatures, as shares of the flat agent's cost per state.
-_HOT, _COLD = 0.1, 0.002
+_HOT, _COLD = 1.5, 0.01
 
 
 @compiled

@@ -149,7 +149,7 @@ def region_cost(
 
 @inner
 def _cost_of_heading_for(behaviour: Behaviour, target: int, scratch: Scratch) -> float:
-    """The option's factors if `target` is an exit, or else those of the last runs that end there."""
+    """The option's factors if `target` is an exit, or else those of last runs that end there."""
     arcs, queue, inside = behaviour.arcs, scratch.queue, scratch.stays_inside
     draws = inside.shape[1]
     is_exit = not scratch.is_member[target]
@@ -167,7 +167,9 @@ def _cost_of_heading_for(behaviour: Behaviour, target: int, scratch: Scratch) ->
                 if inside[following, draw]:
                     inside[state, draw] = goes_on = True
                     if is_exit:
-                        total += behaviour.precedes[target, state, draw] * behaviour.log_degree[state]
+                        total += (
+                            behaviour.precedes[target, state, draw] * behaviour.log_degree[state]
+                        )
                     elif following != target:
                         total += (
                             behaviour.traffic[target, state, draw] * behaviour.log_degree[following]

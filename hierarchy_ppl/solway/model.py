@@ -238,7 +238,7 @@ class SolwayModel:
         learned = set()
         for task, (state, goal) in enumerate(self._tasks):
             while state != goal:
-                run = []
+                run: list[int] = []
                 while state != goal and (not run or region[state] == region[run[0]]):
                     run.append(state)
                     state = next_state[goal][state]

@@ -1,0 +1,48 @@
+"""Score every state as a subgoal, by our model or a rival.
+
+Higher is better. Each theory has its own scale, so compare orders, not sizes.
+"""
+
+import argparse
+
+from hierarchy_ppl.cli import options
+from hierarchy_ppl.cli.output import Output
+
+_MAX_ROWS = 40
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_world(parser)
+    parser.add_argument(
+        "--model",
+        default="tomov",
+        metavar="NAME|FILE.py",
+        help="tomov (the default), solway, schapiro, mcnamee, rrtd_rw, rrtd_bfs, rrtd_iddfs, "
+        "betweenness, degree or qcut; or a file that defines a Theory or a NumPyro model(world)",
+    )
+    options.add_settings(parser)
+    options.add_seed(parser)
+
+
+def run(arguments: argparse.Namespace) -> Output:
+    from hierarchy_ppl.errors import InputError
+    from hierarchy_ppl.rivals.lookup import blaming, load_theory
+    from hierarchy_ppl.rivals.theory import checked_scores
+
+    settings = dict(arguments.settings)
+    for key in settings.keys() & {"seed", "model", "world", "self"}:
+        raise InputError(f"{key} is not a parameter that --set can change.")
+    world = options.read_world(arguments)
+    theory = load_theory(arguments.model, world, seed=arguments.seed, **settings)
+    with blaming(arguments.model):
+        scores = dict(zip(world.names, checked_scores(theory).values(), strict=True))
+    ranked = sorted(scores, key=lambda name: -round(scores[name], 9))[:_MAX_ROWS]
+    width = max(map(len, ranked))
+    lines = [f"Subgoal scores by {theory.name}, best first:"]
+    lines += [f"  {name:<{width}}  {scores[name]:>10.5g}" for name in ranked]
+    if len(scores) > len(ranked):
+        lines.append(f"  and {len(scores) - len(ranked):,} more (--json lists all)")
+    if theory.caveat:
+        lines.append(theory.caveat)
+    data = {"model": theory.name, "scores": scores, "caveat": theory.caveat or None}
+    return Output(data, "\n".join(lines))

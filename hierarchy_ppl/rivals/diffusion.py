@@ -1,0 +1,85 @@
+"""Accounts without a hierarchy in which reward spreads smoothly over the graph."""
+
+import numpy as np
+
+from hierarchy_ppl.rivals.learners import softmax
+from hierarchy_ppl.rivals.theory import Theory, Trial, by_state, moves_from, require_number
+from hierarchy_ppl.rivals.walks import MAX_DENSE_STATES, adjacency
+from hierarchy_ppl.worlds.topology import State
+
+
+class _RewardLearner(Theory):
+    """Keeps each state's number of rewards and their sum, starting from the world's."""
+
+    max_states = MAX_DENSE_STATES
+
+    def reset(self) -> None:
+        self._counts = np.array(self.world.reward_counts, dtype=float)
+        self._sums = self._counts * np.asarray(self.world.reward_summary)[:, 0]
+
+    def update(self, trial: Trial) -> None:
+        if trial.reward is not None:
+            self._counts[self.world.index(trial.end)] += 1
+            self._sums[self.world.index(trial.end)] += trial.reward
+
+
+class SuccessorRepresentation(_RewardLearner):
+    """M = (I − γT)⁻¹ for the uniform random walk T.
+
+    Reward estimates are (1 − γ)·M·r, which puts the values on the scale of the rewards; r is a
+    state's mean reward, or `prior_mean` if it has had none. Moves go by M[neighbour, goal].
+    """
+
+    name = "successor"
+
+    def setup(
+        self, *, discount: float = 0.9, prior_mean: float = 15.0, temperature: float = 0.0
+    ) -> None:
+        discount = require_number("discount", discount, 0, 0.9999)
+        self._prior_mean = require_number("prior_mean", prior_mean)
+        self._temperature = require_number("temperature", temperature, 0)
+        edges = adjacency(self.world)
+        edges += np.diag(~edges.any(axis=1))  # a state with no neighbour stays where it is
+        walk = edges / edges.sum(axis=1, keepdims=True)
+        self._occupancy = (1 - discount) * np.linalg.inv(np.eye(len(walk)) - discount * walk)
+
+    def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
+        moves = moves_from(self.world, start, goal)
+        values = self._occupancy[:, self.world.index(goal)]
+        return softmax(
+            {move: float(values[self.world.index(move)]) for move in moves}, self._temperature
+        )
+
+    def reward_estimates(self) -> dict[State, float]:
+        means = self._sums / np.maximum(self._counts, 1)
+        rewards = np.where(self._counts > 0, means, self._prior_mean)
+        return by_state(self.world, self._occupancy @ rewards)
+
+
+class DiffusionKernel(_RewardLearner):
+    """Gaussian-process regression with covariance prior_sd²·exp(−beta·L), L the graph Laplacian."""
+
+    name = "diffusion_kernel"
+
+    def setup(
+        self,
+        *,
+        beta: float = 1.0,
+        prior_mean: float = 15.0,
+        prior_sd: float = 10.0,
+        reward_sd: float = 5.0,
+    ) -> None:
+        beta = require_number("beta", beta, 0, 1e6)
+        prior_sd = require_number("prior_sd", prior_sd, 0, 1e100)
+        self._prior_mean = require_number("prior_mean", prior_mean)
+        self._noise = require_number("reward_sd", reward_sd, 1e-6, 1e100) ** 2
+        edges = adjacency(self.world)
+        values, vectors = np.linalg.eigh(np.diag(edges.sum(axis=1)) - edges)
+        self._covariance = prior_sd**2 * (vectors * np.exp(-beta * values)) @ vectors.T
+
+    def reward_estimates(self) -> dict[State, float]:
+        seen = np.flatnonzero(self._counts)
+        counts = self._counts[seen]
+        observed = self._covariance[np.ix_(seen, seen)] + np.diag(self._noise / counts)
+        weights = np.linalg.solve(observed, self._sums[seen] / counts - self._prior_mean)
+        return by_state(self.world, self._prior_mean + self._covariance[:, seen] @ weights)

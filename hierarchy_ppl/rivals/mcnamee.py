@@ -1,0 +1,147 @@
+"""An approximation to the modularization of McNamee, Wolpert and Lengyel (2016)."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierarchy_ppl.rivals.partitioned import Partitions, PartitionTheory, equally_likely
+from hierarchy_ppl.rivals.theory import Trial, by_state
+from hierarchy_ppl.rivals.walks import (
+    Matrix,
+    adjacency,
+    cost_until_hit,
+    step_entropies,
+    trajectory_entropy,
+)
+from hierarchy_ppl.solway.annealing import propose, temperatures
+from hierarchy_ppl.solway.exhaustive import MAX_EXACT_STATES, connected_partitions
+from hierarchy_ppl.solway.graphs import arcs_of, task_counts
+from hierarchy_ppl.solway.regions import Partition, region_labels
+from hierarchy_ppl.worlds.topology import State
+
+MAX_LISTED = 5_000
+_RESTARTS = 3
+_STEPS_PER_STATE = 100
+_TIE_TOLERANCE = 1e-9
+_MAX_REMEMBERED_MODULES = 5_000
+
+
+class McNamee(PartitionTheory):
+    """Modules that shorten the description of a random search, across modules and then within.
+
+    The outline is the authors'. The formula for the modular length is our reconstruction, and has
+    no cost for the modules themselves, so it tends to split too finely. Tasks are weighted by how
+    often they have come up, and equally until there has been one.
+    """
+
+    name = "mcnamee"
+    caveat = (
+        "Our approximation to the model of McNamee et al. (2016); it tends to split too finely."
+    )
+    max_states = 200
+    needs_connected = True
+
+    def setup(self) -> None:
+        self._arcs = arcs_of(self.world)
+        self._adjacency = adjacency(self.world)
+        self._entropies: dict[bytes, Matrix] = {}
+        self._listed = None
+        if self.world.num_states <= MAX_EXACT_STATES:
+            listed = connected_partitions(self._arcs, MAX_LISTED + 1)
+            self._listed = listed if len(listed) <= MAX_LISTED else None
+        if self._listed is None:
+            self.caveat += " The partition comes from a search, and is not proven best."
+        self._given_tasks = task_counts(self.world)
+        self._has_given_tasks = any(start != goal for start, goal, _ in self.world.tasks)
+
+    def reset(self) -> None:
+        self._counts = self._given_tasks * self._has_given_tasks
+        self._best: Partitions | None = None
+
+    def update(self, trial: Trial) -> None:
+        if trial.goal not in (None, trial.start):
+            self._counts[self.world.index(trial.start), self.world.index(trial.goal)] += 1
+            self._best = None
+
+    def partitions(self) -> Partitions:
+        if self._best is None:
+            if self._listed is None:
+                rows, lengths = self._search(self._task_weights())
+            else:
+                rows, lengths = self._listed, self._table @ self._task_weights().ravel()
+            self._best = equally_likely(rows[lengths <= lengths.min() + _TIE_TOLERANCE])
+        return self._best
+
+    def planning_length(self, partition: Partition | None = None) -> float:
+        """The mean description length of planning in bits, with these modules or with none."""
+        modules = np.zeros(self.world.num_states, dtype=np.int64)
+        if partition is not None:
+            modules = region_labels(self.world, self._arcs, partition, split=False)
+        return float(np.vdot(self._lengths(modules), self._task_weights()))
+
+    def entropic_centrality(self) -> dict[State, float]:
+        """The bits that flat searches spend in each state, summed over all pairs of states."""
+        degrees = self._adjacency.sum(axis=1)
+        all_steps = cost_until_hit(self._adjacency, np.ones(len(degrees))).sum()
+        visits = all_steps * degrees / max(degrees.sum(), 1)
+        return by_state(self.world, visits * step_entropies(self._adjacency))
+
+    def _task_weights(self) -> Matrix:
+        counts = self._counts if self._counts.any() else self._given_tasks
+        return counts / max(counts.sum(), 1)
+
+    @cached_property
+    def _table(self) -> Matrix:
+        """The length of every task (column) under every partition (row)."""
+        assert self._listed is not None
+        return np.array([self._lengths(modules).ravel() for modules in self._listed])
+
+    def _lengths(self, modules: NDArray[np.int64]) -> Matrix:
+        """The bits needed to plan from each start (row) to each goal (column)."""
+        size = len(modules)
+        membership = np.eye(modules.max() + 1)[modules]
+        together = modules[:, None] == modules
+        inside = np.zeros((size, size))
+        for module in range(membership.shape[1]):
+            members = np.flatnonzero(modules == module)
+            inside[members[:, None], members] = self._entropy_within(members)
+        cut = np.where(together, 0.0, self._adjacency)
+        links = membership.T @ cut @ membership
+        border = cut.sum(axis=1) / np.maximum(links.sum(axis=1), 1)[modules]
+        leaving, arriving = inside @ border, border @ inside
+        crossing = (border * leaving) @ membership
+        between = cost_until_hit(links, step_entropies(links) + crossing) - crossing[:, None]
+        return np.where(
+            together, inside, between[modules][:, modules] + leaving[:, None] + arriving
+        )
+
+    def _entropy_within(self, members: NDArray[np.int64]) -> Matrix:
+        key = members.tobytes()
+        if key not in self._entropies:
+            if len(self._entropies) > _MAX_REMEMBERED_MODULES:
+                self._entropies.clear()
+            self._entropies[key] = trajectory_entropy(self._adjacency[members[:, None], members])
+        return self._entropies[key]
+
+    def _search(self, weights: Matrix) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """The partitions that simulated annealing meets, and their lengths."""
+        size = len(weights)
+        met: dict[bytes, float] = {}
+
+        def length_of(modules: NDArray[np.int64]) -> float:
+            key = modules.tobytes()
+            if key not in met:
+                met[key] = float(np.vdot(self._lengths(modules), weights))
+            return met[key]
+
+        for rng in np.random.default_rng(self.seed).spawn(_RESTARTS):
+            current = np.zeros(size, dtype=np.int64)
+            length = length_of(current)
+            # Modules shrink the length many times over, so the temperature is relative to it.
+            for temperature in temperatures(1 / size, _STEPS_PER_STATE * size):
+                proposal = propose(self._arcs, current, rng)
+                if length_of(proposal) <= length * (1 + temperature * rng.standard_exponential()):
+                    current, length = proposal, length_of(proposal)
+        rows = np.frombuffer(b"".join(met), dtype=np.int64).reshape(-1, size)
+        return rows, np.array(list(met.values()))

@@ -1,0 +1,130 @@
+"""The predictive network of Schapiro et al. (2013, Nat Neurosci 16: 486–492)."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierarchy_ppl.compiled import compiled
+from hierarchy_ppl.errors import require_count
+from hierarchy_ppl.rivals.learners import PathLearner
+from hierarchy_ppl.rivals.theory import require_number
+from hierarchy_ppl.solway.graphs import arcs_of
+from hierarchy_ppl.worlds.topology import State
+
+MAX_ARCS = 10_000
+
+
+class Schapiro(PathLearner):
+    """Networks learn to predict the next state, and a jump in the hidden code marks a boundary.
+
+    An epoch shows every edge once in each direction. Once there are paths, it shows as many
+    transitions, drawn from those that were seen. Results are means over the networks.
+    """
+
+    name = "schapiro"
+    caveat = (
+        "The network's sizes and rates were not checked against Schapiro et al. (2013), "
+        "and the subgoal score is ours."
+    )
+    max_states = 500
+
+    def setup(
+        self,
+        *,
+        hidden_units: int = 12,
+        learning_rate: float = 0.2,
+        epochs: int = 200,
+        networks: int = 20,
+    ) -> None:
+        self._hidden_units = require_count("hidden_units", hidden_units, least=2, most=1_000)
+        self._learning_rate = require_number("learning_rate", learning_rate, 0, 100)
+        self._epochs = require_count("epochs", epochs, least=0, most=100_000)
+        self._networks = require_count("networks", networks, most=1_000)
+        require_count("For schapiro, the number of edges", len(self.world.edges), 0, MAX_ARCS // 2)
+
+    def boundary_score(self, first: State, second: State) -> float:
+        one, other = self._codes_of(first), self._codes_of(second)
+        return float(np.linalg.norm(one - other, axis=1).mean())
+
+    def subgoal_scores(self) -> dict[State, float]:
+        return {
+            state: max((self.boundary_score(state, other) for other in neighbours), default=0.0)
+            for state, neighbours in self.world.graph.adjacency()
+        }
+
+    def similarity(self, first: State, second: State) -> float:
+        """The correlation between two states' hidden codes."""
+        pairs = zip(self._codes_of(first), self._codes_of(second), strict=True)
+        return float(np.mean([np.corrcoef(one, other)[0, 1] for one, other in pairs]))
+
+    def _forget_paths(self) -> None:
+        self._seen: Counter[tuple[int, int]] = Counter()
+        self._trained: NDArray[np.float64] | None = None
+
+    def _walk(self, path: Sequence[State], goal: State) -> None:
+        self._seen.update(pairwise(map(self.world.index, path)))
+        self._trained = None
+
+    def _codes_of(self, state: State) -> NDArray[np.float64]:
+        position = self.world.index(state)
+        if self._trained is None:
+            self._trained = self._train(self._seen) if self._seen else self._trained_on_graph
+        return self._trained[:, position]
+
+    @cached_property
+    def _trained_on_graph(self) -> NDArray[np.float64]:
+        return self._train(Counter())
+
+    def _train(self, seen: Counter[tuple[int, int]]) -> NDArray[np.float64]:
+        """The hidden codes, with axes (network, state, unit)."""
+        arcs = arcs_of(self.world)
+        every_arc = np.stack([arcs.sources, arcs.targets], axis=1)
+        size, units = self.world.num_states, self._hidden_units
+        transitions, counts = np.array(list(seen)), np.array(list(seen.values()))
+        codes = []
+        for rng in np.random.default_rng(self.seed).spawn(self._networks):
+            # The last row of each layer holds its biases.
+            first = rng.uniform(-0.5, 0.5, (size + 1, units))
+            second = rng.uniform(-0.5, 0.5, (units + 1, size))
+            for _ in range(self._epochs):
+                if seen:
+                    epoch = rng.choice(transitions, len(every_arc), p=counts / counts.sum())
+                else:
+                    epoch = every_arc[rng.permutation(len(every_arc))]
+                backpropagate(first, second, epoch, self._learning_rate)
+            codes.append(1 / (1 + np.exp(-first[:-1] - first[-1])))
+        return np.array(codes)
+
+
+@compiled
+def backpropagate(
+    first: NDArray[np.float64],
+    second: NDArray[np.float64],
+    transitions: NDArray[np.int64],
+    learning_rate: float,
+) -> None:
+    """Take one gradient step on the squared error for each (state, successor), in place."""
+    units, size = first.shape[1], second.shape[1]
+    hidden, error = np.ones(units + 1), np.empty(size)
+    for row in range(len(transitions)):
+        state, successor = transitions[row]
+        for unit in range(units):
+            hidden[unit] = 1 / (1 + np.exp(-first[state, unit] - first[size, unit]))
+        error[:] = 0.0
+        for unit in range(units + 1):
+            for output in range(size):
+                error[output] += hidden[unit] * second[unit, output]
+        for output in range(size):
+            active = 1 / (1 + np.exp(-error[output]))
+            error[output] = learning_rate * ((output == successor) - active) * active * (1 - active)
+        for unit in range(units):
+            step = np.dot(second[unit], error) * hidden[unit] * (1 - hidden[unit])
+            first[state, unit] += step
+            first[size, unit] += step
+        for unit in range(units + 1):
+            for output in range(size):
+                second[unit, output] += hidden[unit] * error[output]

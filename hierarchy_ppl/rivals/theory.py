@@ -1,0 +1,271 @@
+"""The one interface through which every theory makes its predictions."""
+
+import inspect
+import math
+from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import pairwise
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.solway.graphs import require_connected, require_size
+from hierarchy_ppl.worlds.topology import MAX_STATES, State
+from hierarchy_ppl.worlds.world import World
+
+PREDICTIONS = (
+    "subgoal_scores",
+    "boundary_score",
+    "next_move_probabilities",
+    "reward_estimates",
+    "partitions",
+    "hierarchy",
+)
+
+
+class NoPredictionError(InputError):
+    """A theory was asked for something on which it is silent."""
+
+
+class Trial(NamedTuple):
+    """One piece of a participant's experience.
+
+    Attributes
+    ----------
+    start
+    goal
+        None if the participant was free to go anywhere.
+    path
+        The states visited, from the start. It may stop short of the goal, or be empty if unknown.
+    reward
+        What was collected at the end of the path (at the goal, if there is no path), or None.
+    """
+
+    start: State
+    goal: State | None = None
+    path: Sequence[State] = ()
+    reward: float | None = None
+
+    @property
+    def end(self) -> State:
+        """The state in which the trial ended."""
+        if len(self.path):
+            return self.path[-1]
+        return self.start if self.goal is None else self.goal
+
+
+class Theory:
+    """An account of how an agent represents a world. Get one from `load_theory`.
+
+    To add a theory, subclass this and override the predictions that it makes; the others raise
+    `NoPredictionError`. Override `setup` for parameters and for work that is done once, and
+    `reset` and `update` if the theory learns.
+
+    Parameters
+    ----------
+    world
+        The graph, with any tasks and rewards that are known before the first trial.
+    seed
+        For whatever the theory draws.
+    **parameters
+        Passed to `setup`.
+
+    Attributes
+    ----------
+    name : str
+        What messages call it; by default, the name of the class.
+    caveat : str
+        What a reader of its predictions should be told, if anything.
+    max_states : int
+        Larger worlds are refused.
+    needs_connected : bool
+        Whether graphs in pieces are refused.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> class Hubs(Theory):
+    ...     def subgoal_scores(self):
+    ...         return dict(self.world.graph.degree)
+    >>> hubs = Hubs(World(nx.path_graph("abc")))
+    >>> hubs.subgoal_scores(), hubs.predictions
+    ({'a': 1, 'b': 2, 'c': 1}, ('subgoal_scores',))
+    """
+
+    name = ""
+    caveat = ""
+    max_states = MAX_STATES
+    needs_connected = False
+
+    def __init__(self, world: World, *, seed: int = 0, **parameters: Any) -> None:
+        self.name = self.name or type(self).__name__
+        require_size(world, self.name, self.max_states)
+        if self.needs_connected:
+            require_connected(world, self.name)
+        self.world = world
+        self.seed = require_count("seed", seed, least=0)
+        signature = inspect.signature(self.setup)
+        try:
+            signature.bind(**parameters)
+        except TypeError as error:
+            known = ", ".join(signature.parameters) or "none"
+            raise InputError(f"{self.name} {error}. Its parameters: {known}.") from None
+        self.setup(**parameters)
+        self.reset()
+
+    def setup(self) -> None:
+        """Take the theory's parameters, as keywords, and compute what experience cannot change."""
+
+    def reset(self) -> None:
+        """Forget every trial, ready for the next participant. The work of `setup` is kept."""
+
+    def update(self, trial: Trial) -> None:
+        """Take in one trial, which `learn` has checked. Callers use `learn`."""
+
+    def learn(self, trials: Iterable[Trial]) -> None:
+        """Add trials to the experience, in order. If one is impossible, none is added."""
+        for trial in _check_trials(self.world, trials):
+            self.update(trial)
+
+    def replay(
+        self, trials: Iterable[Trial], *, at: Container[int] | None = None
+    ) -> list[dict[State, float]]:
+        """Follow one participant from a reset, predicting each first move from earlier trials only.
+
+        Parameters
+        ----------
+        at
+            The positions, from 0, of the trials to predict. By default, all.
+
+        Returns
+        -------
+        list of dict
+            For each trial, the probability of moving to each neighbour of its start. It is empty
+            for a trial that is not in `at`, has no goal, or starts at its goal.
+        """
+        checked = _check_trials(self.world, trials)
+        self.reset()
+        predictions = []
+        for position, trial in enumerate(checked):
+            wanted = (at is None or position in at) and trial.goal not in (None, trial.start)
+            predictions.append(self._checked_moves(trial) if wanted else {})
+            self.update(trial)
+        return predictions
+
+    @property
+    def predictions(self) -> tuple[str, ...]:
+        """The names of the prediction methods that this theory answers."""
+        return predictions_of(type(self))
+
+    def subgoal_scores(self) -> dict[State, float]:
+        """How good a subgoal each state is. Higher is better, on the theory's own scale."""
+        raise self._silent_on("subgoal_scores")
+
+    def boundary_score(self, first: State, second: State) -> float:
+        """How strongly any two states are felt to lie apart, on the theory's own scale."""
+        raise self._silent_on("boundary_score")
+
+    def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
+        """The chance of moving to each neighbour of `start`, with no lapse; empty at the goal."""
+        raise self._silent_on("next_move_probabilities")
+
+    def reward_estimates(self) -> dict[State, float]:
+        """The reward that each state is expected to give."""
+        raise self._silent_on("reward_estimates")
+
+    def partitions(self) -> tuple[NDArray[np.integer[Any]], NDArray[np.float64]]:
+        """The partitions that it holds, as rows over `world.nodes`, and their probabilities."""
+        raise self._silent_on("partitions")
+
+    def hierarchy(self) -> Hierarchy:
+        """Its single best hierarchy."""
+        raise self._silent_on("hierarchy")
+
+    def __repr__(self) -> str:
+        return f"<Theory {self.name} of {self.world!r}>"
+
+    def _silent_on(self, prediction: str) -> NoPredictionError:
+        given = ", ".join(self.predictions) or "nothing"
+        return NoPredictionError(f"{self.name} has no {prediction}. It gives: {given}.")
+
+    def _checked_moves(self, trial: Trial) -> dict[State, float]:
+        given = self.next_move_probabilities(trial.start, trial.goal)
+        moves = {move: float(given.get(move, 0.0)) for move in self.world.graph[trial.start]}
+        if not abs(sum(moves.values()) - 1) < 1e-6 or min(moves.values()) < 0:
+            raise ModelError(
+                f"{self.name} gave {given!r} as the moves from {trial.start!r} to {trial.goal!r}. "
+                "They must be probabilities over the start's neighbours that sum to 1."
+            )
+        return moves
+
+
+def predictions_of(theory: type[Theory]) -> tuple[str, ...]:
+    return tuple(name for name in PREDICTIONS if getattr(theory, name) is not getattr(Theory, name))
+
+
+def checked_scores(theory: Theory) -> dict[State, float]:
+    """A theory's subgoal scores in the order of the nodes, or a refusal if some are missing."""
+    scores: Any = theory.subgoal_scores()
+    scores = dict(scores.items()) if hasattr(scores, "items") else {}
+    for state in theory.world.nodes:
+        if not isinstance(scores.get(state), Real) or math.isnan(scores[state]):
+            raise ModelError(
+                f"{theory.name} gave no number for state {state!r}. "
+                "subgoal_scores must return a dict from every state to its score."
+            )
+    return {state: float(scores[state]) for state in theory.world.nodes}
+
+
+def by_state(world: World, values: NDArray[np.float64]) -> dict[State, float]:
+    return dict(zip(world.nodes, values.tolist(), strict=True))
+
+
+def moves_from(world: World, start: State, goal: State) -> list[State]:
+    """The moves to choose between: the start's neighbours, or none at the goal."""
+    return [] if world.index(start) == world.index(goal) else list(world.graph[start])
+
+
+def in_proportion(weights: Mapping[State, float]) -> dict[State, float]:
+    total = sum(weights.values())
+    return {move: weight / total for move, weight in weights.items()}
+
+
+def require_number(
+    name: str, value: object, least: float = -math.inf, most: float = math.inf
+) -> float:
+    """Return `value` if it is a finite number in range, and refuse it otherwise."""
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    if not least <= float(value) <= most:
+        bounds = f"at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
+        raise InputError(f"{name} must be {bounds}, not {value!r}.")
+    return float(value)
+
+
+def _check_trials(world: World, trials: Iterable[Trial]) -> list[Trial]:
+    if isinstance(trials, Trial):
+        raise InputError("Give a list of trials, such as [Trial(start, goal)].")
+    checked = []
+    for number, trial in enumerate(trials, start=1):
+        try:
+            checked.append(_check_trial(world, trial))
+        except InputError as error:
+            raise InputError(f"Trial {number}: {error}") from None
+    return checked
+
+
+def _check_trial(world: World, trial: Trial) -> Trial:
+    if not isinstance(trial, Trial):
+        raise InputError(f"{trial!r} is not a Trial. Use Trial(start, goal, path, reward).")
+    start, *path = (world.nodes[world.index(state)] for state in (trial.start, *trial.path))
+    goal = None if trial.goal is None else world.nodes[world.index(trial.goal)]
+    if path and path[0] != start:
+        raise InputError(f"The path begins at {path[0]!r}; it must begin at the start, {start!r}.")
+    for source, target in pairwise(path):
+        if not world.graph.has_edge(source, target):
+            raise InputError(f"The path moves from {source!r} to {target!r}, which is no edge.")
+    reward = None if trial.reward is None else require_number("The reward", trial.reward)
+    return Trial(start, goal, tuple(path), reward)

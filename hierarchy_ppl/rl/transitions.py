@@ -1,0 +1,154 @@
+"""Worlds from an agent's log, or from the model of a tabular environment."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError, InputWarning
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
+
+_COLUMNS = {
+    2: ("state", "next_state"),
+    3: ("state", "action", "next_state"),
+    4: ("state", "action", "reward", "next_state"),
+}
+
+# How often, or with what probability, each (state, action) led to each next state.
+_Outcomes = dict[tuple[State, Hashable], Counter[State]]
+
+
+def world_from_transitions(transitions: pd.DataFrame | Iterable[Sequence[Any]]) -> World:
+    """Build the world that a log of transitions has explored.
+
+    Every move between two different states is an edge, one-way if it was never made in reverse.
+    A reward belongs to the state that was entered. If actions were logged, options on this world
+    name the action that most reliably made each move.
+
+    Parameters
+    ----------
+    transitions
+        Rows of (state, next_state), (state, action, next_state) or (state, action, reward,
+        next_state); or a DataFrame with such columns, in any order and letter case. States that
+        are arrays or lists become tuples.
+
+    Examples
+    --------
+    >>> world_from_transitions([("a", "east", "b"), ("b", "east", "b"), ("b", "west", "a")])
+    World(2 states, 1 edge)
+    """
+    outcomes: _Outcomes = defaultdict(Counter)
+    rewards = []
+    for number, row in enumerate(_named_rows(transitions), start=1):
+        state, reached = (_label(row[name], f"Transition {number}: {name}") for name in _COLUMNS[2])
+        action = row.get("action")
+        if not _is_blank(action):
+            action = _label(action, f"Transition {number}: action")
+        outcomes[state, None if _is_blank(action) else action][reached] += 1
+        if not _is_blank(row.get("reward")):
+            rewards.append((reached, row["reward"]))
+    if not outcomes:
+        raise InputError("The log has no transitions.")
+    return World(_graph(outcomes), rewards=rewards)
+
+
+def world_from_gymnasium(environment: Any) -> World:
+    """Build the graph of a tabular Gymnasium environment, such as Taxi or FrozenLake.
+
+    The states are those that an episode can reach, labelled by their observations. Rewards are
+    left out; add them with `World.replace` if they should shape the hierarchy.
+
+    Parameters
+    ----------
+    environment
+        An environment with a transition table `P`, or the name of one, which needs the
+        `gymnasium` extra.
+    """
+    if isinstance(environment, str):
+        environment = _make(environment)
+    model = getattr(environment, "unwrapped", environment)
+    if not hasattr(model, "P"):
+        raise InputError(
+            f"{model} has no transition table P. Log its steps and use world_from_transitions."
+        )
+    initial = getattr(model, "initial_state_distrib", None)
+    queue: list[State] = list(model.P) if initial is None else np.flatnonzero(initial).tolist()
+    queued = set(queue)
+    outcomes: _Outcomes = defaultdict(Counter)
+    for state in queue:
+        for action, results in model.P[state].items():
+            for chance, reached, _, ends_episode in results:
+                if chance > 0:
+                    reached = _label(reached, "A state")
+                    outcomes[state, action][reached] += chance
+                    if not ends_episode and reached not in queued:
+                        queued.add(reached)
+                        queue.append(reached)
+    return World(_graph(outcomes))
+
+
+def _make(name: str) -> Any:
+    try:
+        import gymnasium
+    except ImportError:
+        raise InputError("Install Gymnasium: pip install 'hierarchy-ppl[gymnasium]'.") from None
+    try:
+        return gymnasium.make(name)
+    except gymnasium.error.Error as error:
+        raise InputError(f"Gymnasium cannot make {name!r}: {error}") from None
+
+
+def _graph(outcomes: _Outcomes) -> nx.DiGraph:
+    """The moves, with each state's best action for each neighbour as its `actions_to`."""
+    graph = nx.DiGraph()
+    best: dict[tuple[State, State], tuple[float, Hashable]] = {}
+    for (state, action), counts in outcomes.items():
+        graph.add_nodes_from([state, *counts])
+        for reached, count in counts.items():
+            if reached != state:
+                graph.add_edge(state, reached)
+                share = count / counts.total()
+                if action is not None and share > best.get((state, reached), (0.0,))[0]:
+                    best[state, reached] = share, action
+    for (state, reached), (_, action) in best.items():
+        graph.nodes[state].setdefault("actions_to", []).append((reached, action))
+    return graph
+
+
+def _named_rows(transitions: Any) -> Iterable[dict[str, Any]]:
+    if isinstance(transitions, pd.DataFrame):
+        table = transitions.rename(columns=lambda name: str(name).strip().lower().replace(" ", "_"))
+        if not set(_COLUMNS[2]) <= set(table.columns) or table.columns.has_duplicates:
+            raise InputError(
+                f"The log needs one column each of state and next_state; it has {[*transitions]}."
+            )
+        filled = table.dropna(how="all")
+        if empty := len(table) - len(filled):
+            warnings.warn(f"Dropped {empty} empty row(s) of the log.", InputWarning, stacklevel=3)
+        yield from filled.filter(_COLUMNS[4]).to_dict("records")
+        return
+    for number, row in enumerate(transitions, start=1):
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in _COLUMNS:
+            raise InputError(
+                f"Transition {number} is {row!r}; give (state, next_state), (state, action, "
+                "next_state) or (state, action, reward, next_state)."
+            )
+        yield dict(zip(_COLUMNS[len(row)], row, strict=True))
+
+
+def _is_blank(value: Any) -> bool:
+    return pd.isna(value) is True
+
+
+def _label(value: Any, role: str) -> Hashable:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        return tuple(_label(part, role) for part in value)
+    if _is_blank(value) or not isinstance(value, Hashable):
+        raise InputError(f"{role} is {value!r}; give a number, a string or a tuple.")
+    return value
