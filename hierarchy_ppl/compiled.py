@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,5 +31,5 @@ def inner(function: Function) -> Function:
 
     Without Numba's runtime, passing arrays costs no reference counting.
     """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    # Unlike `njit`, this does not compile again for each constant argument.
+    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))

@@ -1,0 +1,12 @@
+"""The built-in models. Each file has a NumPyro function `model`: copy one and edit it."""
+
+from hierarchy_ppl.models import (
+    block_model,
+    informative,
+    learned_alpha,
+    pitman_yor,
+    tomov,
+    tomov_adjacent,
+)
+
+__all__ = ["block_model", "informative", "learned_alpha", "pitman_yor", "tomov", "tomov_adjacent"]

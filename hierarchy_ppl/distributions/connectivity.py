@@ -1,0 +1,49 @@
+"""The penalty on clusters that are in pieces."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from numpyro.distributions import constraints
+
+from hierarchy_ppl.distributions.term import Term, checked, cluster_sizes
+from hierarchy_ppl.worlds.world import World
+
+
+class Connectivity(Term):
+    """A factor, observed as True: −`penalty` per same-cluster pair with no path inside the cluster.
+
+    It is not normalised, and `Predictive` ignores it: generated worlds are those of penalty 0.
+    """
+
+    support = constraints.boolean
+    pytree_data_fields = ("world", "cluster", "edges", "penalty")
+
+    def __init__(self, world: World, cluster: Array, edges: Array, penalty: Any) -> None:
+        self.world, self.cluster, self.edges = world, cluster, edges
+        self.penalty = checked("penalty", penalty, lambda x: 0 <= x <= 1e9, "from 0 to 1e9")
+        super().__init__()
+
+    def _count(self, value: Array) -> Array:
+        cluster = jnp.asarray(self.cluster)
+        first, second = jnp.asarray(self.world.pairs).T
+        joins = jnp.asarray(self.edges, dtype=bool) & (cluster[first] == cluster[second])
+        pieces = _components(len(cluster), first, jnp.where(joins, second, first))
+        return (jnp.sum(cluster_sizes(cluster) ** 2) - jnp.sum(cluster_sizes(pieces) ** 2)) / 2
+
+    def _score(self, broken_pairs: Array) -> Array:
+        return -self.penalty * broken_pairs
+
+
+def _components(num_states: int, first: Array, second: Array) -> Array:
+    """Label each state by the lowest state that it can reach: hook roots, then halve the paths."""
+
+    def hook(carried: tuple[Array, Array]) -> tuple[Array, Array]:
+        parent = carried[0]
+        left, right = parent[first], parent[second]
+        hooked = parent.at[jnp.maximum(left, right)].min(jnp.minimum(left, right))
+        return hooked[hooked], jnp.any(left != right) | jnp.any(hooked[hooked] != parent)
+
+    start = (jnp.arange(num_states), jnp.array(True))
+    return jax.lax.while_loop(lambda carried: carried[1], hook, start)[0]

@@ -1,0 +1,62 @@
+"""The likelihood of the graph."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.special import xlog1py, xlogy
+
+from hierarchy_ppl.distributions.links import MASK
+from hierarchy_ppl.distributions.term import Term, cluster_sizes
+from hierarchy_ppl.worlds.world import World
+
+
+class Edges(Term):
+    """Two states are joined with probability 1 on a bridge, `p` in a cluster, `p * q` otherwise.
+
+    The value is a mask over `world.pairs`. Pairs that are not listed there count as seen to have
+    no edge, and the hidden pairs of an observed world are not scored.
+    """
+
+    support = MASK
+    pytree_data_fields = ("world", "cluster", "p", "q", "bridges")
+
+    def __init__(
+        self, world: World, cluster: Array, p: Any, q: Any, bridges: Array | None = None
+    ) -> None:
+        self.world, self.cluster, self.p, self.q, self.bridges = world, cluster, p, q, bridges
+        super().__init__(event_shape=(len(world.pairs),))
+
+    def _kinds(self) -> tuple[Array, Array]:
+        ends = jnp.asarray(self.cluster)[self.world.pairs]
+        inside = ends[:, 0] == ends[:, 1]
+        bridges = jnp.zeros_like(inside) if self.bridges is None else self.bridges
+        return inside, jnp.asarray(bridges, dtype=bool)
+
+    def _count(self, value: Array) -> tuple[Array, Array]:
+        inside, bridges = self._kinds()
+        seen = self.world.observed("edges")
+        seen = np.ones(self.event_shape, dtype=bool) if seen is None else seen
+        present = value.astype(bool) & seen
+        listed = present | ~seen
+        sizes, states = cluster_sizes(self.cluster), self.world.num_states
+        inside_pairs = jnp.sum(sizes * (sizes - 1) / 2)
+        counts = [
+            jnp.sum(present & inside) * 1.0,
+            inside_pairs - jnp.sum(listed & inside),
+            jnp.sum(present & ~inside & ~bridges) * 1.0,
+            states * (states - 1) / 2 - inside_pairs - jnp.sum(listed & ~inside),
+        ]
+        return jnp.stack(counts), jnp.all(listed | ~bridges)
+
+    def _score(self, counts: tuple[Array, Array]) -> Array:
+        (inside, inside_gaps, across, across_gaps), is_valid = counts
+        score = xlogy(inside, self.p) + xlog1py(inside_gaps, -self.p)
+        score += xlogy(across, self.p * self.q) + xlog1py(across_gaps, -self.p * self.q)
+        return jnp.where(is_valid, score, -jnp.inf)
+
+    def _draw(self, key: Array) -> Array:
+        inside, bridges = self._kinds()
+        return bridges | jax.random.bernoulli(key, jnp.where(inside, self.p, self.p * self.q))

@@ -1,0 +1,1 @@
+"""Compiled, reversible moves on the collapsed posterior. Nothing here knows of NumPyro."""

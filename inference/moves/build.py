@@ -1,0 +1,193 @@
+"""Set up a chain from a target and a partition, and read the partition back."""
+
+from math import log, log1p
+
+import numpy as np
+
+from hierarchy_ppl.compiled import compiled, inner
+from hierarchy_ppl.inference.moves import chain as layout
+from hierarchy_ppl.inference.moves.chain import NONE, Chain
+from hierarchy_ppl.inference.moves.connectivity import broken_pairs
+from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
+from hierarchy_ppl.inference.moves.scores import set_density
+from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.moves.transfer import join, open_contact
+
+
+@compiled
+def build_chain(target: Target, labels: Array, logits: Array) -> Chain:
+    """`labels` are from 0 to below the number of states; `logits` are those of the densities."""
+    size = len(labels)
+    identity = np.empty(size, np.int32)
+    for state in range(size):
+        identity[state] = state
+    states, neighbours = _list_neighbours(target, identity)
+    states, neighbours = _list_neighbours(target, _search_order(states, neighbours))
+    chain = Chain(
+        states,
+        neighbours,
+        np.zeros(size + 1, layout.CLUSTER),
+        np.zeros(2 * len(target.pairs) + 4, layout.CONTACT),
+        np.zeros(1, layout.TOTALS),
+        np.zeros(4, layout.DENSITY),
+        np.zeros((4, size + 1), np.int64),
+        np.zeros((4, size + 2), np.float64),
+        np.empty(2 * target.num_edges + 2, np.int32),
+    )
+    _copy_constants(chain, target)
+    for which in range(4):
+        set_density(chain, which, min(max(logits[which], -LOGIT_LIMIT), LOGIT_LIMIT))
+    _fill_clusters(chain, labels)
+    _fill_contacts(chain)
+    return chain
+
+
+@compiled
+def _list_neighbours(target: Target, number: Array) -> tuple[Array, Array]:
+    """Adjacency lists of edges, hidden pairs and tasks, with the states renumbered."""
+    pairs, tasks = target.pairs, target.tasks
+    cursor = np.zeros(3 * len(number) + 1, np.int64)
+    neighbours = np.zeros(2 * (len(pairs) + len(tasks)), layout.NEIGHBOUR)
+    states = np.zeros(len(number), layout.STATE)
+    for is_filling in (False, True):
+        for row in range(len(pairs) + len(tasks)):
+            if row < len(pairs):
+                first, second, count = pairs[row, 0], pairs[row, 1], np.int32(1)
+                kind = 0 if row < target.num_edges else 1
+            else:
+                task = row - len(pairs)
+                first, second, count, kind = tasks[task, 0], tasks[task, 1], tasks[task, 2], 2
+                states[number[first]].starts += count * is_filling
+            if count == 0 or first == second:
+                continue
+            for here, there in ((number[first], number[second]), (number[second], number[first])):
+                if is_filling:
+                    entry = neighbours[cursor[3 * here + kind]]
+                    entry.state, entry.count = there, count
+                cursor[3 * here + kind + (not is_filling)] += 1
+        if not is_filling:
+            for index in range(1, len(cursor)):
+                cursor[index] += cursor[index - 1]
+            for original in range(len(number)):
+                state, base = states[number[original]], 3 * number[original]
+                state.edges_from, state.hidden_from = cursor[base], cursor[base + 1]
+                state.tasks_from, state.tasks_to = cursor[base + 2], cursor[base + 3]
+                state.original = original
+    return states, neighbours
+
+
+@compiled
+def _search_order(states: Array, neighbours: Array) -> Array:
+    """Each state's place in a breadth-first search."""
+    number, queue = np.empty(len(states), np.int32), np.empty(len(states), np.int32)
+    for state in range(len(states)):
+        number[state] = NONE
+    head = tail = 0
+    for root in range(len(states)):
+        if number[root] == NONE:
+            number[root], queue[tail] = tail, root
+            tail += 1
+        while head < tail:
+            for entry in range(states[queue[head]].edges_from, states[queue[head]].hidden_from):
+                other = neighbours[entry].state
+                if number[other] == NONE:
+                    number[other], queue[tail] = tail, other
+                    tail += 1
+            head += 1
+    return number
+
+
+@inner
+def _copy_constants(chain: Chain, target: Target) -> None:
+    totals = chain.totals[0]
+    totals.num_states, totals.num_edges = len(chain.states), target.num_edges
+    totals.num_hidden = len(target.pairs) - target.num_edges
+    totals.has_edges, totals.link_rule = target.has_edges, target.link_rule
+    totals.penalty, totals.theta_variance = target.penalty, target.theta_sd**2
+    for index in range(len(chain.states) + 1):
+        chain.tables[layout.SIZE_WEIGHT, index] = target.size_weights[index]
+        chain.tables[layout.COUNT_WEIGHT, index] = target.count_weights[index]
+    for which in range(4):
+        density = chain.densities[which]
+        density.a, density.b = target.priors[which, 0], target.priors[which, 1]
+    for index in range(len(chain.states)):
+        state = chain.states[index]
+        state.precision = target.reward_precisions[state.original]
+        state.pull = state.precision * (target.reward_means[state.original] - target.theta_mean)
+        totals.num_tasks += state.starts
+
+
+@inner
+def _fill_clusters(chain: Chain, labels: Array) -> None:
+    states, clusters, totals = chain.states, chain.clusters, chain.totals[0]
+    renamed = chain.lists[layout.QUEUE]
+    for label in range(len(clusters)):
+        cluster = clusters[label]
+        cluster.first_state = cluster.first_contact = NONE
+        cluster.source_contact = cluster.target_contact = renamed[label] = NONE
+        cluster.place = chain.lists[layout.ROSTER, label] = label
+    for index in range(len(states)):
+        given = labels[states[index].original]
+        if renamed[given] == NONE:
+            renamed[given] = totals.num_clusters
+            totals.num_clusters += 1
+        totals.inside_pairs += clusters[renamed[given]].size
+        join(states, clusters, index, renamed[given])
+    for label in range(totals.num_clusters if totals.penalty > 0 else 0):
+        clusters[label].broken = broken_pairs(chain, label)
+
+
+@inner
+def _fill_contacts(chain: Chain) -> None:
+    states, clusters, contacts = chain.states, chain.clusters, chain.contacts
+    totals, latest = chain.totals[0], chain.lists[layout.QUEUE]
+    for entry in range(0, len(contacts), 2):
+        contacts[entry].following = entry + 2
+    for label in range(totals.num_clusters):
+        latest[label] = NONE
+    for label in range(totals.num_clusters):
+        member = clusters[label].first_state
+        while member != NONE:
+            state = states[member]
+            for entry in range(state.edges_from, state.tasks_to):
+                other = np.int64(states[chain.neighbours[entry].state].cluster)
+                edges = 1 if entry < state.hidden_from else 0
+                if entry >= state.tasks_from:
+                    totals.crossing_tasks += chain.neighbours[entry].count * (other > label)
+                elif other == label:
+                    totals.inside_edges += 0.5 * edges
+                    totals.inside_hidden += 0.5 * (1 - edges)
+                elif other > label:
+                    if latest[other] == NONE or contacts[latest[other] ^ 1].other != label:
+                        latest[other] = open_contact(clusters, contacts, chain.totals, label, other)
+                    for view in (latest[other], latest[other] ^ 1):
+                        contacts[view].edges += edges
+                        contacts[view].hidden += 1 - edges
+            member = state.following
+
+
+@inner
+def read_state(chain: Chain, labels: Array, logits: Array) -> None:
+    """Write out the logits, and the partition with labels in order of first appearance."""
+    states, renamed = chain.states, chain.lists[layout.QUEUE]
+    for index in range(len(states)):
+        labels[states[index].original] = states[index].cluster
+        renamed[states[index].cluster] = NONE
+    used = 0
+    for index in range(len(states)):
+        if renamed[labels[index]] == NONE:
+            renamed[labels[index]] = used
+            used += 1
+        labels[index] = renamed[labels[index]]
+    for which in range(4):
+        logits[which] = chain.densities[which].logit
+
+
+@compiled
+def logits_of(densities: Array) -> Array:
+    logits = np.empty(4)
+    for which in range(4):
+        value = densities[which]
+        logit = log(max(value, 1e-300)) - log1p(-value) if value < 1 else np.inf
+        logits[which] = min(max(logit, -LOGIT_LIMIT), LOGIT_LIMIT)
+    return logits

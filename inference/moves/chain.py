@@ -1,0 +1,107 @@
+"""The working state of a chain. Its size is linear in states, pairs and tasks.
+
+Clusters keep their states, and the clusters that they touch, in doubly linked lists. Record arrays
+keep what one step reads in one cache line, and keep the number of arguments small.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hierarchy_ppl.inference.moves.target import Array
+
+NONE = -1
+
+
+def _record(**fields: str) -> np.dtype[Any]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+STATE = _record(
+    cluster="i4",
+    following="i4",
+    preceding="i4",
+    side="i4",  # scratch for split–merge
+    visit="i8",  # scratch for searches: the number of the last one that came here
+    # `neighbours[edges_from:hidden_from]` are seen edges, then come hidden pairs and tasks.
+    edges_from="i4",
+    hidden_from="i4",
+    tasks_from="i4",
+    tasks_to="i4",
+    starts="f8",
+    precision="f8",
+    pull="f8",  # precision × (mean reward − theta_mean)
+    original="i4",  # states are renumbered so that neighbours lie close in memory
+)
+NEIGHBOUR = _record(state="i4", count="i4")
+CLUSTER = _record(
+    size="i4",
+    first_state="i4",
+    first_contact="i4",
+    place="i4",  # in `roster`
+    # Scratch: what the state under update has with this cluster.
+    edges="i4",
+    hidden="i4",
+    tasks="f8",
+    # Scratch: this cluster's contacts with the two ends of a transfer.
+    source_contact="i4",
+    target_contact="i4",
+    broken="f8",  # pairs of its states with no path inside it; kept only if the penalty is not 0
+    starts="f8",
+    precision="f8",
+    pull="f8",
+)
+# Entries 2i and 2i + 1 are the two clusters' views of the edges and hidden pairs between them.
+CONTACT = _record(other="i4", following="i4", preceding="i4", edges="i4", hidden="i4")
+TOTALS = _record(
+    num_clusters="i8",
+    inside_pairs="f8",
+    inside_edges="f8",
+    inside_hidden="f8",
+    crossing_tasks="f8",
+    num_contacts="i8",
+    free_contact="i8",
+    visits="i8",
+    num_states="f8",
+    num_edges="f8",
+    num_hidden="f8",
+    num_tasks="f8",
+    has_edges="?",
+    link_rule="i8",
+    penalty="f8",
+    theta_variance="f8",
+    # Functions of the densities.
+    log_inside_edge="f8",
+    log_inside_gap="f8",
+    log_across_edge="f8",
+    log_across_gap="f8",
+    log_unlinked="f8",
+    edge_odds="f8",
+    hidden_odds="f8",
+    p_task="f8",
+    log_p_task="f8",
+)
+DENSITY = _record(
+    logit="f8",
+    log_value="f8",
+    log_complement="f8",
+    a="f8",
+    b="f8",
+    # Scratch for joint moves.
+    saved="f8",
+    offset="f8",
+)
+MEMBERS, QUEUE, MOVERS, ROSTER = range(4)
+SIZE_WEIGHT, COUNT_WEIGHT, BIAS, CHOICE_WEIGHT = range(4)
+
+
+class Chain(NamedTuple):
+    states: Array
+    neighbours: Array
+    clusters: Array
+    contacts: Array
+    totals: Array  # one record
+    densities: Array
+    lists: Array  # int rows MEMBERS, QUEUE and MOVERS (scratch) and ROSTER (labels in use first)
+    tables: Array  # float rows SIZE_WEIGHT, COUNT_WEIGHT, BIAS and CHOICE_WEIGHT (scratch)
+    offers: Array  # scratch for split–merge, one entry per end of an edge

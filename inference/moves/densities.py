@@ -1,0 +1,118 @@
+"""Moves of p, q, p_high and p_task, on the logit scale."""
+
+from math import log, sqrt
+
+import numpy as np
+
+from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.inference.moves.chain import Chain
+from hierarchy_ppl.inference.moves.scores import (
+    clusters_score,
+    links_score,
+    prior_score,
+    set_density,
+    totals_score,
+)
+from hierarchy_ppl.inference.moves.target import NO_LINKS, P_HIGH, P_TASK, P
+
+# Beyond this the link odds, a product of three densities, would overflow.
+LOGIT_LIMIT = 150.0
+_SLICE_WIDTH = 4.0
+
+
+@inner
+def _score_at(chain: Chain, which: int, logit: float) -> float:
+    if abs(logit) > LOGIT_LIMIT:
+        return -np.inf
+    set_density(chain, which, logit)
+    score = totals_score(chain) + prior_score(chain)
+    if which != P_TASK:
+        return score + links_score(chain)
+    return score + clusters_score(chain) if chain.totals[0].num_tasks > 0 else score
+
+
+@inner
+def slice_density(chain: Chain, which: int) -> None:
+    """Slice-sample one density (Neal 2003), with the links and bridges summed out."""
+    if chain.densities[which].a == 0:
+        return
+    current = chain.densities[which].logit
+    level = _score_at(chain, which, current) - np.random.standard_exponential()
+    low = current - _SLICE_WIDTH * np.random.random()
+    high = low + _SLICE_WIDTH
+    while _score_at(chain, which, low) > level:
+        low -= _SLICE_WIDTH
+    while _score_at(chain, which, high) > level:
+        high += _SLICE_WIDTH
+    while high - low > 1e-12:
+        proposed = low + (high - low) * np.random.random()
+        if _score_at(chain, which, proposed) > level:
+            return
+        low, high = (proposed, high) if proposed < current else (low, proposed)
+    set_density(chain, which, current)
+
+
+@inner
+def _typical(chain: Chain, which: int) -> tuple[float, float]:
+    """Roughly where a density's logit lies given the partition, and how widely.
+
+    Any function of the partition would be exact; a good one makes joint moves succeed.
+    """
+    totals, density = chain.totals[0], chain.densities[which]
+    inside_seen = totals.inside_pairs - totals.inside_hidden
+    if which == P:
+        present = totals.inside_edges + density.a
+        absent = inside_seen - totals.inside_edges + density.b
+        return log(present / absent), sqrt(1 / present + 1 / absent)
+    clusters = totals.num_clusters
+    if which == P_HIGH:
+        apart = 0.5 * clusters * (clusters - 1) - totals.num_contacts
+        return log((totals.num_contacts + density.a) / (apart + density.b)), 1.0
+    across_pairs = 0.5 * totals.num_states * (totals.num_states - 1) - totals.inside_pairs
+    if which == P_TASK:
+        share = (2 * totals.inside_pairs + totals.num_states) / (2 * across_pairs + 1)
+        inside_tasks = totals.num_tasks - totals.crossing_tasks
+        odds = share * (totals.crossing_tasks + 1) / (inside_tasks + 1)
+        return (log(min(odds, 2.0)) if totals.num_tasks > 0 and clusters > 1 else 0.0), 1.0
+    bridges = 0 if totals.link_rule == NO_LINKS else totals.num_contacts
+    extra = max(totals.num_edges - totals.inside_edges - bridges, 0.0) + density.a
+    p = (totals.inside_edges + 1) / (inside_seen + 2)
+    return log(extra / (p * across_pairs + density.b)), 1.0
+
+
+@inner
+def standardise(chain: Chain) -> float:
+    """Before a joint move: note each density relative to what the partition suggests.
+
+    Returns its share of the log Jacobian.
+    """
+    log_jacobian = 0.0
+    for which in range(4):
+        density = chain.densities[which]
+        density.saved = density.logit
+        if density.a > 0:
+            centre, width = _typical(chain, which)
+            density.offset = (density.logit - centre) / width
+            log_jacobian -= log(width)
+    return log_jacobian
+
+
+@inner
+def carry_over(chain: Chain) -> float:
+    """After the partition has changed: put each density at the same relative place."""
+    log_jacobian = 0.0
+    for which in range(4):
+        if chain.densities[which].a > 0:
+            centre, width = _typical(chain, which)
+            logit = centre + width * chain.densities[which].offset
+            if abs(logit) > LOGIT_LIMIT:
+                return -np.inf
+            set_density(chain, which, logit)
+            log_jacobian += log(width)
+    return log_jacobian
+
+
+@inner
+def restore(chain: Chain) -> None:
+    for which in range(4):
+        set_density(chain, which, chain.densities[which].saved)

@@ -1,0 +1,168 @@
+"""The collapsed log density, in the parts that a move can change."""
+
+from math import exp, log, log1p
+from typing import Any
+
+from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.inference.moves.chain import (
+    BIAS,
+    COUNT_WEIGHT,
+    NONE,
+    ROSTER,
+    SIZE_WEIGHT,
+    Chain,
+)
+from hierarchy_ppl.inference.moves.target import ADJACENT_LINKS, NO_LINKS, P_HIGH, P_TASK, P, Q
+
+
+@inner
+def set_density(chain: Chain, which: int, logit: float) -> None:
+    """Set one density from its logit, and refresh what depends on it."""
+    density = chain.densities[which]
+    tail = log1p(exp(-abs(logit)))
+    density.logit = logit
+    density.log_value, density.log_complement = min(logit, 0.0) - tail, min(-logit, 0.0) - tail
+    totals = chain.totals[0]
+    if which == P_TASK:
+        totals.log_p_task = density.log_value
+        totals.p_task = exp(density.log_value)
+        return
+    p, q, p_high = chain.densities[P], chain.densities[Q], chain.densities[P_HIGH]
+    if totals.has_edges and which != P_HIGH:
+        totals.log_inside_edge, totals.log_inside_gap = p.log_value, p.log_complement
+        totals.log_across_edge = p.log_value + q.log_value
+        across = exp(totals.log_across_edge)
+        if across < 0.5:
+            totals.log_across_gap = log1p(-across)
+        else:
+            totals.log_across_gap = log(exp(p.log_complement) + exp(p.log_value + q.log_complement))
+    if totals.link_rule != NO_LINKS:
+        totals.log_unlinked = p_high.log_complement
+        totals.hidden_odds = exp(p_high.logit)
+        totals.edge_odds = exp(p_high.logit - totals.log_across_edge)
+
+
+@inner
+def link_factor(totals: Any, edges: int, hidden: int, possible_pairs: float) -> float:
+    """The weight of two clusters' link, summed over its bridges, relative to having no link."""
+    if totals.link_rule == ADJACENT_LINKS:
+        return totals.edge_odds / possible_pairs if edges > 0 else 1.0
+    return 1.0 + (edges * totals.edge_odds + hidden * totals.hidden_odds) / possible_pairs
+
+
+@inner
+def multiply(log_part: float, product: float, factor: float) -> tuple[float, float]:
+    """Accumulate a product as exp(log_part) × product, to take one logarithm and not many."""
+    product *= factor
+    if product > 1e80 or product < 1e-80:
+        return log_part + log(product), 1.0
+    return log_part, product
+
+
+@inner
+def cluster_score(
+    totals: Any, size: int, starts: float, precision: float, pull: float
+) -> float:
+    """The tasks that start in a cluster, and its rewards with theta integrated out."""
+    score = 0.0
+    if starts > 0:
+        score -= starts * log(size + totals.p_task * (totals.num_states - size))
+    if precision > 0:
+        spread = 1.0 + totals.theta_variance * precision
+        score += 0.5 * (pull * pull * totals.theta_variance / spread - log(spread))
+    return score
+
+
+@inner
+def count_score(chain: Chain, num_clusters: int) -> float:
+    return (
+        chain.tables[COUNT_WEIGHT, num_clusters]
+        + chain.tables[BIAS, num_clusters]
+        + 0.5 * num_clusters * (num_clusters - 1) * chain.totals[0].log_unlinked
+    )
+
+
+@inner
+def totals_score(chain: Chain) -> float:
+    """The terms that need only counts over the whole graph."""
+    totals = chain.totals[0]
+    inside_gaps = totals.inside_pairs - totals.inside_edges - totals.inside_hidden
+    all_pairs = 0.5 * totals.num_states * (totals.num_states - 1)
+    across_gaps = all_pairs - totals.num_edges - totals.num_hidden - inside_gaps
+    return (
+        count_score(chain, totals.num_clusters)
+        + totals.inside_edges * totals.log_inside_edge
+        + inside_gaps * totals.log_inside_gap
+        + (totals.num_edges - totals.inside_edges) * totals.log_across_edge
+        + across_gaps * totals.log_across_gap
+        + totals.crossing_tasks * totals.log_p_task
+    )
+
+
+@inner
+def _own_score(chain: Chain, label: int) -> float:
+    cluster = chain.clusters[label]
+    if cluster.size == 0:
+        return 0.0
+    return chain.tables[SIZE_WEIGHT, cluster.size] + cluster_score(
+        chain.totals[0], cluster.size, cluster.starts, cluster.precision, cluster.pull
+    )
+
+
+@inner
+def local_score(chain: Chain, first: int, second: int) -> float:
+    """All that a transfer between two clusters can change, but for the connectivity penalty."""
+    clusters, contacts, totals = chain.clusters, chain.contacts, chain.totals[0]
+    score = totals_score(chain) + _own_score(chain, first) + _own_score(chain, second)
+    product = 1.0
+    for label in (first, second):
+        entry, size = clusters[label].first_contact, float(clusters[label].size)
+        while entry != NONE:
+            contact = contacts[entry]
+            if contact.other != first:
+                pairs = size * clusters[contact.other].size
+                factor = link_factor(totals, contact.edges, contact.hidden, pairs)
+                score, product = multiply(score, product, factor)
+            entry = contact.following
+    return score + log(product)
+
+
+@inner
+def links_score(chain: Chain) -> float:
+    clusters, contacts, totals = chain.clusters, chain.contacts, chain.totals[0]
+    score, product = 0.0, 1.0
+    for place in range(totals.num_clusters if totals.link_rule != NO_LINKS else 0):
+        cluster = clusters[chain.lists[ROSTER, place]]
+        entry = cluster.first_contact
+        while entry != NONE:
+            contact = contacts[entry]
+            if entry & 1:
+                pairs = float(cluster.size) * clusters[contact.other].size
+                factor = link_factor(totals, contact.edges, contact.hidden, pairs)
+                score, product = multiply(score, product, factor)
+            entry = contact.following
+    return score + log(product)
+
+
+@inner
+def clusters_score(chain: Chain) -> float:
+    score = 0.0
+    for place in range(chain.totals[0].num_clusters):
+        score += _own_score(chain, chain.lists[ROSTER, place])
+    return score
+
+
+@inner
+def prior_score(chain: Chain) -> float:
+    """The Beta priors of the densities that move, as densities of their logits."""
+    score = 0.0
+    for which in range(4):
+        density = chain.densities[which]
+        score += density.a * density.log_value + density.b * density.log_complement
+    return score
+
+
+@inner
+def whole_score(chain: Chain) -> float:
+    """Everything but the connectivity penalty."""
+    return totals_score(chain) + clusters_score(chain) + links_score(chain) + prior_score(chain)

@@ -1,0 +1,178 @@
+"""Moves of one state: Gibbs among the clusters beside it, and Metropolis to any cluster."""
+
+from math import exp, log
+
+import numpy as np
+
+from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.inference.moves.chain import (
+    CHOICE_WEIGHT,
+    MEMBERS,
+    MOVERS,
+    NONE,
+    SIZE_WEIGHT,
+    Chain,
+)
+from hierarchy_ppl.inference.moves.connectivity import accept_with_penalty, is_cut_state
+from hierarchy_ppl.inference.moves.scores import (
+    cluster_score,
+    count_score,
+    link_factor,
+    local_score,
+    multiply,
+)
+from hierarchy_ppl.inference.moves.target import NO_LINKS
+from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
+
+
+@inner
+def gibbs(chain: Chain, mover: int) -> None:
+    """Redraw a state's cluster among those that it has an edge to, and a new one.
+
+    The draw ignores the connectivity penalty, which a Metropolis test then applies. So a search
+    is needed only when the state would move.
+    """
+    state, clusters = chain.states[mover], chain.clusters
+    home, touched = np.int64(state.cluster), _tally(chain, mover)
+    is_alone = clusters[home].size == 1
+    # From outside the set of choices, no Gibbs draw within it is reversible.
+    choice = _choose(chain, mover, touched) if is_alone or clusters[home].edges > 0 else home
+    for entry in range(state.edges_from, state.tasks_to):
+        cluster = clusters[chain.states[chain.neighbours[entry].state].cluster]
+        cluster.edges = cluster.hidden = 0
+        cluster.tasks = 0.0
+    if choice == NONE:
+        choice = home if is_alone else empty_cluster(chain)
+    if choice == home:
+        return
+    chain.lists[MOVERS, 0] = mover
+    penalty, margin = chain.totals[0].penalty, np.random.standard_exponential()
+    is_whole = clusters[home].broken == 0 and clusters[choice].broken == 0
+    if penalty == 0 or (is_whole and not is_cut_state(chain, mover)):
+        transfer(chain, 0, 1, home, choice)
+    elif not is_whole or margin > penalty * (clusters[home].size - 2):
+        transfer(chain, 0, 1, home, choice)
+        if not accept_with_penalty(chain, home, choice, margin):
+            transfer(chain, 0, 1, choice, home)
+
+
+@inner
+def _tally(chain: Chain, mover: int) -> int:
+    """Count a state's edges, hidden pairs and tasks by cluster; list the clusters it touches."""
+    states, neighbours, clusters = chain.states, chain.neighbours, chain.clusters
+    state, touched = states[mover], 0
+    for entry in range(state.edges_from, state.tasks_from):
+        label = states[neighbours[entry].state].cluster
+        cluster = clusters[label]
+        if cluster.edges + cluster.hidden == 0:
+            chain.lists[MEMBERS, touched] = label
+            touched += 1
+        if entry < state.hidden_from:
+            cluster.edges += 1
+        else:
+            cluster.hidden += 1
+    for entry in range(state.tasks_from, state.tasks_to):
+        clusters[states[neighbours[entry].state].cluster].tasks += neighbours[entry].count
+    return touched
+
+
+@inner
+def _choose(chain: Chain, mover: int, touched: int) -> int:
+    """Draw a cluster, or NONE for a new one. Weights are relative to the graph without `mover`."""
+    state, clusters, totals = chain.states[mover], chain.clusters, chain.totals[0]
+    labels, weights, home = chain.lists[MEMBERS], chain.tables[CHOICE_WEIGHT], np.int64(state.cluster)
+    others = totals.num_clusters - (clusters[home].size == 1)
+    alone = chain.tables[SIZE_WEIGHT, 1] + count_score(chain, others + 1)
+    alone += cluster_score(totals, 1, state.starts, state.precision, state.pull)
+    alone += _links_gain(chain, home, NONE, touched)
+    highest, choices = alone, 0
+    while choices < touched and clusters[labels[choices]].edges > 0:
+        weights[choices] = _join_gain(chain, mover, labels[choices], touched)
+        weights[choices] += count_score(chain, others)
+        highest = max(highest, weights[choices])
+        choices += 1
+    total = exp(alone - highest)
+    for index in range(choices):
+        weights[index] = exp(weights[index] - highest)
+        total += weights[index]
+    remaining = np.random.random() * total
+    for index in range(choices):
+        remaining -= weights[index]
+        if remaining < 0:
+            return labels[index]
+    return NONE
+
+
+@inner
+def _join_gain(chain: Chain, mover: int, label: int, touched: int) -> float:
+    state, cluster, totals = chain.states[mover], chain.clusters[label], chain.totals[0]
+    own = 1 if label == state.cluster else 0
+    size = cluster.size - own
+    gain = chain.tables[SIZE_WEIGHT, size + 1] - chain.tables[SIZE_WEIGHT, size]
+    gain += cluster.edges * (totals.log_inside_edge - totals.log_across_edge)
+    gaps = size - cluster.edges - cluster.hidden
+    gain += gaps * (totals.log_inside_gap - totals.log_across_gap)
+    gain -= cluster.tasks * totals.log_p_task
+    starts = cluster.starts - own * state.starts
+    precision, pull = cluster.precision - own * state.precision, cluster.pull - own * state.pull
+    gain -= cluster_score(totals, size, starts, precision, pull)
+    gain += cluster_score(
+        totals, size + 1, starts + state.starts, precision + state.precision, pull + state.pull
+    )
+    return gain + _links_gain(chain, np.int64(state.cluster), label, touched)
+
+
+@inner
+def _links_gain(chain: Chain, home: int, label: int, touched: int) -> float:
+    """The change in the link terms when the tallied state, taken from `home`, joins `label`."""
+    clusters, contacts, totals = chain.clusters, chain.contacts, chain.totals[0]
+    if totals.link_rule == NO_LINKS:
+        return 0.0
+    size = 0.0 if label == NONE else float(clusters[label].size - (label == home))
+    score, product = 0.0, 1.0
+    for index in range(touched):
+        neighbour = chain.lists[MEMBERS, index]
+        if neighbour != label:
+            other = clusters[neighbour]
+            pairs = (size + 1) * (other.size - (neighbour == home))
+            factor = link_factor(totals, other.edges, other.hidden, pairs)
+            score, product = multiply(score, product, factor)
+    entry = NONE if label == NONE else clusters[label].first_contact
+    while entry != NONE:
+        contact = contacts[entry]
+        entry = contact.following
+        other = clusters[contact.other]
+        edges, hidden, other_size = contact.edges, contact.hidden, other.size
+        if label == home:
+            edges, hidden = edges - other.edges, hidden - other.hidden
+        elif contact.other == home:
+            edges, hidden = edges - clusters[label].edges, hidden - clusters[label].hidden
+            other_size -= 1
+        if edges + hidden == 0:
+            continue
+        pairs = (size + 1) * other_size
+        factor = link_factor(totals, edges + other.edges, hidden + other.hidden, pairs)
+        factor /= link_factor(totals, edges, hidden, size * other_size)
+        if other.edges + other.hidden > 0:
+            # The first loop counted the state's own pairs as if the clusters did not touch.
+            factor /= link_factor(totals, other.edges, other.hidden, pairs)
+        score, product = multiply(score, product, factor)
+    return score + log(product)
+
+
+@inner
+def jump(chain: Chain) -> None:
+    """Propose that a random state join the cluster of another, near or far, or go alone."""
+    states, clusters = chain.states, chain.clusters
+    mover, host = np.random.randint(0, len(states)), np.random.randint(0, len(states))
+    home = np.int64(states[mover].cluster)
+    destination = empty_cluster(chain) if host == mover else np.int64(states[host].cluster)
+    if destination == home or (host == mover and clusters[home].size == 1):
+        return
+    hastings = log(max(clusters[home].size - 1, 1) / max(clusters[destination].size, 1))
+    margin = hastings + np.random.standard_exponential() - local_score(chain, home, destination)
+    chain.lists[MOVERS, 0] = mover
+    transfer(chain, 0, 1, home, destination)
+    margin += local_score(chain, home, destination)
+    if not accept_with_penalty(chain, home, destination, margin):
+        transfer(chain, 0, 1, destination, home)

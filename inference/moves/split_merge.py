@@ -1,0 +1,179 @@
+"""Split a cluster, merge two, or redraw the border between two, optionally with the densities.
+
+Two anchor states are drawn without regard to the partition. A division of their clusters is
+proposed by growing both sides from the anchors along edges, so that it is nearly always
+connected; replaying the growth gives the probability of the division that already exists.
+"""
+
+from math import exp, log
+
+import numpy as np
+
+from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.inference.moves.chain import MEMBERS, MOVERS, NONE, Chain
+from hierarchy_ppl.inference.moves.connectivity import accept_with_penalty
+from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
+from hierarchy_ppl.inference.moves.scores import local_score, multiply, whole_score
+from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
+
+# The chance that a state refuses the only side to have reached it. Each attempt takes one: dense
+# clusters divide best with a high chance and long branches with a low one.
+_REFUSALS = (0.01, 0.05, 0.2, 0.5)
+_LOG_MERGE_SHARE = log(0.5)
+_UNDECIDED, _WAITING = 4, 2
+
+
+@inner
+def split_merge(chain: Chain, far_share: float, is_joint: bool) -> None:
+    """One Metropolis–Hastings attempt. `far_share` of the anchor pairs are uniform, not near."""
+    states, clusters = chain.states, chain.clusters
+    is_far = np.random.random() < far_share
+    anchor = np.random.randint(0, len(states))
+    partner = np.random.randint(0, len(states)) if is_far else _wander(chain, anchor)
+    if anchor == partner:
+        return
+    refusal = _REFUSALS[np.random.randint(0, 4 if is_far else 3)]
+    order = np.random.randint(1, 1 << 62)
+    first, second = np.int64(states[anchor].cluster), np.int64(states[partner].cluster)
+    is_split = first == second
+    is_merge = not is_split and np.random.random() < 0.5
+    if is_split:
+        second = empty_cluster(chain)
+    count = _list_members(chain, first, second)
+
+    hastings = 0.0
+    if not is_split:
+        hastings += _grow(chain, anchor, partner, count, refusal, order, second)
+    if is_merge:
+        hastings -= _LOG_MERGE_SHARE
+        # Moving the smaller cluster costs less, and the labels mean nothing.
+        side = 1 if clusters[second].size > clusters[first].size else 0
+        for index in range(count):
+            states[chain.lists[MEMBERS, index]].side = side
+    else:
+        hastings -= _grow(chain, anchor, partner, count, refusal, order, NONE)
+        hastings += _LOG_MERGE_SHARE if is_split else 0.0
+    outward = _list_movers(chain, count, first, 1, 0)
+    inward = _list_movers(chain, count, second, 0, outward)
+    if inward > 0:
+        _test(chain, first, second, outward, inward, hastings, is_joint)
+
+
+@inner
+def _test(
+    chain: Chain, first: int, second: int, outward: int, inward: int, hastings: float, joint: bool
+) -> None:
+    margin = hastings + np.random.standard_exponential()
+    if joint:
+        margin += standardise(chain) - whole_score(chain)
+    else:
+        margin -= local_score(chain, first, second)
+    transfer(chain, 0, outward, first, second)
+    transfer(chain, outward, inward, second, first)
+    if joint:
+        margin += carry_over(chain)
+        margin += whole_score(chain)
+    else:
+        margin += local_score(chain, first, second)
+    if not accept_with_penalty(chain, first, second, margin):
+        transfer(chain, outward, inward, first, second)
+        transfer(chain, 0, outward, second, first)
+        if joint:
+            restore(chain)
+
+
+@inner
+def _wander(chain: Chain, position: int) -> int:
+    """The end of a short random walk that does not turn back."""
+    previous = NONE
+    while True:
+        state = chain.states[position]
+        degree = state.hidden_from - state.edges_from
+        if degree == 0:
+            return position
+        step = np.random.randint(0, degree)
+        if chain.neighbours[state.edges_from + step].state == previous:
+            step = (step + 1) % degree
+        previous, position = position, chain.neighbours[state.edges_from + step].state
+        if np.random.random() < 0.4:
+            return position
+
+
+@inner
+def _list_members(chain: Chain, first: int, second: int) -> int:
+    count = 0
+    for label in (first, second):
+        member = chain.clusters[label].first_state
+        while member != NONE:
+            chain.lists[MEMBERS, count] = member
+            count += 1
+            member = chain.states[member].following
+    return count
+
+
+@inner
+def _list_movers(chain: Chain, count: int, label: int, side: int, movers: int) -> int:
+    for index in range(count):
+        member = chain.lists[MEMBERS, index]
+        if chain.states[member].cluster == label and chain.states[member].side & 1 == side:
+            chain.lists[MOVERS, movers] = member
+            movers += 1
+    return movers
+
+
+@inner
+def _grow(
+    chain: Chain, anchor: int, partner: int, count: int, refusal: float, order: int, replay: int
+) -> float:
+    """Give each member a side, 0 with `anchor` or 1 with `partner`; return the log probability.
+
+    Sides are drawn, unless `replay` names the cluster that is side 1. A side offers itself along
+    each edge that it reaches, and `order` alone decides which offer is answered next, so that a
+    division can come about in exactly one way.
+    """
+    states, neighbours, offers = chain.states, chain.neighbours, chain.offers
+    chain.totals[0].visits += 1
+    visit = chain.totals[0].visits
+    for index in range(count):
+        state = states[chain.lists[MEMBERS, index]]
+        state.visit, state.side = visit, _UNDECIDED
+    states[anchor].side, states[partner].side = _WAITING, _WAITING + 1
+    offers[0], offers[1] = 2 * anchor, 2 * partner + 1
+    open_offers, undecided, score, product = 2, count - 2, 0.0, 1.0
+    while open_offers > 0 and undecided > 0:
+        order = order * 6364136223846793005 + 1442695040888963407
+        pick = (((order >> 33) & 0x7FFFFFFF) * open_offers) >> 31
+        state, side = states[offers[pick] >> 1], offers[pick] & 1
+        open_offers -= 1
+        offers[pick] = offers[open_offers]
+        if state.side == _UNDECIDED:
+            allies = rivals = 0
+            for entry in range(state.edges_from, state.hidden_from):
+                other = states[neighbours[entry].state]
+                if other.visit == visit and other.side != _UNDECIDED:
+                    allies += other.side & 1 == side
+                    rivals += other.side & 1 != side
+            chance = 1.0 if rivals == 0 else 1 / (1 + exp(1.5 * (rivals - allies)))
+            chance = min(max(chance, refusal), 1 - refusal)
+            if replay == NONE:
+                accepts = np.random.random() < chance
+            else:
+                accepts = (state.cluster == replay) == side
+            score, product = multiply(score, product, chance if accepts else 1 - chance)
+            # A state that refuses waits for the other side to reach it before it spreads.
+            state.side = _WAITING + (side if accepts else 1 - side)
+            undecided -= 1
+            if not accepts and rivals > 0:
+                side = 1 - side
+        if state.side == _WAITING + side:
+            state.side = side
+            for entry in range(state.edges_from, state.hidden_from):
+                other = states[neighbours[entry].state]
+                if other.visit == visit and (other.side in (_UNDECIDED, _WAITING + side)):
+                    offers[open_offers] = 2 * neighbours[entry].state + side
+                    open_offers += 1
+    for index in range(count if undecided > 0 and replay == NONE else 0):
+        state = states[chain.lists[MEMBERS, index]]
+        if state.side == _UNDECIDED:
+            state.side = np.random.randint(0, 2)
+    return score + log(product) - undecided * log(2.0)
