@@ -1,6 +1,7 @@
 """An approximation to the modularization of McNamee, Wolpert and Lengyel (2016)."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from hierarchy_ppl.rivals.walks import (
     step_entropies,
     trajectory_entropy,
 )
-from hierarchy_ppl.solway.annealing import propose, temperatures
+from hierarchy_ppl.solway.annealing import propose
 from hierarchy_ppl.solway.exhaustive import MAX_EXACT_STATES, connected_partitions
 from hierarchy_ppl.solway.graphs import arcs_of, task_counts
 from hierarchy_ppl.solway.regions import Partition, region_labels
@@ -22,7 +23,8 @@ from hierarchy_ppl.worlds.topology import State
 
 MAX_LISTED = 5_000
 _RESTARTS = 3
-_STEPS_PER_STATE = 100
+_STEPS_PER_STATE, _MOST_STEPS = 400, 30_000
+_HOT, _COLD = 0.7, 0.05  # temperatures, as multiples of the current length per state
 _TIE_TOLERANCE = 1e-9
 _MAX_REMEMBERED_MODULES = 5_000
 
@@ -70,7 +72,7 @@ class McNamee(PartitionTheory):
                 rows, lengths = self._search(self._task_weights())
             else:
                 rows, lengths = self._listed, self._table @ self._task_weights().ravel()
-            self._best = equally_likely(rows[lengths <= lengths.min() + _TIE_TOLERANCE])
+            self._best = equally_likely(rows[lengths <= lengths.min() + _TIE_TOLERANCE].astype(int))
         return self._best
 
     def planning_length(self, partition: Partition | None = None) -> float:
@@ -124,13 +126,14 @@ class McNamee(PartitionTheory):
             self._entropies[key] = trajectory_entropy(self._adjacency[members[:, None], members])
         return self._entropies[key]
 
-    def _search(self, weights: Matrix) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    def _search(self, weights: Matrix) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """The partitions that simulated annealing meets, and their lengths."""
         size = len(weights)
+        schedule = np.geomspace(_HOT, _COLD, min(_STEPS_PER_STATE * size, _MOST_STEPS)) / size
         met: dict[bytes, float] = {}
 
         def length_of(modules: NDArray[np.int64]) -> float:
-            key = modules.tobytes()
+            key = modules.astype(np.uint8).tobytes()
             if key not in met:
                 met[key] = float(np.vdot(self._lengths(modules), weights))
             return met[key]
@@ -138,10 +141,9 @@ class McNamee(PartitionTheory):
         for rng in np.random.default_rng(self.seed).spawn(_RESTARTS):
             current = np.zeros(size, dtype=np.int64)
             length = length_of(current)
-            # Modules shrink the length many times over, so the temperature is relative to it.
-            for temperature in temperatures(1 / size, _STEPS_PER_STATE * size):
+            for temperature in schedule:
                 proposal = propose(self._arcs, current, rng)
                 if length_of(proposal) <= length * (1 + temperature * rng.standard_exponential()):
                     current, length = proposal, length_of(proposal)
-        rows = np.frombuffer(b"".join(met), dtype=np.int64).reshape(-1, size)
+        rows = np.frombuffer(b"".join(met), dtype=np.uint8).reshape(-1, size)
         return rows, np.array(list(met.values()))

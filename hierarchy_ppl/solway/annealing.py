@@ -7,14 +7,6 @@ from hierarchy_ppl.compiled import compiled
 from hierarchy_ppl.solway.behaviour import Behaviour, Penalties, make_scratch, region_cost
 from hierarchy_ppl.solway.graphs import Arcs, connected_regions
 
-# The first and last temperatures, as shares of the flat agent's cost per state.
-_HOT, _COLD = 1.5, 0.01
-
-
-@compiled
-def temperatures(cost_per_state: float, steps: int) -> NDArray[np.float64]:
-    return cost_per_state * np.exp(np.linspace(np.log(_HOT), np.log(_COLD), steps))
-
 
 @compiled
 def propose(arcs: Arcs, regions: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:

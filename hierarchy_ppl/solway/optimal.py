@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, InputWarning, require_count
 from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.solway.annealing import anneal, temperatures
+from hierarchy_ppl.solway.annealing import anneal
 from hierarchy_ppl.solway.behaviour import Penalties, partition_cost
 from hierarchy_ppl.solway.exhaustive import MAX_EXACT_STATES, TIE_TOLERANCE, best_partitions
 from hierarchy_ppl.solway.graphs import require_size
@@ -18,6 +18,7 @@ MAX_TIES = 10_000
 RESTARTS = 4
 _STEPS_PER_STATE = 200
 _LEAST_STEPS = 5_000
+_HOT, _COLD = 1.5, 0.01  # temperatures, as multiples of the flat agent's cost per state
 
 
 class OptimalHierarchy(Hierarchy):
@@ -110,7 +111,7 @@ def _best(
         return ties[:MAX_TIES]
     size = model.world.num_states
     steps = max(_LEAST_STEPS, _STEPS_PER_STATE * size)
-    schedule = temperatures(-model.evidence().log_evidence / size, steps)
+    schedule = np.geomspace(_HOT, _COLD, steps) * -model.evidence().log_evidence / size
     runs = [
         anneal(model._behaviour, penalties, schedule, rng)
         for rng in np.random.default_rng(seed).spawn(restarts)
