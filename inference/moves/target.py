@@ -32,3 +32,4 @@ class Target(NamedTuple):
     theta_mean: float
     theta_sd: float
     mu_sd: float
+    log_constant: float  # the rest of the log joint density, Beta normalisers apart
