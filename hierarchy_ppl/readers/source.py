@@ -15,6 +15,10 @@ MAX_BYTES = 1_000_000_000
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
+class EmptyFileError(InputError):
+    """A file holds nothing but white space."""
+
+
 class Source(NamedTuple):
     """A text file, with every line ending in a line feed."""
 
@@ -55,7 +59,7 @@ def read_source(path: FilePath, encoding: str = "utf-8") -> Source:
         raise source.error(line, f"This is not {encoding} text. {remedy}")
     text = text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
     if not text or text.isspace():
-        raise source.error(None, "The file is empty.")
+        raise EmptyFileError(f"{source.path}: The file is empty.")
     return source._replace(text=text)
 
 

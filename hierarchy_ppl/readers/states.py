@@ -66,6 +66,16 @@ class _Index:
 _INDEXES: WeakKeyDictionary[nx.Graph, _Index] = WeakKeyDictionary()
 
 
+def _index_of(world: World) -> _Index:
+    return _INDEXES.get(world.graph) or _INDEXES.setdefault(world.graph, _Index(world))
+
+
+def is_state(world: World, text: str, *, exactly: bool = False) -> bool:
+    """Whether `text` fits any state. Unlike a refusal by `find_state`, a miss costs little."""
+    index = _index_of(world)
+    return text in index.exact or (not exactly and bool(index.candidates(text)))
+
+
 def find_state(world: World, text: str) -> State:
     """The state that `text` names, as typed on a command line or in a table.
 
@@ -78,8 +88,7 @@ def find_state(world: World, text: str) -> State:
     >>> find_state(builtin("schapiro"), "1.0"), find_state(builtin("four_rooms"), "3,4")
     (1, (3, 4))
     """
-    index = _INDEXES.get(world.graph) or _INDEXES.setdefault(world.graph, _Index(world))
-    text = str(text)
+    index, text = _index_of(world), str(text)
     if text in index.exact:
         return index.exact[text]
     names = index.candidates(text)

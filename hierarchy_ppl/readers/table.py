@@ -32,7 +32,7 @@ class Table:
     source: Source
     separator: str
     header: list[str]
-    lines: list[int]
+    lines: Sequence[int | str]
     rows: list[list[str]]
 
     def __len__(self) -> int:
@@ -48,6 +48,10 @@ class Table:
         """The same table with only these rows."""
         lines = [self.lines[row] for row in rows]
         return replace(self, lines=lines, rows=[self.rows[row] for row in rows])
+
+    def only(self, place: int) -> "Table":
+        """The same table with only the column at this place, whose heading may be a repeat."""
+        return replace(self, header=[self.header[place]], rows=[[row[place]] for row in self.rows])
 
     def other_columns(self, *used: str) -> list[str]:
         keys = {"", *map(column_key, used)}

@@ -1,0 +1,106 @@
+"""States and lists of states in the cells of a table of trials, read and written."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from hierarchy_ppl.readers.states import find_state, is_state
+from hierarchy_ppl.readers.table import MISSING
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
+
+Route = tuple[State, ...]
+
+_NO_STATE = MISSING | {"-1", "-1.0", "-1,0", "undefined", "[]", "()"}
+_SIMPLE_NAME = re.compile(r"[\w.-]+")
+_SEPARATORS = tuple(map(re.compile, (r"\s+", ",", ";", r"\|", "-+>|>|→", "-")))
+_PARENTHESES = re.compile(r"\([^()]*\)")
+_NUMPY_SCALAR = re.compile(r"\bnp\.\w+\(([^()]*)\)")
+_BRACKETED = re.compile(r"\[(.*)\]|c?\((.*)\)", re.DOTALL)
+
+
+class Cells:
+    """Turns the text of a cell into states of one world, and back."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+
+    def is_blank(self, text: str) -> bool:
+        """NA, null, -1 and the like stand for nothing, unless a state is so named."""
+        return not text or (text.lower() in _NO_STATE and not is_state(self.world, text))
+
+    def read_state(self, text: str) -> State | None:
+        if self.is_blank(text):
+            return None
+        if not is_state(self.world, text, exactly=True):
+            items = _literal_list(text)
+            if items is not None and len(items) == 1:
+                text = items[0]
+        return find_state(self.world, text)
+
+    def read_route(self, text: str) -> Route:
+        """Take the first way of splitting `text` that gives nothing but states."""
+        if self.is_blank(text):
+            return ()
+        best, most = [text], 0
+        for names in self._readings(text):
+            known = sum(is_state(self.world, name) for name in names)
+            if known == len(names):
+                best = names
+                break
+            if known > most:
+                best, most = names, known
+        return tuple(find_state(self.world, name) for name in best)
+
+    def write_state(self, state: State) -> str:
+        name = self.world.names[self.world.index(state)]
+        survives = name and name == name.strip() and name.isprintable()
+        return name if survives else json.dumps([name])
+
+    def write_route(self, route: Iterable[State]) -> str:
+        names = [self.world.names[self.world.index(state)] for state in route]
+        if self._has_simple_names or not names:
+            return " ".join(names)
+        return json.dumps(names, ensure_ascii=False)
+
+    @cached_property
+    def _has_simple_names(self) -> bool:
+        return all(map(_SIMPLE_NAME.fullmatch, self.world.names))
+
+    def _readings(self, text: str) -> Iterator[list[str]]:
+        if (items := _literal_list(text)) is not None:
+            yield items
+        if is_state(self.world, text, exactly=True):
+            yield [text]
+        bracketed = _BRACKETED.fullmatch(text)
+        for inner in [text, bracketed[1] or bracketed[2] or ""] if bracketed else [text]:
+            for separator in _SEPARATORS:
+                names = [name for part in separator.split(inner) if (name := part.strip())]
+                if names and separator.search(inner):
+                    yield names
+            if "(" in inner and not any(map(str.isalnum, _PARENTHESES.sub("", inner))):
+                yield _PARENTHESES.findall(inner) or [inner]
+        yield [text]
+
+
+def _literal_list(text: str) -> list[str] | None:
+    """The items of a list or tuple as JSON or Python writes it."""
+    if not text.startswith(("[", "(")):
+        return None
+    try:
+        try:
+            items = json.loads(text, parse_int=str, parse_float=str)
+        except ValueError:
+            with warnings.catch_warnings(action="ignore"):
+                items = ast.literal_eval(_NUMPY_SCALAR.sub(r"\1", text))
+        return list(map(_item_name, items)) if isinstance(items, list | tuple) else None
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
+
+
+def _item_name(item: Any) -> str:
+    return f"({', '.join(map(_item_name, item))})" if isinstance(item, list) else str(item)

@@ -1,0 +1,196 @@
+"""Files, folders and DataFrames of trials, each as a table of text with the usual headings."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.readers.routes import Cells
+from hierarchy_ppl.readers.source import EmptyFileError, FilePath, Source, read_source, shown
+from hierarchy_ppl.readers.table import Table, column_key, find_table
+from hierarchy_ppl.readers.trial_report import TrialReport, counted
+
+ColumnMapping = Mapping[str, str | None]
+
+# The columns that have a meaning, in the order of the result, each with its other headings.
+HEADINGS: dict[str, Sequence[str]] = {
+    "participant": (
+        *("participant_id", "subject", "subject_id", "subj_id", "subj"),
+        *("prolific_pid", "worker_id", "run_id"),
+    ),
+    "trial": ("trial_number", "trial_index"),
+    "condition": (),
+    "phase": ("stage",),
+    "start": ("start_state", "start_node"),
+    "goal": ("goal_state", "goal_node"),
+    "path": ("route",),
+    "subgoal": (),
+    "bus_stop": (),
+    "reward": (),
+    "rt_first_ms": (),
+    "rt_total_ms": ("rt_tot",),
+}
+REQUIRED = ("start", "goal", "path")
+STATE_COLUMNS = ("start", "goal", "subgoal", "bus_stop")
+
+_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl")
+_JSON_OPENING = re.compile(r'\s*(\[\s*\{|\{\s*")')
+_SPACE = re.compile(r"\s*")
+
+
+class NoTrialsError(InputError):
+    """A file lacks the columns of trials, as when a participant left during the instructions."""
+
+
+def check_mapping(columns: ColumnMapping | None) -> dict[str, str | None]:
+    names = {column_key(name): name for name in HEADINGS}
+    mapping = {}
+    for name, heading in (columns or {}).items():
+        if column_key(str(name)) not in names:
+            raise InputError(
+                f"The column mapping has {shown(name)} on the left, where it needs one of "
+                f"{', '.join(HEADINGS)}. Your own heading goes on the right."
+            )
+        mapping[names[column_key(name)]] = str(heading) if heading else None
+    headings = [column_key(heading) for heading in mapping.values() if heading]
+    if len(set(headings)) < len(headings) or any(mapping.get(n, n) is None for n in REQUIRED):
+        raise InputError("The column mapping must give start, goal, path and the rest one each.")
+    return mapping
+
+
+def file_tables(
+    path: FilePath, mapping: ColumnMapping, encoding: str, report: TrialReport
+) -> Iterator[Table]:
+    """One table for a file, or one for each file of trials in a folder."""
+    if not Path(path).is_dir():
+        yield _file_table(path, mapping, encoding)
+        return
+    files = sorted(file for file in Path(path).iterdir() if not file.name.startswith((".", "~$")))
+    skipped, faults = [], []
+    for file in files:
+        if not file.is_file() or Source(file, "").suffix not in _SUFFIXES:
+            skipped.append(file.name)
+            continue
+        try:
+            yield _file_table(file, mapping, encoding)
+        except (NoTrialsError, EmptyFileError) as fault:
+            skipped.append(file.name)
+            faults.append(fault)
+    if len(skipped) == len(files):
+        none = InputError(f"{path}: The folder has no file that ends in {', '.join(_SUFFIXES)}.")
+        raise faults[0] if faults else none
+    if skipped:
+        # Tables come first, because one of them may be a participant who is missed.
+        skipped.sort(key=lambda name: Source(Path(name), "").suffix not in _SUFFIXES)
+        names = ", ".join(skipped[:5]) + (", ..." if len(skipped) > 5 else "")
+        report.notes.append(f"Skipped {counted(len(skipped), 'file')} not read as trials: {names}.")
+
+
+def frame_table(frame: pd.DataFrame, mapping: ColumnMapping, cells: Cells) -> Table:
+    """The frame as text. Columns with no meaning here are left blank, to be copied as they are."""
+    source = Source(Path("DataFrame"), "")
+    header = _usual_header(source, list(map(str, frame.columns)), mapping)
+
+    def state_text(value: Any) -> str:
+        return cells.write_state(value) if value in cells.world.graph else _text(value)
+
+    def route_text(value: Any) -> str:
+        if not isinstance(value, list | tuple | np.ndarray):
+            return _text(value)
+        items = value.tolist() if isinstance(value, np.ndarray) else value
+        if all(item in cells.world.graph for item in items):
+            return cells.write_route(items)
+        return _text(list(items))
+
+    spell: dict[str, Callable[[Any], str]] = dict.fromkeys(HEADINGS, _text)
+    spell |= dict.fromkeys(STATE_COLUMNS, state_text) | {"path": route_text}
+    texts = [
+        list(map(spell[name], frame.iloc[:, place].tolist()))
+        if name in spell
+        else [""] * len(frame)
+        for place, name in enumerate(header)
+    ]
+    places = [f"row {label}" for label in frame.index]
+    return Table(source, ",", header, places, list(map(list, zip(*texts, strict=True))))
+
+
+def _file_table(path: FilePath, mapping: ColumnMapping, encoding: str) -> Table:
+    source = read_source(path, encoding)
+    if source.suffix in (".json", ".jsonl") or _JSON_OPENING.match(source.text):
+        table = _json_table(source)
+    else:
+        headings = [mapping.get(name) or name for name in REQUIRED]
+        aliases = {name: HEADINGS[name] for name in REQUIRED if name not in mapping}
+        found = find_table(source, headings, aliases)
+        if found is None:
+            line, text = next(
+                row for row in enumerate(source.text.split("\n"), 1) if row[1].strip()
+            )
+            message = f"Expected a header with {','.join(headings)}, but found {shown(text)}. "
+            advice = "Rename the columns, or give a column mapping."
+            raise NoTrialsError(str(source.error(line, message + advice)))
+        table = found
+    return replace(table, header=_usual_header(source, table.header, mapping))
+
+
+def _usual_header(source: Source, header: list[str], mapping: ColumnMapping) -> list[str]:
+    """Rename what has a meaning. A column that the mapping displaces becomes `original_...`."""
+    keys = list(map(column_key, header))
+    displaced = set(map(column_key, mapping))
+    usual = [f"original_{name}" if column_key(name) in displaced else name for name in header]
+    for name in sorted(HEADINGS, key=lambda name: name not in mapping):
+        wanted = [mapping[name]] if name in mapping else [name, *HEADINGS[name]]
+        key = next((column_key(w) for w in wanted if w and column_key(w) in keys), None)
+        if key is None and (mapping.get(name) or name in REQUIRED):
+            message = f"There is no column {shown(wanted[0])} among {shown(header)}. "
+            advice = f"Rename the column for {name}, or give it in a column mapping."
+            refusal = source.error(None, message + advice)
+            raise NoTrialsError(str(refusal)) if name in REQUIRED else refusal
+        if key is not None:
+            if keys.count(key) > 1:
+                message = f"The header has {keys.count(key)} columns named {shown(key)}."
+                raise source.error(None, f"{message} Keep one.")
+            usual[keys.index(key)] = name
+            keys[keys.index(key)] = "-"  # No heading has this key, so the column is used once.
+    return usual
+
+
+def _json_table(source: Source) -> Table:
+    """Records as jsPsych saves them: one list, or one list or record after another."""
+    decoder = json.JSONDecoder()
+    records: list[Any] = []
+    position = 0
+    while (space := _SPACE.match(source.text, position)) and space.end() < len(source.text):
+        try:
+            value, position = decoder.raw_decode(source.text, space.end())
+        except (ValueError, RecursionError) as error:
+            reason = getattr(error, "msg", "too deep or too long")
+            line = getattr(error, "lineno", None)
+            raise source.error(line, f"This is not valid JSON ({reason}).") from None
+        if isinstance(value, dict) and isinstance(value.get("trials"), list):
+            shared = {key: item for key, item in value.items() if key != "trials"}
+            value = [shared | row if isinstance(row, dict) else row for row in value["trials"]]
+        records += value if isinstance(value, list) else [value]
+    places = [f"record {number}" for number in range(1, len(records) + 1)]
+    for place, record in zip(places, records, strict=True):
+        if not isinstance(record, dict):
+            raise source.error(place, f"Expected an object for a trial, not {shown(record)}.")
+    header = list(dict.fromkeys(key for record in records for key in record))
+    rows = [[_text(record.get(key)) for key in header] for record in records]
+    return Table(source, ",", header, places, rows)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if pd.isna(value) is True:
+        return ""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

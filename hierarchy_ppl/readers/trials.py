@@ -1,0 +1,204 @@
+"""Read participants' trials into one tidy table, and write such a table."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError, InputWarning
+from hierarchy_ppl.readers.routes import Cells
+from hierarchy_ppl.readers.source import FilePath, shown
+from hierarchy_ppl.readers.table import Table
+from hierarchy_ppl.readers.trial_report import TrialReport
+from hierarchy_ppl.readers.trial_rows import NUMBER_COLUMNS, Piece, TrialChecker
+from hierarchy_ppl.readers.trial_sources import (
+    HEADINGS,
+    REQUIRED,
+    STATE_COLUMNS,
+    ColumnMapping,
+    check_mapping,
+    file_tables,
+    frame_table,
+)
+from hierarchy_ppl.tables import write_csv
+from hierarchy_ppl.worlds.world import World
+
+# Codes such as 007, identifiers too long for a float, and lists such as "472 158".
+_NOT_A_QUANTITY = re.compile(r"0[0-9]|[0-9]{16}|.* ")
+_DIGITS = re.compile(r"([0-9]{1,100})")
+
+
+def read_trials(
+    source: FilePath | pd.DataFrame,
+    world: World,
+    *,
+    columns: ColumnMapping | None = None,
+    encoding: str = "utf-8",
+    drop_impossible: bool = False,
+) -> tuple[pd.DataFrame, TrialReport]:
+    """Read trials from a table, a jsPsych or PsychoPy export, a folder of them or a DataFrame.
+
+    Parameters
+    ----------
+    source
+        It needs the columns `start`, `goal` and `path`. Without `participant`, each file is one
+        person; without `trial`, rows are in the order in which they happened.
+    world
+        Where the trials took place. Every move must follow one of its edges.
+    columns
+        From a name used here to your own heading, such as ``{"path": "visited"}``, or to None
+        for a column that only looks like one of ours.
+    encoding
+        Of the files. It is never guessed.
+    drop_impossible
+        Drop and report a trial with an impossible move, instead of refusing it.
+
+    Returns
+    -------
+    trials : DataFrame
+        Ordered by `participant` (text) and `trial` (integer). `start` and `goal` are the world's
+        own labels or None, and `path` is a tuple of them that begins at the start. If the source
+        has them: `condition` and `phase` (text); `subgoal` and `bus_stop` (a state or None, on
+        rows whose path may be empty); `reward`, `rt_first_ms` and `rt_total_ms` (floats); and
+        every other column.
+    report : TrialReport
+        What was dropped or changed. Each of its remarks is also an `InputWarning`.
+
+    Examples
+    --------
+    >>> from hierarchy_ppl.worlds import builtin
+    >>> rows = pd.DataFrame({"subject": ["a"], "start": [6], "goal": [4], "path": ["6 5 4"]})
+    >>> trials, report = read_trials(rows, builtin("subway10"))
+    >>> trials.loc[0, "path"], str(report)
+    ((6, 5, 4), 'Read 1 trial of 1 participant.')
+    """
+    mapping, cells, report = check_mapping(columns), Cells(world), TrialReport()
+    checker = TrialChecker(cells, report, drop_impossible)
+    if isinstance(source, pd.DataFrame):
+        piece = checker.read(frame_table(source, mapping, cells), expect_names=True)
+        pieces, label = [piece], "DataFrame"
+        others = source.iloc[piece.positions].reset_index(drop=True)
+        others = others.set_axis(piece.table.header, axis=1)
+        others = others.drop(columns=list(HEADINGS), errors="ignore")
+    else:
+        label = str(source)
+        pieces = [
+            checker.read(table, expect_names=table.source.path == Path(source))
+            for table in file_tables(source, mapping, encoding, report)
+        ]
+        others = _other_columns(pieces)
+    report.notes += checker.notes()
+    if not any(piece.positions for piece in pieces):
+        raise InputError(" ".join([f"{label}: There are no usable trials.", *report.remarks()]))
+    _check_shared_participants(pieces)
+
+    trials = pd.concat([_usual_columns(pieces), others], axis=1)
+    names = sorted(set(trials["participant"]), key=_natural_order)
+    ranks = trials["participant"].map({name: rank for rank, name in enumerate(names)})
+    trials = trials.iloc[np.lexsort((trials["trial"], ranks))].reset_index(drop=True)
+    report.trials, report.participants = len(trials), len(names)
+    for remark in report.remarks():
+        warnings.warn(remark, InputWarning, stacklevel=2)
+    return trials, report
+
+
+def write_trials(trials: pd.DataFrame, path: FilePath, world: World) -> None:
+    """Write trials as CSV that `read_trials` reads back, whatever the world's labels are.
+
+    A path is its states with spaces between, or a JSON list if any name in the world has more
+    than letters, digits, dots, dashes and underscores. A file name ending in .gz is compressed.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from hierarchy_ppl.worlds import builtin
+    >>> row = {"participant": "a", "trial": 1, "start": 6, "goal": 4, "path": (6, 5, 4)}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = pathlib.Path(folder, "trials.csv")
+    ...     write_trials(pd.DataFrame([row]), file, builtin("subway10"))
+    ...     file.read_text().splitlines()
+    ['participant,trial,start,goal,path', 'a,1,6,4,6 5 4']
+    """
+    if missing := [name for name in ("participant", "trial", *REQUIRED) if name not in trials]:
+        raise InputError(f"The trials have no column {' or '.join(missing)}. Add it.")
+    cells, text = Cells(world), trials.copy()
+    for name in (*STATE_COLUMNS, "path"):
+        if name in trials:
+            write = cells.write_route if name == "path" else cells.write_state
+            text[name] = ["" if pd.isna(value) is True else write(value) for value in trials[name]]
+    write_csv(text, path)
+
+
+def _usual_columns(pieces: Sequence[Piece]) -> pd.DataFrame:
+    columns = {}
+    for name in HEADINGS:
+        if any(name in piece.columns for piece in pieces):
+            blank = [[None] * len(piece.table) for piece in pieces]
+            parts = (
+                piece.columns.get(name, none) for piece, none in zip(pieces, blank, strict=True)
+            )
+            kind = float if name in NUMBER_COLUMNS else None
+            dtype = object if name in (*STATE_COLUMNS, "path") else kind
+            columns[name] = pd.Series([value for part in parts for value in part], dtype=dtype)
+    return pd.DataFrame(columns)
+
+
+def _other_columns(pieces: Sequence[Piece]) -> pd.DataFrame:
+    """Each column as numbers if it holds nothing else in any file, and otherwise as text."""
+    found: dict[str, dict[int, Table]] = {}
+    for number, piece in enumerate(pieces):
+        for place, name in enumerate(piece.table.header):
+            if name and name not in HEADINGS:
+                while number in found.setdefault(name, {}):
+                    name += "_again"
+                found[name][number] = piece.table.only(place)
+    columns = {}
+    for name, tables in found.items():
+        parts: dict[int, Any] = {number: _quantities(table) for number, table in tables.items()}
+        if None in parts.values():
+            parts = {n: [row[0] or None for row in table.rows] for n, table in tables.items()}
+        values = [
+            value
+            for number, piece in enumerate(pieces)
+            for value in parts.get(number, [None] * len(piece.table))
+        ]
+        columns[name] = pd.Series(values, dtype=None if values.count(None) < len(values) else float)
+    return pd.DataFrame(columns)
+
+
+def _quantities(column: Table) -> list[float | None] | None:
+    if any(map(_NOT_A_QUANTITY.match, {row[0] for row in column.rows})):
+        return None
+    try:
+        numbers = column.optional_numbers(column.header[0])
+    except InputError:
+        return None
+    return [int(n) if n is not None and n.is_integer() and abs(n) < 1e15 else n for n in numbers]
+
+
+def _check_shared_participants(pieces: Sequence[Piece]) -> None:
+    """One person may have several files, if the trial numbers say which came first."""
+    of_trial: dict[tuple[str, int], Table] = {}
+    of_person: dict[str, Table] = {}
+    for piece in pieces if len(pieces) > 1 else ():
+        keys = zip(piece.columns["participant"], piece.columns["trial"], strict=True)
+        for row, key in enumerate(keys):
+            other = of_person.setdefault(key[0], piece.table)
+            if "trial" in other.header and "trial" in piece.table.header:
+                other = of_trial.setdefault(key, piece.table)
+            if other is not piece.table:
+                raise piece.table.error(
+                    row,
+                    f"Participant {shown(key[0])} is also in {other.source.path.name}. Remove one "
+                    "file, change one name, or number the trials on from one file to the next.",
+                )
+
+
+def _natural_order(name: str) -> tuple[list[Any], str]:
+    """p2 comes before p10."""
+    parts = _DIGITS.split(name)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
