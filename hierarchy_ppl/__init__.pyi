@@ -1,5 +1,14 @@
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
+from .errors import ModelError as ModelError
+from .inference.run import infer as infer
+from .inference.run import infer_many as infer_many
+from .planning import Hierarchy as Hierarchy
+from .planning import Plan as Plan
+from .planning import plan as plan
+from .posterior import Posterior as Posterior
+from .posterior import load as load
+from .readers import load_world as load_world
 from .worlds.world import World as World
 
 __version__: str

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from hierarchy_ppl.errors import InputError
 
 if TYPE_CHECKING:
     from hierarchy_ppl.worlds.world import World
@@ -77,6 +79,14 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         help="a built-in model (default: tomov) or a file that defines model(world)",
     )
     add_settings(parser)
+
+
+def model_parameters(arguments: argparse.Namespace, reserved: Iterable[str]) -> dict[str, Any]:
+    """The `--set` values, none of which may be an argument of the function that they go to."""
+    parameters = dict(arguments.settings)
+    for key in sorted(parameters.keys() & {"world", "self", *reserved}):
+        raise InputError(f"{key} is not a parameter that --set can change.")
+    return parameters
 
 
 def _setting(text: str) -> tuple[str, float]:

@@ -1,7 +1,5 @@
 """Set up a chain from a target and a partition, and read the partition back."""
 
-from math import log, log1p
-
 import numpy as np
 
 from hierarchy_ppl.compiled import compiled, inner
@@ -181,13 +179,3 @@ def read_state(chain: Chain, labels: Array, logits: Array) -> None:
         labels[index] = renamed[labels[index]]
     for which in range(4):
         logits[which] = chain.densities[which].logit
-
-
-@compiled
-def logits_of(densities: Array) -> Array:
-    logits = np.empty(4)
-    for which in range(4):
-        value = densities[which]
-        logit = log(max(value, 1e-300)) - log1p(-value) if value < 1 else np.inf
-        logits[which] = min(max(logit, -LOGIT_LIMIT), LOGIT_LIMIT)
-    return logits

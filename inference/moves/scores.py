@@ -60,9 +60,7 @@ def multiply(log_part: float, product: float, factor: float) -> tuple[float, flo
 
 
 @inner
-def cluster_score(
-    totals: Any, size: int, starts: float, precision: float, pull: float
-) -> float:
+def cluster_score(totals: Any, size: int, starts: float, precision: float, pull: float) -> float:
     """The tasks that start in a cluster, and its rewards with theta integrated out."""
     score = 0.0
     if starts > 0:

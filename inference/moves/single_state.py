@@ -80,7 +80,11 @@ def _tally(chain: Chain, mover: int) -> int:
 def _choose(chain: Chain, mover: int, touched: int) -> int:
     """Draw a cluster, or NONE for a new one. Weights are relative to the graph without `mover`."""
     state, clusters, totals = chain.states[mover], chain.clusters, chain.totals[0]
-    labels, weights, home = chain.lists[MEMBERS], chain.tables[CHOICE_WEIGHT], np.int64(state.cluster)
+    labels, weights, home = (
+        chain.lists[MEMBERS],
+        chain.tables[CHOICE_WEIGHT],
+        np.int64(state.cluster),
+    )
     others = totals.num_clusters - (clusters[home].size == 1)
     alone = chain.tables[SIZE_WEIGHT, 1] + count_score(chain, others + 1)
     alone += cluster_score(totals, 1, state.starts, state.precision, state.pull)

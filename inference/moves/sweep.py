@@ -18,6 +18,7 @@ from hierarchy_ppl.inference.moves.target import Array, Target
 # K in proportion to P(K) ** (1 / (1 + _BIAS_TEMPERATURE)).
 _BIAS_TEMPERATURE = 3.0
 _BIAS_STEP = 0.25
+_LONGEST_EXCURSION = 2_000
 
 
 class Schedule(NamedTuple):
@@ -28,6 +29,13 @@ class Schedule(NamedTuple):
     split_merges: int
     far_share: float  # of split–merges, those whose anchors are any two states
     joint_share: float  # of split–merges, those that carry the densities along
+    random_moves: int  # if not 0, a sweep is this many of the moves above, picked at random
+
+
+class Draws(NamedTuple):
+    labels: Array  # (draws, states)
+    logits: Array  # (draws, 4)
+    log_density: Array  # (draws,)
 
 
 @inner
@@ -36,16 +44,9 @@ def sweep(chain: Chain, schedule: Schedule) -> None:
     scanned = len(chain.states) * schedule.scans
     length = 4 + scanned + schedule.jumps + schedule.split_merges
     is_backwards = np.random.random() < 0.5
-    for step in range(length):
-        _move(chain, schedule, length - 1 - step if is_backwards else step)
-
-
-@inner
-def random_moves(chain: Chain, schedule: Schedule, count: int) -> None:
-    """A reversible block that can be shorter than a sweep."""
-    length = 4 + len(chain.states) * schedule.scans + schedule.jumps + schedule.split_merges
-    for _ in range(count):
-        _move(chain, schedule, np.random.randint(0, length))
+    for step in range(schedule.random_moves or length):
+        index = length - 1 - step if is_backwards else step
+        _move(chain, schedule, np.random.randint(0, length) if schedule.random_moves else index)
 
 
 @inner
@@ -80,41 +81,46 @@ def run_sweeps(
     logits: Array,
     bias: Array,
     is_learning: bool,
-    sweeps_per_draw: int,
-    budget: int,
-    drawn_labels: Array,
-    drawn_logits: Array,
-    drawn_densities: Array,
+    thinning: int,
+    drawn: Draws,
 ) -> int:
-    """Fill the `drawn_` arrays, leaving the last state in `labels` and `logits`.
+    """Fill `drawn`, leave the last state in `labels` and `logits`, and return the sweeps made.
 
     The chain runs on the posterior times exp(bias[K]), which lowers the barriers between modes of
     different K. A sweep counts only with probability ∝ exp(−bias[K]); watched at those sweeps, the
-    chain is reversible with respect to the posterior itself. While `is_learning`, the bias adapts
-    and every sweep counts.
-
-    Returns the number of sweeps made, or −1 if `budget` ran out first.
+    chain is reversible with respect to the posterior itself. An excursion is as long backwards as
+    forwards, so rejecting the longest keeps that true. While `is_learning`, the bias adapts and
+    every sweep counts.
     """
     np.random.seed(seed)
     chain = build_chain(target, labels, logits)
-    totals, lowest, made = chain.totals[0], np.inf, 0
-    for count in range(len(bias)):
-        chain.tables[BIAS, count] = bias[count]
-        lowest = min(lowest, bias[count])
-    for draw in range(len(drawn_labels)):
-        counted = 0
-        while counted < sweeps_per_draw:
-            if made == budget:
-                read_state(chain, labels, logits)
-                return -1
+    lowest, made = _set_bias(chain, bias), 0
+    for draw in range(len(drawn.labels)):
+        counted = uncounted = 0
+        while counted < thinning:
             sweep(chain, schedule)
             made += 1
-            count = totals.num_clusters
+            uncounted += 1
+            count = chain.totals[0].num_clusters
             if is_learning:
                 bias[count] -= _BIAS_STEP * exp(bias[count] / _BIAS_TEMPERATURE)
                 chain.tables[BIAS, count] = bias[count]
-            counted += is_learning or np.random.random() < exp(lowest - bias[count])
-        read_state(chain, drawn_labels[draw], drawn_logits[draw])
-        drawn_densities[draw] = log_density(chain)
-    read_state(chain, labels, logits)
+            if is_learning or np.random.random() < exp(lowest - bias[count]):
+                read_state(chain, labels, logits)
+                counted, uncounted = counted + 1, 0
+            elif uncounted == _LONGEST_EXCURSION:
+                chain = build_chain(target, labels, logits)
+                _set_bias(chain, bias)
+                counted, uncounted = counted + 1, 0
+        read_state(chain, drawn.labels[draw], drawn.logits[draw])
+        drawn.log_density[draw] = log_density(chain)
     return made
+
+
+@inner
+def _set_bias(chain: Chain, bias: Array) -> float:
+    lowest = np.inf
+    for count in range(len(bias)):
+        chain.tables[BIAS, count] = bias[count]
+        lowest = min(lowest, bias[count])
+    return lowest

@@ -9,6 +9,7 @@ Array = NDArray[Any]
 DENSITIES = ("p", "q", "p_high", "p_task")
 P, Q, P_HIGH, P_TASK = range(4)
 NO_LINKS, RANDOM_LINKS, ADJACENT_LINKS = range(3)
+IMPOSSIBLE = -1e8  # a log prior weight this low stands for −∞
 
 
 class Target(NamedTuple):

@@ -1,0 +1,106 @@
+"""Infer the posterior over hierarchies of a world.
+
+With --out, it writes posterior.nc and report.html, and a long run that was interrupted resumes
+when the same command is given again.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+from typing import TYPE_CHECKING, Any
+
+from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.cli import options
+from hierarchy_ppl.cli.output import Output
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.posterior import Posterior
+
+_MOST_STATES_IN_MATRIX = 500
+_SETTINGS = ("model", "method", "chains", "warmup", "draws", "thinning", "levels", "seed")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_world(parser)
+    options.add_model(parser)
+    parser.add_argument(
+        "--method",
+        choices=("auto", "mcmc", "exact", "paper"),
+        type=str.lower,
+        default="auto",
+        help="auto (the default) is exact where that is valid and cheaper, and otherwise mcmc",
+    )
+    count = options.whole_number
+    parser.add_argument("--chains", type=count(1), default=4, metavar="N", help="default: 4")
+    parser.add_argument("--warmup", type=count(0), metavar="N", help="sweeps, per chain")
+    parser.add_argument("--draws", type=count(1), metavar="N", help="per chain")
+    parser.add_argument(
+        "--thinning",
+        type=count(1),
+        metavar="N",
+        help="sweeps per draw. Without --warmup, --draws and this, a run extends until it converges",
+    )
+    parser.add_argument(
+        "--levels",
+        type=lambda text: "auto" if text.lower() == "auto" else count(2)(text),
+        default=2,
+        metavar="N|auto",
+        help="2 (the default) is states and clusters; more clusters the clusters again",
+    )
+    options.add_seed(parser)
+    parser.add_argument("--out", metavar="DIR", help="a folder for posterior.nc and report.html")
+
+
+def run(arguments: argparse.Namespace) -> Output:
+    parameters = options.model_parameters(arguments, (*_SETTINGS, "progress", "checkpoint"))
+    world = options.read_world(arguments)
+    has_out = arguments.out is not None
+    with staged_folder(arguments.out) if has_out else contextlib.nullcontext() as folder:
+        from hierarchy_ppl import infer
+
+        posterior = infer(
+            world,
+            progress=sys.stderr.isatty(),
+            checkpoint=arguments.out,
+            **{name: getattr(arguments, name) for name in _SETTINGS},
+            **parameters,
+        )
+        if folder is not None:
+            from hierarchy_ppl.report import write_report
+
+            posterior.save(folder / "posterior.nc")
+            write_report(posterior, folder / "report.html")
+    text = str(posterior)
+    if has_out:
+        text += f"\nWrote posterior.nc and report.html in {arguments.out}"
+    return Output(_as_data(posterior) if arguments.json else {}, text)
+
+
+def _as_data(posterior: Posterior) -> dict[str, Any]:
+    names, estimate = posterior.world.names, posterior.point_estimate()
+    diagnostics = posterior.diagnostics
+    has_rewards = "mu" in posterior.samples
+    is_small = len(names) <= _MOST_STATES_IN_MATRIX
+
+    def by_name(values: Any) -> dict[str, Any]:
+        return dict(zip(names, values, strict=True))
+
+    return {
+        "nodes": names,
+        "partition": by_name(estimate.partition.values()),
+        "upper": [by_name(level.values()) for level in estimate.upper],
+        "coclustering": posterior.coclustering().to_numpy() if is_small else None,
+        "num_clusters": posterior.num_clusters().to_dict(),
+        "means": posterior.means(),
+        "state_rewards": by_name(posterior.state_rewards()) if has_rewards else None,
+        "log_evidence": posterior.log_evidence,
+        "left_out": posterior.left_out,
+        "method": posterior.method,
+        "diagnostics": {
+            name: getattr(diagnostics, name)
+            for name in ("max_rhat", "min_ess", "converged", "verdict")
+        },
+        "seconds": posterior.seconds,
+    }

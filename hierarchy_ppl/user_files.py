@@ -1,0 +1,25 @@
+"""Report a fault in a user's Python file by its line, not by a traceback."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hierarchy_ppl.errors import InputError, ModelError
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Turn an exception from the code in a user's file into a refusal that names the line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == path]
+        message = str(error).strip().partition("\n")[0]
+        if isinstance(error, SyntaxError) and error.filename in (path, None):
+            lines, message = [error.lineno or 1], error.msg
+        if not lines:
+            raise
+        raise ModelError(f"{path}, line {lines[-1]}: {type(error).__name__}: {message}") from error

@@ -1,0 +1,87 @@
+"""The host's side of the kernel: one reversible block of compiled moves, then the redraws."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.inference import walks
+from hierarchy_ppl.inference.conditionals import Completion, complete
+from hierarchy_ppl.inference.moves.target import Target
+from hierarchy_ppl.inference.starts import relabel
+from hierarchy_ppl.inference.surrogate import finish_target
+from hierarchy_ppl.inference.survey import Survey
+from hierarchy_ppl.inference.walks import Walk
+
+NO_STATE = (
+    "Warm-up found no state to which the model gives a positive density. Check its parameters, "
+    "and soften any factor or prior that rules partitions out."
+)
+
+
+class Request(NamedTuple):
+    target: Target
+    walk: Walk
+    seed: Any
+    progress: Any  # through warm-up; 1 or more once it is over
+    share: Any  # of a sweep, the length of the block
+    must_stop: Any  # whether to raise an error for want of a possible state
+
+
+class Reply(NamedTuple):
+    walk: Walk
+    redrawn: Completion
+    is_possible: Any
+
+
+def begin(survey: Survey, has_labels: bool, request: Request) -> Reply:
+    """A dispersed start. Given labels, and given logits that are not NaN, are kept."""
+    given, seed = request.walk, int(request.seed)
+    try:
+        target = finish_target(request.target, survey)
+    except InputError:
+        if request.must_stop:
+            raise
+        return _refusal(request)
+    walk = walks.start(target, seed)
+    if has_labels:
+        walk = walk._replace(labels=relabel(given.labels))
+    walk = walk._replace(logits=np.where(np.isnan(given.logits), walk.logits, given.logits))
+    return _reply(target, walk, seed)
+
+
+def advance(survey: Survey, request: Request) -> Reply:
+    if request.must_stop:
+        raise ModelError(NO_STATE)
+    try:
+        target = finish_target(request.target, survey)
+    except InputError:
+        return _refusal(request)
+    seed, progress, walk = int(request.seed), float(request.progress), request.walk
+    walk = walk._replace(labels=walk.labels.astype(np.int32))
+    if "cluster" not in survey.latents:
+        walk = walks.move_densities(target, walk, seed)
+    elif request.share < 1:
+        walk = walks.short_block(target, walk, seed, float(request.share))
+    elif progress < 1:
+        walk = walks.warm_up(target, walk, seed, 1, progress)
+    else:
+        walk = walks.draw(target, walk, seed, 1, 1)[0]
+    return _reply(target, walk, seed)
+
+
+def _reply(target: Target, walk: Walk, seed: int) -> Reply:
+    redrawn = complete(target, seed + 1, walk.labels[None], walk.logits[None])
+    is_possible = walks.is_possible(target, walk.labels)
+    return Reply(walk, Completion(*(values[0] for values in redrawn)), is_possible)
+
+
+def blank_reply(target: Target, walk: Walk) -> Reply:
+    mask, means = np.zeros(len(target.pairs), bool), np.zeros(len(walk.labels))
+    return Reply(walk, Completion(mask, mask, means, means), False)
+
+
+def _refusal(request: Request) -> Reply:
+    # An exception here would reach the user as JAX's traceback, so the caller is told instead.
+    walk = request.walk._replace(logits=np.nan_to_num(request.walk.logits))
+    return blank_reply(request.target, walk)

@@ -1,0 +1,84 @@
+"""Deep hierarchies: cluster each draw's cluster graph again, level by level."""
+
+import threading
+
+import numpy as np
+
+from hierarchy_ppl.inference import walks
+from hierarchy_ppl.inference.chains import derive_seed, on_all_cores
+from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.settings import MAX_LEVELS
+
+_WARM_UP_WORK, _FEWEST_SWEEPS, _MOST_SWEEPS = 200_000, 30, 400
+_THINNING = 3
+
+
+def coarsen(target: Target, labels: Array) -> Target:
+    """The same priors on the graph of clusters, with the tasks that cross and no rewards.
+
+    Two clusters are joined if a seen edge joins them, as for the planner.
+    """
+    size = int(labels.max()) + 1
+    ends = np.sort(labels[target.pairs], axis=1).astype(np.int64)
+    keys, crosses = ends[:, 0] * size + ends[:, 1], ends[:, 0] != ends[:, 1]
+    edges = np.unique(keys[: target.num_edges][crosses[: target.num_edges]])
+    keys = np.concatenate([edges, np.setdiff1d(keys[crosses], edges)])
+    tasks = np.column_stack([labels[target.tasks[:, :2]], target.tasks[:, 2]]).astype(np.int32)
+    return target._replace(
+        pairs=np.column_stack(np.divmod(keys, size)).astype(np.int32),
+        num_edges=len(edges),
+        tasks=tasks[tasks[:, 0] != tasks[:, 1]],
+        size_weights=target.size_weights[: size + 1].copy(),
+        count_weights=target.count_weights[: size + 1].copy(),
+        reward_means=np.zeros(size),
+        reward_precisions=np.zeros(size),
+    )
+
+
+def upper_levels(target: Target, clusters: Array, levels: int | str, seed: int) -> Array | None:
+    """Coarser partitions of the states for each draw: (chain, draw, level, state).
+
+    With "auto", a draw stops at the first level that the model leaves as one cluster or as
+    singletons, since planning would gain nothing from it. Its later levels are all zeros.
+    """
+    current = clusters.reshape(-1, clusters.shape[-1])
+    found = []
+    for level in range((MAX_LEVELS if levels == "auto" else int(levels)) - 2):
+        coarser = _next_level(target, current, derive_seed(seed, level))
+        if levels == "auto":
+            coarser[coarser.max(axis=1) == current.max(axis=1)] = 0
+            if not coarser.any():
+                break
+        found.append(current := coarser)
+    if not found:
+        return None
+    return np.stack(found, axis=1).reshape(*clusters.shape[:2], len(found), -1)
+
+
+def _next_level(target: Target, partitions: Array, seed: int) -> Array:
+    """One chain for each distinct partition, which gives a draw for each time that it occurs."""
+    occurrences: dict[bytes, list[int]] = {}
+    for row, labels in enumerate(partitions):
+        if labels.any():
+            occurrences.setdefault(labels.tobytes(), []).append(row)
+    groups, coarser = list(occurrences.values()), np.zeros_like(partitions)
+
+    def cluster_again(index: int, stop: threading.Event) -> None:
+        if stop.is_set():
+            return
+        rows = groups[index]
+        labels = partitions[rows[0]]
+        coarse = coarsen(target, labels)
+        work = len(coarse.reward_means) + len(coarse.pairs)
+        sweeps = min(max(_WARM_UP_WORK // work, _FEWEST_SWEEPS), _MOST_SWEEPS, 10 * work)
+        sweeps = max(sweeps, len(rows))
+        walk = walks.start(coarse, derive_seed(seed, index, 0))
+        for part in range(4):
+            part_seed = derive_seed(seed, index, 1, part)
+            walk = walks.warm_up(coarse, walk, part_seed, -(-sweeps // 4), part / 4)
+        drawn = walks.draw(coarse, walk, derive_seed(seed, index, 2), len(rows), _THINNING)[1]
+        coarser[rows] = drawn.labels[:, labels]
+
+    if groups:
+        on_all_cores(cluster_again, len(groups))
+    return coarser

@@ -1,0 +1,62 @@
+"""Find a model by its name or its file."""
+
+import inspect
+import runpy
+from collections.abc import Callable, Mapping
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hierarchy_ppl import models
+from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.user_files import blaming
+
+ModelFunction = Callable[..., Any]
+ModelLike = str | PathLike[str] | ModelFunction
+BUILT_IN: dict[str, ModelFunction] = {name: getattr(models, name).model for name in models.__all__}
+
+
+class Model(NamedTuple):
+    name: str
+    function: ModelFunction
+    path: str  # of the file that it was read from, or empty
+
+
+def load_model(model: ModelLike) -> Model:
+    """A built-in model's name, a Python file that defines `model`, or the function itself."""
+    if inspect.ismodule(model):
+        model = getattr(model, "model", model)
+    if callable(model):
+        names = [name for name, function in BUILT_IN.items() if function is model]
+        return Model(names[0] if names else getattr(model, "__name__", "model"), model, "")
+    text = fspath(model) if isinstance(model, str | PathLike) else repr(model)
+    name = text.strip().lower().replace("-", "_")
+    if name in BUILT_IN:
+        return Model(name, BUILT_IN[name], "")
+    if not name.endswith(".py"):
+        raise InputError(
+            f"There is no model named {text!r}. Use a .py file, or one of: {', '.join(BUILT_IN)}."
+        )
+    if not Path(text).is_file():
+        raise InputError(f"{text}: there is no such file.")
+    with blaming(text):
+        function = runpy.run_path(text, run_name="_model_file").get("model")
+    if not callable(function):
+        raise ModelError(f"{text} defines no function named model.")
+    return Model(Path(text).name, function, text)
+
+
+def check_parameters(model: Model, parameters: Mapping[str, Any]) -> None:
+    """Refuse a parameter that the model does not take, naming those that it does."""
+    declared = list(inspect.signature(model.function).parameters.values())[1:]
+    names = [item.name for item in declared if item.kind is not item.VAR_KEYWORD]
+    if len(names) < len(declared):
+        if model.function not in BUILT_IN.values():
+            return
+        # The built-in variants hand the rest on to `tomov`.
+        inherited = list(inspect.signature(models.tomov.model).parameters)[1:]
+        names = list(dict.fromkeys(names + inherited))
+    for name in parameters:
+        if name not in names:
+            known = f"It has {', '.join(names)}." if names else "It has none."
+            raise InputError(f"The model {model.name} has no parameter {name!r}. {known}")

@@ -1,0 +1,126 @@
+"""A model with its parameters, surveyed and compiled once for all worlds of one shape."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import jax
+import numpy as np
+
+from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.inference import terms
+from hierarchy_ppl.inference.lookup import BUILT_IN, Model, ModelLike, check_parameters, load_model
+from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.surrogate import finish_target, read_target, reference_sites
+from hierarchy_ppl.inference.survey import Survey, survey_model
+from hierarchy_ppl.inference.terms import BoundModel
+from hierarchy_ppl.user_files import blaming
+from hierarchy_ppl.worlds.world import World
+
+
+class Program:
+    """Use it inside `jax.enable_x64()`."""
+
+    def __init__(self, model: Model, world: World, parameters: Mapping[str, Any]) -> None:
+        check_parameters(model, parameters)
+        self.model, self.parameters, self._world = model, dict(parameters), world
+        with self.refusing():
+            self.survey: Survey = survey_model(self.bind(world), world)
+        self.is_reusable = model.function in BUILT_IN.values() or self._takes_traced_data()
+        self._read = self.compile(self._read_target)
+        self._derive = self.compile(self._derive_sites)
+
+    def bind(self, world: World) -> BoundModel:
+        return lambda: self.model.function(world, **self.parameters)
+
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`jax.jit` for `function(world, ...)`. The world is a constant if it has to be."""
+        if self.is_reusable:
+            return jax.jit(function)
+        return jax.jit(lambda _, *arguments: function(self._world, *arguments))
+
+    def target(self, world: World, held: Mapping[str, Any] | None = None) -> Target:
+        with self.refusing():
+            return finish_target(jax.device_get(self._read(world, held or {})), self.survey)
+
+    def deterministic_sites(self, world: World, draws: Mapping[str, Array]) -> dict[str, Array]:
+        """The deterministic sites of draws whose shape is (chain, draw, ...)."""
+        if not self.survey.deterministic:
+            return {}
+        latents = {name: draws[name] for name in self.survey.latents}
+        return jax.tree.map(np.asarray, self._derive(world, latents))
+
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
+        """Report a failure of the model's own code as the user's to mend."""
+        with blaming(self.model.path):
+            try:
+                yield
+            except (TypeError, ValueError) as error:
+                is_built_in = self.model.function in BUILT_IN.values()
+                if isinstance(error, InputError) or not is_built_in:
+                    raise
+                given = ", ".join(f"{name}={value!r}" for name, value in self.parameters.items())
+                reason = str(error).partition("\n")[0]
+                raise InputError(f"{self.model.name} cannot take {given}: {reason}") from error
+
+    def _takes_traced_data(self) -> bool:
+        """False for a model that loops over `world.tasks`, say, in Python."""
+        try:
+            jax.eval_shape(self._read_target, self._world, self._held_shapes())
+        except (InputError, TypeError, IndexError):
+            return False
+        return True
+
+    def _held_shapes(self) -> dict[str, Any]:
+        return {name: self.survey.latents[name] for name in self.survey.held}
+
+    def _read_target(self, world: World, held: Mapping[str, Any]) -> Target:
+        return read_target(reference_sites(self.bind(world), self.survey, held), self.survey, world)
+
+    def _derive_sites(self, world: World, latents: Mapping[str, Any]) -> dict[str, Any]:
+        def derive(values: Mapping[str, Any]) -> dict[str, Any]:
+            sites = terms.run(self.bind(world), values)
+            return {name: sites[name]["value"] for name in self.survey.deterministic}
+
+        return jax.lax.map(lambda chain: jax.lax.map(derive, chain), latents)
+
+
+def shape_of(world: World) -> tuple[Any, ...]:
+    """Worlds with equal shapes share compiled code."""
+    return jax.tree.structure(world), world.task_table.shape
+
+
+def program_for(model: Model, world: World, parameters: Mapping[str, Any]) -> Program:
+    """Only built-in models are remembered: a user's may read variables that have changed."""
+    is_plain = all(type(value) in (int, float) for value in parameters.values())
+    if model.function not in BUILT_IN.values() or not is_plain or world.num_states > 1_000:
+        return Program(model, world, parameters)
+    slot = _remembered(model, shape_of(world), tuple(parameters.items()))
+    if not slot:
+        slot.append(Program(model, world, parameters))
+    return slot[0]
+
+
+@lru_cache(maxsize=64)
+def _remembered(model: Model, shape: tuple[Any, ...], parameters: tuple[Any, ...]) -> list[Program]:
+    return []
+
+
+def closed_target(model: ModelLike, world: World, parameters: Mapping[str, Any]) -> Target:
+    """The whole posterior as a `Target`, for methods that take nothing but the built-in terms."""
+    with jax.enable_x64():
+        program = program_for(load_model(model), world, parameters)
+        require_closed(program.survey, "This method")
+        return program.target(world)
+
+
+def require_closed(survey: Survey, subject: str) -> None:
+    if not survey.is_closed:
+        stand_ins = [survey.roles[role] for role in survey.stand_ins]
+        culprit = [*survey.held, *survey.extra_factors, *stand_ins, "cluster"][0]
+        raise ModelError(
+            f"{subject} takes only the built-in terms, with Beta or fixed densities, and the site "
+            f"{culprit!r} goes beyond that. The method mcmc can sample this model."
+        )

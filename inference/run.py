@@ -1,0 +1,210 @@
+"""`infer` and `infer_many`: from worlds and a model to posteriors."""
+
+import time
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jax
+import networkx as nx
+import numpy as np
+from tqdm.auto import tqdm
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.inference import methods
+from hierarchy_ppl.inference.chains import Round, derive_seed
+from hierarchy_ppl.inference.checkpoint import discard, run_folder
+from hierarchy_ppl.inference.exact import estimated_seconds
+from hierarchy_ppl.inference.levels import upper_levels
+from hierarchy_ppl.inference.lookup import Model, ModelLike, load_model
+from hierarchy_ppl.inference.methods import Outcome
+from hierarchy_ppl.inference.program import Program, program_for, require_closed, shape_of
+from hierarchy_ppl.inference.samplers import ClosedSampler, CompiledKernel, KernelSampler, Sampler
+from hierarchy_ppl.inference.settings import MAX_STATES, Settings
+from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.worlds.world import World
+
+# What a default MCMC run costs on a small world, with its diagnostics and a longer round.
+_MCMC_SECONDS = 1.0
+
+
+def infer(
+    world: World | nx.Graph,
+    *,
+    model: ModelLike = "tomov",
+    method: str = "auto",
+    chains: int = 4,
+    warmup: int | None = None,
+    draws: int | None = None,
+    thinning: int | None = None,
+    levels: int | str = 2,
+    seed: int = 0,
+    progress: bool = False,
+    checkpoint: str | PathLike[str] | None = None,
+    **parameters: Any,
+) -> Posterior:
+    """The posterior over hierarchies of a world.
+
+    Parameters
+    ----------
+    world
+        A `World`, or a networkx graph.
+    model
+        A built-in name, a Python file that defines `model(world)`, or such a function.
+    method
+        "exact" sums over partitions, "mcmc" runs the kernel, and "paper" is the algorithm of
+        Tomov et al. "auto" takes "exact" where it is valid for the model and cheaper.
+    chains, warmup, draws, thinning
+        Warm-up sweeps and draws are per chain, with `thinning` sweeps to a draw. If none of the
+        three is given, MCMC runs longer and longer until it converges, for up to a few minutes.
+    levels
+        2 is states and clusters. More, or "auto", clusters each draw's clusters again.
+    seed
+        The same seed gives the same draws, on any number of cores.
+    progress
+        Whether to show a progress bar.
+    checkpoint
+        A folder in which a long MCMC run keeps its progress. The same call resumes from it.
+    **parameters
+        Passed to the model, such as `alpha=2`.
+
+    Examples
+    --------
+    >>> posterior = infer(nx.barbell_graph(5, 0))
+    >>> [sorted(cluster) for cluster in posterior.point_estimate().clusters]
+    [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
+    """
+    settings = Settings(method, chains, warmup, draws, thinning, levels, progress).checked()
+    return _Job(load_model(model), parameters, settings).run(world, seed, checkpoint)
+
+
+def infer_many(
+    worlds: Iterable[World],
+    *,
+    model: ModelLike = "tomov",
+    method: str = "auto",
+    chains: int = 4,
+    warmup: int | None = None,
+    draws: int | None = None,
+    thinning: int | None = None,
+    levels: int | str = 2,
+    seed: int = 0,
+    progress: bool = False,
+    **parameters: Any,
+) -> list[Posterior]:
+    """`infer` for each world, with seeds `seed`, `seed + 1`, …, compiling once for each graph.
+
+    Examples
+    --------
+    >>> ring = World(nx.cycle_graph(6))
+    >>> people = [ring.replace(tasks=[(start, start + 2, 20)]) for start in range(3)]
+    >>> [posterior.method for posterior in infer_many(people)]
+    ['exact', 'exact', 'exact']
+    """
+    if isinstance(worlds, World | nx.Graph):
+        raise InputError("infer_many takes a list of worlds; use infer for one.")
+    settings = Settings(method, chains, warmup, draws, thinning, levels, False).checked()
+    job, first = _Job(load_model(model), parameters, settings), require_count("seed", seed, 0)
+    shown = tqdm(worlds, unit=" worlds", disable=not progress, leave=False)
+    return [job.run(world, first + index, None) for index, world in enumerate(shown)]
+
+
+class _Job:
+    """A model with its settings, and the code compiled for it so far."""
+
+    def __init__(self, model: Model, parameters: Mapping[str, Any], settings: Settings) -> None:
+        self._model, self._parameters, self._settings = model, parameters, settings
+        self._programs: dict[Any, Program] = {}
+        self._kernels: dict[Program, CompiledKernel] = {}
+
+    def run(self, given: Any, seed: int, checkpoint: str | PathLike[str] | None) -> Posterior:
+        seed, settings = require_count("seed", seed, least=0), self._settings
+        world = given if isinstance(given, World) else World(given)
+        require_count("For inference, the number of states", world.num_states, most=MAX_STATES)
+        began = time.perf_counter()
+        with jax.enable_x64():
+            program = self._program(world)
+            outcome, folder = self._sample(program, world, seed, checkpoint)
+            compiling = time.perf_counter() - began - outcome.seconds - outcome.checking_seconds
+            samples = outcome.samples | program.deterministic_sites(world, outcome.samples)
+            began, upper = time.perf_counter(), None
+            if settings.levels != 2:
+                held = {name: np.median(samples[name], (0, 1)) for name in program.survey.held}
+                target = program.target(world, held)
+                upper = upper_levels(target, samples["cluster"], settings.levels, seed)
+        sampling = outcome.seconds + time.perf_counter() - began
+        posterior = Posterior(
+            world,
+            samples,
+            method=outcome.method,
+            model=self._model.name,
+            parameters=dict(self._parameters),
+            seed=seed,
+            seconds={"compile": compiling, "sampling": sampling},
+            log_density=outcome.log_density,
+            exact=outcome.exact,
+            upper=upper,
+            diagnostics=outcome.diagnostics,
+        )
+        discard(folder)
+        return posterior
+
+    def _program(self, world: World) -> Program:
+        shape = shape_of(world)
+        if shape in self._programs:
+            return self._programs[shape]
+        program = program_for(self._model, world, self._parameters)
+        if program.is_reusable:
+            self._programs[shape] = program
+        return program
+
+    def _sample(
+        self, program: Program, world: World, seed: int, checkpoint: str | PathLike[str] | None
+    ) -> tuple[Outcome, Path | None]:
+        survey, settings = program.survey, self._settings
+        plan = settings.first_round(survey)
+        if settings.method in ("exact", "paper"):
+            require_closed(survey, f"The method {settings.method}")
+        if not survey.is_closed:
+            if program not in self._kernels:
+                self._kernels[program] = CompiledKernel(program, plan.warmup)
+            sampler: Sampler = KernelSampler(self._kernels[program], world)
+            return self._run_mcmc(sampler, program, world, plan, seed, checkpoint)
+        target = program.target(world)
+        if settings.method == "paper":
+            return methods.run_paper(survey, target, settings.chains, plan, seed), None
+        is_cheap = settings.method == "auto" and estimated_seconds(target) <= _MCMC_SECONDS
+        if settings.method == "exact" or is_cheap:
+            try:
+                return methods.run_exact(survey, target, settings.chains, plan.draws, seed), None
+            except InputError:
+                # Only enumerating shows whether the mass left out can be made small enough.
+                if not is_cheap:
+                    raise
+        return self._run_mcmc(ClosedSampler(survey, target), program, world, plan, seed, checkpoint)
+
+    def _run_mcmc(
+        self,
+        sampler: Sampler,
+        program: Program,
+        world: World,
+        plan: Round,
+        seed: int,
+        checkpoint: str | PathLike[str] | None,
+    ) -> tuple[Outcome, Path | None]:
+        settings, survey = self._settings, program.survey
+        states = [sampler.start(derive_seed(seed, chain)) for chain in range(settings.chains)]
+        # This compiles the moves, so that the time of sampling leaves that out.
+        trial = sampler.warm_up(states[0], 0, 1, 0.0)
+        folder = None
+        if checkpoint is not None:
+            source = Path(self._model.path).read_bytes() if self._model.path else b""
+            held = {name: trial.z[name] for name in survey.held}
+            model = source, self._model.name, repr(self._parameters), program.target(world, held)
+            run = seed, plan, settings.extends_itself, states, trial
+            folder = run_folder(checkpoint, (model, run))
+        fixed = {}
+        if "cluster" not in survey.latents:
+            fixed["cluster"] = trial.walk.labels
+        return methods.run_mcmc(sampler, states, world, settings, plan, seed, folder, fixed), folder

@@ -1,0 +1,73 @@
+"""How long a run is: the user's choices, the defaults that suit a world, and the limits."""
+
+from math import ceil, prod
+from typing import NamedTuple
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.inference.chains import Round
+from hierarchy_ppl.inference.survey import Survey
+
+METHODS = ("auto", "mcmc", "exact", "paper")
+MAX_STATES = 500_000
+MAX_CHAINS = 1_024
+MAX_SWEEPS = 1_000_000_000
+MAX_STORED_BYTES = 8_000_000_000
+MAX_LEVELS = 10
+
+_USUAL_BYTES = 400_000_000
+_USUAL_DRAWS, _FEWEST_DRAWS = 1_000, 50
+_WANTED_ESS = 600
+# A run extends itself until it has swept this many states and pairs in all: a few minutes.
+_EXTENSION_WORK = 2e9
+
+
+class Settings(NamedTuple):
+    method: str
+    chains: int
+    warmup: int | None
+    draws: int | None
+    thinning: int | None
+    levels: int | str
+    progress: bool
+
+    def checked(self) -> "Settings":
+        if self.method not in METHODS:
+            raise InputError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}.")
+        require_count("chains", self.chains, most=MAX_CHAINS)
+        for name, least in (("warmup", 0), ("draws", 1), ("thinning", 1)):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name), least, MAX_SWEEPS)
+        if self.levels != "auto":
+            require_count("levels (unless it is 'auto')", self.levels, 2, MAX_LEVELS)
+        return self
+
+    @property
+    def extends_itself(self) -> bool:
+        return self.warmup is None and self.draws is None and self.thinning is None
+
+    def first_round(self, survey: Survey) -> Round:
+        per_draw = self.chains * sum(
+            prod(like.shape) * like.dtype.itemsize for like in survey.latents.values()
+        )
+        usual = min(max(_USUAL_BYTES // max(per_draw, 1), _FEWEST_DRAWS), _USUAL_DRAWS)
+        draws = int(self.draws or usual)
+        if draws * per_draw > MAX_STORED_BYTES:
+            raise InputError(
+                f"{self.chains} chains of {draws:,} draws would take {draws * per_draw / 1e9:,.1f} "
+                f"GB, and the limit is {MAX_STORED_BYTES / 1e9:.0f} GB. Keep fewer draws, and "
+                "raise thinning to run as long."
+            )
+        thinning = int(self.thinning or 1)
+        warmup = max(usual, draws * thinning // 4) if self.warmup is None else int(self.warmup)
+        return Round(1, warmup, draws, thinning)
+
+
+def longer_round(last: Round, min_ess: float, work_per_sweep: float) -> Round | None:
+    """The round to follow one that did not converge, or None if it would take too long."""
+    factor = min(max(_WANTED_ESS / min_ess, 2.0), 6.0) if min_ess > 0 else 6.0
+    # The rounds grow at least twofold, so all the earlier ones cost less than this one.
+    affordable = int(0.5 * _EXTENSION_WORK / work_per_sweep / (1.25 * last.draws))
+    thinning = min(ceil(last.thinning * factor), affordable)
+    if thinning < 2 * last.thinning:
+        return None
+    return Round(last.number + 1, last.draws * thinning // 4, last.draws, thinning)
