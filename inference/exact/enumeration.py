@@ -1,0 +1,124 @@
+"""The posterior as a list of partitions, with a bound on the mass that the list leaves out."""
+
+from functools import cached_property
+from math import log
+
+import numpy as np
+
+from hierarchy_ppl.errors import require_count
+from hierarchy_ppl.inference.exact.cost import too_many_partitions
+from hierarchy_ppl.inference.exact.reward_term import RewardTerm
+from hierarchy_ppl.inference.exact.search import log_totals, partitions_above
+from hierarchy_ppl.inference.exact.task_term import TaskTerm
+from hierarchy_ppl.inference.exact.topology import Partitions, topology_of
+from hierarchy_ppl.inference.moves.target import Array, Target
+
+_MOST_UNSEARCHED = 5e-8
+_MOST_TRIMMED = 1e-8
+_DEPTHS = (24.0, 30.0, 40.0, 60.0)  # nats below the evidence at which the search stops
+
+
+class Enumeration:
+    """An exact posterior. Made by `enumerate_posterior`.
+
+    Attributes
+    ----------
+    labels : int8 array (partitions, states)
+        In order of first appearance, and the most probable partition first.
+    probabilities : array (partitions,)
+        They sum to 1.
+    log_evidence : float
+    left_out : float
+        An upper bound, below 1e-7, on the posterior mass of the partitions that are not listed.
+    """
+
+    def __init__(self, target: Target) -> None:
+        self._topology = topology_of(target)
+        self._tasks, self._rewards = TaskTerm(target), RewardTerm(target)
+        labels, log_weights, unsearched = self._search()
+        log_total = _log_sum(log_weights)
+        self.log_evidence = log_total + self._rewards.log_constant + float(target.log_constant)
+
+        probabilities = np.exp(log_weights - log_weights.max())
+        probabilities /= probabilities.sum()
+        # Most partitions weigh nothing. Dropping them spares the sort and every summary.
+        is_slight = probabilities < _MOST_TRIMMED / (2 * len(labels))
+        order = np.flatnonzero(~is_slight)
+        order = order[np.argsort(-probabilities[order], kind="stable")]
+        tails = probabilities[is_slight].sum() + np.append(0.0, probabilities[order[::-1]].cumsum())
+        trimmed = int(np.searchsorted(tails, _MOST_TRIMMED)) - 1
+        order = order[: len(order) - trimmed]
+        self.labels: Array = labels[order]
+        self.probabilities: Array = probabilities[order] / probabilities[order].sum()
+        self.left_out = unsearched + float(tails[trimmed])
+
+    @cached_property
+    def density_means(self) -> Array:
+        """(4,): the posterior means of p, q, p_high and p_task."""
+        return np.append(self._graph_means[0], self._tasks.mean(self.labels, self.probabilities))
+
+    @property
+    def bridge_probabilities(self) -> Array:
+        """(pairs,): the probability that each edge, then each hidden pair, is a bridge."""
+        return self._graph_means[1]
+
+    @cached_property
+    def reward_means(self) -> Array:
+        """(states,): the posterior mean of mu."""
+        return self._rewards.means(self.labels, self.probabilities)
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Independent draws: int32 labels (count, states) and the densities' logits (count, 4)."""
+        count = require_count("count", count, least=0)
+        labels = self.labels[rng.choice(len(self.labels), count, p=self.probabilities)]
+        logits = self._topology.graph.draw_logits(labels, rng), self._tasks.draw_logits(labels, rng)
+        return labels.astype(np.int32), np.column_stack(logits)
+
+    @cached_property
+    def _graph_means(self) -> tuple[Array, Array]:
+        return self._topology.graph.means(self.labels, self.probabilities)
+
+    def _with_data(self, partitions: Partitions) -> Array:
+        labels, log_weights, _ = partitions
+        log_weights = log_weights + self._tasks.log_likelihoods(labels)
+        return log_weights + self._rewards.log_likelihoods(labels)
+
+    def _search(self) -> tuple[Array, Array, float]:
+        """Labels and log weights, and a bound on the posterior mass of all other partitions.
+
+        To the topology's own partitions this adds those that the data could lift over their
+        penalty. They are found by branch and bound, under a ceiling that adds over clusters.
+        """
+        topology = self._topology
+        labels, log_weights = topology.partitions.labels, self._with_data(topology.partitions)
+        if topology.is_complete:
+            return labels, log_weights, 0.0
+        constant, ceilings = topology.ceilings()
+        ceilings += self._tasks.ceilings() + self._rewards.scores
+        totals, log_total = log_totals(ceilings), _log_sum(log_weights)
+        for depth in _DEPTHS:
+            floor = log_total - depth
+            others, pruned = partitions_above(
+                floor - constant, ceilings, totals, topology.broken, topology.most_broken + 1
+            )
+            all_weights = np.append(log_weights, self._with_data(topology.weigh(others)))
+            unsearched = pruned * float(np.exp(floor - _log_sum(all_weights)))
+            if unsearched < _MOST_UNSEARCHED:
+                return np.concatenate([labels, others]), all_weights, unsearched
+        raise too_many_partitions()
+
+
+def _log_sum(log_weights: Array) -> float:
+    peak = float(log_weights.max())
+    return peak + log(np.exp(log_weights - peak).sum())
+
+
+def enumerate_posterior(target: Target) -> Enumeration:
+    """The exact posterior of a small world.
+
+    Raises
+    ------
+    InputError
+        If the world has over `MAX_STATES` states or needs over `MAX_PARTITIONS` partitions.
+    """
+    return Enumeration(target)
