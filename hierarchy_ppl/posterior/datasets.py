@@ -1,0 +1,60 @@
+"""Draws as labelled xarray datasets, for ArviZ and for the stored file."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.worlds.world import World
+
+_RESERVED = ("chain", "draw", "node", "pair", "label", "level", "num_clusters", "upper")
+
+
+def variable_names(sites: Iterable[str]) -> dict[str, str]:
+    """A distinct name for each site that netCDF allows. NumPyro's scopes put / in names."""
+    names: dict[str, str] = {}
+    for site in sites:
+        name = _storable(site).replace("/", ".").strip() or "_"
+        while name in _RESERVED or name in names.values():
+            name += "_"
+        names[site] = name
+    return names
+
+
+def draw_groups(
+    world: World,
+    samples: Mapping[str, Array],
+    log_density: Array | None,
+    sites: Iterable[str],
+    upper: Array | None = None,
+) -> dict[str, Any]:
+    """ArviZ's groups `posterior`, with `sites` and `num_clusters`, and `sample_stats`."""
+    import xarray
+
+    size, pairs = world.num_states, len(world.pairs)
+    axes = {"cluster": ("node", size), "mu": ("node", size), "theta": ("label", size)}
+    axes |= {"links": ("pair", pairs), "bridges": ("pair", pairs)}
+    cluster, names = samples["cluster"], variable_names(samples)
+    lead = ("chain", "draw")
+    variables: dict[str, Any] = {"num_clusters": (lead, cluster.max(axis=2).astype(np.int32) + 1)}
+    for site in sites:
+        shape = samples[site].shape[2:]
+        dims = [f"{names[site]}_dim_{axis}" for axis in range(len(shape))]
+        if site in axes and shape == axes[site][1:]:
+            dims = [axes[site][0]]
+        variables[names[site]] = ((*lead, *dims), samples[site])
+    if upper is not None:
+        variables["upper"] = ((*lead, "level", "node"), upper)
+    coords = {"chain": np.arange(cluster.shape[0]), "draw": np.arange(cluster.shape[1])}
+    groups = {"posterior": xarray.Dataset(variables, coords)}
+    if "node" in groups["posterior"].dims:
+        nodes = np.array([_storable(name) for name in world.names], dtype=object)
+        groups["posterior"].coords["node"] = nodes
+    if log_density is not None:
+        groups["sample_stats"] = xarray.Dataset({"lp": (lead, log_density)}, coords)
+    return groups
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode().replace("\0", r"\0")

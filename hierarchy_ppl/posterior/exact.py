@@ -1,0 +1,33 @@
+"""What exact inference knows beyond its draws."""
+
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+
+class ExactResult(NamedTuple):
+    """A posterior that was summed rather than sampled.
+
+    Attributes
+    ----------
+    labels, probabilities
+        Distinct partitions (partitions, states), labelled in order of first appearance, and the
+        probability of each.
+    log_evidence
+    left_out
+        A bound on the mass of the partitions that are not listed.
+    means
+        The posterior mean of each scalar site.
+    state_rewards
+        The posterior mean of `mu`, by state.
+    bridge_probabilities
+        In the order of `world.pairs`.
+    """
+
+    labels: NDArray[Any]
+    probabilities: NDArray[Any]
+    log_evidence: float
+    left_out: float
+    means: dict[str, float]
+    state_rewards: NDArray[Any] | None = None
+    bridge_probabilities: NDArray[Any] | None = None

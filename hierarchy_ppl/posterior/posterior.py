@@ -1,0 +1,244 @@
+"""The posterior over hierarchies, and its summaries that ignore cluster labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.planning.planner import Seed, generator
+from hierarchy_ppl.posterior import arviz_versions, display, estimate, steps, storage
+from hierarchy_ppl.posterior.datasets import draw_groups
+from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
+from hierarchy_ppl.posterior.exact import ExactResult
+from hierarchy_ppl.posterior.hierarchies import as_hierarchy
+from hierarchy_ppl.posterior.partitions import Array, Partitions
+from hierarchy_ppl.posterior.quantities import scalar_sites
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
+
+MAX_DENSE_STATES = 5_000
+
+
+class Posterior:
+    """What `infer` returns. After exact inference the summaries are exact too.
+
+    Attributes
+    ----------
+    world, method, model, parameters, seed, seconds, versions
+        What was inferred, how, and in what time.
+    samples
+        Each site's draws, as (chain, draw, ...). `cluster` counts from 0 in order of appearance.
+    log_density
+        Of each draw, or None.
+    upper
+        Coarser partitions of the states, as (chain, draw, level, state), or None.
+    log_evidence, left_out
+        The log evidence and a bound on the mass left out of it; None unless inference was exact.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> draws = {"cluster": [[[0, 0, 1], [0, 0, 1], [0, 0, 1], [0, 0, 0]]]}
+    >>> posterior = Posterior(World(nx.path_graph("abc")), draws, method="mcmc", model="tomov",
+    ...                       parameters={}, seed=0, seconds={})
+    >>> posterior.num_clusters().to_dict()
+    {1: 0.25, 2: 0.75}
+    >>> posterior.point_estimate()
+    Hierarchy(3 states in 2 clusters, 1 bridge: {'a', 'b'} {'c'})
+    """
+
+    def __init__(
+        self,
+        world: World,
+        samples: Mapping[str, Any],
+        *,
+        method: str,
+        model: str,
+        parameters: Mapping[str, Any],
+        seed: int,
+        seconds: Mapping[str, float],
+        log_density: Any | None = None,
+        exact: ExactResult | None = None,
+        upper: Any | None = None,
+        diagnostics: Diagnostics | None = None,
+        versions: Mapping[str, str] | None = None,
+    ) -> None:
+        self.world, self.method, self.model, self.seed = world, method, model, seed
+        self.parameters, self.seconds = dict(parameters), dict(seconds)
+        self.samples = {site: np.asarray(values) for site, values in samples.items()}
+        self.log_density = None if log_density is None else np.asarray(log_density)
+        self.upper = None if upper is None or not np.size(upper) else np.asarray(upper)
+        self.exact = exact
+        self.log_evidence = None if exact is None else float(exact.log_evidence)
+        self.left_out = None if exact is None else float(exact.left_out)
+        self.versions = dict(versions or storage.installed_versions())
+        self._diagnostics = diagnostics
+        shape = np.shape(self.samples.get("cluster"))
+        if shape[2:] != (world.num_states,) or 0 in shape:
+            raise InputError(f"cluster needs the shape (chains, draws, {world.num_states}).")
+        for site, values in self.samples.items():
+            if values.shape[:2] != shape[:2]:
+                raise InputError(f"The shape of {site} must start with {shape[:2]}, as cluster's.")
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        """R-hat, effective sample size and a verdict in words."""
+        if self._diagnostics is None and self.exact is not None:
+            self._diagnostics = independent(self.samples["cluster"][..., 0].size)
+        if self._diagnostics is None:
+            self._diagnostics = diagnose(self.world, self.samples, self.log_density)
+        return self._diagnostics
+
+    def partitions(self) -> tuple[Array, Array]:
+        """Labels (partitions, states) and probabilities of the partitions, most probable first."""
+        return self._partitions.labels, self._partitions.weights
+
+    def coclustering(self, states: Iterable[State] | None = None) -> pd.DataFrame:
+        """P(same cluster) for every two states, or every two of `states`; at most 5,000."""
+        chosen = self.world.nodes if states is None else list(states)
+        if len(chosen) > MAX_DENSE_STATES:
+            raise InputError(
+                f"Co-clustering is limited to {MAX_DENSE_STATES:,} states, and {len(chosen):,} is "
+                "too many. Pass a list of states, or use boundary_probabilities()."
+            )
+        positions = np.array([self.world.index(state) for state in chosen], dtype=np.int64)
+        index = self._states[positions]
+        return pd.DataFrame(self._partitions.coclustering(positions), index, index)
+
+    def num_clusters(self) -> pd.Series:
+        """The probability of each number of clusters, K, that occurs."""
+        counts, which = np.unique(self._partitions.num_clusters, return_inverse=True)
+        shares = np.bincount(which, self._partitions.weights).clip(max=1.0)
+        return pd.Series(shares, pd.Index(counts, name="num_clusters"), name="probability")
+
+    def means(self) -> dict[str, float]:
+        """The posterior mean of each scalar site."""
+        means = {site: values.mean() for site, values in scalar_sites(self.samples).items()}
+        means |= {} if self.exact is None else self.exact.means
+        return {site: float(mean) for site, mean in means.items()}
+
+    def boundary_probabilities(self) -> pd.Series:
+        """For each edge, the probability that its ends are in different clusters."""
+        return self._by_pair(self._partitions.apart(self._edges), "boundary")
+
+    def bridge_probabilities(self) -> pd.Series:
+        """For each edge and hidden pair, the probability that it is a bridge.
+
+        A model with no `bridges` site gets the planner's: a uniform edge between adjacent clusters.
+        """
+        return self._by_pair(self._bridge_probabilities(), "bridge")
+
+    def subgoal_probabilities(self) -> pd.Series:
+        """For each state, the probability that it is an end of one of the planner's bridges."""
+        shares = self._partitions.planner_subgoals(self._edges)
+        return pd.Series(shares, self._states, name="subgoal")
+
+    def state_rewards(self) -> pd.Series:
+        """The posterior mean of each state's `mu`; NaN if the model draws no such site."""
+        means = None if self.exact is None else self.exact.state_rewards
+        if means is None and np.shape(self.samples.get("mu")) == self.samples["cluster"].shape:
+            means = self.samples["mu"].mean(axis=(0, 1))
+        return pd.Series(np.nan if means is None else means, self._states, name="reward")
+
+    def first_step_probabilities(
+        self, start: State, goal: State, **planner_options: Any
+    ) -> dict[State, float]:
+        """The probability of each first move of `plan`, whose options these are, best first.
+
+        Past 2,000 distinct hierarchies, or fewer on a large world, an even sample stands for all.
+        """
+        return steps.first_steps(self, start, goal, planner_options)
+
+    def point_estimate(self) -> Hierarchy:
+        """The hierarchy with the least expected Binder loss that a search from the draws finds.
+
+        That loss counts the pairs of states that are wrongly together or wrongly apart. Each two
+        clusters get their most probable bridge.
+        """
+        return self._estimate
+
+    def sample(self, seed: Seed = 0) -> Hierarchy:
+        """One of the draws, picked uniformly by `seed`: a whole number or a NumPy generator."""
+        draw = tuple(generator(seed).integers(self.samples["cluster"].shape[:2]))
+        bridges = self.samples["bridges"][draw] != 0 if "bridges" in self.samples else None
+        upper = () if self.upper is None else self.upper[draw]
+        return as_hierarchy(self.world, self.samples["cluster"][draw], upper, bridges)
+
+    def to_arviz(self, sites: Iterable[str] | None = None) -> Any:
+        """The draws in ArviZ's container, with `num_clusters`, and the log density as `lp`.
+
+        By default it has the scalar sites, since ArviZ would treat labels as numbers and draw a
+        panel for each. `sites` names others; `posterior.samples` as `sites` gives them all.
+        """
+        sites = scalar_sites(self.samples) if sites is None else sites
+        names = [sites] if isinstance(sites, str) else list(sites)
+        for site in set(names) - set(self.samples):
+            raise InputError(f"There is no site {site!r}. Choose from {', '.join(self.samples)}.")
+        groups = draw_groups(self.world, self.samples, self.log_density, names)
+        return arviz_versions.container(groups)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write everything to a netCDF file, or to posterior.nc if `path` is a folder."""
+        storage.write(self, storage.file_of(path))
+
+    def __repr__(self) -> str:
+        chains, draws = self.samples["cluster"].shape[:2]
+        run = f"{display.counted(chains, 'chain')} of {display.counted(draws, 'draw')}"
+        return f"Posterior({self.model}, {self.method}, {run}, {self.world!r})"
+
+    def __str__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
+
+    @cached_property
+    def _partitions(self) -> Partitions:
+        if self.exact is None:
+            return Partitions.of_draws(self.samples["cluster"])
+        return Partitions(np.asarray(self.exact.labels), np.asarray(self.exact.probabilities))
+
+    @cached_property
+    def _estimate(self) -> Hierarchy:
+        labels = estimate.least_loss(self._partitions, self._edges)
+        pairs, shares = np.asarray(self.world.pairs), self._bridge_probabilities()
+        bridges = estimate.likeliest_bridges(labels, pairs, len(self._edges), shares)
+        if self.upper is None:
+            return as_hierarchy(self.world, labels, (), bridges)
+        upper = estimate.coarser_levels(labels, self.upper, self._edges)
+        return as_hierarchy(self.world, labels, upper, bridges)
+
+    @property
+    def _edges(self) -> Array:
+        return np.asarray(self.world.pairs)[: len(self.world.edges)]
+
+    @cached_property
+    def _states(self) -> pd.Index:
+        # Left to pandas, tuples would become a MultiIndex, and 1 beside 2.5 would become 1.0.
+        is_mixed = len(set(map(type, self.world.nodes))) > 1
+        dtype = object if is_mixed else None
+        return pd.Index(list(self.world.nodes), dtype, name="state", tupleize_cols=False)
+
+    def _bridge_probabilities(self) -> Array:
+        if self.exact is not None and self.exact.bridge_probabilities is not None:
+            return np.asarray(self.exact.bridge_probabilities)
+        if "bridges" in self.samples:
+            return self.samples["bridges"].mean(axis=(0, 1))
+        return np.pad(self._partitions.planner_bridges(self._edges), (0, len(self.world.hidden)))
+
+    def _by_pair(self, values: Array, name: str) -> pd.Series:
+        codes = list(np.asarray(self.world.pairs)[: len(values)].T)
+        index = pd.MultiIndex([self._states, self._states], codes, names=["source", "target"])
+        return pd.Series(values, index, name=name, copy=True)
+
+
+def load(path: str | PathLike[str]) -> Posterior:
+    """Read what `Posterior.save` wrote: a file, or a folder that holds posterior.nc."""
+    return Posterior(**storage.read(storage.file_of(path)))

@@ -1,0 +1,111 @@
+"""The label-free quantities that convergence is judged on, however large the world."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from hierarchy_ppl.posterior.partitions import Array, blocks, largest_cluster
+from hierarchy_ppl.worlds.world import World
+
+# `theta` goes by cluster label, and the masks are drawn exactly given the partition.
+BY_LABEL = ("cluster", "theta", "links", "bridges")
+
+# An indicator that every half-chain puts within this of 0, or of 1, is already known as well as
+# 400 effective draws would know one of probability 1/2. Its R-hat and ESS are mostly noise.
+SETTLED = 0.05
+
+_ALL_PAIRS_UP_TO = 32
+_PAIRS_KEPT, _ELEMENTS_KEPT = 4, 2  # by each of the two screens
+_BATCHES = 8  # in a half-chain
+
+
+def scalar_sites(samples: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: values for name, values in samples.items() if values.ndim == 2}
+
+
+def quantities(
+    world: World, samples: Mapping[str, Array], log_density: Array | None
+) -> dict[str, Array]:
+    """Each quantity's draws, as (chains, draws)."""
+    cluster = samples["cluster"]
+    chains, draws, size = cluster.shape
+    found = {"number of clusters": cluster.max(axis=2).astype(np.int64) + 1}
+    found["largest cluster"] = largest_cluster(cluster.reshape(-1, size)).reshape(chains, draws)
+    if log_density is not None:
+        found["log density"] = log_density
+    found |= scalar_sites(samples)
+    if draws >= 4:
+        for name, values in samples.items():
+            if values.ndim > 2 and values.size and name not in BY_LABEL:
+                found |= _worst_elements(name, values, world)
+        found |= _worst_pairs(world, cluster)
+    return found
+
+
+def _worst_elements(name: str, values: Array, world: World) -> dict[str, Array]:
+    elements = np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0)
+    found = {}
+    for element in _screen(elements.__getitem__, elements.shape, _ELEMENTS_KEPT):
+        place = ", ".join(map(str, np.unravel_index(element, values.shape[2:])))
+        is_by_state = name == "mu" and values.shape[2:] == (world.num_states,)
+        found[f"{name}[{world.names[element] if is_by_state else place}]"] = elements[element]
+    return found
+
+
+def _worst_pairs(world: World, cluster: Array) -> dict[str, Array]:
+    first, second = _watched_pairs(world, cluster)
+    narrow = np.min_scalar_type(int(cluster.max()))
+    by_state = np.moveaxis(cluster, 2, 0).astype(narrow, order="C")
+
+    def together(pairs: slice | int) -> Array:
+        return by_state[first[pairs]] == by_state[second[pairs]]
+
+    return {
+        f"{world.names[first[pair]]} with {world.names[second[pair]]}": together(pair)
+        for pair in _screen(together, (len(first), *cluster.shape[:2]), _PAIRS_KEPT)
+    }
+
+
+def _watched_pairs(world: World, cluster: Array) -> tuple[Array, Array]:
+    size = world.num_states
+    if size <= _ALL_PAIRS_UP_TO:
+        first, second = np.triu_indices(size, k=1)
+        return first, second
+    # Edges cannot tell apart partitions with clusters in pieces. Pairing each state with the first
+    # of its cluster can: another partition into as many clusters parts one of those pairs.
+    last = cluster[0, -1]
+    _, founders, which = np.unique(last, return_index=True, return_inverse=True)
+    pairs = np.asarray(world.pairs)
+    return np.append(pairs[:, 0], founders[which]), np.append(pairs[:, 1], np.arange(size))
+
+
+def _screen(series: Callable[[slice], Array], shape: tuple[int, ...], kept: int) -> list[int]:
+    """The series whose half-chains differ most, and those whose batches of draws do."""
+    count, chains, draws = shape
+    half = draws // 2
+    bounds = np.unique(np.linspace(0, half, _BATCHES + 1).astype(int))
+    starts = np.append(bounds[:-1], half + bounds[:-1])
+    lengths = np.diff(starts, append=draws)
+    scores = np.zeros((2, count))
+    for rows in blocks(count, chains * draws):
+        values = series(rows)
+        varies = np.flatnonzero((values != values[:, :1, :1]).any(axis=(1, 2)))
+        values = values[varies]
+        batches = np.add.reduceat(values, starts, axis=2, dtype=float) / lengths
+        halves = batches.reshape(len(values), 2 * chains, len(starts) // 2).mean(axis=2)
+        with np.errstate(all="ignore"):
+            if values.dtype == bool:
+                variance = halves.mean(axis=1) * (1 - halves.mean(axis=1))
+                variance[(halves <= SETTLED).all(axis=1)] = np.inf
+                variance[(halves >= 1 - SETTLED).all(axis=1)] = np.inf
+            else:
+                variance = values.var(axis=(1, 2))
+            shares = [halves.var(axis=1) / variance, batches.var(axis=(1, 2)) / variance]
+        scores[:, rows.start + varies] = np.nan_to_num(shares, nan=np.inf)
+        scores[1, rows.start + varies] += 1e-6 * (variance < np.inf)  # keep even perfect mixers
+    worst: list[int] = []
+    for score in scores:
+        # Pairs across the same two groups of states are one series; equal scores give it away.
+        levels, first = np.unique(score, return_index=True)
+        worst += first[levels > 0][::-1][:kept].tolist()
+    return list(dict.fromkeys(worst))
