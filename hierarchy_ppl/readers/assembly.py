@@ -8,7 +8,7 @@ import networkx as nx
 
 from hierarchy_ppl.readers.numerals import LARGEST, parse_number
 from hierarchy_ppl.readers.source import Source, shown
-from hierarchy_ppl.worlds.topology import MAX_EDGES, MAX_STATES
+from hierarchy_ppl.worlds.topology import MAX_EDGES, MAX_STATES, UNEQUAL_WAYS
 
 Attributes = dict[str, Any]
 
@@ -110,6 +110,7 @@ def _merged_edges(
 ) -> Iterable[tuple[str, str, Attributes]]:
     merged: dict[tuple[str, str], Attributes] = {}
     arcs: set[tuple[str, str]] = set()
+    unequal: set[tuple[str, str]] = set()
     loops = repeats = 0
     for edge in edges:
         try:
@@ -125,10 +126,12 @@ def _merged_edges(
         if directed:
             arcs.update([pair] if edge.directed else [pair, reverse])
         kept = merged.setdefault(reverse if reverse in merged else pair, {})
-        if edge.attributes:
-            _merge_attributes(kept, edge.attributes)
+        lost = edge.attributes and _merge_attributes(kept, edge.attributes)
+        if lost and directed and reverse in arcs:
+            unequal.add(min(pair, reverse))
     source.warn(loops, "Dropped {} self-loop{}.")
     source.warn(repeats, "Merged {} repeated edge{}.")
+    source.warn(len(unequal), UNEQUAL_WAYS)
     _warn_of_attributes(source, merged.values())
     for pair, attributes in merged.items():
         yield *pair, attributes
@@ -136,15 +139,19 @@ def _merged_edges(
             yield pair[1], pair[0], attributes
 
 
-def _merge_attributes(kept: Attributes, attributes: Attributes) -> None:
-    """Keep the smallest of each number, as a planner would choose, and the first of any text."""
+def _merge_attributes(kept: Attributes, attributes: Attributes) -> bool:
+    """Keep the smallest number, as a planner would, and the first text. Say if a number is lost."""
+    lost = False
     for key, value in attributes.items():
         if key.lower() in _BOOKKEEPING or value is None or value == "":
             continue
         if type(value) not in (int, float):
             kept.setdefault(key, value)
-        elif abs(value) < LARGEST and not (type(kept.get(key)) is float and kept[key] <= value):
-            kept[key] = float(value)
+        elif abs(value) < LARGEST:
+            earlier = kept[key] if type(kept.get(key)) is float else value
+            kept[key] = float(min(earlier, value))
+            lost |= earlier != value
+    return lost
 
 
 def _warn_of_attributes(source: Source, edges: Iterable[Attributes]) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
-from xml.parsers.expat import ErrorString
+from xml.parsers.expat import ErrorString, ParserCreate
 
 import networkx as nx
 
@@ -25,14 +25,19 @@ def read_graphml(source: Source) -> nx.Graph:
     root = _parse(source)
     if len(root.findall("{*}graph")) != 1:
         raise source.error(None, "A GraphML file needs exactly one <graph>.")
-    if root.find(".//{*}hyperedge") is not None:
-        raise source.error(None, "Hyperedges cannot be read. Replace them with plain edges.")
+    elements: dict[str, Element] = {}
+    text = source.text
+    source = source._replace(locate=lambda where: _line_of(text, root, elements[where]))
+    if (hyperedge := root.find(".//{*}hyperedge")) is not None:
+        message = "Hyperedges cannot be read. Replace them with plain edges."
+        raise source.error(_line_of(text, root, hyperedge), message)
     if not root.tag.endswith("graphml"):
         raise source.error(None, "This XML is not GraphML. Export the graph as GraphML or GML.")
     keys = {key.get("id"): key for key in root.iterfind("{*}key")}
     nodes: list[Node] = []
     for number, element in enumerate(root.iterfind(".//{*}graph/{*}node"), start=1):
         where = f"node {number}"
+        elements[where] = element
         name = _required(source, where, element, "id")
         is_group = element.find("{*}graph") is not None
         attributes = _attributes(source, where, element, keys) | _yed_drawing(element)
@@ -42,6 +47,7 @@ def read_graphml(source: Source) -> nx.Graph:
         default = str(graph.get("edgedefault") == "directed")
         for element in graph.iterfind("{*}edge"):
             where = f"edge {len(edges) + 1}"
+            elements[where] = element
             start, end = (_required(source, where, element, key) for key in ("source", "target"))
             directed = element.get("directed", default).lower() in _TRUE
             attributes = _attributes(source, where, element, keys)
@@ -56,6 +62,16 @@ def _parse(source: Source) -> Element:
     except ElementTree.ParseError as error:
         line = error.position[0] + source.text.count("\n", 0, len(source.text) - len(text))
         raise source.error(line, f"This is not valid XML: {ErrorString(error.code)}.") from None
+
+
+def _line_of(text: str, root: Element, element: Element) -> int:
+    """ElementTree keeps no lines, so a refusal parses the text once more."""
+    content = text.lstrip()
+    lines: list[int] = []
+    parser = ParserCreate()
+    parser.StartElementHandler = lambda *_: lines.append(parser.CurrentLineNumber)
+    parser.Parse(content, True)
+    return lines[list(root.iter()).index(element)] + text.count("\n", 0, len(text) - len(content))
 
 
 def _required(source: Source, where: str, element: Element, key: str) -> str:

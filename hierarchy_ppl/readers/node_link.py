@@ -1,6 +1,8 @@
 """Node-link JSON, as NetworkX (any version) and D3 write it."""
 
 import json
+import re
+from functools import partial
 from typing import Any
 
 import networkx as nx
@@ -9,10 +11,13 @@ from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble
 from hierarchy_ppl.readers.edge_list import ENDS
 from hierarchy_ppl.readers.source import Source, shown
 
+_BETWEEN_VALUES = re.compile(r"[\s,:]*")
+
 
 def read_node_link(source: Source) -> nx.Graph:
     document = _parse(source)
     edge_key = "edges" if "edges" in document else "links"
+    source = source._replace(locate=partial(_line_of, source.text, edge_key))
     node_records, edge_records = (_records(source, document, key) for key in ("nodes", edge_key))
     has_ids = any("id" in record for record in node_records)
     by_name = not has_ids and not _all_positions(edge_records, len(node_records))
@@ -52,6 +57,28 @@ def _parse(source: Source) -> Attributes:
     except (ValueError, RecursionError) as error:
         raise source.error(None, f"This JSON cannot be read: {error}.") from None
     return document if isinstance(document, dict) else {}
+
+
+def _line_of(text: str, edge_key: str, where: str) -> int:
+    """The line on which "node 3" or "edge 3" begins, in text known to be a valid object."""
+    decoder = json.JSONDecoder()
+
+    def next_value(position: int) -> int:
+        gap = _BETWEEN_VALUES.match(text, position)
+        return gap.end() if gap else position
+
+    kind, number = where.split()
+    position = items = next_value(text.index("{") + 1)
+    while text[position] != "}":
+        key, end = decoder.raw_decode(text, position)
+        position = next_value(end)
+        if key == ("nodes" if kind == "node" else edge_key):
+            items = position
+        position = next_value(decoder.raw_decode(text, position)[1])
+    position = next_value(items + 1)
+    for _ in range(int(number) - 1):
+        position = next_value(decoder.raw_decode(text, position)[1])
+    return text.count("\n", 0, position) + 1
 
 
 def _records(source: Source, document: Attributes, key: str) -> list[Attributes]:

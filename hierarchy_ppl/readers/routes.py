@@ -15,7 +15,7 @@ from hierarchy_ppl.worlds.world import World
 
 Route = tuple[State, ...]
 
-_NO_STATE = MISSING | {"-1", "-1.0", "-1,0", "undefined", "[]", "()"}
+_NO_STATE = MISSING | {"-1", "-1.0", "-1,0", "−1", "-1e+00", "undefined", "[]", "()"}
 _SIMPLE_NAME = re.compile(r"[\w.-]+")
 _SEPARATORS = tuple(map(re.compile, (r"\s+", ",", ";", r"\|", "-+>|>|→", "-")))
 _PARENTHESES = re.compile(r"\([^()]*\)")

@@ -3,6 +3,7 @@
 import gzip
 import warnings
 import zlib
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -20,10 +21,11 @@ class EmptyFileError(InputError):
 
 
 class Source(NamedTuple):
-    """A text file, with every line ending in a line feed."""
+    """A text file, with every line ending in a line feed. `locate` finds the line of a place."""
 
     path: Path
     text: str
+    locate: Callable[[str], int] | None = None
 
     @property
     def suffix(self) -> str:
@@ -31,6 +33,8 @@ class Source(NamedTuple):
 
     def error(self, where: int | str | None, message: str) -> InputError:
         """A refusal at a line number, at a place such as "edge 3", or of the whole file."""
+        if isinstance(where, str) and self.locate:
+            where = f"line {self.locate(where)}, {where}"
         place = f", line {where}" if isinstance(where, int) else f", {where}" if where else ""
         return InputError(f"{self.path}{place}: {message}")
 

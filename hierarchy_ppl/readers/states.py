@@ -19,6 +19,8 @@ from hierarchy_ppl.worlds.world import World
 
 _CELL = re.compile(r"[(\[]?\s*(-?[0-9]+)\s*,\s*(-?[0-9]+)\s*[)\]]?")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:[.,](0+))?")
+_SCIENTIFIC = re.compile(r"-?[0-9]([.,][0-9]+)?[eE]\+[0-9]{1,3}")
+_LEAST_ROUNDED = 1e11  # Spreadsheets turn longer identifiers into this format, and lose digits.
 _PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--", "\u200b\ufeff")
 _MOST_COMPARED = 20_000
 
@@ -47,6 +49,9 @@ class _Index:
     def candidates(self, text: str) -> list[str]:
         if names := self.by_spelling.get(plain_spelling(text)):
             return names
+        if _SCIENTIFIC.fullmatch(text.strip()):  # A spreadsheet's format for a whole column.
+            value = float(text.replace(",", "."))
+            text = f"{value:.0f}" if value.is_integer() and abs(value) < _LEAST_ROUNDED else text
         # One blank cell makes pandas write a whole column of integers as 1.0, 2.0, ...
         number = _WHOLE_NUMBER.fullmatch(text.strip())
         if number is None or number[1] not in self.exact:

@@ -77,7 +77,7 @@ class TrialChecker:
         for name in NUMBER_COLUMNS:
             if name in table:
                 columns[name] = table.optional_numbers(name)
-        if "RTs" in table.header and "rt_total_ms" in table and "rt_first_ms" not in table:
+        if "RTs" in table and "rt_total_ms" in table and "rt_first_ms" not in table:
             # The experiments of Tomov et al. list the time to each key press.
             firsts = map(_FIRST_OF_SEVERAL.match, _optional(table, "RTs"))
             columns["rt_first_ms"] = [float(first[0]) if first else None for first in firsts]

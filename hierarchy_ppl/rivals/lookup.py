@@ -1,9 +1,6 @@
 """Find a theory by its name or its file."""
 
 import runpy
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -13,6 +10,7 @@ from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.rivals import baselines, diffusion, learners, mcnamee, rrtd, schapiro, solway
 from hierarchy_ppl.rivals.discovery import Discovery
 from hierarchy_ppl.rivals.theory import PREDICTIONS, Theory, predictions_of
+from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
 
 _BUILT_IN: dict[str, type[Theory]] = {
@@ -95,24 +93,6 @@ def load_theory(
     theory = Discovery(world, seed=seed, model=text, **parameters)
     theory.name = Path(text).stem
     return theory
-
-
-@contextmanager
-def blaming(path: str) -> Iterator[None]:
-    """Turn an exception from the code in a user's file into a refusal that names the line."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == path]
-        message = str(error)
-        if isinstance(error, SyntaxError) and error.filename in (path, None):
-            lines, message = [error.lineno or 1], error.msg
-        if not lines:
-            raise
-        raise ModelError(f"{path}, line {lines[-1]}: {type(error).__name__}: {message}") from error
 
 
 def _theory_in(path: str) -> type[Theory] | None:

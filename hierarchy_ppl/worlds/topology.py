@@ -1,9 +1,14 @@
 """The part of a world that every participant shares: its states and the pairs between them."""
 
+import copy
 import hashlib
+import io
+import pickle
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
+from numbers import Real
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -16,6 +21,7 @@ Pair = tuple[State, State]
 
 MAX_STATES = 2_000_000
 MAX_EDGES = 10_000_000
+UNEQUAL_WAYS = "Kept the smaller number on {} edge{} with a different one each way."
 
 
 class Topology:
@@ -28,6 +34,14 @@ class Topology:
         self.positions = {state: position for position, state in enumerate(self.nodes)}
         self.edges: tuple[Pair, ...] = tuple(self.graph.edges)
         self.hidden = self._check_hidden(hidden)
+
+    def with_hidden(self, hidden: Iterable[Pair]) -> "Topology":
+        """The same frozen graph, shared, with other hidden pairs."""
+        other = copy.copy(self)
+        other.hidden = self._check_hidden(hidden)
+        for derived in ("pairs", "_fingerprint"):
+            vars(other).pop(derived, None)
+        return other
 
     def index(self, state: State, role: str = "State") -> int:
         """The position of `state` in `nodes`; `role` begins the message if there is none."""
@@ -55,8 +69,8 @@ class Topology:
     @cached_property
     def _fingerprint(self) -> bytes:
         # Attributes count, because a model may read them and JAX reuses code for equal worlds.
-        content = (list(self.graph.nodes(data=True)), list(self.graph.edges(data=True)))
-        return hashlib.sha256(repr((content, self.hidden, self.one_way)).encode()).digest()
+        content = (self.graph.graph, list(self.graph.nodes(data=True)), self.hidden, self.one_way)
+        return hashlib.sha256(_as_bytes((content, list(self.graph.edges(data=True))))).digest()
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
@@ -86,6 +100,18 @@ class Topology:
         return tuple(kept.values())
 
 
+def _as_bytes(content: object) -> bytes:
+    """Pickled where possible, since `repr` leaves out the middle of a large array or table."""
+    stream = io.BytesIO()
+    pickler = pickle.Pickler(stream)
+    pickler.fast = True  # Equal content then gives equal bytes, whichever objects it shares.
+    try:
+        pickler.dump(content)
+    except (pickle.PicklingError, AttributeError, TypeError, ValueError, RecursionError):
+        return repr(content).encode()
+    return stream.getvalue()
+
+
 def _check_graph(graph: nx.Graph) -> None:
     if not isinstance(graph, nx.Graph):
         raise InputError(f"A world needs a networkx graph, not a {type(graph).__name__}.")
@@ -102,8 +128,11 @@ def _simplify(graph: nx.Graph) -> tuple[nx.Graph, tuple[Pair, ...]]:
     """Drop loops, repeats and directions. Of parallel edges, the first gives the attributes."""
     simple = nx.Graph()
     simple.graph.update(graph.graph)
+    if type(graph) is nx.Graph and not nx.number_of_selfloops(graph):
+        _copy_into(simple, graph)
+        return nx.freeze(simple), ()
     simple.add_nodes_from(graph.nodes(data=True))
-    loops = repeats = 0
+    loops = repeats = unequal = 0
     one_way = []
     directed, parallel = graph.is_directed(), graph.is_multigraph()
     for source, neighbours in graph.adjacency():
@@ -114,18 +143,42 @@ def _simplify(graph: nx.Graph) -> tuple[nx.Graph, tuple[Pair, ...]]:
             known = simple.has_edge(source, target)
             if parallel and (directed or not known):
                 repeats += len(attributes) - 1
+            first = next(iter(attributes.values())) if parallel else attributes
             if known:
+                unequal += directed and _keep_smaller(simple[source][target], first)
                 continue
             simple.add_edge(source, target)
-            if attributes:
-                first = next(iter(attributes.values())) if parallel else attributes
+            if first:
                 simple[source][target].update(first)
             if directed and not graph.has_edge(target, source):
                 one_way.append((source, target))
     _warn(loops, "Dropped {} self-loop{}.")
     _warn(repeats, "Merged {} repeated edge{}.")
+    _warn(unequal, UNEQUAL_WAYS)
     _warn(len(one_way), "Made {} one-way arc{} two-way: inference sees an undirected graph.")
     return nx.freeze(simple), tuple(one_way)
+
+
+def _copy_into(empty: nx.Graph, graph: nx.Graph) -> None:
+    """What `add_edge` would build, neighbours in the same order, without its checks."""
+    empty._node = {state: dict(attributes) for state, attributes in graph.nodes(data=True)}
+    adjacency: dict[State, dict[State, Any]] = {state: {} for state in graph}
+    for source, neighbours in graph.adjacency():
+        row = adjacency[source]
+        for target, attributes in neighbours.items():
+            if target not in row:
+                row[target] = adjacency[target][source] = dict(attributes)
+    empty._adj = adjacency
+
+
+def _keep_smaller(kept: dict[str, Any], reverse: Mapping[str, Any]) -> bool:
+    """Fold in the attributes of the opposite arc, and say whether any number was lost."""
+    lost = False
+    for key, value in reverse.items():
+        other = kept.setdefault(key, value)
+        if isinstance(value, Real) and isinstance(other, Real) and (value < other or other < value):
+            kept[key], lost = min(value, other), True
+    return lost
 
 
 def _warn(count: int, message: str) -> None:

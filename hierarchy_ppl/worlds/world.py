@@ -99,10 +99,7 @@ class World:
         hidden: Iterable[Pair] | None = None,
     ) -> World:
         """The same graph with other data. Whatever is not given is kept."""
-        topology = self._topology
-        if hidden is not None:
-            topology = Topology(self.graph, hidden)
-            topology.one_way = self.one_way
+        topology = self._topology if hidden is None else self._topology.with_hidden(hidden)
         world = object.__new__(World)
         world._fill(
             topology,
@@ -225,8 +222,10 @@ def _count_tasks(topology: Topology, tasks: Iterable[Any]) -> NDArray[np.int32]:
             raise InputError(f"Task {number} is {task!r}; give a start, a goal and maybe a count.")
         start = topology.index(task[0], f"Task {number}: start")
         goal = topology.index(task[1], f"Task {number}: goal")
-        repeats = require_count(f"The count of task {number}", task[2], 0) if len(task) == 3 else 1
-        counts[start, goal] += repeats
+        repeats = task[2] if len(task) == 3 else 1
+        if isinstance(repeats, float | np.floating) and repeats.is_integer():
+            repeats = int(repeats)
+        counts[start, goal] += require_count(f"The count of task {number}", repeats, 0)
     require_count("The number of tasks", counts.total(), least=0, most=MAX_TASKS)
     rows = sorted((start, goal, count) for (start, goal), count in counts.items() if count)
     capacity = max(_TASK_ROWS, 1 << (len(rows) - 1).bit_length())

@@ -221,3 +221,33 @@ def test_a_damaged_file_loads_or_is_refused_by_name(save, load, sample, start, l
         assert load(path)[0].num_states > 0
     except InputError as error:
         assert str(error).startswith(str(path))
+
+
+def test_a_different_number_each_way_is_pointed_out(save, load):
+    rows = "".join(f"{row},Directed\n" for row in ("a,b,9", "b,a,3", "b,c,4", "c,b,4"))
+    world, said = load(save("hill.csv", "source,target,minutes,type\n" + rows))
+    assert world.graph["a"]["b"] == {"minutes": 3}
+    assert "smaller number on 1 edge with" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "place"),
+    [
+        (
+            "a.json",
+            '{"graph": {"edges": []},\n"nodes": ["}", 2],\n"edges": [\n["}", 2],\n\n[2, 3]]}',
+            "line 6, edge 2",
+        ),
+        ("a.json", '\n{"links": [], "nodes": [{"id": 1},\n{"id": 1}]}', "line 3, node 2"),
+        (
+            "a.graphml",
+            '\n<graphml><graph>\n<node id="a"/><!-- <edge/> -->\n<edge source="a" target="b"/>'
+            "</graph></graphml>",
+            "line 4, edge 1",
+        ),
+        ("a.graphml", "<graphml><graph>\n<hyperedge/></graph></graphml>", "line 2"),
+    ],
+)
+def test_structural_faults_name_their_line(save, load, name, text, place):
+    with pytest.raises(InputError, match=f"{name}, {place}: "):
+        load(save(name, text))

@@ -102,6 +102,8 @@ def test_refusals(save, reader, text, message):
     ("states", "text", "found"),
     [
         ((1, 2), "1.0", 1),
+        ((1, 2), "1E+00", 1),
+        (("1", "12"), "1,20E+01", "12"),
         (("1", "1.0"), "1.0", "1.0"),
         (("007", "7"), "7", "7"),
         (((3, 4), (4, 3)), "3,4", (3, 4)),
@@ -118,6 +120,7 @@ def test_find_state(states, text, found):
     [
         (("1", "01"), "1.0", "could be '1' or '01'"),
         ((1, 1000), "1,000", "could be '1' or '1000'"),
+        ((1, 120_000_000_000), "1.2E+11", "not in the graph"),
         (("007", "8"), "7", "not in the graph"),
         (("a", "b"), "0", "such as 'a', 'b'"),
         (("Brixton", "Epping"), "brixtn", "Did you mean 'Brixton'"),

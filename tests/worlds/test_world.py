@@ -78,3 +78,50 @@ def test_two_participants_share_one_compilation():
     assert traces == [10]
     num_tasks(builtin("solway1"))
     assert traces == [10, 10]
+
+
+def test_a_plain_graph_is_copied_as_any_other_is():
+    class Other(nx.Graph):
+        pass
+
+    graph = nx.Graph(nx.gnm_random_graph(9, 20, seed=0).edges, title="town")
+    nx.set_edge_attributes(graph, 2.0, "minutes")
+    nx.set_node_attributes(graph, "red", "colour")
+    plain, other = World(graph).graph, World(Other(graph)).graph
+    graph.edges[next(iter(graph.edges))]["minutes"] = graph.nodes[0]["colour"] = None
+    graph.remove_node(1)
+    assert repr(dict(plain.adjacency())) == repr(dict(other.adjacency()))
+    assert (plain.graph, dict(plain.nodes)) == (other.graph, dict(other.nodes))
+    assert nx.is_frozen(plain)
+
+
+def test_worlds_that_a_model_could_tell_apart_share_no_compilation():
+    def structure(value):
+        return jax.tree.structure(World(nx.Graph(PATH, extra=value)))
+
+    assert structure(np.zeros(5000)) == structure(np.zeros(5000))
+    assert structure(np.zeros(5000)) != structure(1.0 * (np.arange(5000) == 2500))
+    assert structure([1, lambda: 0]) != structure([2, lambda: 0])
+
+
+def test_other_hidden_pairs_share_the_graph():
+    world = World(PATH, hidden=[("a", "c")])
+    assert jax.tree.structure(world) == jax.tree.structure(World(PATH, hidden=[("a", "c")]))
+    other = world.replace(hidden=[("a", "d")])
+    assert other.graph is world.graph
+    assert (world.pairs[-1].tolist(), other.pairs[-1].tolist()) == ([0, 2], [0, 3])
+    assert jax.tree.structure(other) != jax.tree.structure(world)
+
+
+def test_a_count_may_be_a_whole_float():
+    tasks = pd.DataFrame({"start": ["a"], "goal": ["c"], "count": [2.0]})
+    assert World(PATH, tasks).tasks == [("a", "c", 2)]
+    with pytest.raises(InputError, match="whole number"):
+        World(PATH, tasks.assign(count=2.5))
+
+
+def test_a_different_number_each_way_is_pointed_out():
+    graph = nx.DiGraph()
+    graph.add_weighted_edges_from([(1, 2, 9), (2, 1, 3), (2, 3, 4), (3, 2, 4)])
+    with pytest.warns(InputWarning, match="smaller number on 1 edge with"):
+        assert World(graph).graph[1][2] == {"weight": 3}

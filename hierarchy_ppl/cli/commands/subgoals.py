@@ -26,8 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.errors import InputError
-    from hierarchy_ppl.rivals.lookup import blaming, load_theory
+    from hierarchy_ppl.rivals.lookup import load_theory
     from hierarchy_ppl.rivals.theory import checked_scores
+    from hierarchy_ppl.user_files import blaming
 
     settings = dict(arguments.settings)
     for key in settings.keys() & {"seed", "model", "world", "self"}:
