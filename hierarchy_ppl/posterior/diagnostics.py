@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.posterior import arviz_versions
-from hierarchy_ppl.posterior.display import in_notebook
+from hierarchy_ppl.posterior.display import counted, in_notebook
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.posterior.quantities import quantities
 from hierarchy_ppl.worlds.world import World
@@ -131,17 +131,21 @@ def _trouble(table: pd.DataFrame, chains: int, draws: int) -> str | None:
             f'Not converged: "{table["mean"].isna().idxmax()}" is not finite in some draws. '
             "Look in the model for a value that is undefined, or data that it rules out."
         )
-    if draws < _FEWEST_DRAWS:
-        return "Convergence is unknown: there are too few draws to judge. Use 1,000 or more."
+    if draws < _FEWEST_DRAWS or chains * draws < MIN_ESS:
+        return (
+            f"Convergence is unknown: {counted(chains * draws, 'draw')} cannot give the {MIN_ESS} "
+            "effective draws that a verdict needs, so the probabilities are rough. "
+            "Run again with 4 chains of 1,000 draws."
+        )
     if chains == 1:
         return (
             "Convergence is unknown: one chain cannot show that it is stuck. Its smallest effective"
             f' sample size is {int(ess.min()):,}, for "{ess.idxmin()}". Run 4 chains.'
         )
-    if rhat.max() >= _FAR_APART and chains * draws >= MIN_ESS:
+    if rhat.max() >= _FAR_APART:
         return (
             f'Not converged: the chains disagree, most of all on "{rhat.idxmax()}" (R-hat '
-            f"{_rhat_text(rhat.max())}; it should be below {MAX_RHAT}). Do not rely on these "
+            f"{_rhat_text(rhat.max())}; the aim is below {MAX_RHAT}). Do not rely on these "
             "probabilities. Run again with ten times the warm-up and draws; if they still "
             "disagree, the posterior has modes that the chains do not cross, so compare each "
             "chain's partitions."
@@ -149,12 +153,12 @@ def _trouble(table: pd.DataFrame, chains: int, draws: int) -> str | None:
     faults = []
     if rhat.max() >= MAX_RHAT:
         faults.append(
-            f'"{rhat.idxmax()}" has R-hat {_rhat_text(rhat.max())} (it should be below {MAX_RHAT})'
+            f'"{rhat.idxmax()}" has R-hat {_rhat_text(rhat.max())} (the aim is below {MAX_RHAT})'
         )
     if ess.min() < MIN_ESS:
+        subject = "it" if faults and ess.idxmin() == rhat.idxmax() else f'"{ess.idxmin()}"'
         faults.append(
-            f'"{ess.idxmin()}" has an effective sample size of {int(ess.min()):,} '
-            f"(it should be at least {MIN_ESS})"
+            f"{subject} has an effective sample size of {int(ess.min()):,} (the aim is {MIN_ESS})"
         )
     if not faults:
         return None

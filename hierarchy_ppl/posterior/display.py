@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.posterior.partitions import Array
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ def in_notebook(verdict: str, markup: str) -> str:
 
 def _estimate(posterior: Posterior) -> tuple[str, list[str]]:
     estimate = posterior.point_estimate()
-    labels = np.array(list(estimate.partition.values()))
+    labels = labels_of(estimate)
     count = labels.max() + 1
     clusters = [
         member_names(posterior.world.names, np.flatnonzero(labels == label))

@@ -1,6 +1,6 @@
-"""Rows of labels as hierarchies to plan on."""
+"""Between arrays and the objects that users hold."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -21,3 +21,15 @@ def as_hierarchy(
         bridges=[(nodes[first], nodes[second]) for first, second in pairs],
         upper=[level for level in upper if level.any()],
     )
+
+
+def labels_of(hierarchy: Hierarchy, level: int = 0) -> Array:
+    """The states' clusters at one level, numbered in order of first appearance."""
+    numbers: dict[Hashable, int] = {}
+    labels = (hierarchy.partition, *hierarchy.upper)[level].values()
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
+
+
+def edges_of(world: World) -> Array:
+    """The rows of `world.pairs` that are seen edges."""
+    return np.asarray(world.pairs)[: len(world.edges)]

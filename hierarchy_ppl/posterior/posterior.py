@@ -17,9 +17,9 @@ from hierarchy_ppl.posterior import arviz_versions, display, estimate, steps, st
 from hierarchy_ppl.posterior.datasets import draw_groups
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
 from hierarchy_ppl.posterior.exact import ExactResult
-from hierarchy_ppl.posterior.hierarchies import as_hierarchy
+from hierarchy_ppl.posterior.hierarchies import as_hierarchy, edges_of
 from hierarchy_ppl.posterior.partitions import Array, Partitions
-from hierarchy_ppl.posterior.quantities import scalar_sites
+from hierarchy_ppl.posterior.quantities import quantities, scalar_sites
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
@@ -79,7 +79,7 @@ class Posterior:
         self.log_evidence = None if exact is None else float(exact.log_evidence)
         self.left_out = None if exact is None else float(exact.left_out)
         self.versions = dict(versions or storage.installed_versions())
-        self._diagnostics = diagnostics
+        self._diagnostics, self._edges = diagnostics, edges_of(world)
         shape = np.shape(self.samples.get("cluster"))
         if shape[2:] != (world.num_states,) or 0 in shape:
             raise InputError(f"cluster needs the shape (chains, draws, {world.num_states}).")
@@ -95,6 +95,10 @@ class Posterior:
         if self._diagnostics is None:
             self._diagnostics = diagnose(self.world, self.samples, self.log_density)
         return self._diagnostics
+
+    def traces(self) -> dict[str, Array]:
+        """The draws, as (chain, draw), of each quantity that the diagnostics judge."""
+        return dict(self._traces)
 
     def partitions(self) -> tuple[Array, Array]:
         """Labels (partitions, states) and probabilities of the partitions, most probable first."""
@@ -200,6 +204,10 @@ class Posterior:
         return display.as_html(self)
 
     @cached_property
+    def _traces(self) -> dict[str, Array]:
+        return quantities(self.world, self.samples, self.log_density)
+
+    @cached_property
     def _partitions(self) -> Partitions:
         if self.exact is None:
             return Partitions.of_draws(self.samples["cluster"])
@@ -214,10 +222,6 @@ class Posterior:
             return as_hierarchy(self.world, labels, (), bridges)
         upper = estimate.coarser_levels(labels, self.upper, self._edges)
         return as_hierarchy(self.world, labels, upper, bridges)
-
-    @property
-    def _edges(self) -> Array:
-        return np.asarray(self.world.pairs)[: len(self.world.edges)]
 
     @cached_property
     def _states(self) -> pd.Index:

@@ -1,0 +1,209 @@
+"""Hierarchies, boundaries and plans, drawn on the world's layout."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.planning import Hierarchy, Plan
+from hierarchy_ppl.plots import style
+from hierarchy_ppl.plots.canvas import Canvas
+from hierarchy_ppl.plots.layouts import Positions, hierarchy_of, layout
+from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.posterior.display import counted, percent
+from hierarchy_ppl.posterior.hierarchies import labels_of
+from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.worlds.topology import State
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SHADES = 100
+_MOST_PANELS = 36
+
+
+def plot_hierarchy(
+    source: Hierarchy | Posterior,
+    *,
+    ax: Axes | None = None,
+    positions: Positions | None = None,
+    states: Iterable[State] | None = None,
+    names: bool | None = None,
+    level: int = 0,
+) -> Axes:
+    """Colour the states by cluster. Bridges are black, and hidden pairs dotted.
+
+    Parameters
+    ----------
+    source
+        A hierarchy, or a posterior for its point estimate.
+    positions
+        Each state's (x, y). The default is `layout(source)`. Mazes are drawn as grids.
+    states
+        Draw only these.
+    names
+        Whether to write the states' names. By default, up to 40 are written, except in a maze.
+    level
+        0 for the clusters, 1 for the clusters of clusters, and so on.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> ax = plot_hierarchy(Hierarchy(nx.path_graph("abcd"), [0, 0, 1, 1]))
+    >>> [name.get_text() for name in ax.texts]
+    ['a', 'b', 'c', 'd']
+    """
+    hierarchy = hierarchy_of(source)
+    level = require_count("level", level, least=0, most=hierarchy.levels - 2)
+    canvas = Canvas(hierarchy, ax, positions, states, names)
+    _draw_clusters(canvas, hierarchy, level)
+    return canvas.ax
+
+
+def plot_boundaries(
+    posterior: Posterior,
+    *,
+    ax: Axes | None = None,
+    positions: Positions | None = None,
+    states: Iterable[State] | None = None,
+    names: bool | None = None,
+    colorbar: bool = True,
+) -> Axes:
+    """Draw each edge darker and thicker the higher its `boundary_probabilities()`.
+
+    The other arguments are those of `plot_hierarchy`.
+    """
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import LinearSegmentedColormap, Normalize
+
+    canvas = Canvas(posterior.point_estimate(), ax, positions, states, names)
+    # Lightness falls all the way along, so the scale also reads in grey.
+    stops = [style.PALE, style.PALETTE[1], "#B03A00", "#2B0A00"]
+    scale = ScalarMappable(Normalize(0, 1), LinearSegmentedColormap.from_list("boundary", stops))
+    shades = np.linspace(0, 1, _SHADES + 1)
+    kinds = np.rint(posterior.boundary_probabilities().to_numpy() * _SHADES).astype(int)
+    canvas.draw_pairs(canvas.edges, scale.to_rgba(shades), canvas.line * (1 + 2 * shades), kinds)
+    canvas.draw_hidden()
+    if not canvas.has_names:
+        canvas.diameter *= 0.6
+    canvas.draw_states("white" if canvas.is_grid else "#C4CBD1")
+    if colorbar:
+        bar = {"shrink": 0.6, "fraction": 0.05, "pad": 0.02, "label": "P(boundary)"}
+        canvas.ax.figure.colorbar(scale, ax=canvas.ax, **bar)
+    return canvas.ax
+
+
+def plot_partitions(
+    posterior: Posterior,
+    count: int = 4,
+    *,
+    ax: Iterable[Axes] | Axes | None = None,
+    positions: Positions | None = None,
+    names: bool | None = False,
+) -> Any:
+    """Draw the `count` most probable of `partitions()`, or one on each of the axes in `ax`.
+
+    Returns an array of the axes. Any that are left over are blanked.
+    """
+    labels, probabilities = posterior.partitions()
+    if ax is None:
+        from matplotlib import pyplot
+
+        count = min(require_count("count", count, most=_MOST_PANELS), len(labels))
+        rows, columns = -(-count // 4), min(count, 4)
+        size = (2.4 * columns, 2.5 * rows)
+        panels = np.ravel(pyplot.subplots(rows, columns, figsize=size, layout="constrained")[1])
+    else:
+        panels = np.ravel(np.array(list(ax) if isinstance(ax, Iterable) else ax, dtype=object))
+        count = len(panels)
+    positions = layout(posterior) if positions is None else positions
+    for panel in panels:
+        panel.set_axis_off()
+    for panel, row, share in zip(panels[:count], labels, probabilities, strict=False):
+        plot_hierarchy(Hierarchy(posterior.world, row), ax=panel, positions=positions, names=names)
+        panel.set_title(f"{percent(share)}, {counted(row.max() + 1, 'cluster')}", size="medium")
+    return panels
+
+
+def plot_plan(
+    source: Hierarchy | Posterior,
+    plan: Plan,
+    *,
+    ax: Axes | None = None,
+    positions: Positions | None = None,
+    states: Iterable[State] | None = None,
+    names: bool | None = None,
+) -> Axes:
+    """Draw a plan's path over the clusters, with its start, subgoals and goal marked.
+
+    The other arguments are those of `plot_hierarchy`.
+    """
+    if not isinstance(plan, Plan):
+        raise InputError("plot_plan needs a Plan, such as plan(hierarchy, start, goal) returns.")
+    hierarchy = hierarchy_of(source)
+    path = [hierarchy.world.index(state) for state in plan.path]
+    subgoals = [
+        hierarchy.world.index(s) for s in plan.subgoals if s not in (plan.path[0], plan.path[-1])
+    ]
+    canvas = Canvas(hierarchy, ax, positions, states, names)
+    _draw_clusters(canvas, hierarchy, 0, with_bridges=False)
+    ax, size = canvas.ax, max(canvas.diameter * (0.9 if canvas.is_grid else 1.2), 4.0)
+    width = max(2.2 * canvas.line, 1.5)
+    layer = 2.5 if canvas.has_names else 4
+    ax.plot(*canvas.points[path].T, color=style.INK, linewidth=width, zorder=layer)
+    for label, marked, marker, larger in [
+        ("start", path[:1], "s", 1.1),
+        ("subgoal", subgoals, "o", 1.0),
+        ("goal", path[-1:], "D", 1.05),
+    ]:
+        if marked:
+            diameter = larger * (size if marker == "o" else max(size, 8.0))
+            look = {"facecolors": "none" if canvas.has_names else "white", "edgecolors": style.INK}
+            ax.scatter(
+                *canvas.points[marked].T, diameter**2, marker=marker, zorder=5, label=label, **look
+            )
+    if names is None and not canvas.has_names and not canvas.is_grid:
+        canvas.diameter = max(size, 8.0) * 1.4
+        canvas.draw_names(sorted({path[0], path[-1]}))
+    legend = ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
+    for handle in legend.legend_handles:
+        handle.set_sizes([45])  # type: ignore[union-attr]
+    return ax
+
+
+def cluster_colours(labels: Array, edges: Array) -> Array:
+    """Each cluster's place in the palette. Adjacent clusters differ while a colour is free."""
+    count, choices = int(labels.max()) + 1, len(style.PALETTE)
+    sides = np.sort(labels[edges], axis=1)
+    links = np.unique(sides[sides[:, 0] != sides[:, 1]] @ [1, count])
+    earlier = defaultdict(list)
+    for later, first in zip(*(part.tolist() for part in np.divmod(links, count)), strict=True):
+        earlier[later].append(first)
+    chosen: list[int] = []
+    for cluster in range(count):
+        taken = [chosen[other] for other in earlier[cluster]]
+        chosen.append(min(((cluster + turn) % choices for turn in range(choices)), key=taken.count))
+    return np.array(chosen)
+
+
+def _draw_clusters(
+    canvas: Canvas, hierarchy: Hierarchy, level: int, with_bridges: bool = True
+) -> None:
+    labels, edges, line = labels_of(hierarchy, level), canvas.edges, canvas.line
+    colours = cluster_colours(labels, edges)[labels]
+    is_inside = labels[edges[:, 0]] == labels[edges[:, 1]]
+    if not canvas.is_grid:
+        canvas.draw_pairs(edges[~is_inside], style.GREY, 0.7 * line)
+        widths = [line] * len(style.PALETTE)
+        canvas.draw_pairs(edges[is_inside], style.PALETTE, widths, colours[edges[is_inside, 0]])
+    canvas.draw_hidden()
+    if with_bridges and hierarchy.bridges:
+        ends = np.array([list(map(hierarchy.world.index, pair)) for pair in hierarchy.bridges])
+        is_seen = [hierarchy.world.graph.has_edge(*pair) for pair in hierarchy.bridges]
+        ends = ends[is_seen & (labels[ends[:, 0]] != labels[ends[:, 1]])]
+        canvas.draw_pairs(ends, style.INK, line * (1.6 if line > 0.3 else 0.7))
+    canvas.draw_states(np.array(style.PALETTE)[colours])

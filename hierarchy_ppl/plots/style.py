@@ -1,0 +1,87 @@
+"""Colours, axes and text that every figure shares. Matplotlib is imported on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from hierarchy_ppl.posterior.display import shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours for colour-blind readers. Their black is kept for bridges and routes.
+PALETTE = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#0072B2", "#F0E442", "#D55E00")
+BLUE, INK, GREY, PALE = PALETTE[4], "#1A1A1A", "#8C8C8C", "#D4D4D4"
+
+
+def colour(number: int) -> str:
+    return PALETTE[number % len(PALETTE)]
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (4.5, 3.0)) -> Axes:
+    """`ax`, or the axes of a new pyplot figure of `size` inches."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def open_frame(ax: Axes) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def size_in_points(ax: Axes) -> tuple[float, float]:
+    return ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi
+
+
+def as_text(names: Iterable[object], longest: int = 28) -> tuple[list[str], dict[str, Any]]:
+    """Users' names as labels, and the `Text` properties that draw them as they are written.
+
+    `$` is not mathematics. Characters that the current font lacks come from another installed
+    font, or, if none has them, appear as escapes.
+
+    Examples
+    --------
+    >>> labels, properties = as_text(["$5 or $6"])
+    >>> labels, properties["parse_math"]
+    (['$5 or $6'], False)
+    """
+    from matplotlib import font_manager, rcParams
+
+    labels = [shortened(str(name), longest) for name in names]
+    families = list(rcParams["font.family"])
+    if foreign := {mark for label in labels for mark in label if not mark.isascii()}:
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+        more, lacking = _fonts_for(frozenset(m for m in foreign if not font.get_char_index(ord(m))))
+        families += more
+        escapes = {ord(mark): ascii(mark)[1:-1] for mark in lacking}
+        labels = [label.translate(escapes) for label in labels]
+    return labels, {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+@lru_cache(maxsize=64)
+def _fonts_for(marks: frozenset[str]) -> tuple[list[str], frozenset[str]]:
+    """Font families that have these characters, and the characters that none has."""
+    from matplotlib import font_manager
+
+    regular = {
+        entry.name: entry.fname
+        for entry in font_manager.fontManager.ttflist
+        # The font of last resort draws every character as a box.
+        if (entry.style, entry.weight) == ("normal", 400) and "Last Resort" not in entry.name
+    }
+    families = []
+    for name in sorted(regular, key=lambda name: ("Sans" not in name, name)):
+        if not marks:
+            break
+        try:
+            font = font_manager.get_font(regular[name])
+        except OSError:  # removed since Matplotlib listed it
+            continue
+        if found := {mark for mark in marks if font.get_char_index(ord(mark))}:
+            families.append(name)
+            marks -= found
+    return families, marks

@@ -1,0 +1,55 @@
+"""The frame that every report shares: a template, with figures and tables inside the file."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from hierarchy_ppl import __version__
+from hierarchy_ppl.atomic import staged_file
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_STYLE = {"font.size": 9, "svg.hashsalt": "hierarchy-ppl", "axes.linewidth": 0.6}
+
+
+def embed(draw: Callable[[Figure], object], size: tuple[float, float]) -> str:
+    """Call `draw` on a new figure of `size` inches, and return the picture as a data URI.
+
+    It uses neither pyplot nor the user's Matplotlib settings, and leaves both as they were.
+    """
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    picture = io.BytesIO()
+    with style.context(["default", _STYLE]):
+        figure = Figure(size, layout="constrained")
+        draw(figure)
+        metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        figure.savefig(picture, format="svg", dpi=170, metadata=metadata)
+    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+
+
+def write_page(path: str | PathLike[str], template: Path, **context: Any) -> None:
+    """Fill in `template` and write it, whole or not at all. Every value is escaped.
+
+    The template extends "base.html.jinja", which needs `title` and the block `body`, and may
+    import `figure`, `table` and `facts` from "parts.html.jinja".
+    """
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(template.name).render(version=__version__, **context)
+    with staged_file(path) as scratch:
+        scratch.write_bytes(page.encode(errors="backslashreplace"))

@@ -1,0 +1,109 @@
+"""The tables of a posterior's report, as arguments of the `table` macro. Long ones are cut."""
+
+from typing import Any
+
+import numpy as np
+
+from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.posterior.diagnostics import FORMATS, MAX_RHAT, MIN_ESS
+from hierarchy_ppl.posterior.display import member_names, percent, shortened
+from hierarchy_ppl.posterior.hierarchies import labels_of
+from hierarchy_ppl.posterior.partitions import Array
+
+Table = dict[str, Any]
+
+_MOST_ROWS, _MOST_CLUSTERS, _MOST_MEMBERS = 12, 20, 30
+
+
+def tables(posterior: Posterior) -> dict[str, Table]:
+    world = posterior.world
+    pairs, seen = np.asarray(world.pairs), len(world.edges)
+    boundary = posterior.boundary_probabilities().to_numpy()
+    bridge = posterior.bridge_probabilities().to_numpy()
+    subgoal = posterior.subgoal_probabilities().to_numpy()
+    reward = posterior.state_rewards().to_numpy()
+
+    def names(*states: int) -> list[str]:
+        return [shortened(world.names[state]) for state in states]
+
+    def ranked(caption: str, headings: list[str], scores: Array, row: Any, first: int) -> Table:
+        order = np.argsort(-scores.round(9), kind="stable")[: np.isfinite(scores).sum()]
+        rows = [row(item) for item in order[:_MOST_ROWS]]
+        return _table(caption, headings, rows, range(first, len(headings)), len(order))
+
+    return {
+        "clusters": _clusters(posterior),
+        "diagnostics": _diagnostics(posterior),
+        "boundaries": ranked(
+            "The likeliest boundaries",
+            ["From", "To", "Boundary", "Bridge"],
+            boundary,
+            lambda edge: [*names(*pairs[edge]), percent(boundary[edge]), percent(bridge[edge])],
+            first=2,
+        ),
+        "subgoals": ranked(
+            "The likeliest subgoals",
+            ["State", "An end of a bridge"],
+            subgoal,
+            lambda state: [*names(state), percent(subgoal[state])],
+            first=1,
+        ),
+        "hidden": ranked(
+            "Hidden pairs",
+            ["From", "To", "Bridge"],
+            bridge[seen:],
+            lambda pair: [*names(*pairs[seen + pair]), percent(bridge[seen + pair])],
+            first=2,
+        ),
+        "rewards": ranked(
+            "The highest expected rewards",
+            ["State", "Rewards seen", "Posterior mean"],
+            reward if world.rewards else reward[:0],
+            lambda state: [
+                *names(state),
+                f"{world.reward_counts[state]:,}",
+                f"{reward[state]:.4g}",
+            ],
+            first=1,
+        ),
+    }
+
+
+def _table(caption: str, headings: list[str], rows: list[Any], numbers: Any, total: int) -> Table:
+    note = f"The first {len(rows)} of {total:,}." if total > len(rows) else ""
+    return {
+        "caption": caption,
+        "headings": headings,
+        "rows": rows,
+        "numbers": numbers,
+        "note": note,
+    }
+
+
+def _clusters(posterior: Posterior) -> Table:
+    labels, names = labels_of(posterior.point_estimate()), posterior.world.names
+    sizes = np.bincount(labels)
+    rows = [
+        [f"{sizes[label]:,}", member_names(names, np.flatnonzero(labels == label), _MOST_MEMBERS)]
+        for label in np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS]
+    ]
+    return _table("Clusters, largest first", ["Size", "States"], rows, [0], len(sizes))
+
+
+def _diagnostics(posterior: Posterior) -> Table:
+    table = posterior.diagnostics.table
+    rows = [
+        [
+            shortened(str(name), 90),
+            *("–" if np.isnan(row[key]) else FORMATS[key](row[key]) for key in FORMATS),
+        ]
+        for name, row in table.iterrows()
+    ]
+    headings = ["Quantity", "Mean", "SD", "R-hat", "Effective draws"]
+    fails = (table["r_hat"] >= MAX_RHAT) | (table["ess_bulk"] < MIN_ESS) | table["mean"].isna()
+    return _table("Quantities that ignore cluster labels", headings, rows, range(1, 5), 0) | {
+        "flagged": np.flatnonzero(fails).tolist(),
+        "note": f"Each needs R-hat below {MAX_RHAT} and {MIN_ESS} effective draws; any in bold fall "
+        "short. “a with b” is 1 when states a and b share a cluster, and the pairs listed are those "
+        "that mix worst. A quantity that never varies has no R-hat.",
+    }
