@@ -1,0 +1,5 @@
+"""The sampler that Tomov et al. (2020) describe, with correct Hastings ratios."""
+
+from hierarchy_ppl.inference.paper.run import MAX_STATES, PaperDraws, run_paper_chain
+
+__all__ = ["MAX_STATES", "PaperDraws", "run_paper_chain"]

@@ -1,0 +1,115 @@
+"""Run a chain in segments, between which Python can act on Ctrl-C."""
+
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarchy_ppl.compiled import compiled, inner
+from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
+from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
+from hierarchy_ppl.inference.paper.likelihood import edge_logs
+from hierarchy_ppl.inference.paper.reassign import draw_theta, reassign
+from hierarchy_ppl.inference.paper.state import Chain, start_chain
+from hierarchy_ppl.inference.paper.walks import flip_links, walk_density, walk_rewards
+
+MAX_STATES = 2_000  # the links are a dense matrix, as in the paper
+_MAX_BYTES = 2_000_000_000
+_SEGMENT_STEPS = 20_000_000
+
+
+class PaperDraws(NamedTuple):
+    labels: Array  # (draws, states) int32, in order of first appearance
+    logits: Array  # (draws, 4): of p, q, p_high and p_task
+    links: Array  # (draws, pairs): True where the two states lie in linked clusters
+    theta: Array  # (draws, states): by label; the labels not in use are drawn from the prior
+    mu: Array  # (draws, states)
+
+
+def run_paper_chain(target: Target, seed: int, warmup: int, draws: int) -> PaperDraws:
+    """Metropolis within Gibbs from the prior, with one sweep for each draw.
+
+    A sweep updates each state's cluster, each density, the links, theta and mu. Only the bridges
+    are summed out. The GIL is released, so chains can run in threads.
+
+    Raises
+    ------
+    InputError
+        If the world has over `MAX_STATES` states, or the draws would take over 2 GB.
+    ModelError
+        If the prior rules out some partitions, which moves of one state might not get past.
+    """
+    rng = np.random.default_rng(require_count("seed", seed, least=0))
+    warmup, draws = require_count("warmup", warmup, least=0), require_count("draws", draws)
+    _require_feasible(target, draws)
+    chain, pairs = start_chain(target, rng), np.array(target.pairs, np.int32, order="C")
+    num_states = len(chain.states)
+    # At worst, each state's move searches the whole graph.
+    segment = max(1, _SEGMENT_STEPS // (num_states * (num_states + len(chain.neighbours)) + 100))
+    drawn = PaperDraws(
+        np.empty((draws, num_states), np.int32),
+        np.empty((draws, 4)),
+        np.empty((draws, len(pairs)), bool),
+        np.empty((draws, num_states)),
+        np.empty((draws, num_states)),
+    )
+    for first in range(-warmup, draws, segment):
+        last = min(first + segment, draws)
+        run_segment(chain, pairs, int(rng.integers(2**32)), first, last, drawn)
+    return drawn
+
+
+def _require_feasible(target: Target, draws: int) -> None:
+    num_states = len(target.reward_means)
+    if num_states > MAX_STATES:
+        raise InputError(
+            f"The paper's sampler is limited to {MAX_STATES:,} states, and this world has "
+            f"{num_states:,}. Use --method mcmc."
+        )
+    most_draws = _MAX_BYTES // (20 * num_states + len(target.pairs) + 32)
+    require_count("On this world, draws", draws, most=most_draws)
+    if min(target.size_weights.min(), target.count_weights.min()) <= IMPOSSIBLE:
+        raise ModelError(
+            "The paper's sampler needs a prior that allows every partition. Use --method mcmc."
+        )
+
+
+@compiled
+def run_segment(
+    chain: Chain, pairs: Array, seed: int, first: int, last: int, drawn: PaperDraws
+) -> None:
+    """Make the sweeps numbered from `first` to before `last`. Those below 0 are the warm-up."""
+    np.random.seed(seed)
+    for draw in range(first, last):
+        inside_edge, inside_gap, across_edge, across_gap = edge_logs(chain)
+        for state in range(len(chain.states)):
+            reassign(chain, state, inside_edge - across_edge, inside_gap - across_gap)
+        for which in range(4):
+            walk_density(chain, which)
+        flip_links(chain)
+        walk_rewards(chain)
+        if draw >= 0:
+            _record(chain, pairs, drawn, draw)
+
+
+@inner
+def _record(chain: Chain, pairs: Array, drawn: PaperDraws, draw: int) -> None:
+    states, clusters, totals = chain.states, chain.clusters, chain.totals[0]
+    for place in range(totals.num_clusters):
+        clusters[clusters[place].roster].renamed = -1
+    used = 0
+    for state in range(len(states)):
+        cluster = clusters[states[state].cluster]
+        if cluster.renamed < 0:
+            cluster.renamed, drawn.theta[draw, used] = used, cluster.theta
+            used += 1
+        drawn.labels[draw, state], drawn.mu[draw, state] = cluster.renamed, states[state].mu
+    for label in range(used, len(states)):
+        drawn.theta[draw, label] = draw_theta(chain)
+    for which in range(4):
+        logit = log(chain.densities[which].value / chain.densities[which].complement)
+        drawn.logits[draw, which] = min(max(logit, -LOGIT_LIMIT), LOGIT_LIMIT)
+    for pair in range(len(pairs)):
+        first, second = states[pairs[pair, 0]].cluster, states[pairs[pair, 1]].cluster
+        drawn.links[draw, pair] = chain.contacts[first, second].is_linked
