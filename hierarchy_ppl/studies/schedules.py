@@ -1,0 +1,170 @@
+"""The tasks that a participant is given, stage by stage."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.planning.planner import Seed, generator
+from hierarchy_ppl.worlds.topology import Pair, State
+from hierarchy_ppl.worlds.world import World
+
+MAX_TRIALS = 1_000_000
+MAX_ROWS = 20_000_000
+TRAIN, PROBE, TEST = "train", "probe", "test"
+
+
+class Task(NamedTuple):
+    """One trial of a schedule."""
+
+    start: State
+    goal: State
+    phase: str = TRAIN
+
+
+@dataclass(frozen=True, init=False)
+class Stage:
+    """A block of trials.
+
+    Parameters
+    ----------
+    tasks
+        Rows of (start, goal) or (start, goal, count), as `World` takes and `read_tasks` gives.
+    random
+        The number of further tasks, each a uniform ordered pair of different states.
+    shuffle
+        Whether each participant gets a fresh order. If not, the random tasks come last.
+    phase
+        The label of these trials. A study's learners never see those of the phase "test".
+    """
+
+    tasks: tuple[tuple[State, State, int], ...]
+    random: int
+    shuffle: bool
+    phase: str
+
+    def __init__(
+        self,
+        tasks: Iterable[Sequence[Any]] = (),
+        *,
+        random: int = 0,
+        shuffle: bool = True,
+        phase: str = TRAIN,
+    ) -> None:
+        if isinstance(tasks, Mapping):
+            raise InputError("Give the tasks as rows of (start, goal, count), not as a mapping.")
+        vars(self).update(
+            tasks=tuple(map(_counted_task, tasks)),
+            random=require_count("random", random, least=0),
+            shuffle=bool(shuffle),
+            phase=str(phase),
+        )
+        require_count("The number of trials", self.num_trials, least=0, most=MAX_TRIALS)
+
+    @property
+    def num_trials(self) -> int:
+        """The number of trials in the stage."""
+        return self.random + sum(count for _, _, count in self.tasks)
+
+
+@dataclass(frozen=True, init=False)
+class Schedule:
+    """Stages in order, with probes at fixed trials.
+
+    Parameters
+    ----------
+    *stages
+    probes
+        From a trial's number, counted from 1 over the whole schedule, to its (start, goal). The
+        stages fill the other trials.
+
+    Examples
+    --------
+    >>> from hierarchy_ppl.worlds import builtin
+    >>> schedule = Schedule(Stage([(1, 3, 2)]), Stage([(6, 1)], phase="test"), probes={2: (4, 9)})
+    >>> [tuple(task) for task in schedule.draw(builtin("subway10"))]
+    [(1, 3, 'train'), (4, 9, 'probe'), (1, 3, 'train'), (6, 1, 'test')]
+    """
+
+    stages: tuple[Stage, ...]
+    probes: tuple[tuple[int, Pair], ...]
+
+    def __init__(self, *stages: Stage, probes: Mapping[int, Pair] | None = None) -> None:
+        if not all(isinstance(stage, Stage) for stage in stages):
+            raise InputError("Write a schedule as Schedule(Stage(...), Stage(...), ...).")
+        placed = [
+            (require_count("A probe's trial", trial), _counted_task(task)[:2])
+            for trial, task in (probes or {}).items()
+        ]
+        vars(self).update(stages=stages, probes=tuple(sorted(placed, key=lambda probe: probe[0])))
+        require_count("The number of trials", self.num_trials, least=0, most=MAX_TRIALS)
+        if placed and self.probes[-1][0] > self.num_trials:
+            raise InputError(
+                f"A probe falls on trial {self.probes[-1][0]:,}, and the schedule has only "
+                f"{self.num_trials:,} trials, probes included."
+            )
+
+    @property
+    def num_trials(self) -> int:
+        """The number of trials, probes included."""
+        return len(self.probes) + sum(stage.num_trials for stage in self.stages)
+
+    def draw(self, world: World, seed: Seed = 0) -> list[Task]:
+        """One participant's trials, in order."""
+        rng, trials = generator(seed), []
+        for stage in self.stages:
+            block = []
+            for start, goal, count in stage.tasks:
+                block += [_task_in(world, start, goal, stage.phase)] * count
+            block += [Task(*pair, stage.phase) for pair in random_tasks(world, stage.random, rng)]
+            trials += [block[i] for i in rng.permutation(len(block))] if stage.shuffle else block
+        for trial, (start, goal) in self.probes:
+            trials.insert(trial - 1, _task_in(world, start, goal, PROBE))
+        return trials
+
+    def table(self, world: World, participants: int, seed: Seed = 0) -> pd.DataFrame:
+        """Everyone's trials, with the columns participant, trial, phase, start and goal."""
+        participants = require_count("participants", participants)
+        require_count("Participants × trials", participants * self.num_trials, 0, MAX_ROWS)
+        rng = generator(seed)
+        rows = [
+            (participant, trial, task.phase, task.start, task.goal)
+            for participant in range(1, participants + 1)
+            for trial, task in enumerate(self.draw(world, rng), start=1)
+        ]
+        columns = ["participant", "trial", "phase", "start", "goal"]
+        frame = pd.DataFrame(rows, columns=columns, dtype=object)
+        return frame.astype({"participant": int, "trial": int, "phase": str})
+
+
+def random_tasks(world: World, count: int, seed: Seed = 0) -> list[Pair]:
+    """Uniform ordered pairs of different states, drawn with replacement.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> sorted(set(random_tasks(World(nx.path_graph("ab")), 20)))
+    [('a', 'b'), ('b', 'a')]
+    """
+    count, size = require_count("count", count, least=0, most=MAX_TRIALS), world.num_states
+    if not count:
+        return []
+    require_count("For random tasks, the number of states", size, least=2)
+    rng, nodes = generator(seed), world.nodes
+    starts = rng.integers(size, size=count)
+    goals = (starts + rng.integers(1, size, size=count)) % size
+    return [(nodes[start], nodes[goal]) for start, goal in np.stack([starts, goals], 1).tolist()]
+
+
+def _counted_task(task: Sequence[Any]) -> tuple[State, State, int]:
+    if isinstance(task, str) or not hasattr(task, "__len__") or len(task) not in (2, 3):
+        raise InputError(f"{task!r} is not a task; give a start, a goal and maybe a count.")
+    start, goal, *count = task
+    return start, goal, require_count(f"The count of {task!r}", count[0] if count else 1, least=0)
+
+
+def _task_in(world: World, start: State, goal: State, phase: str) -> Task:
+    return Task(world.nodes[world.index(start)], world.nodes[world.index(goal)], phase)
