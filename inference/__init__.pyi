@@ -1,1 +1,2 @@
+from .active import probe as probe
 from .kernel import HierarchyGibbs as HierarchyGibbs

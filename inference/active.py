@@ -1,0 +1,211 @@
+"""Active learning: which hidden pair to look at next."""
+
+import threading
+from math import log
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logsumexp, softmax
+from scipy.stats import entropy
+
+from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.inference.chains import derive_seed, on_all_cores
+from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
+from hierarchy_ppl.inference.lookup import ModelLike
+from hierarchy_ppl.inference.moves.target import Target
+from hierarchy_ppl.inference.online import draws as sampling
+from hierarchy_ppl.inference.online.revisions import ModelReader, revealed_world, with_pair
+from hierarchy_ppl.inference.online.reweighting import Reweighting
+from hierarchy_ppl.inference.online.scores import Nodes
+from hierarchy_ppl.inference.settings import METHODS
+from hierarchy_ppl.worlds.world import World
+
+MAX_HIDDEN = 5_000
+_EXACT_SECONDS = 10.0
+_USUAL_DRAWS, _PAPER_DRAWS = 4_000, 50
+
+
+class _Ranking(NamedTuple):
+    method: str
+    entropy: float  # before looking, in bits
+    is_lower_bound: bool
+    rows: Any  # for each hidden pair: P(edge), the expected entropy, and the error of the gain
+
+
+def probe(
+    world: World,
+    *,
+    model: ModelLike = "tomov",
+    method: str = "auto",
+    draws: int | None = None,
+    seed: int = 0,
+    **parameters: Any,
+) -> pd.DataFrame:
+    """Rank the hidden pairs by the entropy of the partition that is expected after seeing each.
+
+    That is P(edge) H(partition | edge) + P(no edge) H(partition | no edge), in bits, where each
+    posterior is that of the world with the pair revealed.
+
+    Parameters
+    ----------
+    world
+        With at least one hidden pair.
+    model
+        As for `infer`. It may have only the built-in terms, with Beta or fixed densities.
+    method
+        "exact" sums over partitions, and "mcmc" reweights draws. "auto" is "exact" where that
+        takes a few seconds. "paper" is the estimator of Tomov et al., for one participant: the
+        entropy of the weights that the posterior density gives to 50 draws.
+    draws
+        In all: by default 4,000, and 50 for "paper".
+    seed
+        The same seed gives the same table.
+    **parameters
+        Passed to the model, such as `alpha=2`.
+
+    Returns
+    -------
+    DataFrame
+        Best first: `source`, `target`, `edge_probability`, `expected_entropy`,
+        `information_gain` (the present entropy less that) and the gain's Monte Carlo
+        `standard_error`. Its `attrs` hold `method`, the present `entropy`, and
+        `entropy_is_lower_bound`. If that is true, too few partitions were drawn twice: every
+        entropy is too low by one amount, and the gains and the order still hold.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> world = World(nx.barbell_graph(4, 0), hidden=[(0, 7), (0, 4)])
+    >>> probe(world).columns[:4].tolist()
+    ['source', 'target', 'edge_probability', 'expected_entropy']
+    """
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
+    seed = require_count("seed", seed, least=0)
+    if not isinstance(world, World) or not world.hidden:
+        raise InputError(
+            "There is no hidden pair to rank. Give some, with World(graph, hidden=...) or --hidden."
+        )
+    require_count("For probe, the number of hidden pairs", len(world.hidden), most=MAX_HIDDEN)
+    usual, least = (_PAPER_DRAWS, 2) if method == "paper" else (_USUAL_DRAWS, 20 * sampling.CHAINS)
+    count = sampling.require_room(
+        "draws", usual if draws is None else draws, world.num_states, least
+    )
+    ranking = _rank(_read_target(model, world, parameters), method, count, seed)
+
+    chances, expected, errors = np.transpose(ranking.rows)
+    table = pd.DataFrame(list(world.hidden), columns=["source", "target"], dtype=object)
+    if len(set(map(type, world.nodes))) == 1:
+        table = table.infer_objects()
+    table["edge_probability"], table["expected_entropy"] = chances, expected
+    table["information_gain"], table["standard_error"] = ranking.entropy - expected, errors
+    # Rounding leaves pairs that are alike by symmetry in the order in which they were given.
+    table = table.iloc[np.argsort(expected.round(9), kind="stable")].reset_index(drop=True)
+    table.attrs = {
+        "method": ranking.method,
+        "entropy": ranking.entropy,
+        "entropy_is_lower_bound": ranking.is_lower_bound,
+    }
+    return table
+
+
+def _read_target(model: ModelLike, world: World, parameters: dict[str, Any]) -> Target:
+    reader = ModelReader(model, parameters, "probe")
+    target = reader.target(world)
+    if not target.has_edges:
+        raise ModelError("probe needs a model with the Edges term, to predict a hidden pair.")
+    if not reader.is_built_in:
+        for is_edge, after in zip((True, False), _outcomes(target, 0), strict=True):
+            reader.verify(revealed_world(world, {world.hidden[0]: is_edge}), after)
+    return target
+
+
+def _outcomes(target: Target, hidden: int) -> tuple[Target, Target]:
+    """With an edge on this hidden pair, and with none."""
+    first, second = target.pairs[target.num_edges + hidden]
+    return with_pair(target, first, second, True), with_pair(target, first, second, False)
+
+
+def _hidden(target: Target) -> range:
+    return range(len(target.pairs) - target.num_edges)
+
+
+def _rank(target: Target, method: str, count: int, seed: int) -> _Ranking:
+    if method == "paper":
+        return _as_in_paper(target, count, seed)
+    if method == "exact" or (method == "auto" and _is_cheap(target)):
+        try:
+            return _exactly(target)
+        except InputError:
+            # Only enumerating shows whether the mass left out can be made small enough.
+            if method == "exact":
+                raise
+    return _by_sampling(target, count, seed)
+
+
+def _is_cheap(target: Target) -> bool:
+    seconds = 0.0
+    for hidden in _hidden(target):
+        seconds += sum(map(estimated_seconds, _outcomes(target, hidden)))
+        if seconds > _EXACT_SECONDS:
+            return False
+    return True
+
+
+def _exactly(target: Target) -> _Ranking:
+    now, rows = enumerate_posterior(target), []
+    for hidden in _hidden(target):
+        edge, gap = map(enumerate_posterior, _outcomes(target, hidden))
+        # A gap changes no penalty, so its ratio of evidences is a probability. An edge's is not.
+        chance = max(-np.expm1(gap.log_evidence - now.log_evidence), 0.0)
+        bits = [entropy(found.probabilities, base=2) for found in (edge, gap)]
+        rows.append((chance, chance * bits[0] + (1 - chance) * bits[1], 0.0))
+    return _Ranking("exact", float(entropy(now.probabilities, base=2)), False, rows)
+
+
+def _by_sampling(target: Target, count: int, seed: int) -> _Ranking:
+    """An entropy is the log evidence less the mean log joint density, so a change needs no repeats.
+
+    Where no penalty lifts, the gain is then the mutual information of outcome and partition.
+    """
+    labels, logits, _ = sampling.mcmc_sample(target, count, derive_seed(seed, 0))
+    now = Reweighting(target, labels, logits, np.random.default_rng(derive_seed(seed, 1)))
+    level = sampling.recapture(labels, np.full(count, 1 / count), now.log_joint)
+    present = max(level.log_evidence - now.log_joint.mean(), 0.0) / log(2)
+    # All the draws, and then all but each chain's, for a jackknife.
+    chains = np.arange(count) // -(-count // sampling.CHAINS)
+    kept = chains != np.arange(-1, sampling.CHAINS)[:, None]
+    shares = kept / kept.sum(axis=1, keepdims=True)
+
+    def rate(hidden: int, stop: threading.Event) -> tuple[float, ...]:
+        if stop.is_set():
+            return ()
+        changes = []
+        for after in map(now.to, _outcomes(target, hidden)):
+            log_weights = np.where(kept[:, after.parents], after.log_weights, -np.inf)
+            log_ratio = logsumexp(log_weights, axis=1) - np.log(kept.sum(axis=1))
+            rise = softmax(log_weights, axis=1) @ after.log_joint - shares @ now.log_joint
+            changes.append((log_ratio - rise) / log(2))
+        chance = (-np.expm1(log_ratio)).clip(0.0, 1.0)
+        change = chance * changes[0] + (1 - chance) * changes[1]
+        return chance[0], present + change[0], change[1:].std() * np.sqrt(sampling.CHAINS - 1)
+
+    return _Ranking(
+        "mcmc", present, not level.is_reliable, on_all_cores(rate, len(_hidden(target)))
+    )
+
+
+def _as_in_paper(target: Target, count: int, seed: int) -> _Ranking:
+    labels, logits, _ = sampling.posterior_sample(target, count, derive_seed(seed, 0))
+    nodes, rows = Nodes.at(target, logits), []
+    p, q = np.where(target.priors[:, 0] > 0, expit(logits), target.densities).T[:2]
+
+    def bits(given: Target) -> float:
+        return float(entropy(softmax(nodes.score(given, labels).log_joint), base=2))
+
+    for hidden, (first, second) in enumerate(target.pairs[target.num_edges :]):
+        chance = np.where(labels[:, first] == labels[:, second], p, p * q).mean()
+        edge, gap = map(bits, _outcomes(target, hidden))
+        rows.append((chance, chance * edge + (1 - chance) * gap, np.nan))
+    return _Ranking("paper", bits(target), False, rows)

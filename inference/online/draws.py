@@ -1,0 +1,128 @@
+"""Draws from a `Target`, and the evidence that repeats among them reveal."""
+
+import threading
+import warnings
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.inference import walks
+from hierarchy_ppl.inference.block import NO_STATE
+from hierarchy_ppl.inference.chains import derive_seed, on_all_cores
+from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
+from hierarchy_ppl.inference.moves.sweep import Draws
+from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.posterior.partitions import distinct_rows
+
+MAX_STATES = 10_000
+MAX_LABELS = 50_000_000  # draws × states
+CHAINS = 8
+
+_EXACT_SECONDS = 1.0
+_LEAST_WARM_UP = 400
+_MOST_RHAT = 1.05
+_MOST_WORK = 2e8  # states and pairs swept in one round: about half a minute
+_LEAST_RECAPTURED = 50
+
+
+class Sample(NamedTuple):
+    labels: Array  # (draws, states); from MCMC, chain after chain
+    logits: Array  # (draws, 4)
+    log_evidence: float | None  # known if the draws are exact
+
+
+def require_room(name: str, count: object, num_states: int, least: int) -> int:
+    """Refuse a world, or a number of draws from it, that is too large."""
+    require_count("The number of states", num_states, most=MAX_STATES)
+    require_count(name, count, least)
+    return require_count(f"On {num_states:,} states, {name}", count, 1, MAX_LABELS // num_states)
+
+
+def posterior_sample(target: Target, count: int, seed: int) -> Sample:
+    """Exact draws where that is cheap, and otherwise MCMC."""
+    if estimated_seconds(target) <= _EXACT_SECONDS:
+        # Only enumerating shows whether the mass left out can be made small enough.
+        with suppress(InputError):
+            found = enumerate_posterior(target)
+            return Sample(*found.draw(count, np.random.default_rng(seed)), found.log_evidence)
+    return mcmc_sample(target, count, seed)
+
+
+def mcmc_sample(target: Target, count: int, seed: int) -> Sample:
+    """Draws from `CHAINS` chains, run for longer and longer until they agree."""
+    each = -(-count // CHAINS)
+    thinning = max(2, 1_000 // each)
+    work = CHAINS * each * (len(target.reward_means) + len(target.pairs) + 20)
+    while True:
+        labels, logits, log_density = _run_chains(target, each, thinning, seed)
+        rhat = max(_rhat(log_density), _rhat(labels.max(axis=2)))
+        thinning *= 4
+        if rhat <= _MOST_RHAT or work * thinning > _MOST_WORK:
+            break
+    if not walks.is_possible(target, labels[0, 0]):
+        raise ModelError(NO_STATE)
+    if rhat > _MOST_RHAT:
+        message = (
+            f"The chains on this world disagree (R-hat {rhat:.2f}), so the results may be off."
+        )
+        warnings.warn(message, stacklevel=2)
+    return Sample(np.vstack(labels)[:count], np.vstack(logits)[:count], None)
+
+
+def _run_chains(target: Target, draws: int, thinning: int, seed: int) -> list[Array]:
+    stretch = max(_LEAST_WARM_UP, draws * thinning // 3) // 10
+
+    def run_chain(chain: int, stop: threading.Event) -> Draws:
+        walk = walks.start(target, derive_seed(seed, chain))
+        for tenth in range(10):
+            if not stop.is_set():
+                own = derive_seed(seed, chain, tenth)
+                walk = walks.warm_up(target, walk, own, stretch, tenth / 10)
+        wanted = 0 if stop.is_set() else draws
+        return walks.draw(target, walk, derive_seed(seed, chain, 10), wanted, thinning)[1]
+
+    runs = on_all_cores(run_chain, CHAINS)
+    names = ("labels", "logits", "log_density")
+    return [np.stack([getattr(run, name) for run in runs]) for name in names]
+
+
+def _rhat(series: Array) -> float:
+    """Of (chains, draws). Agreement in the mean is all that weighted averages need."""
+    if series.shape[1] < 20:
+        return 1.0
+    between = series.mean(axis=1).var(ddof=1)
+    return float(np.sqrt(1 + between / (series.var(axis=1).mean() + 1e-12)))
+
+
+def move(target: Target, labels: Array, logits: Array, sweeps: int, seeds: Array) -> None:
+    """Move each particle, in place, by MCMC that leaves the target's posterior as it is."""
+    blank = walks.blank(labels.shape[1])
+    for row, seed in enumerate(seeds.tolist() if sweeps else []):
+        walk = blank._replace(labels=labels[row], logits=logits[row])
+        walk = walks.draw(target, walk, seed, 1, sweeps)[0]
+        labels[row], logits[row] = walk.labels, walk.logits
+
+
+class Recapture(NamedTuple):
+    log_evidence: float
+    is_reliable: bool  # if not, the figure is most likely too low
+
+
+def recapture(labels: Array, weights: Array, log_joint: Array) -> Recapture:
+    """The evidence, from the share of each half of the draws that the other half also found.
+
+    The joint density of a set of partitions, over its posterior probability, is the evidence.
+    """
+    which, half = distinct_rows(labels)[1], np.searchsorted(np.cumsum(weights), 0.5)
+    by_partition = np.bincount(which, log_joint) / np.bincount(which)
+    halves = np.s_[: half + 1], np.s_[half + 1 :]
+    found = [np.unique(which[rows]) for rows in halves]
+    is_shared = np.isin(which, np.intersect1d(*found))
+    # Each half weighs about 1/2. One more draw keeps the share above 0.
+    draws = 1 / np.sum(weights**2)
+    share = min(weights[is_shared].sum() + 1 / draws, 1.0)
+    log_found = logsumexp(by_partition[np.concatenate(found)]) - np.log(2)
+    return Recapture(float(log_found - np.log(share)), bool(share * draws > _LEAST_RECAPTURED))

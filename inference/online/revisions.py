@@ -1,0 +1,125 @@
+"""A `Target` after one more observation, derived in NumPy and checked against the model."""
+
+import warnings
+from collections.abc import Mapping
+from math import log, pi
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from hierarchy_ppl.errors import InputWarning, ModelError
+from hierarchy_ppl.inference.lookup import BUILT_IN, ModelLike, load_model
+from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.program import closed_target
+from hierarchy_ppl.worlds.topology import Pair
+from hierarchy_ppl.worlds.world import World
+
+
+def find_pair(target: Target, first: int, second: int) -> int | None:
+    """The pair's row in `target.pairs`, or None if it was seen to have no edge."""
+    rows = np.flatnonzero(((target.pairs == first) | (target.pairs == second)).all(axis=1))
+    return int(rows[0]) if len(rows) else None
+
+
+def with_pair(target: Target, first: int, second: int, is_edge: bool) -> Target:
+    """The pair must not be an edge already."""
+    row = find_pair(target, first, second)
+    pairs = target.pairs if row is None else np.delete(target.pairs, row, axis=0)
+    if is_edge:
+        pairs = np.insert(pairs, target.num_edges, (first, second), axis=0)
+    return target._replace(pairs=pairs, num_edges=target.num_edges + int(is_edge))
+
+
+def with_task(target: Target, start: int, goal: int) -> Target:
+    tasks = target.tasks.copy()
+    is_same = (tasks[:, 0] == start) & (tasks[:, 1] == goal)
+    if is_same.any():
+        tasks[is_same.argmax(), 2] += 1
+    else:
+        tasks = np.insert(tasks, len(tasks), (start, goal, 1), axis=0)
+    constant = target.log_constant - log(len(target.reward_means))
+    return target._replace(tasks=tasks, log_constant=constant)
+
+
+def with_reward(target: Target, state: int, value: float, variance: float) -> Target:
+    """`variance` is that of the reward about the state's mu."""
+    means, precisions = target.reward_means.copy(), target.reward_precisions.copy()
+    constant = target.log_constant
+    if precisions[state] > 0:
+        earlier = max(1 / precisions[state] - target.mu_sd**2, 0.0)
+        constant += _log_normal(value - means[state], earlier + variance)
+        constant -= _log_normal(means[state] - target.theta_mean, 1 / precisions[state])
+        share = earlier / (earlier + variance)
+        value, variance = means[state] + share * (value - means[state]), share * variance
+    means[state], precisions[state] = value, 1 / (target.mu_sd**2 + variance)
+    constant += _log_normal(value - target.theta_mean, 1 / precisions[state])
+    return target._replace(
+        reward_means=means, reward_precisions=precisions, log_constant=float(constant)
+    )
+
+
+def _log_normal(offset: float, variance: float) -> float:
+    return -0.5 * (offset**2 / variance + log(2 * pi * variance))
+
+
+def revealed_world(world: World, outcomes: Mapping[Pair, bool]) -> World:
+    """The world in which each of these pairs was seen to be an edge, or not."""
+    graph = nx.DiGraph(world.graph) if world.one_way else nx.Graph(world.graph)
+    graph.remove_edges_from(arc[::-1] for arc in world.one_way)
+    edges = [pair for pair, is_edge in outcomes.items() if is_edge]
+    graph.add_edges_from(edges + [pair[::-1] for pair in edges])
+    seen = set(map(frozenset, outcomes))
+    hidden = [pair for pair in world.hidden if frozenset(pair) not in seen]
+    with warnings.catch_warnings():
+        # The one-way arcs were pointed out when the first world was made.
+        warnings.simplefilter("ignore", InputWarning)
+        return World(graph, world.tasks, world.rewards, hidden)
+
+
+class ModelReader:
+    """Reads a model's targets, and refuses one whose posterior the functions above cannot follow."""
+
+    def __init__(self, model: ModelLike, parameters: Mapping[str, Any], subject: str) -> None:
+        self._model, self._parameters, self._subject = model, parameters, subject
+        self.is_built_in = load_model(model).function in BUILT_IN.values()
+
+    def target(self, world: World) -> Target:
+        try:
+            return closed_target(self._model, world, self._parameters)
+        except ModelError as error:
+            message = str(error).replace("This method", self._subject)
+            raise ModelError(message.replace("The method mcmc", "infer")) from error
+
+    def terms(self, world: World) -> tuple[bool, Array | None]:
+        """Whether the model scores tasks, and the variance of each state's rewards if it has any."""
+        blank = self.target(world.replace(tasks=[], rewards=[]))
+        task, rewards = (world.nodes[0], world.nodes[-1]), dict.fromkeys(world.nodes, 0.0)
+        full = self.target(world.replace(tasks=[task], rewards=rewards))
+        has_tasks = full.tasks[:, 2].sum() > blank.tasks[:, 2].sum()
+        if not (full.reward_precisions > blank.reward_precisions).all():
+            return bool(has_tasks), None
+        variances = 1 / full.reward_precisions - full.mu_sd**2
+        # Below this, the subtraction has left too few digits.
+        if variances.min() < 1e-9 * full.mu_sd**2:
+            raise ModelError(f"{self._subject} needs a reward_sd of at least mu_sd / 30,000.")
+        return bool(has_tasks), variances
+
+    def verify(self, world: World, derived: Target) -> None:
+        """Refuse the model unless it gives `derived` on this world. Each call compiles it anew."""
+        read = self.target(world)
+        for name in Target._fields[1:]:
+            ours, theirs = (_comparable(target, name) for target in (derived, read))
+            if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-6, atol=1e-9):
+                raise ModelError(
+                    f"{self._subject} needs a model whose priors and parameters stay the same as "
+                    "data arrive, and which scores the data as they are given. In this one, "
+                    f"{name!r} changes in some other way. Call infer on each world instead."
+                )
+
+
+def _comparable(target: Target, name: str) -> Array:
+    if name != "tasks":
+        return np.asarray(getattr(target, name), float)
+    tasks, which = np.unique(target.tasks[:, :2], axis=0, return_inverse=True)
+    return np.column_stack([tasks, np.bincount(which.ravel(), target.tasks[:, 2])])

@@ -1,0 +1,96 @@
+"""Turn draws from one posterior into weighted draws from the posterior after an observation."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from hierarchy_ppl.errors import ModelError
+from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
+from hierarchy_ppl.inference.online.scores import Nodes
+from hierarchy_ppl.inference.online.sums import pieces_of
+
+
+class Descendants(NamedTuple):
+    """Weighted draws, in the order of their parents. Each parent has one or two."""
+
+    parents: Array
+    labels: Array
+    logits: Array
+    log_weights: Array  # they sum to the number of parents times the ratio of the evidences
+    log_joint: Array  # of each partition, after the observation
+    log_joint_before: Array
+
+    @property
+    def log_ratio(self) -> float:
+        return float(logsumexp(self.log_weights) - np.log(self.parents[-1] + 1))
+
+    @property
+    def weights(self) -> Array:
+        return softmax(self.log_weights)
+
+    @property
+    def effective_size(self) -> float:
+        """The number of equal parents that would carry as much."""
+        return float(1 / np.sum(np.bincount(self.parents, self.weights) ** 2))
+
+
+class Reweighting:
+    """Equally weighted draws from `target`, ready to be carried to targets that differ a little."""
+
+    def __init__(
+        self, target: Target, labels: Array, logits: Array, rng: np.random.Generator
+    ) -> None:
+        self._target, self._labels = target, labels
+        self.nodes = Nodes.around(target, logits, rng)
+        self.log_joint = self.nodes.score(target, labels).log_joint
+
+    def to(self, after: Target, rng: np.random.Generator | None = None) -> Descendants:
+        """`after` has at most one more edge, its last. The new densities need `rng`."""
+        parents, labels = np.arange(len(self._labels)), self._labels
+        before = sources = self.log_joint
+        if after.num_edges > self._target.num_edges and after.penalty > 0:
+            parents, labels, before, sources = self._with_merges(*after.pairs[after.num_edges - 1])
+        scores = self.nodes.score(after, labels, parents, rng)
+        log_weights = scores.log_joint - sources
+        return Descendants(parents, labels, scores.logits, log_weights, scores.log_joint, before)
+
+    def _with_merges(self, first: int, second: int) -> tuple[Array, Array, Array, Array]:
+        """Add the partitions whose penalty a new edge lifts, which the old draws hardly visit.
+
+        In those, the edge joins two pieces of one cluster. Splitting off the piece of `second`
+        maps them one to one onto partitions that pay less, so each of these also yields its
+        merged form. A partition that can arise in both ways is weighed against the sum of both
+        sources (the balance heuristic of Veach and Guibas), which is exact at any penalty.
+        """
+        target, labels = self._target, self._labels
+        if min(target.size_weights.min(), target.count_weights.min()) <= IMPOSSIBLE:
+            raise ModelError(
+                "Draws cannot be carried over to a new edge under a penalty and a prior that rules "
+                "out some partitions. Set penalty=0, or call infer on the world with the edge."
+            )
+        pieces = pieces_of(target, labels)
+        in_piece, in_cluster = pieces == pieces[:, [second]], labels == labels[:, [second]]
+        is_together = in_cluster[:, first]
+
+        broken = np.flatnonzero(is_together & ~in_piece[:, first])
+        spare = labels[broken].max(axis=1, keepdims=True) + 1
+        split = np.where(in_piece[broken], spare, labels[broken])
+        sources = self.log_joint.copy()
+        from_split = self.nodes.score(target, split, broken).log_joint
+        sources[broken] = np.logaddexp(sources[broken], from_split)
+
+        whole = np.flatnonzero(~is_together & (in_piece == in_cluster).all(axis=1))
+        merged, ends = labels[whole], labels[whole][:, [first, second]]
+        low, high = ends.min(axis=1, keepdims=True), ends.max(axis=1, keepdims=True)
+        merged = np.where(merged == high, low, merged - (merged > high))
+        unlifted = self.nodes.score(target, merged, whole).log_joint
+
+        parents = np.append(np.arange(len(labels)), whole)
+        order = np.argsort(parents, kind="stable")
+        return (
+            parents[order],
+            np.vstack([labels, merged])[order],
+            np.append(self.log_joint, unlifted)[order],
+            np.append(sources, np.logaddexp(self.log_joint[whole], unlifted))[order],
+        )
