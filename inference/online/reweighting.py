@@ -80,7 +80,10 @@ class Reweighting:
         from_split = self.nodes.score(target, split, broken).log_joint
         sources[broken] = np.logaddexp(sources[broken], from_split)
 
-        whole = np.flatnonzero(~is_together & (in_piece == in_cluster).all(axis=1))
+        # The inverse of that split: the cluster of `second` is one piece, and would stay one.
+        joined = pieces_of(target, np.where(in_cluster, labels[:, [first]], labels))
+        stays = ((joined == joined[:, [second]]) == in_cluster) & (in_piece == in_cluster)
+        whole = np.flatnonzero(~is_together & stays.all(axis=1))
         merged, ends = labels[whole], labels[whole][:, [first, second]]
         low, high = ends.min(axis=1, keepdims=True), ends.max(axis=1, keepdims=True)
         merged = np.where(merged == high, low, merged - (merged > high))
