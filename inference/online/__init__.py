@@ -1,3 +1,5 @@
 """Online learning, and the reweighting of draws that active learning shares with it."""
 
-__all__: list[str] = []
+from hierarchy_ppl.inference.online.filter import ParticleFilter
+
+__all__ = ["ParticleFilter"]

@@ -97,10 +97,12 @@ def _rhat(series: Array) -> float:
     return float(np.sqrt(1 + between / (series.var(axis=1).mean() + 1e-12)))
 
 
-def move(target: Target, labels: Array, logits: Array, sweeps: int, seeds: Array) -> None:
+def move(
+    target: Target, labels: Array, logits: Array, sweeps: int, rng: np.random.Generator
+) -> None:
     """Move each particle, in place, by MCMC that leaves the target's posterior as it is."""
     blank = walks.blank(labels.shape[1])
-    for row, seed in enumerate(seeds.tolist() if sweeps else []):
+    for row, seed in enumerate(rng.integers(2**32, size=len(labels) if sweeps else 0).tolist()):
         walk = blank._replace(labels=labels[row], logits=logits[row])
         walk = walks.draw(target, walk, seed, 1, sweeps)[0]
         labels[row], logits[row] = walk.labels, walk.logits

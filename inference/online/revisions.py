@@ -23,8 +23,10 @@ def find_pair(target: Target, first: int, second: int) -> int | None:
 
 
 def with_pair(target: Target, first: int, second: int, is_edge: bool) -> Target:
-    """The pair must not be an edge already."""
+    """A new edge comes last among the edges. One that is already there stays."""
     row = find_pair(target, first, second)
+    if row is not None and row < target.num_edges:
+        return target
     pairs = target.pairs if row is None else np.delete(target.pairs, row, axis=0)
     if is_edge:
         pairs = np.insert(pairs, target.num_edges, (first, second), axis=0)

@@ -1,0 +1,250 @@
+"""`ParticleFilter`: the posterior over hierarchies, one observation at a time."""
+
+import math
+from collections.abc import Iterable
+from functools import partial, reduce
+from itertools import combinations
+from numbers import Real
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.inference.lookup import ModelLike
+from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.online import revisions
+from hierarchy_ppl.inference.online.draws import require_room
+from hierarchy_ppl.inference.online.history import History, Observation
+from hierarchy_ppl.inference.online.particles import Resampled, Update
+from hierarchy_ppl.inference.online.unresampled import Unresampled
+from hierarchy_ppl.posterior.partitions import Partitions, distinct_rows
+from hierarchy_ppl.worlds.topology import Pair, State
+from hierarchy_ppl.worlds.world import MAX_UNOBSERVED_STATES, World
+
+_MAX_SWEEPS = 100_000
+
+
+class ParticleFilter:
+    """A learner who meets tasks, rewards and pairs of states one at a time.
+
+    Parameters
+    ----------
+    world
+        What is known before the first trial: a `World`, or a networkx graph.
+    model
+        As for `infer`. It may have only the built-in terms, with Beta or fixed densities, and its
+        priors may not change with the data.
+    particles
+        By default 500, and the paper's 100 without resampling.
+    sweeps
+        Of MCMC, for each particle on each trial: by default 2, and 10 without resampling. There
+        are five times as many after a trial that leaves under half the particles effective.
+    seed
+        The same seed and trials give the same results.
+    resample
+        False gives the form in Figure 17 of Tomov et al.: particles from the prior that are moved
+        but never resampled, each weighted by its joint density. Those weights are not the
+        posterior's, and give no evidence or surprise.
+    **parameters
+        Passed to the model, such as `alpha=2`.
+
+    Examples
+    --------
+    >>> learner = ParticleFilter(World(nx.path_graph(6), hidden=[(0, 5)]))
+    >>> learner.observe_task(0, 2)
+    >>> learner.observe_reward(4, 30.0)
+    >>> learner.observe_pair(0, 5, True)
+    >>> learner.table()["kind"].tolist()
+    ['task', 'reward', 'pair']
+    >>> learner.world
+    World(6 states, 6 edges, 1 task, 1 reward)
+    """
+
+    def __init__(
+        self,
+        world: World | nx.Graph,
+        *,
+        model: ModelLike = "tomov",
+        particles: int | None = None,
+        sweeps: int | None = None,
+        seed: int = 0,
+        resample: bool = True,
+        **parameters: Any,
+    ) -> None:
+        self._start = start = world if isinstance(world, World) else World(world)
+        form, count, moves = (Resampled, 500, 2) if resample else (Unresampled, 100, 10)
+        count = count if particles is None else particles
+        count = require_room("particles", count, start.num_states, least=2)
+        moves = require_count("sweeps", moves if sweeps is None else sweeps, 0, _MAX_SWEEPS)
+        rng = np.random.default_rng(require_count("seed", seed, least=0))
+        self._reader = revisions.ModelReader(model, parameters, "The particle filter")
+        target = self._reader.target(start)
+        self._has_tasks, self._reward_variances = self._reader.terms(start)
+        self._verified = 0
+        if not self._reader.is_built_in:
+            self._rehearse(target)
+        self._particles: Resampled | Unresampled = form(target, count, moves, rng)
+        self._history, self._partitions = History(start), self._distinct()
+        self._record(Observation("start"), self._particles.first)
+
+    @classmethod
+    def from_states(cls, states: Iterable[State], **options: Any) -> "ParticleFilter":
+        """A learner who knows the states, and has seen no pair of them; at most 500.
+
+        Examples
+        --------
+        >>> ParticleFilter.from_states("abcd").world
+        World(4 states, 6 hidden pairs)
+        """
+        if not isinstance(states, Iterable):
+            raise InputError(f"Give the states themselves, such as range(10), not {states!r}.")
+        graph = nx.empty_graph(list(states))
+        require_count(
+            "With no pair seen, the number of states", len(graph), 1, MAX_UNOBSERVED_STATES
+        )
+        return cls(World(graph, hidden=combinations(graph, 2)), **options)
+
+    def observe_task(self, start: State, goal: State) -> None:
+        """Learn from one task."""
+        self._observe(Observation("task", self._start.index(start), self._start.index(goal)))
+
+    def observe_reward(self, state: State, value: float) -> None:
+        """Learn from one reward."""
+        if not isinstance(value, Real) or not math.fabs(value) < 1e100:
+            raise InputError(f"The reward is {value!r}; give a finite number.")
+        self._observe(Observation("reward", self._start.index(state), value=float(value)))
+
+    def observe_pair(self, first: State, second: State, is_edge: bool) -> None:
+        """Learn whether a hidden pair is an edge. Seeing a pair again is a trial with no news.
+
+        Without resampling, a pair that had no edge may gain one, as in the paper.
+        """
+        ends, target = (self._start.index(first), self._start.index(second)), self._particles.target
+        if ends[0] == ends[1]:
+            raise InputError(f"A pair needs two states, and this one has {first!r} twice.")
+        if not isinstance(is_edge, Real | np.bool_) or is_edge not in (0, 1):
+            raise InputError(f"is_edge must be True or False, not {is_edge!r}.")
+        row = revisions.find_pair(target, *ends)
+        if not is_edge and row is not None and row < target.num_edges:
+            raise InputError(f"{first!r} and {second!r} were already seen to have an edge.")
+        if is_edge and row is None and isinstance(self._particles, Resampled):
+            raise InputError(
+                f"{first!r} and {second!r} are already known to have no edge. List the pair as "
+                "hidden, or start with ParticleFilter.from_states."
+            )
+        self._observe(Observation("pair", *ends, float(is_edge)))
+
+    @property
+    def world(self) -> World:
+        """The starting world with everything that has been observed since."""
+        return self._world_after([trial.observation for trial in self._history.trials])
+
+    @property
+    def log_evidence(self) -> float:
+        """The log evidence of `world`. It is NaN if that of the starting world is out of reach."""
+        return self._history.start_log_evidence + float(self._history.log_evidence_gains[-1])
+
+    def partitions(self) -> tuple[Array, Array]:
+        """Labels (partitions, states) and weights of the partitions, most probable first."""
+        return self._partitions.labels, self._partitions.weights
+
+    def table(self) -> pd.DataFrame:
+        """One row for each trial, counted from 1.
+
+        Returns
+        -------
+        DataFrame
+            `kind`, `first`, `second` and `value` say what was observed. In bits: `entropy` of the
+            partition, `kl_update`, which is KL(after ‖ before), and `surprise`. `boundary_before`
+            and `boundary_after` are the probability that the trial's two states are in different
+            clusters, and `num_clusters` is a mean. In nats: `log_evidence`, and its
+            `log_evidence_gain` since the start. `effective_particles` is before resampling.
+            `attrs` holds `start_entropy`, and `entropy_is_lower_bound`, which is true if too few
+            partitions were drawn twice: every entropy is then too low by about one amount.
+        """
+        self._verify()
+        return self._history.table()
+
+    def boundary_probabilities(self) -> pd.DataFrame:
+        """After each trial, for each edge of `world`, P(its ends are in different clusters)."""
+        return self._history.boundaries(self.world.edges)
+
+    def dissimilarity(self, *, logarithms: bool = False) -> pd.DataFrame:
+        """A matrix of the distances between the beliefs after each two trials.
+
+        It is the root mean square difference in P(same cluster), over all pairs of states or, past
+        100 states, over the edges and hidden pairs. Without resampling it is the paper's cosine
+        distance between the particles' weights, or their `logarithms` as in the authors' code.
+        """
+        if logarithms and isinstance(self._particles, Resampled):
+            raise InputError("logarithms is for the particles' weights, with resample=False.")
+        return self._history.dissimilarity(logarithms)
+
+    def __repr__(self) -> str:
+        count, trials = len(self._particles.labels), len(self._history.trials) - 1
+        return f"ParticleFilter({count:,} particles, after trial {trials:,}, {self.world!r})"
+
+    def _observe(self, seen: Observation) -> None:
+        before = self._particles.target
+        extras: dict[str, Any] = {}
+        after = self._revise(before, seen)
+        if seen.kind == "reward":
+            extras["stages"] = partial(self._revise, before, seen)
+        elif after.num_edges > before.num_edges and before.has_edges:
+            extras["with_gap"] = self._revise(before, seen._replace(value=0.0))
+        self._record(seen, self._particles.advance(after, **extras))
+        # Each check compiles the model, so they get rarer.
+        if len(self._history.trials) > 4 * max(self._verified, 1):
+            self._verify()
+
+    def _revise(self, target: Target, seen: Observation, share: float = 1.0) -> Target:
+        """A model ignores the kinds of data that it has no term for, as it does in `infer`."""
+        first, second, variances = seen.first, seen.second, self._reward_variances
+        if seen.kind == "task" and self._has_tasks:
+            return revisions.with_task(target, first, second)
+        if seen.kind == "reward" and variances is not None:
+            return revisions.with_reward(target, first, seen.value, variances[first] / share)
+        if seen.kind == "pair":
+            return revisions.with_pair(target, first, second, bool(seen.value))
+        return target
+
+    def _record(self, seen: Observation, update: Update) -> None:
+        before, self._partitions = self._partitions, self._distinct()
+        log_weights = getattr(self._particles, "log_weights", None)
+        self._history.add(seen, update, before, self._partitions, log_weights)
+
+    def _distinct(self) -> Partitions:
+        first, which = distinct_rows(self._particles.labels)
+        return Partitions(
+            self._particles.labels[first], np.bincount(which, self._particles.weights)
+        )
+
+    def _world_after(self, observations: list[Observation]) -> World:
+        nodes, tasks, rewards = self._start.nodes, self._start.tasks, list(self._start.rewards)
+        pairs: dict[Pair, bool] = {}
+        for kind, first, second, value in observations:
+            if kind == "task":
+                tasks.append((nodes[first], nodes[second], 1))
+            elif kind == "reward":
+                rewards.append((nodes[first], value))
+            elif kind == "pair":
+                pairs[nodes[first], nodes[second]] = bool(value)
+        world = revisions.revealed_world(self._start, pairs) if pairs else self._start
+        return world.replace(tasks=tasks, rewards=rewards)
+
+    def _rehearse(self, target: Target) -> None:
+        """Try a user's model on made-up trials, to refuse it before any real one."""
+        last = self._start.num_states - 1
+        trials = [Observation("task", 0, last), Observation("task", last, last)]
+        trials += [Observation("reward", 0, value=value) for value in (1.0, -2.0)]
+        hidden = target.pairs[target.num_edges :][:2].tolist()
+        trials += [Observation("pair", *pair, 1.0 - place) for place, pair in enumerate(hidden)]
+        self._reader.verify(self._world_after(trials), reduce(self._revise, trials, target))
+
+    def _verify(self) -> None:
+        done = len(self._history.trials) - 1
+        if not self._reader.is_built_in and self._verified != done:
+            self._reader.verify(self.world, self._particles.target)
+        self._verified = done

@@ -1,0 +1,139 @@
+"""The record of a filter's trials, and the tables that are made from it."""
+
+from math import log, nan
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist, squareform
+
+from hierarchy_ppl.errors import require_count
+from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.inference.online.particles import Update
+from hierarchy_ppl.posterior.partitions import Partitions
+from hierarchy_ppl.worlds.topology import Pair
+from hierarchy_ppl.worlds.world import World
+
+MAX_COMPARED_TRIALS = 10_000
+ALL_PAIRS_UP_TO = 100
+_NO_STATE = -1
+
+
+class Observation(NamedTuple):
+    kind: str  # "start", "task", "reward" or "pair"
+    first: int = _NO_STATE  # positions of states
+    second: int = _NO_STATE
+    value: float = nan  # the reward, or 1 for an edge and 0 for none
+
+
+class Trial(NamedTuple):
+    observation: Observation
+    update: Update
+    boundary_before: float
+    boundary_after: float
+    num_clusters: float
+    apart: Array  # P(different clusters) for each watched pair
+    log_weights: Array | None  # of particles that are never resampled
+
+
+class History:
+    """Trial 0 is the starting world."""
+
+    def __init__(self, world: World) -> None:
+        self.trials: list[Trial] = []
+        self._world = world
+        self._watched = np.array(world.pairs)
+        if world.num_states <= ALL_PAIRS_UP_TO:
+            self._watched = np.column_stack(np.triu_indices(world.num_states, k=1))
+
+    def add(
+        self,
+        observation: Observation,
+        update: Update,
+        before: Partitions,
+        after: Partitions,
+        log_weights: Array | None,
+    ) -> None:
+        own = np.array([[observation.first, observation.second]])
+        boundaries = [
+            nan if observation.second == _NO_STATE else float(partitions.apart(own)[0])
+            for partitions in (before, after)
+        ]
+        count, apart = float(after.weights @ after.num_clusters), after.apart(self._watched)
+        self.trials.append(
+            Trial(observation, update, boundaries[0], boundaries[1], count, apart, log_weights)
+        )
+
+    @property
+    def start_log_evidence(self) -> float:
+        start = self.trials[0].update
+        return start.level.log_evidence + start.log_ratio if start.level.is_reliable else nan
+
+    @property
+    def log_evidence_gains(self) -> Array:
+        return np.cumsum([trial.update.log_ratio for trial in self.trials])
+
+    def table(self) -> pd.DataFrame:
+        seen = [trial.observation for trial in self.trials]
+        updates = pd.DataFrame([trial.update for trial in self.trials])
+        entropies, is_lower_bound = self._entropies()
+
+        def states(positions: list[int]) -> pd.Series:
+            labels = [None if at == _NO_STATE else self._world.nodes[at] for at in positions]
+            return pd.Series(labels, dtype=object)
+
+        columns = {
+            "kind": [observation.kind for observation in seen],
+            "first": states([observation.first for observation in seen]),
+            "second": states([observation.second for observation in seen]),
+            "value": [observation.value for observation in seen],
+            "entropy": entropies / log(2),
+            "kl_update": updates["divergence"] / log(2),
+            "surprise": 0.0 - updates["log_prediction"] / log(2),
+            **{
+                name: [getattr(trial, name) for trial in self.trials]
+                for name in ("boundary_before", "boundary_after", "num_clusters")
+            },
+            "log_evidence": self.start_log_evidence + self.log_evidence_gains,
+            "log_evidence_gain": self.log_evidence_gains,
+            "effective_particles": updates["effective_size"].astype(float),
+        }
+        table = pd.DataFrame(columns).rename_axis("trial")
+        table.attrs = {
+            "start_entropy": float(table["entropy"].iloc[0]),
+            "entropy_is_lower_bound": is_lower_bound,
+        }
+        return table.iloc[1:]
+
+    def _entropies(self) -> tuple[Array, bool]:
+        """Repeats tell the log evidence on some trials, and the ratios carry it to the others."""
+        gains = np.nan_to_num(self.log_evidence_gains)
+        levels = pd.DataFrame([trial.update.level for trial in self.trials])
+        starts = levels["log_evidence"] - gains
+        known = starts.where(levels["is_reliable"]).ffill().bfill().fillna(starts.median())
+        means = np.array([trial.update.mean_log_joint for trial in self.trials])
+        return (known.to_numpy() + gains - means).clip(min=0.0), not levels["is_reliable"].any()
+
+    def boundaries(self, edges: tuple[Pair, ...]) -> pd.DataFrame:
+        ends = [[self._world.index(state) for state in edge] for edge in edges]
+        positions = np.array(ends, np.int64).reshape(-1, 2)
+        places = {frozenset(pair): place for place, pair in enumerate(self._watched.tolist())}
+        columns = [places[frozenset(pair)] for pair in ends]
+        states = pd.Index(list(self._world.nodes), object, tupleize_cols=False)
+        header = pd.MultiIndex([states, states], list(positions.T), names=["source", "target"])
+        values = np.array([trial.apart[columns] for trial in self.trials])
+        return pd.DataFrame(values[1:], self._index, header)
+
+    def dissimilarity(self, logarithms: bool) -> pd.DataFrame:
+        trials = self.trials[1:]
+        require_count("For a matrix, the number of trials", len(trials), 1, MAX_COMPARED_TRIALS)
+        if trials[0].log_weights is None:
+            distances = pdist([trial.apart for trial in trials]) / max(len(self._watched), 1) ** 0.5
+        else:
+            vectors: Any = np.array([trial.log_weights for trial in trials])
+            distances = pdist(vectors if logarithms else np.exp(vectors), "cosine")
+        return pd.DataFrame(squareform(distances), self._index, self._index)
+
+    @property
+    def _index(self) -> pd.Index:
+        return pd.RangeIndex(1, len(self.trials), name="trial")
