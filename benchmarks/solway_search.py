@@ -55,11 +55,14 @@ def search(graph: nx.Graph, seed: int) -> OptimalHierarchy:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--graphs", type=int, default=KNOWN_COUNT, help="a random sample of them")
     parser.add_argument("--baseline-graphs", type=int, default=12)
     arguments = parser.parse_args()
     graphs = connected_eight_node_graphs()
     if len(graphs) != KNOWN_COUNT:
         raise SystemExit(f"Enumerated {len(graphs):,} graphs, not {KNOWN_COUNT:,}.")
+    rng = np.random.default_rng(0)
+    graphs = [graphs[place] for place in rng.permutation(KNOWN_COUNT)[: arguments.graphs]]
     search(graphs[0], 0)
 
     seconds, answers = [], []
@@ -69,7 +72,7 @@ def main() -> None:
         seconds.append(time.process_time() - started)
         answers.append((best.evidence.log_evidence, len(best.ties), len(best.clusters)))
 
-    sample = np.random.default_rng(0).choice(len(graphs), arguments.baseline_graphs, replace=False)
+    sample = range(min(arguments.baseline_graphs, len(graphs)))
     started = time.process_time()
     for seed in sample:
         graph = World(graphs[seed]).graph

@@ -79,7 +79,7 @@ def main() -> None:
     episodes = np.arange(1, arguments.episodes + 1)
 
     figure, axes = plt.subplots(figsize=(6, 3.6), layout="constrained")
-    print(f"{'':<20}{'options':>8}{'all moves':>18}{'last 10 episodes':>18}")
+    print(f"{'':<20}{'options':>8}{'all moves':>18}{'median':>9}{'last 10 episodes':>18}")
     for name, options in option_sets(world, arguments.seed).items():
         moves = np.array([learn(world, options, arguments.episodes, seed) for seed in seeds])
         mean, error = moves.mean(axis=0), moves.std(axis=0, ddof=1) / np.sqrt(len(seeds))
@@ -87,7 +87,8 @@ def main() -> None:
         axes.fill_between(episodes, mean - error, mean + error, alpha=0.25)
         totals = moves.sum(axis=1)
         spread = f"{totals.mean():,.0f} ± {totals.std(ddof=1) / np.sqrt(len(seeds)):,.0f}"
-        print(f"{name:<20}{len(options):>8}{spread:>18}{mean[-10:].mean():>18.1f}")
+        middle, late = np.median(totals), mean[-10:].mean()
+        print(f"{name:<20}{len(options):>8}{spread:>18}{middle:>9,.0f}{late:>18.1f}")
     axes.set(xlabel="episode", ylabel="moves to the goal (mean ± s.e.)", yscale="log")
     axes.legend(frameon=False)
     axes.spines[["top", "right"]].set_visible(False)

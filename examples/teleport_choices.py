@@ -8,10 +8,12 @@ import argparse
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
-from hierarchy_ppl import World
+from hierarchy_ppl import World, infer
 from hierarchy_ppl.rivals import ChoiceFit, fit_subgoal_choices, load_theory
+from hierarchy_ppl.rivals.discovery import pick_shares
 
 # Their beta and chi-squared. Their scores for tomov came from 40 simulated participants a graph.
 PUBLISHED = {
@@ -24,6 +26,8 @@ PUBLISHED = {
     "rrtd_rw": (0.29, 39.9),
     "qcut": (0.04, 1.4),
 }
+
+DISCOVERY = ("tomov", "tomov_adjacent")
 
 Questions = list[tuple[World, dict[int, int]]]
 
@@ -42,10 +46,26 @@ def read_questions(folder: Path) -> Questions:
 
 
 def fit(model: str, questions: Questions, seed: int = 0) -> ChoiceFit:
+    settings = {"method": "exact"} if model in DISCOVERY else {}
     return fit_subgoal_choices(
-        (load_theory(model, world, seed=seed).subgoal_scores(), counts)
+        (load_theory(model, world, seed=seed, **settings).subgoal_scores(), counts)
         for world, counts in questions
     )
+
+
+def simulated_fits(questions: Questions, repeats: int, seed: int) -> np.ndarray:
+    """Beta and chi-squared for tomov, each time with scores from 40 new simulated participants."""
+    rng = np.random.default_rng(seed)
+    scored: list[list] = [[] for _ in range(repeats)]
+    for world, counts in questions:
+        labels, weights = infer(world, method="exact").partitions()
+        shares = np.array([pick_shares(world.pairs, row, 1, rng) for row in labels])
+        for one_repeat in scored:
+            people = rng.choice(shares, 40, p=weights)
+            people[rng.random(40) > 0.6] = 1 / world.num_states
+            scores = np.log(rng.multinomial(3, people).sum(axis=0) + 1)
+            one_repeat.append((dict(zip(world.nodes, scores, strict=True)), counts))
+    return np.array([fit_subgoal_choices(one_repeat)[:2] for one_repeat in scored])
 
 
 def main() -> None:
@@ -64,6 +84,13 @@ def main() -> None:
     for model in sorted(fits, key=lambda model: -fits[model].chi_squared):
         published = "{:.2f}, {:.1f}".format(*PUBLISHED[model]) if model in PUBLISHED else ""
         print(f"{model:<16}{fits[model].beta:>8.3f}{fits[model].chi_squared:>8.1f}   {published}")
+    if "tomov" in models:
+        noisy = simulated_fits(questions, 200, arguments.seed)
+        (beta, chi2), (low, high) = noisy.mean(axis=0), np.percentile(noisy[:, 1], [2.5, 97.5])
+        print(
+            f"tomov from 40 simulated participants a graph, over 200 repeats: beta {beta:.2f}, "
+            f"chi2 {chi2:.0f} (95% from {low:.0f} to {high:.0f})"
+        )
 
 
 if __name__ == "__main__":

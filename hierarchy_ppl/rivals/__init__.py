@@ -3,7 +3,8 @@
 from hierarchy_ppl.rivals.choices import ChoiceFit, fit_subgoal_choices
 from hierarchy_ppl.rivals.lookup import load_theory, theory_names
 from hierarchy_ppl.rivals.partitioned import PartitionTheory
-from hierarchy_ppl.rivals.theory import NoPredictionError, Theory, Trial
+from hierarchy_ppl.rivals.theory import NoPredictionError, Theory
+from hierarchy_ppl.rivals.trial import Trial
 
 __all__ = [
     "ChoiceFit",

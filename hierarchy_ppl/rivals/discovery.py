@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 import hierarchy_ppl
 from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.rivals.partitioned import Partitions, PartitionTheory
-from hierarchy_ppl.rivals.theory import Trial, by_state, require_number
+from hierarchy_ppl.rivals.partitioned import MAX_REMEMBERED_STATES, Partitions, PartitionTheory
+from hierarchy_ppl.rivals.theory import by_state, moves_from, require_number
+from hierarchy_ppl.rivals.trial import Trial
 from hierarchy_ppl.worlds.topology import Pair, State
 
 if TYPE_CHECKING:
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 
 _PICKS = 120  # Correa et al. simulate 40 participants, who pick three states each
 _BRIDGE_DRAWS = 200_000  # shared among partitions by their probability
-_FEWEST_DRAWS, _MOST_DRAWS = 256, 2_048
+_MOST_DRAWS = 2_048
+_ALWAYS_LISTED = 256  # choices of bridges
 
 
 class Discovery(PartitionTheory):
@@ -67,6 +69,13 @@ class Discovery(PartitionTheory):
     def hierarchy(self) -> Hierarchy:
         return self.posterior.point_estimate()
 
+    def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
+        # A few partitions come back trial after trial, so their plans are worth remembering.
+        if self.partitions()[0].size <= MAX_REMEMBERED_STATES and self.posterior.upper is None:
+            return super().next_move_probabilities(start, goal)
+        steps = self.posterior.first_step_probabilities(start, goal)
+        return {move: steps.get(move, 0.0) for move in moves_from(self.world, start, goal)}
+
     def reward_estimates(self) -> dict[State, float]:
         return by_state(self.world, self.posterior.state_rewards().to_numpy())
 
@@ -103,7 +112,7 @@ def pick_shares(
     order = np.argsort(links)
     _, firsts, counts = np.unique(links[order], return_index=True, return_counts=True)
     combinations = math.prod(counts.tolist())
-    if combinations <= max(draws, _FEWEST_DRAWS):
+    if combinations <= max(draws, _ALWAYS_LISTED):
         chosen = np.arange(combinations)[:, None] // (np.cumprod(counts) // counts) % counts
     else:
         chosen = rng.integers(counts, size=(draws, len(counts)))

@@ -15,7 +15,7 @@ from hierarchy_ppl.worlds.topology import State
 
 Partitions = tuple[NDArray[np.integer[Any]], NDArray[np.float64]]
 
-_MAX_REMEMBERED_STATES = 200_000  # summed over the hierarchies kept for planning
+MAX_REMEMBERED_STATES = 200_000  # summed over the hierarchies kept for planning
 
 
 class PartitionTheory(Theory):
@@ -63,7 +63,7 @@ class PartitionTheory(Theory):
         """Plans depend on the partition alone, so they are shared by all trials and people."""
         key = row.tobytes()
         if key not in self._plans:
-            if len(self._plans) * len(row) > _MAX_REMEMBERED_STATES:
+            if len(self._plans) * len(row) > MAX_REMEMBERED_STATES:
                 self._plans.clear()
             self._plans[key] = Hierarchy(self.world, row), {}
         hierarchy, steps = self._plans[key]

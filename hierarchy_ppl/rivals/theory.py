@@ -2,16 +2,16 @@
 
 import inspect
 import math
-from collections.abc import Container, Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Container, Mapping
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.rivals.trial import Trial, Trials, check_trials
 from hierarchy_ppl.solway.graphs import require_connected, require_size
 from hierarchy_ppl.worlds.topology import MAX_STATES, State
 from hierarchy_ppl.worlds.world import World
@@ -28,33 +28,6 @@ PREDICTIONS = (
 
 class NoPredictionError(InputError):
     """A theory was asked for something on which it is silent."""
-
-
-class Trial(NamedTuple):
-    """One piece of a participant's experience.
-
-    Attributes
-    ----------
-    start
-    goal
-        None if the participant was free to go anywhere.
-    path
-        The states visited, from the start. It may stop short of the goal, or be empty if unknown.
-    reward
-        What was collected at the end of the path (at the goal, if there is no path), or None.
-    """
-
-    start: State
-    goal: State | None = None
-    path: Sequence[State] = ()
-    reward: float | None = None
-
-    @property
-    def end(self) -> State:
-        """The state in which the trial ended."""
-        if len(self.path):
-            return self.path[-1]
-        return self.start if self.goal is None else self.goal
 
 
 class Theory:
@@ -125,13 +98,16 @@ class Theory:
     def update(self, trial: Trial) -> None:
         """Take in one trial, which `learn` has checked. Callers use `learn`."""
 
-    def learn(self, trials: Iterable[Trial]) -> None:
-        """Add trials to the experience, in order. If one is impossible, none is added."""
-        for trial in _check_trials(self.world, trials):
+    def learn(self, trials: Trials) -> None:
+        """Add trials to the experience, in order. If one is impossible, none is added.
+
+        They are `Trial`s, or one participant's rows of the table from `read_trials`.
+        """
+        for trial in check_trials(self.world, trials):
             self.update(trial)
 
     def replay(
-        self, trials: Iterable[Trial], *, at: Container[int] | None = None
+        self, trials: Trials, *, at: Container[int] | None = None
     ) -> list[dict[State, float]]:
         """Follow one participant from a reset, predicting each first move from earlier trials only.
 
@@ -146,7 +122,7 @@ class Theory:
             For each trial, the probability of moving to each neighbour of its start. It is empty
             for a trial that is not in `at`, has no goal, or starts at its goal.
         """
-        checked = _check_trials(self.world, trials)
+        checked = check_trials(self.world, trials)
         self.reset()
         predictions = []
         for position, trial in enumerate(checked):
@@ -243,29 +219,3 @@ def require_number(
         bounds = f"at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
         raise InputError(f"{name} must be {bounds}, not {value!r}.")
     return float(value)
-
-
-def _check_trials(world: World, trials: Iterable[Trial]) -> list[Trial]:
-    if isinstance(trials, Trial):
-        raise InputError("Give a list of trials, such as [Trial(start, goal)].")
-    checked = []
-    for number, trial in enumerate(trials, start=1):
-        try:
-            checked.append(_check_trial(world, trial))
-        except InputError as error:
-            raise InputError(f"Trial {number}: {error}") from None
-    return checked
-
-
-def _check_trial(world: World, trial: Trial) -> Trial:
-    if not isinstance(trial, Trial):
-        raise InputError(f"{trial!r} is not a Trial. Use Trial(start, goal, path, reward).")
-    start, *path = (world.nodes[world.index(state)] for state in (trial.start, *trial.path))
-    goal = None if trial.goal is None else world.nodes[world.index(trial.goal)]
-    if path and path[0] != start:
-        raise InputError(f"The path begins at {path[0]!r}; it must begin at the start, {start!r}.")
-    for source, target in pairwise(path):
-        if not world.graph.has_edge(source, target):
-            raise InputError(f"The path moves from {source!r} to {target!r}, which is no edge.")
-    reward = None if trial.reward is None else require_number("The reward", trial.reward)
-    return Trial(start, goal, tuple(path), reward)

@@ -77,7 +77,7 @@ def world_from_gymnasium(environment: Any) -> World:
             f"{model} has no transition table P. Log its steps and use world_from_transitions."
         )
     initial = getattr(model, "initial_state_distrib", None)
-    queue: list[State] = list(model.P) if initial is None else np.flatnonzero(initial).tolist()
+    queue: list[Any] = list(model.P) if initial is None else np.flatnonzero(initial).tolist()
     queued = set(queue)
     outcomes: _Outcomes = defaultdict(Counter)
     for state in queue:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.compiled import compiled
-from hierarchy_ppl.solway.behaviour import Behaviour, Penalties, make_scratch, region_cost
+from hierarchy_ppl.solway.behaviour import Behaviour, Penalties, Scratch, make_scratch, region_cost
 from hierarchy_ppl.solway.graphs import Arcs, connected_regions
 
 
@@ -63,7 +63,6 @@ def _spread(
     return order[:tail], nearest
 
 
-@compiled
 def anneal(
     behaviour: Behaviour,
     penalties: Penalties,
@@ -71,10 +70,21 @@ def anneal(
     rng: np.random.Generator,
 ) -> tuple[NDArray[np.int64], float]:
     """The cheapest partition met on one run from the flat agent, and its cost."""
-    size = len(behaviour.hops)
-    scratch = make_scratch(behaviour)
     # A region is known by the XOR of its states' random keys, and is scored only once.
-    keys = rng.integers(0, 1 << 62, size)
+    keys = rng.integers(0, 1 << 62, len(behaviour.hops))
+    return _anneal(behaviour, penalties, schedule, rng, keys, make_scratch(behaviour))
+
+
+@compiled
+def _anneal(
+    behaviour: Behaviour,
+    penalties: Penalties,
+    schedule: NDArray[np.float64],
+    rng: np.random.Generator,
+    keys: NDArray[np.int64],
+    scratch: Scratch,
+) -> tuple[NDArray[np.int64], float]:
+    size = len(keys)
     known = {np.int64(0): 0.0}
     best = current = np.zeros(size, dtype=np.int64)
     lowest = cost = region_cost(behaviour, np.arange(size), penalties, scratch)

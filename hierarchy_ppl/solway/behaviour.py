@@ -44,20 +44,41 @@ class Penalties(NamedTuple):
     no_interior: float = 0.0
 
 
-@compiled
 def tabulate(
     arcs: Arcs, hops: NDArray[np.int16], edge_costs: NDArray[np.float64], tasks: NDArray[np.bool_]
 ) -> Behaviour:
     """Of the paths with the fewest moves, take the cheapest under each row of `edge_costs`."""
     size, draws = len(hops), len(edge_costs)
-    next_state = np.empty((size, size, draws), dtype=np.int16)
-    traffic = np.zeros((size, size, draws), dtype=np.int16)
-    arrivals = np.zeros(len(arcs.targets))
-    cost = np.zeros(size)
-    chosen = np.zeros(size, dtype=np.int64)
+    behaviour = Behaviour(
+        arcs,
+        hops,
+        log_degree=np.log(np.maximum(np.diff(arcs.offsets), 1)),
+        starts=tasks.sum(axis=1, dtype=np.float64),
+        arrivals=np.zeros(len(arcs.targets)),
+        next_state=np.empty((size, size, draws), dtype=np.int16),
+        traffic=np.zeros((size, size, draws), dtype=np.int16),
+        precedes=np.full((size, size, draws), tasks.sum() == size * (size - 1)),
+    )
+    # Sorting is left to NumPy, because Numba takes seconds to compile it.
     reverse = np.argsort(arcs.targets * size + arcs.sources)
+    _fill_tables(behaviour, edge_costs, tasks, np.argsort(hops, axis=1), reverse)
+    return behaviour
+
+
+@compiled
+def _fill_tables(
+    behaviour: Behaviour,
+    edge_costs: NDArray[np.float64],
+    tasks: NDArray[np.bool_],
+    by_distance: NDArray[np.int64],
+    reverse: NDArray[np.int64],
+) -> None:
+    arcs, hops, arrivals = behaviour.arcs, behaviour.hops, behaviour.arrivals
+    next_state, traffic = behaviour.next_state, behaviour.traffic
+    size, draws = len(hops), len(edge_costs)
+    cost, chosen = np.empty(size), np.empty(size, dtype=np.int64)
     for goal in range(size):
-        outwards = np.argsort(hops[goal])[1:]
+        outwards = by_distance[goal, 1:]
         for draw in range(draws):
             cost[goal], next_state[goal, goal, draw] = 0.0, goal
             for state in outwards:
@@ -76,11 +97,7 @@ def tabulate(
                 if following != goal:
                     traffic[goal, following, draw] += traffic[goal, state, draw]
                     arrivals[reverse[chosen[state]]] += traffic[goal, state, draw] / draws
-    precedes = np.full(traffic.shape, tasks.sum() == size * (size - 1))
-    _mark_precedence(next_state, traffic, precedes)
-    log_degree = np.log(np.maximum(np.diff(arcs.offsets), 1).astype(np.float64))
-    starts = tasks.sum(axis=1).astype(np.float64)
-    return Behaviour(arcs, hops, log_degree, starts, arrivals, next_state, traffic, precedes)
+    _mark_precedence(next_state, traffic, behaviour.precedes)
 
 
 @inner
@@ -94,7 +111,6 @@ def _mark_precedence(
             precedes[later, state, draw] = True
 
 
-@compiled
 def make_scratch(behaviour: Behaviour) -> Scratch:
     size, _, draws = behaviour.next_state.shape
     return Scratch(
@@ -188,10 +204,16 @@ def _cost_of_heading_for(behaviour: Behaviour, target: int, scratch: Scratch) ->
     return total / draws
 
 
-@compiled
 def partition_cost(behaviour: Behaviour, regions: NDArray[np.int64], penalties: Penalties) -> float:
     scratch = make_scratch(behaviour)
-    cost = 0.0
-    for region in range(regions.max() + 1):
-        cost += region_cost(behaviour, np.flatnonzero(regions == region), penalties, scratch)
-    return cost
+    return sum(
+        _cost_of(behaviour, np.flatnonzero(regions == region), penalties, scratch)
+        for region in range(regions.max() + 1)
+    )
+
+
+@compiled
+def _cost_of(
+    behaviour: Behaviour, members: NDArray[np.int64], penalties: Penalties, scratch: Scratch
+) -> float:
+    return region_cost(behaviour, members, penalties, scratch)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.compiled import compiled
-from hierarchy_ppl.solway.behaviour import Behaviour, Penalties, make_scratch, region_cost
+from hierarchy_ppl.solway.behaviour import Behaviour, Penalties, Scratch, make_scratch, region_cost
 from hierarchy_ppl.solway.graphs import Arcs
 
 MAX_EXACT_STATES = 20
@@ -22,7 +22,8 @@ TIE_TOLERANCE = 1e-10  # relative
 def best_partitions(behaviour: Behaviour, penalties: Penalties, most: int) -> NDArray[np.int64]:
     """Up to `most` tied rows; none if the penalties are infinite and rule everything out."""
     pieces = _first_pieces(behaviour.arcs)
-    return _cheapest(pieces, _region_costs(behaviour, pieces, penalties), most)
+    costs = _region_costs(behaviour, pieces, penalties, make_scratch(behaviour))
+    return _cheapest(pieces, costs, most)
 
 
 def connected_partitions(arcs: Arcs, most: int) -> NDArray[np.int64]:
@@ -77,9 +78,8 @@ def _first_pieces(arcs: Arcs) -> NDArray[np.int32]:
 
 @compiled
 def _region_costs(
-    behaviour: Behaviour, pieces: NDArray[np.int32], penalties: Penalties
+    behaviour: Behaviour, pieces: NDArray[np.int32], penalties: Penalties, scratch: Scratch
 ) -> NDArray[np.float64]:
-    scratch = make_scratch(behaviour)
     members = np.empty(len(behaviour.hops), dtype=np.int64)
     costs = np.full(len(pieces), np.inf)
     for states in range(1, len(pieces)):
@@ -96,7 +96,8 @@ def _region_costs(
 def _best_costs(pieces: NDArray[np.int32], costs: NDArray[np.float64]) -> NDArray[np.float64]:
     best = np.zeros(len(costs))
     # Once the first state's region is chosen, no set that is left holds that state.
-    for states in np.append(np.arange(2, len(costs), 2), len(costs) - 1):
+    for even in range(2, len(costs) + 1, 2):
+        states = min(even, len(costs) - 1)
         if pieces[states] != states:
             best[states] = best[pieces[states]] + best[states ^ pieces[states]]
             continue

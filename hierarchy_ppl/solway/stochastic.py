@@ -94,7 +94,7 @@ def _policy_cost(
 ) -> float:
     """Visit every (state, controller) that each task can reach, and charge for the choices."""
     size = len(regions)
-    degrees = np.diff(arcs.offsets)
+    degrees = arcs.offsets[1:] - arcs.offsets[:-1]
     # A controller is an exit's option, or the root policy at an entrance or further in.
     entering, walking = size, size + 1
     last_task = np.full((size, size + 2), -1)
@@ -120,7 +120,9 @@ def _policy_cost(
                 cost += np.log(degrees[state] + options[state])
             elif last_task[state, walking] == task:
                 cost += np.log(degrees[state])
-    return cost + ((last_task[:, :size] >= 0).sum(axis=1) * np.log(degrees)).sum()
+    for state, way_out in np.ndindex(size, size):
+        cost += (last_task[state, way_out] >= 0) * np.log(degrees[state])
+    return cost
 
 
 @compiled

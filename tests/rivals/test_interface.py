@@ -3,12 +3,14 @@ import pickle
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.linalg import expm
 
-from hierarchy_ppl import InputError, World
+from hierarchy_ppl import InputError, World, infer
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.rivals import NoPredictionError, Theory, Trial, load_theory, theory_names
 from hierarchy_ppl.rivals.theory import PREDICTIONS
 
@@ -158,6 +160,28 @@ def test_an_impossible_trial_is_refused_and_nothing_is_learned(trial, message):
     with pytest.raises(InputError, match=message):
         theory.learn([TRIALS[0], trial])
     assert theory.next_move_probabilities(0, 3) == {1: 0.5, 5: 0.5}
+
+
+def test_rows_of_a_trial_table_are_trials():
+    rows = [("a", *trial) for trial in TRIALS[:3]]
+    table, _ = read_trials(pd.DataFrame(rows, columns=["participant", *Trial._fields]), RING)
+    theory, twin = (load_theory("successor", RING) for _ in range(2))
+    assert theory.replay(table) == twin.replay(TRIALS[:3])
+    assert theory.reward_estimates() == twin.reward_estimates()
+    with pytest.raises(InputError, match="one person at a time"):
+        theory.learn(table.assign(participant=[*"aab"]))
+
+
+@pytest.mark.parametrize("remembered", [0, 10**6])
+def test_discovery_is_the_posterior_given_the_trials(monkeypatch, remembered):
+    monkeypatch.setattr("hierarchy_ppl.rivals.discovery.MAX_REMEMBERED_STATES", remembered)
+    theory = load_theory("tomov", RING, alpha=2)
+    theory.learn(TRIALS[:3])
+    posterior = infer(RING.replace(tasks=[(0, 2), (0, 3)], rewards=[(2, 30), (4, 5)]), alpha=2)
+    steps = theory.next_move_probabilities(0, 3)
+    assert steps == pytest.approx(posterior.first_step_probabilities(0, 3))
+    assert steps[1] != pytest.approx(0.5)
+    assert theory.reward_estimates() == pytest.approx(posterior.state_rewards().to_dict())
 
 
 def test_replay_refuses_moves_that_are_not_probabilities():

@@ -1,8 +1,8 @@
 import json
 import math
 import runpy
-from collections import deque
-from itertools import permutations
+from collections import defaultdict, deque
+from itertools import permutations, product
 from pathlib import Path
 
 import networkx as nx
@@ -14,6 +14,7 @@ from small_graphs import connected_graphs, world_of
 
 from hierarchy_ppl import InputError, World
 from hierarchy_ppl.rivals import Trial, fit_subgoal_choices, load_theory, mcnamee, search_costs
+from hierarchy_ppl.rivals.discovery import pick_shares
 from hierarchy_ppl.rivals.schapiro import backpropagate
 from hierarchy_ppl.rivals.walks import adjacency, trajectory_entropy
 from hierarchy_ppl.solway.graphs import arcs_of, hop_counts
@@ -94,12 +95,42 @@ def test_solways_teleport_fit_is_within_its_tie_break_noise(questions):
     assert np.all(np.abs(fits.mean(axis=0) - [0.370, 114.3]) < 3 * fits.std(axis=0) + [5e-4, 0.05])
 
 
+def test_discoverys_published_fit_is_within_the_noise_of_forty_participants(questions):
+    fits = TELEPORT["simulated_fits"](questions, 50, 0)
+    assert np.all(np.abs(fits.mean(axis=0) - [0.41, 102.4]) < 3 * fits.std(axis=0))
+
+
 def test_scores_on_the_thirty_graphs(questions, reference_data):
     table = pd.read_csv(reference_data / "correa2023" / "model_scores.csv")
     for (world, _), (_, rows) in zip(questions, table.groupby("graph"), strict=True):
         for model in (*SEARCHES, *COLUMNS):
             expected = rows.set_index("node")[COLUMNS.get(model, model)].to_dict()
             assert load_theory(model, world).subgoal_scores() == near(expected)
+
+
+def test_discoverys_subgoal_score_follows_its_definition():
+    graph = nx.lollipop_graph(3, 2)
+    theory = load_theory("tomov", World(graph), method="exact", epsilon=0.7)
+    shares = np.zeros(5)
+    for labels, weight in zip(*theory.partitions(), strict=True):
+        doors = defaultdict(list)
+        for edge in graph.edges:
+            if len(link := frozenset(labels[list(edge)])) == 2:
+                doors[link].append(edge)
+        choices = list(product(*doors.values()))
+        for bridges in choices:
+            ends = list({end for bridge in bridges for end in bridge} or graph)
+            shares[ends] += weight / len(choices) / len(ends)
+    picks = 120 * (0.7 * shares + 0.3 / 5)
+    assert list(theory.subgoal_scores().values()) == near(np.log((picks + 1) / 125).tolist())
+
+
+def test_drawn_bridges_agree_with_listed_ones():
+    edges, draws = np.array(nx.lollipop_graph(8, 1).edges), 4_000
+    clusters, rng = np.array([0, 0, 1, 1, 2, 2, 3, 3, 3]), np.random.default_rng(0)
+    listed, drawn = (pick_shares(edges, clusters, count, rng) for count in (4**6, draws))
+    # Four clusters have at least four ends, so one draw gives a share from 0 to 1/4.
+    assert 0 < np.abs(drawn - listed).max() < 4 * 0.125 / math.sqrt(draws)
 
 
 def deepening(graph, path, goal, depth):
