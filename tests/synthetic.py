@@ -44,3 +44,14 @@ def full_posterior(world, labels, shape=(4, 200), noise=0.1, **more):
         "seconds": {"compile": 1.5, "sampling": 0.25},
     } | more
     return posterior_of(world, cluster, sites, **more)
+
+
+AWKWARD_NAMES = [
+    "<img src=x>",
+    "$5 or $6",
+    "\"a\" 'b'",
+    "=1+1",
+    "東京",
+    "$\\x{$",
+    "\U0010fffd\0\ud800",
+]

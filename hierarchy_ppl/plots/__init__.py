@@ -1,6 +1,7 @@
 """Figures. Each function draws on `ax`, or on new axes, and returns them."""
 
 from hierarchy_ppl.plots.chains import plot_rank, plot_trace
+from hierarchy_ppl.plots.comparison import plot_comparison
 from hierarchy_ppl.plots.layouts import layout
 from hierarchy_ppl.plots.maps import plot_boundaries, plot_hierarchy, plot_partitions, plot_plan
 from hierarchy_ppl.plots.summaries import ordered_coclustering, plot_coclustering, plot_num_clusters
@@ -10,6 +11,7 @@ __all__ = [
     "ordered_coclustering",
     "plot_boundaries",
     "plot_coclustering",
+    "plot_comparison",
     "plot_hierarchy",
     "plot_num_clusters",
     "plot_partitions",

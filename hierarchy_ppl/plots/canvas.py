@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _NAMED_UP_TO = 40
+_FITS_A_DISC, _LONGEST_NAME = 3, 20  # characters
 _VECTORS_UP_TO = 2_000  # marks in one layer; more become an image inside a PDF or an SVG
 _MOST_INK = 4_000  # the length of one layer's lines, in widths of the figure
 _SEGMENTS_IN_A_PATH = 500
@@ -38,24 +39,24 @@ class Canvas:
         names: bool | None = None,
     ) -> None:
         self.world = world = hierarchy.world
-        self.points, self.edges = points_of(hierarchy, positions), edges_of(world)
         self.is_shown = np.full(world.num_states, states is None)
         self.is_shown[[world.index(state) for state in (() if states is None else states)]] = True
         if not self.is_shown.any():
             raise InputError("states is empty; name at least one state to draw.")
+        self.points, self.edges = points_of(hierarchy, positions, self.is_shown), edges_of(world)
         shown = self.points[self.is_shown]
         self.is_grid = self._is_maze()
         self.has_names = len(shown) <= _NAMED_UP_TO and not self.is_grid if names is None else names
-        self._has_long_names = self.has_names and any(
-            len(world.names[state]) > 3 for state in np.flatnonzero(self.is_shown)
-        )
+        named = np.flatnonzero(self.is_shown & self.has_names)
+        longest = min(max((len(world.names[state]) for state in named), default=0), _LONGEST_NAME)
+        is_beside = longest > _FITS_A_DISC
 
         self._span = float(np.ptp(shown, axis=0).max()) or 1.0
         places = np.unique(shown, axis=0)
         gaps = KDTree(places).query(places[:: len(places) // 500 + 1], k=2)[0][:, 1]
         gap = min(float(np.median(gaps)), self._span)
         margin = 0.5 if self.is_grid else min(0.6 * gap, 0.1 * self._span) + 0.01 * self._span
-        margins = margin + np.array([0.1, 0.03]) * self._span * self._has_long_names
+        margins = margin + np.array([0.022 * longest, 0.04]) * self._span * is_beside
         margins += self.is_grid  # the outer wall
         self._low, self._high = shown.min(axis=0) - margins, shown.max(axis=0) + margins
         width, height = self._high - self._low
@@ -63,7 +64,7 @@ class Canvas:
         ax.set(xlim=(self._low[0], self._high[0]), ylim=(self._low[1], self._high[1]), aspect=1)
         ax.set_axis_off()
         scale = min(np.divide(style.size_in_points(ax), (width, height)))
-        self.diameter = float(np.clip(0.68 * gap * scale, 0.7, 11 if self._has_long_names else 20))
+        self.diameter = float(np.clip(0.68 * gap * scale, 0.7, 11 if is_beside else 20))
         self.line = float(np.clip(self.diameter / 9, 0.2, 1.5))
 
     def draw_states(self, colours: Array | str) -> None:
@@ -81,7 +82,8 @@ class Canvas:
             self.ax.imshow(image, extent=extent, origin="lower", interpolation="nearest")
         else:
             self.ax.scatter(
-                *points.T,
+                points[:, 0],
+                points[:, 1],
                 s=self.diameter**2,
                 c=faces,
                 edgecolors="white",
@@ -93,21 +95,22 @@ class Canvas:
             self.draw_names(np.flatnonzero(self.is_shown), faces)
 
     def draw_names(self, states: Sequence[int] | Array, faces: Array | None = None) -> None:
-        """Short names go on their discs, whose `faces` set the ink. Others go above."""
-        from matplotlib.patheffects import withStroke
-
-        labels, properties = style.as_text((self.world.names[state] for state in states), 22)
+        """Short names go on their discs, whose `faces` set the ink. Others go beside."""
+        labels, properties = style.as_text(
+            (self.world.names[state] for state in states), _LONGEST_NAME
+        )
         longest = max(map(len, labels))
         size = min(9.0, self.diameter * 1.25 / max(longest, 2))
+        look: dict[str, Any]
         for place, (state, label) in enumerate(zip(states, labels, strict=True)):
-            if faces is not None and longest <= 3 and size >= 4:
+            if faces is not None and longest <= _FITS_A_DISC and size >= 4:
                 is_dark = faces[place, :3] @ [0.3, 0.6, 0.1] < 0.4
                 look = {"color": "white" if is_dark else "black", "size": size}
-                look |= {"va": "center_baseline", "xytext": (0, 0)}
+                look |= {"va": "center_baseline", "ha": "center", "xytext": (0, 0)}
             else:
-                look = {"size": 7.5, "va": "bottom", "xytext": (0, self.diameter / 2 + 1.5)}
-                look["path_effects"] = [withStroke(linewidth=2, foreground="white")]
-            how = {"ha": "center", "textcoords": "offset points", "zorder": 6, **look, **properties}
+                look = {"size": 7.5, **self._beside(state)}
+                look["bbox"] = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+            how = {"textcoords": "offset points", "zorder": 6, **look, **properties}
             self.ax.annotate(label, self.points[state], **how)
 
     def draw_pairs(
@@ -145,8 +148,22 @@ class Canvas:
         hidden = np.asarray(self.world.pairs)[len(self.edges) :]
         self.draw_pairs(hidden, style.GREY, self.line, linestyles=[(0, (0.1, 2.5))])
 
+    def _beside(self, state: int) -> dict[str, Any]:
+        """Where a name goes: in the widest gap between the state's edges."""
+        ends = self.edges[(self.edges == state).any(axis=1)].sum(axis=1) - state
+        ends = ends[self.is_shown[ends]]
+        angles = np.sort(np.arctan2(*(self.points[ends] - self.points[state]).T[::-1]))
+        gaps = np.diff(angles, append=angles[:1] + 2 * np.pi)
+        angle = (angles + gaps / 2)[gaps.round(6).argmax()] if len(ends) else np.pi / 2
+        x, y = np.cos(angle), np.sin(angle)
+        return {
+            "xytext": np.multiply((x, y), self.diameter / 2 + 2),
+            "ha": "left" if x > 0.3 else "right" if x < -0.3 else "center",
+            "va": "bottom" if y > 0.5 else "top" if y < -0.5 else "center",
+        }
+
     def _is_maze(self) -> bool:
-        """Whether cells alone show the graph: all that touch are joined, and they are not sparse."""
+        """Whether cells alone show the graph: all that touch are joined, and walls are few."""
         cells = cell_points(self.world)
         if cells is None or np.ptp(cells - self.points, axis=0).any() or not len(self.edges):
             return False

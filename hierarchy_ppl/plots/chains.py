@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from hierarchy_ppl.posterior.partitions import Array
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_POINTS = 1_000
+_MOST_POINTS = 600
 _MOST_BINS = 20
 
 
@@ -26,9 +26,10 @@ def plot_trace(
 
     values = _draws_of(posterior, quantity)
     ax = _titled(ax, quantity)
+    width = 0.6 if values.shape[1] > 100 else 1.2
     for chain, series in enumerate(values.astype(float)):
         kept = _extremes(series)
-        look = {"color": style.colour(chain), "linewidth": 0.6, "alpha": 0.7}
+        look: dict[str, Any] = {"color": style.colour(chain), "linewidth": width, "alpha": 0.8}
         ax.plot(kept, series[kept], "-" if len(kept) > 1 else ".", label=f"chain {chain}", **look)
     ax.yaxis.set_major_locator(MaxNLocator(4, integer=values.dtype.kind != "f", min_n_ticks=1))
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
@@ -56,8 +57,8 @@ def plot_rank(
     unit = 0.9 / max(counts.max(), 1.5 * draws / bins)
     ax = _titled(ax, quantity)
     for chain, row in enumerate(counts):
-        look = {"baseline": chain, "fill": True, "color": style.colour(chain), "linewidth": 0}
-        ax.stairs(chain + unit * row, np.linspace(0, 1, bins + 1), label=f"chain {chain}", **look)
+        look: dict[str, Any] = {"fill": True, "color": style.colour(chain), "linewidth": 0}
+        ax.stairs(chain + unit * row, np.linspace(0, 1, bins + 1), baseline=chain, **look)
     even = np.arange(chains) + unit * draws / bins
     ax.hlines(even, 0, 1, colors=style.INK, linewidths=0.6, linestyles="dashed")
     named = np.arange(0, chains, chains // 6 + 1)

@@ -15,7 +15,7 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.hierarchies import edges_of, labels_of
-from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.posterior.partitions import Array, in_order
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
@@ -24,7 +24,6 @@ Positions = Mapping[Any, Any]
 _STRESS_UP_TO = 600  # states; it takes quadratic time
 _STRESS_ROUNDS = 80
 _PIVOTS = 12
-_BETWEEN_CLUSTERS = 2.0  # the length of an edge that crosses, against 1 for the others
 _FILL = 0.72  # of its tile's width and height, for a cluster
 
 
@@ -40,7 +39,7 @@ def layout(source: Hierarchy | Posterior) -> dict[State, tuple[float, float]]:
     >>> layout(Hierarchy.flat(nx.grid_2d_graph(2, 3)))[1, 2]
     (2.0, -1.0)
     """
-    points = points_of(hierarchy_of(source), None)
+    points = points_of(hierarchy_of(source))
     return {
         state: (x, y) for state, (x, y) in zip(source.world.nodes, points.tolist(), strict=True)
     }
@@ -52,7 +51,10 @@ def hierarchy_of(source: Hierarchy | Posterior) -> Hierarchy:
     return source if isinstance(source, Hierarchy) else source.point_estimate()
 
 
-def points_of(hierarchy: Hierarchy, positions: Positions | None) -> Array:
+def points_of(
+    hierarchy: Hierarchy, positions: Positions | None = None, is_shown: Array | None = None
+) -> Array:
+    """Each state's (x, y). The automatic layout places only those that are shown."""
     world = hierarchy.world
     if positions is not None:
         points = _as_points([positions.get(state) for state in world.nodes])
@@ -63,7 +65,12 @@ def points_of(hierarchy: Hierarchy, positions: Positions | None) -> Array:
         return points
     if (cells := cell_points(world)) is not None:
         return cells
-    return _by_clusters(world, labels_of(hierarchy))
+    is_shown = np.ones(world.num_states, dtype=bool) if is_shown is None else is_shown
+    edges = edges_of(world)
+    edges = (np.cumsum(is_shown) - 1)[edges[is_shown[edges].all(axis=1)]]
+    points = np.zeros((world.num_states, 2))
+    points[is_shown] = _by_clusters(edges, in_order(labels_of(hierarchy)[is_shown]))
+    return points
 
 
 def cell_points(world: World) -> Array | None:
@@ -86,10 +93,11 @@ def _as_points(values: list[Any]) -> Array | None:
     return points if points.shape == (len(values), 2) and np.isfinite(points).all() else None
 
 
-def _by_clusters(world: World, labels: Array) -> Array:
-    size = world.num_states
-    first, second = edges_of(world).T
-    lengths = np.where(labels[first] == labels[second], 1.0, _BETWEEN_CLUSTERS)
+def _by_clusters(edges: Array, labels: Array) -> Array:
+    size = len(labels)
+    first, second = edges.T
+    # Longer edges between clusters hold them apart, and a denser graph needs more of that.
+    lengths = np.where(labels[first] == labels[second], 1.0, np.clip(len(first) / size, 2, 5))
     graph = sparse.csr_array((lengths, (first, second)), shape=(size, size))
     graph = graph + graph.T
     jitter = np.random.default_rng(0).normal(scale=0.01, size=(size, 2))  # parts twins
@@ -105,7 +113,7 @@ def _by_clusters(world: World, labels: Array) -> Array:
 def _finite(distances: Array) -> Array:
     """Pieces of the graph lie a little further apart than anything within one."""
     is_finite = np.isfinite(distances)
-    return np.where(is_finite, distances, distances[is_finite].max() + _BETWEEN_CLUSTERS)
+    return np.where(is_finite, distances, distances[is_finite].max() + 2)
 
 
 def _principal_plane(distances: Array) -> Array:

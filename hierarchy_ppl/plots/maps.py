@@ -92,7 +92,7 @@ def plot_boundaries(
         canvas.diameter *= 0.6
     canvas.draw_states("white" if canvas.is_grid else "#C4CBD1")
     if colorbar:
-        bar = {"shrink": 0.6, "fraction": 0.05, "pad": 0.02, "label": "P(boundary)"}
+        bar: dict[str, Any] = {"shrink": 0.6, "fraction": 0.05, "pad": 0.02, "label": "P(boundary)"}
         canvas.ax.figure.colorbar(scale, ax=canvas.ax, **bar)
     return canvas.ax
 
@@ -154,21 +154,25 @@ def plot_plan(
     ax, size = canvas.ax, max(canvas.diameter * (0.9 if canvas.is_grid else 1.2), 4.0)
     width = max(2.2 * canvas.line, 1.5)
     layer = 2.5 if canvas.has_names else 4
-    ax.plot(*canvas.points[path].T, color=style.INK, linewidth=width, zorder=layer)
+    route = np.where(canvas.is_shown[path, None], canvas.points[path], np.nan)
+    ax.plot(*route.T, color=style.INK, linewidth=width, zorder=layer)
     for label, marked, marker, larger in [
         ("start", path[:1], "s", 1.1),
         ("subgoal", subgoals, "o", 1.0),
         ("goal", path[-1:], "D", 1.05),
     ]:
-        if marked:
+        if marked := [state for state in marked if canvas.is_shown[state]]:
+            x, y = canvas.points[marked].T
             diameter = larger * (size if marker == "o" else max(size, 8.0))
-            look = {"facecolors": "none" if canvas.has_names else "white", "edgecolors": style.INK}
-            ax.scatter(
-                *canvas.points[marked].T, diameter**2, marker=marker, zorder=5, label=label, **look
-            )
-    if names is None and not canvas.has_names and not canvas.is_grid:
+            look: dict[str, Any] = {
+                "facecolors": "none" if canvas.has_names else "white",
+                "edgecolors": style.INK,
+            }
+            ax.scatter(x, y, diameter**2, marker=marker, zorder=5, label=label, **look)
+    ends = [state for state in sorted({path[0], path[-1]}) if canvas.is_shown[state]]
+    if ends and names is None and not canvas.has_names and not canvas.is_grid:
         canvas.diameter = max(size, 8.0) * 1.4
-        canvas.draw_names(sorted({path[0], path[-1]}))
+        canvas.draw_names(ends)
     legend = ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
     for handle in legend.legend_handles:
         handle.set_sizes([45])  # type: ignore[union-attr]

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Okabe and Ito's colours for colour-blind readers. Their black is kept for bridges and routes.
-PALETTE = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#0072B2", "#F0E442", "#D55E00")
+PALETTE = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#0072B2", "#D55E00", "#F0E442")
 BLUE, INK, GREY, PALE = PALETTE[4], "#1A1A1A", "#8C8C8C", "#D4D4D4"
 
 

@@ -40,3 +40,28 @@ def bulk_ess(values: NDArray[Any]) -> float:
     """Bulk effective sample size of (chains, draws)."""
     with np.errstate(all="ignore"):
         return float(_arviz().ess(values, method="bulk"))
+
+
+def leave_one_out(log_likelihood: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Pareto-smoothed held-out scores and their k, from (chains, draws, observations).
+
+    An observation whose likelihood is the same in every draw has that score, and a k of 0.
+    """
+    import xarray
+
+    scores, shapes = log_likelihood.mean(axis=(0, 1)), np.zeros(log_likelihood.shape[2])
+    varies = np.ptp(log_likelihood, axis=(0, 1)) > 1e-6
+    if varies.any():
+        values = log_likelihood[..., varies]
+        # One series stands for the chains' efficiency, which only sets the length of the tails.
+        efficiency = np.nan_to_num(bulk_ess(values.sum(axis=2)) / values[..., 0].size, nan=1.0)
+        # 1.x refuses a tail of equal values, which a chain that is stuck has.
+        values = values + 1e-10 * np.random.default_rng(0).random(values.shape[:2])[..., None]
+        group = xarray.Dataset({"score": (("chain", "draw", "observation"), values)})
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            groups = container({"posterior": group, "log_likelihood": group})
+            result = _arviz().loo(groups, pointwise=True, reff=float(np.clip(efficiency, 0.1, 1)))
+        is_old = _arviz().__version__.startswith("0.")
+        scores[varies] = result.loo_i if is_old else result.elpd_i
+        shapes[varies] = result.pareto_k
+    return scores, shapes

@@ -13,13 +13,13 @@ import pandas as pd
 from hierarchy_ppl.posterior import arviz_versions
 from hierarchy_ppl.posterior.display import counted, in_notebook
 from hierarchy_ppl.posterior.partitions import Array
-from hierarchy_ppl.posterior.quantities import quantities
+from hierarchy_ppl.posterior.quantities import OVERALL, quantities
 from hierarchy_ppl.worlds.world import World
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
 _FEWEST_DRAWS = 4
-_FAR_APART = 1.1
+_APART, _APART_IN_A_SHORT_RUN = 1.1, 1.5  # R-hat that a few more draws will not mend
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +55,20 @@ class Diagnostics:
         return in_notebook(self.verdict, table)
 
 
+def _number_text(number: float) -> str:
+    return f"{number:,.0f}" if 1e3 <= abs(number) < 1e9 else f"{number:.4g}"
+
+
+def _rhat_text(rhat: float) -> str:
+    shown = min(rhat, 1.009) if rhat < MAX_RHAT else rhat  # a pass must not round up to the limit
+    return "over 100" if rhat > 100 else f"{shown:.3f}"
+
+
 FORMATS: dict[Any, Any] = {
-    "mean": "{:.4g}".format,
-    "sd": "{:.3g}".format,
-    "r_hat": "{:.3f}".format,
-    "ess_bulk": "{:,.0f}".format,
+    "mean": _number_text,
+    "sd": _number_text,
+    "r_hat": _rhat_text,
+    "ess_bulk": lambda ess: f"{int(ess):,}",
 }
 
 
@@ -119,11 +128,6 @@ def _measure(values: Array) -> tuple[float, float, float, float]:
     return values.mean(), values.std(), rhat, ess
 
 
-def _rhat_text(rhat: float) -> str:
-    # Rounded down, so that a pass never reads as 1.010.
-    return "over 100" if rhat > 100 else f"{math.floor(rhat * 1000) / 1000:.3f}"
-
-
 def _trouble(table: pd.DataFrame, chains: int, draws: int) -> str | None:
     rhat, ess = table["r_hat"], table["ess_bulk"]
     if table["mean"].isna().any():
@@ -131,7 +135,12 @@ def _trouble(table: pd.DataFrame, chains: int, draws: int) -> str | None:
             f'Not converged: "{table["mean"].isna().idxmax()}" is not finite in some draws. '
             "Look in the model for a value that is undefined, or data that it rules out."
         )
-    if draws < _FEWEST_DRAWS or chains * draws < MIN_ESS:
+    is_short = draws < _FEWEST_DRAWS or chains * draws < MIN_ESS
+    if is_short:
+        # Among a few draws, the worst of many pairs looks bad by chance. These were not picked.
+        rhat = rhat.filter(OVERALL)
+    are_apart = rhat.max() >= (_APART_IN_A_SHORT_RUN if is_short else _APART) and draws >= 20
+    if is_short and not are_apart:
         return (
             f"Convergence is unknown: {counted(chains * draws, 'draw')} cannot give the {MIN_ESS} "
             "effective draws that a verdict needs, so the probabilities are rough. "
@@ -142,7 +151,7 @@ def _trouble(table: pd.DataFrame, chains: int, draws: int) -> str | None:
             "Convergence is unknown: one chain cannot show that it is stuck. Its smallest effective"
             f' sample size is {int(ess.min()):,}, for "{ess.idxmin()}". Run 4 chains.'
         )
-    if rhat.max() >= _FAR_APART:
+    if are_apart:
         return (
             f'Not converged: the chains disagree, most of all on "{rhat.idxmax()}" (R-hat '
             f"{_rhat_text(rhat.max())}; the aim is below {MAX_RHAT}). Do not rely on these "

@@ -43,7 +43,7 @@ def facts(posterior: Posterior) -> dict[str, str]:
         "Model": posterior.model + (f" ({settings})" if settings else ""),
         "Method": f"{posterior.method}, {counted(chains, 'chain')} of {counted(draws, 'draw')}, "
         f"seed {posterior.seed}",
-        "Clusters": ", ".join(
+        "Cluster count": ", ".join(
             f"{count:,} ({percent(share)})" for count, share in counts.items() if share >= 0.0005
         ),
         "Means": ", ".join(f"{site} = {mean:.3g}" for site, mean in posterior.means().items()),

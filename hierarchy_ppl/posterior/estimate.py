@@ -142,7 +142,8 @@ def _improve(labels: Array, members: sparse.csr_array, mates: sparse.csr_array) 
         ),
     )
     useful = np.flatnonzero((gain > _LEAST_GAIN) & (source != target))
-    moved, touched = labels.astype(np.int64), set()
+    moved = labels.astype(np.int64)
+    touched: set[int] = set()
     for move in useful[np.argsort(-gain[useful], kind="stable")]:
         if touched.isdisjoint(ends := (source[move], target[move])):
             touched.update(ends)

@@ -80,7 +80,7 @@ class Posterior:
         self.left_out = None if exact is None else float(exact.left_out)
         self.versions = dict(versions or storage.installed_versions())
         self._diagnostics, self._edges = diagnostics, edges_of(world)
-        shape = np.shape(self.samples.get("cluster"))
+        shape = np.shape(self.samples.get("cluster", ()))
         if shape[2:] != (world.num_states,) or 0 in shape:
             raise InputError(f"cluster needs the shape (chains, draws, {world.num_states}).")
         for site, values in self.samples.items():
@@ -147,7 +147,7 @@ class Posterior:
     def state_rewards(self) -> pd.Series:
         """The posterior mean of each state's `mu`; NaN if the model draws no such site."""
         means = None if self.exact is None else self.exact.state_rewards
-        if means is None and np.shape(self.samples.get("mu")) == self.samples["cluster"].shape:
+        if means is None and np.shape(self.samples.get("mu", ())) == self.samples["cluster"].shape:
             means = self.samples["mu"].mean(axis=(0, 1))
         return pd.Series(np.nan if means is None else means, self._states, name="reward")
 

@@ -8,11 +8,12 @@ from hierarchy_ppl.posterior.partitions import Array, blocks, largest_cluster
 from hierarchy_ppl.worlds.world import World
 
 # `theta` goes by cluster label, and the masks are drawn exactly given the partition.
-BY_LABEL = ("cluster", "theta", "links", "bridges")
+_UNWATCHED = ("cluster", "theta", "links", "bridges")
+OVERALL = ("number of clusters", "largest cluster", "log density")
 
 # An indicator that every half-chain puts within this of 0, or of 1, is already known as well as
 # 400 effective draws would know one of probability 1/2. Its R-hat and ESS are mostly noise.
-SETTLED = 0.05
+_SETTLED = 0.05
 
 _ALL_PAIRS_UP_TO = 32
 _PAIRS_KEPT, _ELEMENTS_KEPT = 4, 2  # by each of the two screens
@@ -29,14 +30,13 @@ def quantities(
     """Each quantity's draws, as (chains, draws)."""
     cluster = samples["cluster"]
     chains, draws, size = cluster.shape
-    found = {"number of clusters": cluster.max(axis=2).astype(np.int64) + 1}
-    found["largest cluster"] = largest_cluster(cluster.reshape(-1, size)).reshape(chains, draws)
-    if log_density is not None:
-        found["log density"] = log_density
+    largest = largest_cluster(cluster.reshape(-1, size)).reshape(chains, draws)
+    overall = (cluster.max(axis=2).astype(np.int64) + 1, largest, log_density)
+    found = {name: one for name, one in zip(OVERALL, overall, strict=True) if one is not None}
     found |= scalar_sites(samples)
     if draws >= 4:
         for name, values in samples.items():
-            if values.ndim > 2 and values.size and name not in BY_LABEL:
+            if values.ndim > 2 and values.size and name not in _UNWATCHED:
                 found |= _worst_elements(name, values, world)
         found |= _worst_pairs(world, cluster)
     return found
@@ -96,8 +96,8 @@ def _screen(series: Callable[[slice], Array], shape: tuple[int, ...], kept: int)
         with np.errstate(all="ignore"):
             if values.dtype == bool:
                 variance = halves.mean(axis=1) * (1 - halves.mean(axis=1))
-                variance[(halves <= SETTLED).all(axis=1)] = np.inf
-                variance[(halves >= 1 - SETTLED).all(axis=1)] = np.inf
+                variance[(halves <= _SETTLED).all(axis=1)] = np.inf
+                variance[(halves >= 1 - _SETTLED).all(axis=1)] = np.inf
             else:
                 variance = values.var(axis=(1, 2))
             shares = [halves.var(axis=1) / variance, batches.var(axis=(1, 2)) / variance]

@@ -1,11 +1,12 @@
 """The planner's first-step probabilities, without indexing a whole hierarchy in Python.
 
 If every cluster is connected, the first move depends only on the top level's graph and on the
-start's own cluster at each level below. Arrays find those parts, ten times sooner on a large world.
+start's own cluster at each level below. Arrays find those parts, far sooner on a large world.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
+from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from hierarchy_ppl.planning.levels import Rules, state_level
 from hierarchy_ppl.planning.search import Arcs, Search
+from hierarchy_ppl.posterior.hierarchies import edges_of
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -27,11 +29,11 @@ class _Graph(NamedTuple):
     def only(self, kept: Array) -> "_Graph":
         return _Graph(*(column[kept] for column in self))
 
-    def backwards(self) -> Arcs:
-        into: Arcs = defaultdict(dict)
+    def as_arcs(self) -> Arcs:
+        out: Arcs = defaultdict(dict)
         for source, target, cost in zip(*(column.tolist() for column in self), strict=True):
-            into[target][source] = cost
-        return into
+            out[source][target] = cost
+        return out
 
 
 class Shortcut:
@@ -39,7 +41,7 @@ class Shortcut:
 
     def __init__(self, world: World, rules: Rules) -> None:
         self._nodes, self._rules, self._pairs = world.nodes, rules, np.asarray(world.pairs)
-        edges = self._pairs[: len(world.edges)]
+        edges = edges_of(world)
         costs = np.ones(2 * len(edges))
         if rules.cost is not None or rules.one_way:
             out = state_level(world, rules.cost, rules.one_way).out
@@ -71,10 +73,10 @@ class Shortcut:
                 crossing = usable
             home = origins == parent[start]
             exits = graph.only(crossing[home[crossing]])
-            below.append((graph.only(home & is_inside).backwards(), exits, parent, start, goal))
+            below.append((graph.only(home & is_inside).as_arcs(), exits, parent, start, goal))
             graph, nodes = _contract(graph.only(crossing), parent), labels
             start, goal = int(parent[start]), int(parent[goal])
-        steps = dict(_steps(graph.backwards(), start, goal))
+        steps = _first_moves(graph.as_arcs(), start, {goal: 1.0})
         if start != goal and not steps:
             return None
         for level in reversed(below):
@@ -110,20 +112,38 @@ def _contract(crossing: _Graph, parent: Array) -> _Graph:
     return _Graph(links // count, links % count, costs)
 
 
-def _steps(into: Arcs, start: int, goal: int) -> list[tuple[Any, float]]:
-    return Search(into, {goal: 0.0}, None).steps(start)
-
-
 def _descend(
     above: dict[int, float], home: Arcs, exits: _Graph, parent: Array, start: int, goal: int
 ) -> dict[int, float]:
     """The next node on one level, from the next cluster on the level above."""
     if not above:
-        return dict(_steps(home, start, goal))
-    steps: defaultdict[int, float] = defaultdict(float)
+        return _first_moves(home, start, {goal: 1.0})
+    crossings: defaultdict[int, float] = defaultdict(float)
+    targets: defaultdict[int, float] = defaultdict(float)
     for cluster, chance in above.items():
         doors = exits.only(parent[exits.targets] == cluster)
         for near, far in zip(doors.sources.tolist(), doors.targets.tolist(), strict=True):
-            for step, share in [(far, 1.0)] if near == start else _steps(home, start, near):
-                steps[step] += chance * share / len(doors.sources)
-    return steps
+            if near == start:
+                crossings[far] += chance / len(doors.sources)
+            else:
+                targets[near] += chance / len(doors.sources)
+    return crossings | _first_moves(home, start, targets)
+
+
+def _first_moves(out: Arcs, start: int, targets: dict[int, float]) -> dict[int, float]:
+    """The first move of a uniform shortest route to a random target; none if it is out of reach."""
+    # One search serves every target: their chances flow back along the routes, furthest first.
+    search = Search(out, {start: 0.0}, None)
+    flow: dict[Any, float] = dict(targets)
+    pending = sorted((-search.distance(node), node) for node in flow)
+    moves = {}
+    while pending:
+        _, node = heappop(pending)
+        for earlier, share in search.steps(node):
+            if earlier == start:
+                moves[node] = flow[node] * share
+                continue
+            if earlier not in flow:
+                heappush(pending, (-search.distance(earlier), earlier))
+            flow[earlier] = flow.get(earlier, 0.0) + flow[node] * share
+    return moves

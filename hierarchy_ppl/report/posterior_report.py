@@ -70,10 +70,11 @@ def _figures(posterior: Posterior, states: list[State] | None, is_compact: bool)
     def single(plot: Callable[..., Any], size: tuple[float, float], **options: Any) -> str:
         return embed(lambda figure: plot(posterior, ax=figure.subplots(), **options), size)
 
+    part: dict[str, Any] = {"positions": positions} if states is None else {"states": states}
     traced = _traced(posterior)
     figures = {
-        "hierarchy": single(plots.plot_hierarchy, view, positions=positions, states=states),
-        "boundaries": single(plots.plot_boundaries, view, positions=positions, states=states),
+        "hierarchy": single(plots.plot_hierarchy, view, **part),
+        "boundaries": single(plots.plot_boundaries, view, **part),
         "coclustering": single(plots.plot_coclustering, (_HALF, 3.9), states=states),
         "num_clusters": single(plots.plot_num_clusters, (_HALF, 3.9)),
         "chains": embed(
@@ -113,7 +114,7 @@ def _draw_chains(posterior: Posterior, quantities: list[str], figure: Figure) ->
     spacing = {"hspace": 0.45, "wspace": 0.12, "width_ratios": [2, 1], **margins}
     rows = figure.subplots(len(quantities), 2, squeeze=False, gridspec_kw=spacing)
     for (trace, rank), quantity in zip(rows, quantities, strict=True):
-        plots.plot_trace(posterior, quantity, ax=trace).set_rasterization_zorder(2.1)
+        plots.plot_trace(posterior, quantity, ax=trace)
         plots.plot_rank(posterior, quantity, ax=rank).set_title("", loc="left")
     for ax in rows[:-1].ravel():
         ax.set(xlabel="", xticks=[])

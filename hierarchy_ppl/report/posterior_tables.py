@@ -103,7 +103,7 @@ def _diagnostics(posterior: Posterior) -> Table:
     fails = (table["r_hat"] >= MAX_RHAT) | (table["ess_bulk"] < MIN_ESS) | table["mean"].isna()
     return _table("Quantities that ignore cluster labels", headings, rows, range(1, 5), 0) | {
         "flagged": np.flatnonzero(fails).tolist(),
-        "note": f"Each needs R-hat below {MAX_RHAT} and {MIN_ESS} effective draws; any in bold fall "
-        "short. “a with b” is 1 when states a and b share a cluster, and the pairs listed are those "
-        "that mix worst. A quantity that never varies has no R-hat.",
+        "note": f"Each needs R-hat below {MAX_RHAT} and {MIN_ESS} effective draws; any in bold "
+        "fall short. “a with b” is 1 when states a and b share a cluster, and the pairs listed "
+        "are those that mix worst. A quantity that never varies has no R-hat.",
     }

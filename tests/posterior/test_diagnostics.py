@@ -108,6 +108,13 @@ def test_short_runs_get_an_honest_verdict(shape, words):
     assert not found.converged and words in found.verdict and words in str(found)
 
 
+def test_even_a_short_run_can_show_that_chains_disagree():
+    cuts = independent_cuts(300, chains=2, draws=30)
+    assert "unknown" in diagnose(*on_a_path(cuts)).verdict
+    cuts[1, :, :100] = False
+    assert "disagree" in diagnose(*on_a_path(cuts)).verdict
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 def test_arviz_takes_the_draws_and_gives_the_same_numbers():
     import arviz

@@ -99,7 +99,7 @@ def test_the_command_plans_between_typed_cells(tmp_path, capsys):
     assert sum(result["next"].values()) == pytest.approx(1)
     assert main(["plan", str(tmp_path), "1,1", "1,1"]) == 0
     text = capsys.readouterr().out
-    assert "0 moves" in text and "Not converged" in text
+    assert "0 moves" in text and "Convergence is unknown" in text
 
 
 def test_the_command_takes_costs_and_directions_and_refuses_clearly(tmp_path, capsys):

@@ -46,10 +46,10 @@ def test_everything_comes_back(posterior, saved):
         "one_way",
         "tasks",
         "rewards",
-        "_topology._fingerprint",
     ):
         assert repr(attrgetter(name)(loaded.world)) == repr(attrgetter(name)(posterior.world))
-    assert loaded.world.graph.graph == {"name": "town"}
+    assert nx.utils.graphs_equal(loaded.world.graph, posterior.world.graph)
+    assert loaded.world.graph.nodes[2.5] == {"pos": (2, 0.5)}
     assert list(loaded.samples) == list(posterior.samples)
     for name in ("samples", "upper", "log_density", "parameters", "seconds", "versions", "seed"):
         np.testing.assert_equal(getattr(loaded, name), getattr(posterior, name))
