@@ -43,7 +43,7 @@ def begin(survey: Survey, has_labels: bool, request: Request) -> Reply:
         if request.must_stop:
             raise
         return _refusal(request)
-    walk = walks.start(target, seed)
+    walk = walks.start(target, seed, len(given.landmarks.heights))
     if has_labels:
         walk = walk._replace(labels=relabel(given.labels))
     walk = walk._replace(logits=np.where(np.isnan(given.logits), walk.logits, given.logits))

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 # In states and pairs swept: a fraction of a second.
 _SEGMENT_WORK = 300_000
-_WARM_UP_SEGMENTS = 20
+_WARM_UP_SEGMENTS = 10
 
 
 class Round(NamedTuple):
@@ -70,7 +70,7 @@ def run_round(
     longest = max(1, int(_SEGMENT_WORK / sweep_work))
     segments = [
         (True, *part)
-        for part in _divide(plan.warmup, min(longest, -(-plan.warmup // _WARM_UP_SEGMENTS)))
+        for part in _divide(plan.warmup, min(longest, plan.warmup // _WARM_UP_SEGMENTS))
     ] + [(False, *part) for part in _divide(plan.draws, longest // plan.thinning)]
     samples: Record = {}
     lock = threading.Lock()
@@ -95,9 +95,7 @@ def run_round(
             if index >= finished:
                 own_seed, record = derive_seed(seed, chain, plan.number, index), {}
                 if is_warm_up:
-                    # A later round goes on tuning from where the last one ended.
-                    done = first / plan.warmup if plan.number == 1 else 0.99
-                    state = sampler.warm_up(state, own_seed, count, done)
+                    state = sampler.warm_up(state, own_seed, count, first / plan.warmup)
                 else:
                     state, record = sampler.draw(state, own_seed, count, plan.thinning)
                     keep(chain, first, record)

@@ -68,7 +68,7 @@ class HierarchyGibbs(MCMCKernel):
         model_args: tuple[Any, ...],
         model_kwargs: dict[str, Any],
     ) -> HierarchyState:
-        """`init_params` may give `cluster` any labels, and continuous sites unconstrained values."""
+        """`init_params` may label `cluster` in any way. Continuous sites are unconstrained."""
         if not jax.config.jax_enable_x64:
             jax.config.update("jax_enable_x64", True)
             warnings.warn(

@@ -11,6 +11,7 @@ from hierarchy_ppl.inference.settings import MAX_LEVELS
 
 _WARM_UP_WORK, _FEWEST_SWEEPS, _MOST_SWEEPS = 200_000, 30, 400
 _THINNING = 3
+_LANDMARKS = 64
 
 
 def coarsen(target: Target, labels: Array) -> Target:
@@ -72,10 +73,10 @@ def _next_level(target: Target, partitions: Array, seed: int) -> Array:
         work = len(coarse.reward_means) + len(coarse.pairs)
         sweeps = min(max(_WARM_UP_WORK // work, _FEWEST_SWEEPS), _MOST_SWEEPS, 10 * work)
         sweeps = max(sweeps, len(rows))
-        walk = walks.start(coarse, derive_seed(seed, index, 0))
-        for part in range(4):
+        walk = walks.start(coarse, derive_seed(seed, index, 0), _LANDMARKS)
+        for part, (progress, share) in enumerate(((0.0, 0.2), (0.5, 0.7), (0.95, 0.1))):
             part_seed = derive_seed(seed, index, 1, part)
-            walk = walks.warm_up(coarse, walk, part_seed, -(-sweeps // 4), part / 4)
+            walk = walks.warm_up(coarse, walk, part_seed, 1 + int(share * sweeps), progress)
         drawn = walks.draw(coarse, walk, derive_seed(seed, index, 2), len(rows), _THINNING)[1]
         coarser[rows] = drawn.labels[:, labels]
 

@@ -12,12 +12,11 @@ from hierarchy_ppl.inference.chains import Round, derive_seed, on_all_cores, run
 from hierarchy_ppl.inference.conditionals import complete
 from hierarchy_ppl.inference.exact import enumerate_posterior
 from hierarchy_ppl.inference.moves.target import DENSITIES, Array, Target
+from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.samplers import DIVERGING, LOG_DENSITY, Sampler, name_draws
 from hierarchy_ppl.inference.settings import Settings, longer_round
 from hierarchy_ppl.inference.survey import Survey
-from hierarchy_ppl.posterior import Diagnostics
-from hierarchy_ppl.posterior.diagnostics import diagnose
-from hierarchy_ppl.posterior.exact import ExactResult
+from hierarchy_ppl.posterior import Diagnostics, ExactResult, diagnose
 from hierarchy_ppl.worlds.world import World
 
 
@@ -58,13 +57,13 @@ def run_exact(survey: Survey, target: Target, chains: int, draws: int, seed: int
 
 
 def run_paper(survey: Survey, target: Target, chains: int, plan: Round, seed: int) -> Outcome:
-    from hierarchy_ppl.inference.paper import run_paper_chain
-
     def run_chain(chain: int, stop: threading.Event) -> dict[str, Array]:
         own = derive_seed(seed, chain)
-        drawn = run_paper_chain(target, own, plan.warmup, plan.draws, plan.thinning, stop)
+        sweeps = run_paper_chain(target, own, plan.warmup, plan.draws * plan.thinning, stop)
+        drawn = PaperDraws(*(values[plan.thinning - 1 :: plan.thinning] for values in sweeps))
         return name_draws(survey, drawn.labels, drawn.logits, drawn)
 
+    run_paper_chain(target, 0, 0, 1)  # compiles, so that the time of sampling leaves that out
     began = time.perf_counter()
     runs = on_all_cores(run_chain, chains)
     samples = {name: np.stack([run[name] for run in runs]) for name in runs[0]}

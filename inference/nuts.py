@@ -27,7 +27,7 @@ class HeldSites:
     def starting_values(
         self, key: Array, model: BoundModel, world: World, given: Values
     ) -> dict[str, Array]:
-        """As in NumPyro: `given` is unconstrained, and the rest are drawn in (−2, 2) until valid."""
+        """As in NumPyro, `given` is unconstrained. The rest are drawn in (−2, 2) until valid."""
         survey = self._survey
         if not survey.held:
             return {}

@@ -54,7 +54,7 @@ class ClosedSampler:
         self._survey, self._target = survey, target
 
     def start(self, seed: int) -> walks.Walk:
-        return walks.start(self._target, seed)
+        return walks.start(self._target, seed, min(24 * len(self._target.reward_means), 6_000))
 
     def warm_up(self, state: walks.Walk, seed: int, sweeps: int, progress: float) -> walks.Walk:
         return walks.warm_up(self._target, state, seed, sweeps, progress)

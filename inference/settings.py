@@ -57,6 +57,8 @@ class Settings(NamedTuple):
                 f"GB, and the limit is {MAX_STORED_BYTES / 1e9:.0f} GB. Keep fewer draws, and "
                 "raise thinning to run as long."
             )
+        if self.method == "paper" and self.extends_itself:
+            return Round(1, 2 * draws, draws, 8)  # the paper's 10,000 sweeps
         thinning = int(self.thinning or 1)
         warmup = max(usual, draws * thinning // 4) if self.warmup is None else int(self.warmup)
         return Round(1, warmup, draws, thinning)

@@ -19,6 +19,7 @@ from hierarchy_ppl.worlds.world import World
 
 _TARGET_ACCEPTANCE = 0.4
 _MOST_BLOCKS = 24
+_LANDMARK_LABELS = 1_000  # few, because they travel to the host and back with every block
 
 
 class HierarchyState(NamedTuple):
@@ -49,7 +50,7 @@ class Transition:
         if "cluster" in survey.latents:
             labels = given.get("cluster", labels)
         logits = [given.get(survey.free.get(slot, ""), jnp.nan) for slot in DENSITIES]
-        walk = walks.blank(world.num_states)._replace(
+        walk = walks.blank(world.num_states, _LANDMARK_LABELS // world.num_states)._replace(
             labels=jnp.asarray(labels, jnp.int32), logits=jnp.array(logits, float)
         )
         has_labels = "cluster" in given or "cluster" not in survey.latents

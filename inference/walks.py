@@ -4,105 +4,141 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hierarchy_ppl.inference.landmarks import (
+    Landmarks,
+    atlas_of,
+    coarseness,
+    no_landmarks,
+    with_visits,
+)
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.sweep import Draws, Schedule, run_sweeps
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
 from hierarchy_ppl.inference.starts import starting_partition
 
-_SETTLING_SHARE = 0.2
-_MOST_STATES_WITH_BIAS = 1_000
+# Above this size a chain never meets a partition twice, nor has time to learn a bias.
+MOST_STATES_TO_EXPLORE = 1_000
+_EXPLORING_FROM, _EXPLORING_TO = 0.1, 0.9  # shares of warm-up
+_TEMPERATURE = 4.0
+_LEVELLED_NATS = 2.0
+_ASTRAY_NATS = 6.0
 
 
 class Walk(NamedTuple):
     labels: Any  # (states,)
     logits: Any  # (4,): of the densities
     # Tuned in warm-up, and fixed afterwards.
-    bias: Any  # (states + 1,): by the number of clusters; see `run_sweeps`
+    bias: Any  # (states + 1,): by coarseness; see `run_sweeps`
+    landmarks: Landmarks
     typical_clusters: Any
 
 
-def blank(size: int) -> Walk:
-    return Walk(np.zeros(size, np.int32), np.zeros(4), np.zeros(size + 1), np.float64(1.0))
+def blank(size: int, most_landmarks: int = 0) -> Walk:
+    landmarks = no_landmarks(size, most_landmarks * (size <= MOST_STATES_TO_EXPLORE))
+    return Walk(np.zeros(size, np.int32), np.zeros(4), np.zeros(size + 1), landmarks, np.ones(()))
 
 
-def start(target: Target, seed: int) -> Walk:
+def start(target: Target, seed: int, most_landmarks: int = 0) -> Walk:
     rng = np.random.default_rng(seed)
     labels = starting_partition(target, rng)
-    return blank(len(labels))._replace(
+    return blank(len(labels), most_landmarks)._replace(
         labels=labels, logits=rng.logistic(size=4), typical_clusters=np.float64(labels.max() + 1)
     )
 
 
 def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float) -> Walk:
     """Make `sweeps` sweeps and tune; `progress` is the share of warm-up that is already done."""
-    size = len(walk.labels)
-    is_learning = progress >= _SETTLING_SHARE and size <= _MOST_STATES_WITH_BIAS
-    bias = walk.bias.copy() if is_learning else np.zeros(size + 1)
-    walk = _run(target, walk, schedule_for(target, walk), seed, bias, is_learning, 1, sweeps)[0]
-    return walk._replace(bias=bias, typical_clusters=np.float64(walk.labels.max() + 1))
+    if progress >= _EXPLORING_TO:
+        return draw(target, _off_the_barriers(target, walk, seed), seed, 1, sweeps)[0]
+    if progress < _EXPLORING_FROM or len(walk.labels) > MOST_STATES_TO_EXPLORE:
+        walk = run(target, walk, schedule_for(target, walk), seed, 1, sweeps)[0]
+        return walk._replace(typical_clusters=np.float64(walk.labels.max() + 1))
+    bias, schedule = walk.bias.copy(), schedule_for(target, walk)
+    walk, drawn, _ = run(target, walk, schedule, seed, sweeps, 1, bias, _TEMPERATURE)
+    clusters = np.mean(drawn.labels.max(axis=1) + 1)
+    clusters += (walk.typical_clusters - clusters) * np.exp(-sweeps / 200)
+    landmarks = with_visits(walk.landmarks, drawn.labels, drawn.log_density)
+    return walk._replace(bias=bias, landmarks=landmarks, typical_clusters=clusters)
+
+
+def _off_the_barriers(target: Target, walk: Walk, seed: int) -> Walk:
+    """Exploring can end where sweeps all but never count. Go back to where the mass is."""
+    limit = walk.bias.min() + _ASTRAY_NATS
+    if walk.bias[coarseness(walk.labels[None])[0]] <= limit:
+        return walk
+    labels = walk.landmarks.labels.astype(np.int32)
+    heights = np.where(walk.bias[coarseness(labels)] <= limit, walk.landmarks.heights, -np.inf)
+    if not np.isfinite(heights).any():
+        return walk._replace(bias=np.zeros_like(walk.bias))
+    chosen = np.argmax(heights + np.random.default_rng(seed).gumbel(size=len(heights)))
+    return move_densities(target, walk._replace(labels=labels[chosen]), seed)
 
 
 def draw(
     target: Target, walk: Walk, seed: int, count: int, thinning: int
 ) -> tuple[Walk, Draws, int]:
     """The next `count` draws, and the number of sweeps that they took."""
-    schedule = schedule_for(target, walk)
-    return _run(target, walk, schedule, seed, walk.bias.copy(), False, count, thinning)
+    # Levelling the deepest part of the bias lets most sweeps near the posterior's peaks count.
+    bias = np.maximum(walk.bias, min(walk.bias.min() + _LEVELLED_NATS, 0.0))
+    return run(target, walk, schedule_for(target, walk), seed, count, thinning, bias)
 
 
 def short_block(target: Target, walk: Walk, seed: int, share: float) -> Walk:
     """Random moves, on average `share` of a sweep."""
     schedule = schedule_for(target, walk)
-    length = len(walk.labels) + schedule.jumps + schedule.split_merges
+    length = len(walk.labels) + schedule.jumps + schedule.patches + schedule.split_merges
     count = 1 + int(2 * share * length * np.random.default_rng(seed).random())
-    return _run_once(target, walk, schedule._replace(random_moves=count), seed)
+    return run(target, walk, schedule._replace(random_moves=count), seed)[0]
 
 
 def move_densities(target: Target, walk: Walk, seed: int) -> Walk:
-    return _run_once(target, walk, Schedule(0, 0, 0, 0.0, 0.0, 0), seed)
+    unmapped = walk._replace(landmarks=no_landmarks(len(walk.labels), 0))
+    return walk._replace(logits=run(target, unmapped, Schedule(), seed)[0].logits)
 
 
 def schedule_for(target: Target, walk: Walk) -> Schedule:
     size, clusters = len(walk.labels), float(walk.typical_clusters)
     # Only jumps and far anchors make clusters that are in pieces, which a low penalty allows.
     is_loose = target.penalty < 10
-    split_merges = int(6 + clusters / 3)
+    # Large clusters on sparse graphs are costly to split, and change shape best by patches.
+    mean_size, mean_degree = size / clusters, 2 * target.num_edges / size
+    sparseness = (3 / max(mean_degree, 3)) ** 2
     return Schedule(
         scans=1,
         jumps=size if is_loose else 2,
-        split_merges=split_merges,
+        patches=int(size * min(mean_size / 40, 2.0) * sparseness),
+        split_merges=max(int((6 + clusters / 3) * min(20 / mean_size, 1.0)), 1),
         far_share=0.4 if is_loose else 0.1,
-        joint_share=min(0.5, 8 / split_merges),
-        random_moves=0,
+        joint_share=min(5 / clusters, 0.8),
     )
 
 
 def is_possible(target: Target, labels: Array) -> bool:
     """Whether the partition prior allows these labels."""
     sizes = np.bincount(labels)
-    return bool(
-        min(target.size_weights[sizes].min(), target.count_weights[len(sizes)]) > IMPOSSIBLE
-    )
+    lowest = min(target.size_weights[sizes].min(), target.count_weights[len(sizes)])
+    return bool(lowest > IMPOSSIBLE)
 
 
-def _run_once(target: Target, walk: Walk, schedule: Schedule, seed: int) -> Walk:
-    return _run(target, walk, schedule, seed, np.zeros_like(walk.bias), False, 1, 1)[0]
-
-
-def _run(
+def run(
     target: Target,
     walk: Walk,
     schedule: Schedule,
     seed: int,
-    bias: Array,
-    is_learning: bool,
-    count: int,
-    thinning: int,
+    count: int = 1,
+    thinning: int = 1,
+    bias: Array | None = None,
+    temperature: float = 0.0,
 ) -> tuple[Walk, Draws, int]:
+    """`run_sweeps` from a walk, which is left as it is."""
     labels = np.array(walk.labels, np.int32)
     with np.errstate(divide="ignore"):
         held = np.log(target.densities) - np.log1p(-target.densities)
     logits = np.where(target.priors[:, 0] > 0, walk.logits, held).clip(-LOGIT_LIMIT, LOGIT_LIMIT)
+    bias = np.zeros(len(labels) + 1) if bias is None else bias
+    atlas = atlas_of(walk.landmarks, bias)
     drawn = Draws(np.empty((count, len(labels)), np.int32), np.empty((count, 4)), np.empty(count))
-    made = run_sweeps(target, schedule, seed, labels, logits, bias, is_learning, thinning, drawn)
+    made = run_sweeps(
+        target, schedule, atlas, seed, labels, logits, bias, temperature, thinning, drawn
+    )
     return walk._replace(labels=labels, logits=logits), drawn, made

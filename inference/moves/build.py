@@ -33,11 +33,20 @@ def build_chain(target: Target, labels: Array, logits: Array) -> Chain:
         np.empty(2 * target.num_edges + 2, np.int32),
     )
     _copy_constants(chain, target)
+    _prune_branches(chain)
     for which in range(4):
         set_density(chain, which, min(max(logits[which], -LOGIT_LIMIT), LOGIT_LIMIT))
+    set_partition(chain, labels)
+    return chain
+
+
+@inner
+def set_partition(chain: Chain, labels: Array) -> None:
+    totals = chain.totals[0]
+    totals.num_clusters = totals.num_contacts = totals.free_contact = 0
+    totals.inside_pairs = totals.inside_edges = totals.inside_hidden = totals.crossing_tasks = 0.0
     _fill_clusters(chain, labels)
     _fill_contacts(chain)
-    return chain
 
 
 @compiled
@@ -116,11 +125,29 @@ def _copy_constants(chain: Chain, target: Target) -> None:
 
 
 @inner
+def _prune_branches(chain: Chain) -> None:
+    states = chain.states
+    for index in range(len(states)):
+        states[index].loop_degree = states[index].hidden_from - states[index].edges_from
+    for index in range(len(states)):
+        tip = index
+        while states[tip].loop_degree == 1:
+            states[tip].loop_degree = 0
+            entry = states[tip].edges_from
+            while states[chain.neighbours[entry].state].loop_degree == 0:
+                entry += 1
+            tip = chain.neighbours[entry].state
+            states[tip].loop_degree -= 1
+
+
+@inner
 def _fill_clusters(chain: Chain, labels: Array) -> None:
     states, clusters, totals = chain.states, chain.clusters, chain.totals[0]
     renamed = chain.lists[layout.QUEUE]
     for label in range(len(clusters)):
         cluster = clusters[label]
+        cluster.size = 0
+        cluster.broken = cluster.starts = cluster.precision = cluster.pull = 0.0
         cluster.first_state = cluster.first_contact = NONE
         cluster.source_contact = cluster.target_contact = renamed[label] = NONE
         cluster.place = chain.lists[layout.ROSTER, label] = label
@@ -139,8 +166,9 @@ def _fill_clusters(chain: Chain, labels: Array) -> None:
 def _fill_contacts(chain: Chain) -> None:
     states, clusters, contacts = chain.states, chain.clusters, chain.contacts
     totals, latest = chain.totals[0], chain.lists[layout.QUEUE]
-    for entry in range(0, len(contacts), 2):
+    for entry in range(len(contacts)):
         contacts[entry].following = entry + 2
+        contacts[entry].edges = contacts[entry].hidden = 0
     for label in range(totals.num_clusters):
         latest[label] = NONE
     for label in range(totals.num_clusters):
@@ -166,7 +194,14 @@ def _fill_contacts(chain: Chain) -> None:
 
 @inner
 def read_state(chain: Chain, labels: Array, logits: Array) -> None:
-    """Write out the logits, and the partition with labels in order of first appearance."""
+    read_labels(chain, labels)
+    for which in range(4):
+        logits[which] = chain.densities[which].logit
+
+
+@inner
+def read_labels(chain: Chain, labels: Array) -> None:
+    """Write out the partition, with labels in order of first appearance."""
     states, renamed = chain.states, chain.lists[layout.QUEUE]
     for index in range(len(states)):
         labels[states[index].original] = states[index].cluster
@@ -177,5 +212,3 @@ def read_state(chain: Chain, labels: Array, logits: Array) -> None:
             renamed[labels[index]] = used
             used += 1
         labels[index] = renamed[labels[index]]
-    for which in range(4):
-        logits[which] = chain.densities[which].logit

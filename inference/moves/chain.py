@@ -31,6 +31,7 @@ STATE = _record(
     starts="f8",
     precision="f8",
     pull="f8",  # precision × (mean reward − theta_mean)
+    loop_degree="i4",  # its degree once all dead-end branches are pruned
     original="i4",  # states are renumbered so that neighbours lie close in memory
 )
 NEIGHBOUR = _record(state="i4", count="i4")
@@ -70,6 +71,7 @@ TOTALS = _record(
     link_rule="i8",
     penalty="f8",
     theta_variance="f8",
+    bias_scale="f8",  # 0 while there is no bias
     # Functions of the densities.
     log_inside_edge="f8",
     log_inside_gap="f8",

@@ -73,11 +73,21 @@ def cluster_score(totals: Any, size: int, starts: float, precision: float, pull:
 
 @inner
 def count_score(chain: Chain, num_clusters: int) -> float:
-    return (
-        chain.tables[COUNT_WEIGHT, num_clusters]
-        + chain.tables[BIAS, num_clusters]
-        + 0.5 * num_clusters * (num_clusters - 1) * chain.totals[0].log_unlinked
-    )
+    unlinked = 0.5 * num_clusters * (num_clusters - 1) * chain.totals[0].log_unlinked
+    return chain.tables[COUNT_WEIGHT, num_clusters] + unlinked
+
+
+@inner
+def coarseness(totals: Any, inside_pairs: float) -> int:
+    """The log of a random state's expected cluster size, on a scale from 0 to N."""
+    if totals.bias_scale == 0:
+        return 0
+    return int(totals.bias_scale * log(1 + 2 * inside_pairs / totals.num_states) + 0.5)
+
+
+@inner
+def bias_score(chain: Chain, inside_pairs: float) -> float:
+    return chain.tables[BIAS, coarseness(chain.totals[0], inside_pairs)]
 
 
 @inner
@@ -89,6 +99,7 @@ def totals_score(chain: Chain) -> float:
     across_gaps = all_pairs - totals.num_edges - totals.num_hidden - inside_gaps
     return (
         count_score(chain, totals.num_clusters)
+        + bias_score(chain, totals.inside_pairs)
         + totals.inside_edges * totals.log_inside_edge
         + inside_gaps * totals.log_inside_gap
         + (totals.num_edges - totals.inside_edges) * totals.log_across_edge
@@ -164,3 +175,11 @@ def prior_score(chain: Chain) -> float:
 def whole_score(chain: Chain) -> float:
     """Everything but the connectivity penalty."""
     return totals_score(chain) + clusters_score(chain) + links_score(chain) + prior_score(chain)
+
+
+@inner
+def penalty_score(chain: Chain) -> float:
+    broken = 0.0
+    for place in range(chain.totals[0].num_clusters):
+        broken += chain.clusters[chain.lists[ROSTER, place]].broken
+    return -chain.totals[0].penalty * broken

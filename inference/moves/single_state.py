@@ -15,6 +15,7 @@ from hierarchy_ppl.inference.moves.chain import (
 )
 from hierarchy_ppl.inference.moves.connectivity import accept_with_penalty, is_cut_state
 from hierarchy_ppl.inference.moves.scores import (
+    bias_score,
     cluster_score,
     count_score,
     link_factor,
@@ -88,11 +89,13 @@ def _choose(chain: Chain, mover: int, touched: int) -> int:
     others = totals.num_clusters - (clusters[home].size == 1)
     alone = chain.tables[SIZE_WEIGHT, 1] + count_score(chain, others + 1)
     alone += cluster_score(totals, 1, state.starts, state.precision, state.pull)
-    alone += _links_gain(chain, home, NONE, touched)
+    inside_pairs = totals.inside_pairs - (clusters[home].size - 1)
+    alone += _links_gain(chain, home, NONE, touched) + bias_score(chain, inside_pairs)
     highest, choices = alone, 0
     while choices < touched and clusters[labels[choices]].edges > 0:
-        weights[choices] = _join_gain(chain, mover, labels[choices], touched)
-        weights[choices] += count_score(chain, others)
+        label = labels[choices]
+        weights[choices] = _join_gain(chain, mover, label, touched) + count_score(chain, others)
+        weights[choices] += bias_score(chain, inside_pairs + clusters[label].size - (label == home))
         highest = max(highest, weights[choices])
         choices += 1
     total = exp(alone - highest)

@@ -56,13 +56,14 @@ def split_merge(chain: Chain, far_share: float, is_joint: bool) -> None:
     outward = _list_movers(chain, count, first, 1, 0)
     inward = _list_movers(chain, count, second, 0, outward)
     if inward > 0:
-        _test(chain, first, second, outward, inward, hastings, is_joint)
+        test_transfer(chain, first, second, outward, inward, hastings, is_joint)
 
 
 @inner
-def _test(
+def test_transfer(
     chain: Chain, first: int, second: int, outward: int, inward: int, hastings: float, joint: bool
 ) -> None:
+    """Move the first `outward` movers to `second` and the rest to `first`, if Metropolis agrees."""
     margin = hastings + np.random.standard_exponential()
     if joint:
         margin += standardise(chain) - whole_score(chain)

@@ -1,6 +1,7 @@
 """Run a chain in segments, between which Python can act on Ctrl-C."""
 
 from math import log
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -27,11 +28,13 @@ class PaperDraws(NamedTuple):
     mu: Array  # (draws, states)
 
 
-def run_paper_chain(target: Target, seed: int, warmup: int, draws: int) -> PaperDraws:
+def run_paper_chain(
+    target: Target, seed: int, warmup: int, draws: int, stop: Event | None = None
+) -> PaperDraws:
     """Metropolis within Gibbs from the prior, with one sweep for each draw.
 
     A sweep updates each state's cluster, each density, the links, theta and mu. Only the bridges
-    are summed out. The GIL is released, so chains can run in threads.
+    are summed out. The GIL is released, so chains can run in threads; setting `stop` abandons one.
 
     Raises
     ------
@@ -55,6 +58,8 @@ def run_paper_chain(target: Target, seed: int, warmup: int, draws: int) -> Paper
         np.empty((draws, num_states)),
     )
     for first in range(-warmup, draws, segment):
+        if stop is not None and stop.is_set():
+            break
         last = min(first + segment, draws)
         run_segment(chain, pairs, int(rng.integers(2**32)), first, last, drawn)
     return drawn

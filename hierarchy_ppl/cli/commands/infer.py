@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--thinning",
         type=count(1),
         metavar="N",
-        help="sweeps per draw. Without --warmup, --draws and this, a run extends until it converges",
+        help="sweeps per draw. With none of these three, a run extends until it converges",
     )
     parser.add_argument(
         "--levels",

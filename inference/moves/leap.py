@@ -1,0 +1,58 @@
+"""Leap between partitions that warm-up found, however far apart their modes are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.inference.moves.build import read_labels, set_partition
+from hierarchy_ppl.inference.moves.chain import MOVERS, Chain
+from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
+from hierarchy_ppl.inference.moves.scores import penalty_score, whole_score
+from hierarchy_ppl.inference.moves.target import Array
+
+
+class Atlas(NamedTuple):
+    """Distinct partitions in the order of their keys, with the chances of proposing them."""
+
+    labels: Array  # (partitions, states), in order of first appearance
+    keys: Array  # `labels @ salts`
+    salts: Array  # (states,)
+    log_chances: Array
+    cumulative: Array
+
+
+@inner
+def leap(chain: Chain, atlas: Atlas) -> None:
+    """From a partition in the atlas, propose another. The densities are carried along."""
+    if len(atlas.keys) < 2:
+        return
+    labels, key = chain.lists[MOVERS], 0.0
+    read_labels(chain, labels)
+    for state in range(len(chain.states)):
+        key += labels[state] * atlas.salts[state]
+    here = _find(atlas.keys, key)
+    for state in range(len(chain.states)):
+        if labels[state] != atlas.labels[here, state]:
+            return
+    there = _find(atlas.cumulative, np.random.random())
+    if there == here:
+        return
+    hastings = atlas.log_chances[here] - atlas.log_chances[there]
+    margin = hastings + np.random.standard_exponential()
+    margin += standardise(chain) - whole_score(chain) - penalty_score(chain)
+    set_partition(chain, atlas.labels[there])
+    margin += carry_over(chain)
+    if not margin + whole_score(chain) + penalty_score(chain) > 0:
+        set_partition(chain, atlas.labels[here])
+        restore(chain)
+
+
+@inner
+def _find(ascending: Array, value: float) -> int:
+    """The first place that holds `value` or more, or else the last."""
+    low, high = 0, len(ascending) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low

@@ -1,0 +1,9 @@
+"""The choice models that `fit` and `simulate` use. Copy one, edit it, and pass it as `--model`.
+
+Each `model(choices)` describes one participant. Its `sample` sites are the parameters, and it
+returns the probability of each option on each trial. Pooling over participants is added by `fit`.
+"""
+
+from hierarchy_ppl.models.choice import chance, hierarchical, lapse, mixture, softmax
+
+__all__ = ["chance", "hierarchical", "lapse", "mixture", "softmax"]
