@@ -1,0 +1,82 @@
+"""Predictive checks: rates in the data, beside those of data drawn from the fitted model."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.fitting.choices import Choices
+from hierarchy_ppl.fitting.dataset import Dataset
+from hierarchy_ppl.fitting.sessions import MOVE, Array
+
+REPLICATIONS = 200
+INTERVAL = (0.05, 0.95)
+_PRACTICE_BINS = 12
+
+
+def predictive_checks(
+    data: Dataset,
+    choices: Choices,
+    is_real: Array,
+    predictions: Iterable[Array],
+    rng: np.random.Generator,
+) -> dict[str, pd.DataFrame]:
+    """`predictions` holds, for each posterior draw, probabilities in the layout of `choices`."""
+    sessions = data.sessions
+    rows = data.in_cell_order([session.rows for session in sessions])
+    questions = data.in_cell_order([session.questions for session in sessions])
+    answers = np.array(data.in_cell_order([session.answers for session in sessions]))
+    trials, width = data.trials.iloc[rows], choices.chance.shape[-1]
+    # Replicated responses, counted like the options of `choices`: 0 is the real one.
+    drawn = np.array(
+        [_draw(chances[is_real], rng) for chances in predictions], np.min_scalar_type(width)
+    )
+    turns = [np.zeros(len(rows), int), *drawn]
+
+    labels = {
+        name: trials[column].astype(object).where(trials[column].notna(), None).tolist()
+        for name, column in (("condition", data.by or "condition"), ("phase", "phase"))
+        if column in trials
+    }
+    keys = list(zip(*labels.values(), questions, strict=True))
+    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    groups = np.array([places[key] for key in keys])
+    listed = [
+        (place * width + index, *key[:-1], key[-1].start, key[-1].goal, option)
+        for key, place in places.items()
+        for index, option in enumerate(key[-1].options(data.world))
+    ]
+    table = pd.DataFrame(listed, columns=["slot", *labels, "start", "goal", "option"], dtype=object)
+    slots, size = table.pop("slot").to_numpy(int), len(places) * width
+    counts = [
+        np.bincount(groups * width + (answers + turn) % width, None, size)[slots] for turn in turns
+    ]
+    checks = {"choices": _summary(table, np.bincount(groups)[slots // width], counts)}
+    if data.response != MOVE:
+        return checks
+
+    is_shortest = choices.flat[is_real] > 0
+    hits = [is_shortest[np.arange(len(rows)), turn] for turn in turns]
+    practice = choices.practice[is_real][:, 0].astype(int)
+    span = int(np.ptp(practice)) // _PRACTICE_BINS + 1
+    bins = np.unique((practice - practice.min()) // span, return_inverse=True)[1]
+    ends = pd.Series(practice + 1).groupby(bins).agg(first_trial="min", last_trial="max")
+    people, names = pd.factorize(trials["participant"])
+    for kind, table, groups in (
+        ("practice", ends.reset_index(drop=True), bins),
+        ("participants", pd.DataFrame({"participant": names}), people),
+    ):
+        checks[kind] = _summary(table, np.bincount(groups), [np.bincount(groups, h) for h in hits])
+    return checks
+
+
+def _draw(chances: Array, rng: np.random.Generator) -> Array:
+    totals = chances.cumsum(axis=1)
+    return (totals <= rng.random((len(totals), 1)) * totals[:, -1:]).sum(axis=1)
+
+
+def _summary(table: pd.DataFrame, sizes: Array, counts: list[Array]) -> pd.DataFrame:
+    rates = np.array(counts) / sizes
+    low, high = np.quantile(rates[1:], INTERVAL, axis=0, method="nearest")
+    predicted = rates[1:].mean(axis=0)
+    return table.assign(trials=sizes, observed=rates[0], predicted=predicted, low=low, high=high)

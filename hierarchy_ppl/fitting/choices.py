@@ -1,0 +1,67 @@
+"""What a choice model is given: one participant's trials, as arrays of probabilities."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from hierarchy_ppl.errors import ModelError
+
+
+class Choices(NamedTuple):
+    """One participant's scored trials. A model returns an array of shape (trials, options).
+
+    The options of a trial come in no set order, and those that it lacks have probability 0. A
+    model must treat each trial on its own, since the list is padded.
+
+    Attributes
+    ----------
+    chance : (trials, options)
+        A lapse.
+    flat : (trials, options)
+        The shortest-path planner.
+    practice : (trials, 1)
+        How many trials the participant had done before, scored or not.
+    log_mass : (trials, counts)
+        The log posterior of each number of clusters at alpha = 1, given the earlier trials. The
+        numbers are consecutive. A theory without alpha has one column.
+    given_count : (trials, counts, options)
+        The theory's prediction given that number of clusters.
+    scores : (trials, options) or None
+        The theory's subgoal scores, standardised over all states.
+
+    Examples
+    --------
+    One cluster favours the first option, and two clusters favour the second:
+
+    >>> even = jnp.full((1, 2), 0.5)
+    >>> choices = Choices(even, even, jnp.zeros((1, 1)), jnp.log(even), jnp.eye(2)[None], None)
+    >>> [round(chance, 3) for chance in choices.predicted(alpha=3.0)[0].tolist()]
+    [0.25, 0.75]
+    """
+
+    chance: Any
+    flat: Any
+    practice: Any
+    log_mass: Any
+    given_count: Any
+    scores: Any
+
+    def predicted(self, alpha: Any = 1.0) -> Array:
+        """The theory's prediction, averaged over the posterior given the earlier trials.
+
+        `alpha` is a number, or has shape (trials, 1). It reweights K clusters by alpha^K.
+        """
+        counts = jnp.arange(self.log_mass.shape[-1])
+        weights = jax.nn.softmax(self.log_mass + counts * jnp.log(alpha), axis=-1)
+        return jnp.sum(weights[..., None] * self.given_count, axis=-2)
+
+    def softmax(self, beta: Any) -> Array:
+        """Probabilities in proportion to exp(beta × score), for subgoals and bus stops."""
+        if self.scores is None:
+            raise ModelError(
+                "choices.softmax needs subgoal or bus-stop answers, and a THEORY that scores "
+                "states, such as betweenness."
+            )
+        return jax.nn.softmax(beta * self.scores, axis=-1, where=self.chance > 0)

@@ -1,0 +1,103 @@
+"""The scored trials of a fit, grouped into cells: one participant in one condition."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.fitting.choices import Choices
+from hierarchy_ppl.fitting.sessions import MOVE, ROUTE, Array, sessions_of
+from hierarchy_ppl.fitting.tables import Tabulator, answers_first, select, stack
+from hierarchy_ppl.worlds.world import World
+
+MAX_CONDITIONS = 50
+
+
+class Dataset:
+    """`trials` is in the form that `read_trials` returns."""
+
+    def __init__(
+        self, world: World, trials: pd.DataFrame, response: str, is_scored: Array, by: str | None
+    ) -> None:
+        self.world, self.trials, self.response, self.by = world, trials, response, by
+        self.sessions = sessions_of(world, trials, response, is_scored)
+        self.rows = np.concatenate([session.rows for session in self.sessions])
+        self.num_passed_over = int(is_scored.sum()) - len(self.rows)
+        self.condition_of_row, self.condition_names = self._find_conditions()
+        self._cells = [
+            (owner, condition, np.flatnonzero(codes == condition))
+            for owner, session in enumerate(self.sessions)
+            for codes in [self.condition_of_row[list(session.rows)]]
+            for condition in np.unique(codes)
+        ]
+        self.owners, self.conditions = np.array([cell[:2] for cell in self._cells]).T
+
+    @property
+    def participants(self) -> list[str]:
+        return [session.participant for session in self.sessions]
+
+    def choices(
+        self, tabulator: Tabulator, tick: Callable[[int], object] = int
+    ) -> tuple[Choices, Array]:
+        """Stacked by cell, with the chosen option first, and which of the trials are real."""
+        tables = []
+        for session in self.sessions:
+            tables.append(tabulator.table(session))
+            tick(1)
+        stacked, is_real = stack([select(tables[owner], own) for owner, _, own in self._cells])
+        answers = np.zeros(is_real.shape, int)
+        answers[is_real] = self.in_cell_order([session.answers for session in self.sessions])
+        return answers_first(stacked, answers), is_real
+
+    def in_cell_order(self, by_session: list[tuple[Any, ...]]) -> list[Any]:
+        """One entry for each scored trial, in the order of the real trials of `choices`."""
+        return [by_session[owner][index] for owner, _, own in self._cells for index in own]
+
+    def by_participant(self, values: Array) -> Array:
+        """Sum the last axis over each participant's cells."""
+        firsts = np.searchsorted(self.owners, np.arange(len(self.sessions)))
+        return np.add.reduceat(values, firsts, axis=-1)
+
+    def first_moves(self) -> "Dataset":
+        """The same trials, with routes cut to their first move, which has options to count."""
+        if self.response != ROUTE:
+            return self
+        moves = copy.copy(self)
+        moves.response = MOVE
+        moves.sessions = [
+            session._replace(
+                questions=tuple(q._replace(response=MOVE, route=()) for q in session.questions),
+                answers=tuple(
+                    list(self.world.graph[q.start]).index(q.route[1]) for q in session.questions
+                ),
+            )
+            for session in self.sessions
+        ]
+        return moves
+
+    def _find_conditions(self) -> tuple[Array, list[str]]:
+        codes = np.zeros(len(self.trials), int)
+        if self.by is None:
+            return codes, []
+        labels = self.trials[self.by].iloc[self.rows]
+        if labels.isna().any():
+            blank = self.trials.iloc[self.rows[labels.isna().argmax()]]
+            raise InputError(
+                f"Participant {blank['participant']}, trial {blank['trial']}: the {self.by} is "
+                "empty. Give every scored trial one."
+            )
+        codes[self.rows], names = pd.factorize(labels.astype(str))
+        require_count(f"The number of values of {self.by}", len(names), most=MAX_CONDITIONS)
+        return codes, list(names)
+
+
+def find_column(trials: pd.DataFrame, name: str | None) -> str | None:
+    if name is None or name in trials:
+        return name
+    for column in trials.columns:
+        if column.casefold() == str(name).strip().casefold():
+            return str(column)
+    raise InputError(f"The trials have no column {name!r}. They have: {', '.join(trials.columns)}.")

@@ -1,0 +1,105 @@
+"""NumPyro's NUTS, compiled once for each shape of data and run in short stretches."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from joblib import cpu_count
+from numpyro.infer.hmc import HMCState, hmc
+from numpyro.infer.util import ParamInfo
+
+from hierarchy_ppl.fitting.population import POOLED, Layout, Population, potential
+from hierarchy_ppl.fitting.sessions import Array
+
+_STRETCH = 50
+
+
+class Trace(NamedTuple):
+    """Arrays whose first axes are (chain, draw)."""
+
+    positions: Array
+    diverging: Array
+    log_density: Array
+    steps: Array
+
+
+class Chains:
+    """Chains that can be extended. Each has its own key, so threads do not change the draws."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        population: Population,
+        starts: Array,
+        warmup: int,
+        acceptance: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self._advance = partial(_advance, layout, warmup, population, acceptance)
+        keys = rng.integers(1 << 32, size=(len(starts), 2), dtype=np.uint32)
+        self._states = [_start(layout, warmup, *pair) for pair in zip(starts, keys, strict=True)]
+        self._stretches: list[Trace] = []
+        self._warmup = warmup
+
+    def run(self, draws: int, tick: Any) -> Trace:
+        """Continue until each chain has `draws` after its warm-up. `tick` counts iterations."""
+
+        def advance(state: HMCState) -> tuple[HMCState, Trace]:
+            with jax.enable_x64():  # The setting belongs to the thread.
+                state, trace = self._advance(state)
+                return state, jax.device_get(trace)
+
+        with ThreadPoolExecutor(min(len(self._states), cpu_count())) as pool:
+            while len(self._stretches) * _STRETCH < self._warmup + draws:
+                # The first stretch may compile, which one thread should do for all.
+                run = pool.map if self._stretches else map
+                states, traces = zip(*run(advance, self._states), strict=True)
+                self._states = list(states)
+                self._stretches.append(Trace(*map(np.stack, zip(*traces, strict=True))))
+                tick(_STRETCH * len(states))
+        kept = slice(self._warmup, self._warmup + draws)
+        return Trace(*(np.hstack(parts)[:, kept] for parts in zip(*self._stretches, strict=True)))
+
+
+def _kernel(
+    layout: Layout, warmup: int, energy: Any, position: Any, acceptance: Any, key: Any
+) -> tuple[HMCState, Any]:
+    # NumPyro's `sample_kernel` works only after its own `init_kernel` has been called.
+    initialise, sample = hmc(potential_fn=energy, algo="NUTS")
+    state = initialise(
+        ParamInfo(position, jnp.zeros(()), jnp.zeros_like(position)),
+        warmup,
+        step_size=0.2,
+        dense_mass=layout.pooling == POOLED,
+        target_accept_prob=acceptance,
+        trajectory_length=None,
+        rng_key=key,
+    )
+    return state, sample
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _start(layout: Layout, warmup: int, position: Any, key: Any) -> HMCState:
+    key = jax.random.wrap_key_data(key, impl="threefry2x32")
+    state = _kernel(layout, warmup, jnp.sum, position, 0.8, key)[0]
+    # A weak type would differ from what `_advance` returns, and compile it twice.
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, leaf.dtype), state)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _advance(
+    layout: Layout, warmup: int, population: Population, acceptance: Any, state: HMCState
+) -> tuple[HMCState, Trace]:
+    energy = partial(potential, layout, population)
+    sample = _kernel(layout, warmup, energy, state.z, acceptance, state.rng_key)[1]
+    value, gradient = jax.value_and_grad(energy)(state.z)
+
+    def step(state: HMCState, _: None) -> tuple[HMCState, Trace]:
+        state = sample(state)
+        return state, Trace(state.z, state.diverging, -state.potential_energy, state.num_steps)
+
+    state = state._replace(potential_energy=value, z_grad=gradient)
+    return jax.lax.scan(step, state, length=_STRETCH)

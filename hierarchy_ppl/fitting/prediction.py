@@ -1,0 +1,132 @@
+"""`predict`: a model's choice probabilities on given trials, at given parameters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.fitting import rules
+from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.particle_learner import PARTICLES
+from hierarchy_ppl.fitting.sessions import (
+    BUS_STOP,
+    SUBGOAL,
+    UNKNOWN,
+    check_response,
+    in_phases,
+    sessions_of,
+)
+from hierarchy_ppl.fitting.tables import stack
+from hierarchy_ppl.worlds.world import World
+
+# epsilon and alpha are those of Tomov et al.
+USUAL_VALUES = {"epsilon": 0.6, "alpha": 1.0, "weight": 0.5, "beta": 1.0}
+
+
+def predict(
+    world: World,
+    trials: pd.DataFrame,
+    *,
+    model: ModelLike = "tomov",
+    response: str = "move",
+    phases: Any = None,
+    method: str = "auto",
+    particles: int = PARTICLES,
+    **parameters: Any,
+) -> pd.DataFrame:
+    """The probability of each option on each trial, given that participant's earlier trials.
+
+    Parameters
+    ----------
+    world
+    trials
+        From `read_trials`, `simulate` or `Schedule.table`, or any table of `start` and `goal` in
+        the world's own labels. Without `participant` it is one person. A theory that learns from
+        paths walks a shortest one where there is none.
+    model, response, phases, method, particles
+        As for `fit`.
+    **parameters
+        One number, or one for each participant in order of appearance. By default `epsilon` is
+        0.6, `alpha` 1, `weight` 0.5 and `beta` 1.
+
+    Returns
+    -------
+    DataFrame
+        A row for each option, with the trial's `participant`, `trial`, `start` and `goal` (and
+        `condition` and `phase`), then `option`, `probability`, and whether it was `chosen`. For
+        routes, the only option listed is the route that was taken.
+
+    Examples
+    --------
+    >>> from hierarchy_ppl.worlds import builtin
+    >>> tasks = pd.DataFrame({"start": [1], "goal": [3]})
+    >>> moves = predict(builtin("subway10"), tasks, model="flat", epsilon=0.6)
+    >>> dict(zip(moves["option"], moves["probability"].round(2)))
+    {2: 0.8, 10: 0.2}
+    """
+    setting, response = Setting(world, method, particles), check_response(response)
+    trials = as_trials(world, trials)
+    sessions = sessions_of(world, trials, response, in_phases(trials, phases), answered=False)
+    people = pd.Index(trials["participant"].unique())
+    with jax.enable_x64():
+        (candidate,) = find_candidates([model], setting, response, parameters)
+        order = people.get_indexer([session.participant for session in sessions])
+        held = {key: values[order] for key, values in all_values(candidate, len(people)).items()}
+        choices, _ = stack([candidate.tabulator.table(session) for session in sessions])
+        rule = candidate.rule._replace(free=())
+        chances = rules.probabilities(rule, choices, np.zeros((len(sessions), 0)), held)
+    listed = [
+        (row, option, chances[person, trial, index], answer != UNKNOWN and index == answer)
+        for person, session in enumerate(sessions)
+        for trial, (question, answer, row) in enumerate(zip(*session[3:], strict=True))
+        for index, option in enumerate(question.options(world))
+        if option is not None
+    ]
+    rows, options, probabilities, chosen = zip(*listed, strict=True)
+    shown = ["participant", "trial", "condition", "phase", "start", "goal"]
+    table = trials[[name for name in shown if name in trials]].iloc[list(rows)]
+    return table.reset_index(drop=True).assign(
+        option=pd.Series(options, dtype=object), probability=probabilities, chosen=chosen
+    )
+
+
+def all_values(candidate: Candidate, count: int) -> dict[str, Any]:
+    """Every parameter's value for each of `count` participants."""
+    for name in (name for name in candidate.rule.free if name not in USUAL_VALUES):
+        raise InputError(f"{candidate.name} needs a value for {name}. Set one.")
+    values: Mapping[str, Any] = {name: USUAL_VALUES[name] for name in candidate.rule.free}
+    values = {**values, **candidate.held}
+    for name in (name for name, value in values.items() if np.shape(value) not in ((), (count,))):
+        raise InputError(f"{name} must be one number, or one for each of {count:,} participants.")
+    return {name: np.broadcast_to(value, count) for name, value in values.items()}
+
+
+def as_trials(world: World, trials: pd.DataFrame) -> pd.DataFrame:
+    """A copy with participants and trial numbers, in order, whose states are the world's own."""
+    if not isinstance(trials, pd.DataFrame) or not {"start", "goal"} <= set(trials.columns):
+        raise InputError("Give the trials as a DataFrame with the columns start and goal.")
+    table = trials.reset_index(drop=True)
+    if "participant" not in table:
+        table.insert(0, "participant", 1)
+    if "trial" not in table:
+        table.insert(1, "trial", table.groupby("participant").cumcount() + 1)
+    if table[["participant", "trial"]].isna().any(axis=None):
+        raise InputError("Every trial needs a participant and a number.")
+
+    def own(state: Any) -> Any:
+        return None if pd.isna(state) is True else world.nodes[world.index(state)]
+
+    def own_path(path: Any) -> tuple[Any, ...]:
+        if isinstance(path, str):
+            raise InputError("A path is a sequence of states. read_trials makes them from text.")
+        return () if pd.isna(path) is True else tuple(map(own, path))
+
+    for name in ("start", "goal", SUBGOAL, BUS_STOP, "path"):
+        if name in table:
+            values = list(map(own_path if name == "path" else own, table[name]))
+            table[name] = pd.Series(values, dtype=object)
+    order = np.lexsort((table["trial"], pd.factorize(table["participant"])[0]))
+    return table.iloc[order].reset_index(drop=True)

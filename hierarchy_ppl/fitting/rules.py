@@ -1,0 +1,172 @@
+"""A choice model's function, run at given values of its parameters. Use it with 64-bit JAX."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro import handlers
+from numpyro.distributions.transforms import biject_to
+
+from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.fitting.choices import Choices
+from hierarchy_ppl.fitting.sessions import Array
+from hierarchy_ppl.user_files import blaming
+
+Values = Mapping[str, Any]
+
+_EVEN = np.full((1, 2), 0.5)
+_BLANK = Choices(_EVEN, _EVEN, np.zeros((1, 1)), np.zeros((1, 1)), _EVEN[None], _EVEN)
+_PRIOR_DRAWS = 2_000
+_ROUNDING = 1e-6
+
+
+class Rule(NamedTuple):
+    """A model and the parameters that are fitted. Equal rules share compiled code.
+
+    `raw` values are those of `free`, in order, on the whole real line: the logit of a probability,
+    the logarithm of a positive number. `held` gives every other parameter its value.
+    """
+
+    function: Callable[[Choices], Any]
+    path: str
+    free: tuple[str, ...]
+
+    def run(self, choices: Choices, raw: Any, held: Values) -> tuple[Any, dict[str, Any]]:
+        """The model's probabilities and its sample sites."""
+
+        def value(site: dict[str, Any]) -> Any:
+            if site["type"] != "sample":
+                return None
+            if site["name"] in self.free:
+                shift = raw[self.free.index(site["name"])]
+                transform = biject_to(site["fn"].support)
+                # A parameter that is both held and free is shifted from its held value.
+                origin = transform.inv(held[site["name"]]) if site["name"] in held else 0.0
+                return transform(origin + shift)
+            return held[site["name"]]
+
+        with blaming(self.path), handlers.trace() as sites, handlers.substitute(None, None, value):
+            result = self.function(choices)
+        if not hasattr(result, "shape") or result.shape != choices.chance.shape:
+            raise ModelError(
+                f"{self.label} must return the probabilities, as an array of the shape of "
+                "choices.chance: (trials, options)."
+            )
+        return result, {name: site for name, site in sites.items() if site["type"] == "sample"}
+
+    def log_prior(self, raw: Any, held: Values) -> Any:
+        total = jnp.zeros(())
+        sites = self.run(_BLANK, raw, held)[1]
+        for index, name in enumerate(self.free):
+            prior, value = sites[name]["fn"], sites[name]["value"]
+            slope = biject_to(prior.support).log_abs_det_jacobian(raw[index], value)
+            total += prior.log_prob(value) + slope
+        return total
+
+    @property
+    def label(self) -> str:
+        return self.path or "The model"
+
+
+@lru_cache(maxsize=64)
+def parameter_names(function: Callable[[Choices], Any], path: str) -> tuple[str, ...]:
+    """The model's sample sites, each of which must be one real number."""
+    names = []
+
+    def survey() -> None:
+        def stand_in(site: dict[str, Any]) -> Any:
+            if site["type"] != "sample":
+                return None
+            prior = site["fn"]
+            if site["is_observed"] or prior.support.is_discrete or prior.shape():
+                raise ModelError(
+                    f"{path or 'The model'}: the site {site['name']!r} must be one continuous "
+                    "parameter of one participant. Return the probabilities; fit scores them."
+                )
+            names.append(site["name"])
+            return biject_to(prior.support)(jnp.zeros(()))
+
+        with blaming(path), handlers.trace(), handlers.substitute(None, None, stand_in):
+            function(_BLANK)
+
+    jax.eval_shape(survey)
+    return tuple(names)
+
+
+@partial(jax.jit, static_argnums=0)
+def natural_values(rule: Rule, raw: Any, held: Values) -> Any:
+    """(rows, free) raw values on the parameters' own scales."""
+
+    def convert(row: Any) -> Any:
+        sites = rule.run(_BLANK, row, held)[1]
+        return jnp.array([sites[name]["value"] for name in rule.free])
+
+    return jax.vmap(convert)(raw)
+
+
+@partial(jax.jit, static_argnums=0)
+def shifted_values(rule: Rule, shifts: Any, each: Values) -> Any:
+    """(rows, free): each row's own held values, moved by its `shifts` on the raw scale."""
+    return jax.vmap(lambda row, own: natural_values(rule, row[None], own)[0])(shifts, each)
+
+
+@partial(jax.jit, static_argnums=0)
+def log_priors(rule: Rule, raw: Any, held: Values) -> Any:
+    return jax.vmap(rule.log_prior, (0, None))(raw, held)
+
+
+@partial(jax.jit, static_argnums=0)
+def _raw_prior_draws(rule: Rule, held: Values) -> Any:
+    def draw(key: Any) -> Any:
+        model = handlers.substitute(handlers.seed(rule.function, key), dict(held))
+        sites = handlers.trace(model).get_trace(_BLANK)
+        return jnp.array(
+            [biject_to(sites[name]["fn"].support).inv(sites[name]["value"]) for name in rule.free]
+        )
+
+    return jax.vmap(draw)(jax.random.split(jax.random.key(0), _PRIOR_DRAWS))
+
+
+def prior_extent(rule: Rule, held: Values) -> tuple[Array, Array]:
+    """The median of each raw parameter's prior, and a standard deviation that ignores its tails."""
+    with blaming(rule.path):
+        draws = np.asarray(_raw_prior_draws(rule, held))
+    low, middle, high = np.quantile(draws.clip(-1e12, 1e12), [0.16, 0.5, 0.84], axis=0)
+    return middle, (high - low) / 2
+
+
+@partial(jax.jit, static_argnums=0)
+def _probabilities(rule: Rule, choices: Choices, raw: Any, held: Values) -> Any:
+    def one(choices: Choices, raw: Any, held: Values) -> Any:
+        result, sites = rule.run(choices, raw, held)
+        return result, {name: sites[name]["fn"].support(held[name]) for name in held}
+
+    return jax.vmap(one)(choices, raw, held)
+
+
+def unchecked_probabilities(rule: Rule, choices: Choices, each: Values) -> Array:
+    """For a rule with no free parameters, and a value of the others for each participant."""
+    return np.asarray(_probabilities(rule, choices, np.zeros((len(choices.chance), 0)), each)[0])
+
+
+def probabilities(rule: Rule, choices: Choices, raw: Array, held: Values) -> Array:
+    """(participants, trials, options), checked. A held value is one number, or one for each."""
+    each = {name: np.broadcast_to(value, len(raw)).astype(float) for name, value in held.items()}
+    result, is_valid = jax.device_get(_probabilities(rule, choices, raw, each))
+    for name, valid in is_valid.items():
+        if not valid.all():
+            value = each[name][~valid][0]
+            raise InputError(f"{name} = {value:g} is outside the range of its prior.")
+    is_option = np.asarray(choices.chance) > 0
+    totals = np.where(is_option, result, 0.0).sum(axis=-1)
+    if not (np.abs(totals - 1).max() < _ROUNDING and result.min() > -_ROUNDING):
+        raise ModelError(
+            f"{rule.label} must return probabilities that sum to 1 over each trial's options, "
+            f"and gave a sum of {totals.flat[np.argmax(np.abs(totals - 1))]:.4g}."
+            if result.min() > -_ROUNDING
+            else f"{rule.label} returned a probability of {result.min():.4g}."
+        )
+    return result.clip(0.0, 1.0)

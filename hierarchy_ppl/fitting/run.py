@@ -1,0 +1,203 @@
+"""`fit`: from trials to fitted and compared models."""
+
+import math
+import warnings
+import zlib
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.fitting import rules
+from hierarchy_ppl.fitting.checks import REPLICATIONS, predictive_checks
+from hierarchy_ppl.fitting.dataset import Dataset, find_column
+from hierarchy_ppl.fitting.estimation import Estimation
+from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.particle_learner import PARTICLES, ParticleLearner
+from hierarchy_ppl.fitting.population import PARTIAL, POOLED, POOLINGS
+from hierarchy_ppl.fitting.results import Fit, FitWarning, ModelFit, summarise
+from hierarchy_ppl.fitting.sampling import WARMUP, Effort
+from hierarchy_ppl.fitting.sessions import check_response, in_phases
+from hierarchy_ppl.posterior.diagnostics import Diagnostics
+from hierarchy_ppl.posterior.storage import installed_versions
+from hierarchy_ppl.readers import read_trials
+from hierarchy_ppl.readers.trial_sources import HEADINGS
+from hierarchy_ppl.worlds.world import World
+
+DEFAULT_MODELS = ("tomov", "flat", "mixture")
+_MAX_VALUES = 250_000_000  # chains × draws × participants
+
+
+def fit(
+    trials: pd.DataFrame | str | PathLike[str],
+    world: World,
+    *,
+    models: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike] = DEFAULT_MODELS,
+    response: str = "move",
+    phases: str | Iterable[str] | None = None,
+    pooling: str = PARTIAL,
+    by: str | None = None,
+    chains: int = 4,
+    warmup: int = WARMUP,
+    draws: int | None = None,
+    held_out: bool = True,
+    refits: int = 4,
+    checks: bool = True,
+    method: str = "auto",
+    particles: int = PARTICLES,
+    seed: int = 0,
+    progress: bool = False,
+    **parameters: float,
+) -> Fit:
+    """Fit models to participants' responses by NUTS, and compare them on held-out participants.
+
+    Parameters
+    ----------
+    trials
+        Anything that `read_trials` takes.
+    world
+        Its own tasks and rewards count as seen by everyone before the first trial.
+    models
+        Names, Python files, functions or `Theory` classes; in a mapping, under names of your own.
+    response
+        What is scored: the first "move", the whole "route", a "subgoal" or a "bus_stop".
+    phases
+        The phases whose trials are scored. Every earlier trial informs the posterior regardless.
+    pooling
+        "partial": participants vary about the group's values. "pooled": all share them.
+        "individual": each is fitted alone. A single participant is always pooled.
+    by
+        A column, such as "condition", each of whose values gets its own group values.
+    chains, warmup, draws
+        Per chain. Without `draws`, a run is extended until it converges.
+    held_out, checks
+        Whether to compute held-out scores, and predictive checks.
+    refits
+        The most participants, per model, for whom an unreliable held-out score is replaced by a
+        fit without them.
+    method, particles
+        How the posterior over hierarchies is followed: "exact", "particles", or "auto", which is
+        exact on small worlds.
+    seed, progress
+    **parameters
+        Held at these values, such as ``alpha=1``, in each model that has them.
+
+    Warns
+    -----
+    FitWarning
+        For each entry of a model's `warnings`.
+    """
+    setting, response = Setting(world, method, particles), check_response(response)
+    if pooling not in POOLINGS:
+        raise InputError(f"The pooling is one of {', '.join(POOLINGS)}, not {pooling!r}.")
+    seed, refits = require_count("seed", seed, least=0), require_count("refits", refits, least=0)
+    chains = require_count("chains", chains, least=2, most=64)
+    warmup = require_count("warmup", warmup, least=0, most=100_000)
+    draws = None if draws is None else require_count("draws", draws, least=20, most=1_000_000)
+    for name in (name for name, value in parameters.items() if np.ndim(value)):
+        raise InputError(f"{name} must be one number.")
+    phases = [phases] if isinstance(phases, str) else list(phases or ())
+
+    frame = read_trials(trials, world)[0]
+    data = Dataset(world, frame, response, in_phases(frame, phases), find_column(frame, by))
+    size = chains * (warmup + (draws or 0)) * len(data.owners)
+    require_count("Chains × draws × participants", size, least=0, most=_MAX_VALUES)
+    pooling = POOLED if len(data.sessions) == 1 else pooling
+    fits = {}
+    with jax.enable_x64():
+        for candidate in find_candidates(models, setting, response, parameters):
+            # A model's result does not depend on which others are fitted with it.
+            rng = np.random.default_rng([seed, zlib.crc32(ascii(candidate.name).encode())])
+            look = {"desc": candidate.name, "disable": not progress, "leave": False}
+            with tqdm(total=len(data.sessions), unit=" participants", **look) as bar:
+                estimation = Estimation(candidate, data, pooling, bar.update)
+            with tqdm(unit=" iterations", **look) as bar:
+                effort = Effort(chains, warmup, draws, bar.update)
+                wanted = (refits if held_out else None), checks
+                fits[candidate.name] = _fit_one(candidate, estimation, data, effort, *wanted, rng)
+            for note in fits[candidate.name].warnings:
+                warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
+
+    kept = frame[[name for name in HEADINGS if name in frame]].copy()
+    if data.by is not None and data.by not in kept:
+        kept[data.by] = frame[data.by].astype(str)
+    kept["scored"] = np.isin(np.arange(len(frame)), data.rows)
+    settings = {"response": response, "phases": phases, "pooling": pooling, "by": data.by}
+    settings |= {"chains": chains, "warmup": warmup, "draws": draws, "refits": refits}
+    settings |= {"method": method, "particles": particles}
+    return Fit(fits, world, kept, settings, seed, dict(installed_versions()))
+
+
+def _fit_one(
+    candidate: Candidate,
+    estimation: Estimation,
+    data: Dataset,
+    effort: Effort,
+    refits: int | None,
+    checks: bool,
+    rng: np.random.Generator,
+) -> ModelFit:
+    for_draws, for_refits, for_checks = rng.spawn(3)
+    samples, diverging, notes = {}, None, []
+    diagnostics = Diagnostics(math.nan, math.nan, True, "Nothing is fitted.", pd.DataFrame())
+    if candidate.rule.free:
+        estimation.sample(effort, for_draws)
+        samples, diagnostics = estimation.samples(), estimation.run.diagnostics
+        diverging = estimation.run.trace.diverging
+        notes = estimation.unidentified() if diagnostics.converged else [diagnostics.verdict]
+    people = pd.DataFrame({"participant": data.participants})
+    people["trials"] = [len(session.rows) for session in data.sessions]
+    scores, terms = pd.DataFrame({"elpd": [], "pareto_k": [], "refitted": []}), None
+    if refits is not None:
+        allowed = refits if diagnostics.converged else 0
+        scores, terms, doubts = estimation.held_out(allowed, effort, for_refits)
+        notes += doubts
+    is_filtered = isinstance(candidate.tabulator.learner, ParticleLearner)
+    return ModelFit(
+        name=candidate.name,
+        samples=samples,
+        held={key: float(value) for key, value in (candidate.held | candidate.settings).items()},
+        conditions=data.condition_names,
+        participants=people.join(scores).set_index("participant"),
+        individuals=_individuals(candidate, data, samples),
+        checks=_checks(candidate, estimation, data, for_checks) if checks else {},
+        diagnostics=diagnostics,
+        warnings=notes,
+        likelihood="particles" if is_filtered else "exact",
+        table_error=estimation.table_error,
+        log_likelihood=terms,
+        diverging=diverging,
+    )
+
+
+def _individuals(candidate: Candidate, data: Dataset, samples: dict[str, Any]) -> pd.DataFrame:
+    people, conditions = data.participants, data.condition_names or [None]
+    rows = [
+        (people[owner], conditions[condition], name, *map(float, summary))
+        for name in candidate.rule.free
+        if (values := samples.get(f"{name}_by_individual")) is not None
+        for owner, condition, *summary in zip(
+            data.owners, data.conditions, *summarise(values), strict=True
+        )
+    ]
+    columns = ["participant", "condition", "parameter", "mean", "low", "high"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _checks(
+    candidate: Candidate, estimation: Estimation, data: Dataset, rng: np.random.Generator
+) -> dict[str, pd.DataFrame]:
+    choices, is_real = estimation.choices, estimation.is_real
+    if (moves := data.first_moves()) is not data:
+        choices, is_real = moves.choices(candidate.tabulator)
+    on_device = jax.device_put(choices)
+    predictions = (
+        rules.probabilities(candidate.rule, on_device, raw, candidate.held)
+        for raw in estimation.cell_draws(REPLICATIONS)
+    )
+    return predictive_checks(moves, choices, is_real, predictions, rng)

@@ -1,0 +1,140 @@
+"""Run NUTS on one model's population until it converges, and judge whether it has."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.fitting.integration import Guess, rough_fit
+from hierarchy_ppl.fitting.nuts import Chains, Trace
+from hierarchy_ppl.fitting.population import (
+    INDIVIDUAL,
+    PARTIAL,
+    POOLED,
+    Draws,
+    Layout,
+    Population,
+    unpack,
+)
+from hierarchy_ppl.fitting.sessions import Array
+from hierarchy_ppl.posterior import arviz_versions
+from hierarchy_ppl.posterior.diagnostics import MAX_RHAT, MIN_ESS, Diagnostics
+
+WARMUP = 300
+_DRAWS = (500, 1_000, 2_000, 4_000, 8_000)  # per chain, tried in turn
+_ACCEPTANCES = (0.8, 0.95)  # the second is used if the first diverges
+_MOST_DIVERGENT = 0.002
+_MOST_VALUES = 100_000_000  # a run is not extended past this many stored numbers
+_WATCHED_CELLS = 3
+_GUESS_ROUNDS = 25
+
+
+class Effort(NamedTuple):
+    chains: int
+    warmup: int
+    draws: int | None  # None: until it converges
+    tick: Callable[[int], object]
+
+
+class Run(NamedTuple):
+    draws: Draws  # with leading axes (chain, draw)
+    trace: Trace
+    diagnostics: Diagnostics
+
+
+def sample(
+    layout: Layout,
+    population: Population,
+    extent: tuple[Array, Array],
+    effort: Effort,
+    rng: np.random.Generator,
+) -> Run:
+    rounds = 0 if layout.pooling == INDIVIDUAL else _GUESS_ROUNDS
+    guess = rough_fit(layout, population, *extent, rounds)
+    if layout.pooling == PARTIAL:
+        population = _with_coordinates(population, guess)
+    starts = _starts(layout, population, guess, extent[1], effort.chains, rng)
+    on_device = jax.device_put(population)
+    for acceptance in _ACCEPTANCES:
+        chains = Chains(layout, on_device, starts, effort.warmup, acceptance, rng)
+        for count in [effort.draws] if effort.draws else _DRAWS:
+            trace = chains.run(count, effort.tick)
+            draws = unpack(layout, population, trace.positions)[0]
+            run = Run(draws, trace, _diagnose(layout, draws, trace))
+            diverges = trace.diverging.mean() > _MOST_DIVERGENT
+            if run.diagnostics.converged or diverges or 2 * trace.positions.size > _MOST_VALUES:
+                break
+        if not diverges:
+            break
+    return run
+
+
+def _with_coordinates(population: Population, guess: Guess) -> Population:
+    """Divide the guessed population out of each cell's guessed posterior."""
+    precisions = np.maximum(1 / guess.cell_variances - guess.spreads**-2, 0.0)
+    offsets = (guess.cell_means - guess.means[population.conditions]) / guess.spreads**2
+    included = population.included[:, None]
+    pulls = guess.cell_means * precisions + offsets
+    return population._replace(precisions=precisions * included, pulls=pulls * included)
+
+
+def _starts(
+    layout: Layout,
+    population: Population,
+    guess: Guess,
+    scales: Array,
+    chains: int,
+    rng: np.random.Generator,
+) -> Array:
+    """Scattered about the guess, widely enough for R-hat to notice chains that do not meet."""
+    if layout.pooling == INDIVIDUAL:
+        return rng.normal(
+            guess.cell_means, guess.cell_variances**0.5, (chains, *guess.cell_means.shape)
+        )
+    means = guess.means + scales * rng.uniform(-0.5, 0.5, (chains, *guess.means.shape))
+    if layout.pooling == POOLED:
+        return means
+    relative = guess.spreads / population.spread_scales * rng.uniform(0.5, 1.5, means[:, :1].shape)
+    offsets = rng.normal(size=(chains, *guess.cell_means.shape))
+    return np.concatenate([means, relative + np.log(-np.expm1(-relative)), offsets], axis=1)
+
+
+def _diagnose(layout: Layout, draws: Draws, trace: Trace) -> Diagnostics:
+    """Judged on every group value, and on the participants whose chains look worst."""
+    series = {}
+    for index, name in enumerate(layout.rule.free):
+        for row in range(draws.means.shape[2]):
+            where = f" in condition {row + 1}" if layout.num_conditions > 1 else ""
+            series[name + where] = draws.means[:, :, row, index]
+        if layout.pooling == PARTIAL:
+            series[f"{name}_sd"] = draws.spreads[:, :, 0, index]
+        for row in _least_mixed(draws.cells[..., index]):
+            series[f"{name} of individual {row + 1}"] = draws.cells[:, :, row, index]
+    rows = [(arviz_versions.rank_rhat(s), arviz_versions.bulk_ess(s)) for s in series.values()]
+    table = pd.DataFrame(rows, pd.Index(list(series), name="quantity"), ["r_hat", "ess_bulk"])
+    rhats, sizes = table["r_hat"].fillna(np.inf), table["ess_bulk"].fillna(0.0)
+    divergent = int(trace.diverging.sum())
+    facts = f"R-hat at most {rhats.max():.3f}, ESS at least {sizes.min():,.0f}"
+    facts += f", {divergent:,} of {trace.diverging.size:,} draws divergent" if divergent else ""
+    verdict = f"Converged: {facts}."
+    if trace.diverging.mean() > _MOST_DIVERGENT:
+        verdict = f"Not converged: {facts}. Hold a parameter fixed, or narrow its prior."
+    elif rhats.max() >= MAX_RHAT or sizes.min() < MIN_ESS:
+        worst = rhats.idxmax() if rhats.max() >= MAX_RHAT else sizes.idxmin()
+        verdict = (
+            f"Not converged: {facts}; the worst is {worst}. Take more draws, or hold it fixed."
+        )
+    is_converged = verdict.startswith("Converged")
+    return Diagnostics(float(rhats.max()), float(sizes.min()), is_converged, verdict, table)
+
+
+def _least_mixed(cells: Array) -> list[int]:
+    """The cells whose means differ most between tenths of chains, and between whole chains."""
+    chains, count, size = cells.shape
+    batches = cells[:, : count - count % 10].reshape(chains, 10, count // 10, size).mean(axis=2)
+    variances = cells.var(axis=(0, 1)) + 1e-300
+    slowest = np.argsort(-batches.var(axis=(0, 1)) / variances)[:_WATCHED_CELLS]
+    furthest = np.argsort(-batches.mean(axis=1).var(axis=0) / variances)[:_WATCHED_CELLS]
+    return np.union1d(slowest, furthest).tolist()

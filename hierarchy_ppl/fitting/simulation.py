@@ -1,0 +1,232 @@
+"""`simulate`: participants who respond as a model says, in the table that `fit` reads."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.fitting import rules
+from hierarchy_ppl.fitting.beliefs import draw_index
+from hierarchy_ppl.fitting.choices import Choices
+from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.particle_learner import PARTICLES
+from hierarchy_ppl.fitting.prediction import all_values, as_trials
+from hierarchy_ppl.fitting.sessions import (
+    BUS_STOP,
+    MAX_PARTICIPANTS,
+    MAX_TRIALS,
+    MOVE,
+    ROUTE,
+    SUBGOAL,
+    Array,
+    Session,
+    check_response,
+    sessions_of,
+)
+from hierarchy_ppl.fitting.tables import stack
+from hierarchy_ppl.fitting.theory_learner import MAX_MOVES
+from hierarchy_ppl.planning import flat_plan
+from hierarchy_ppl.rivals.theory import require_number
+from hierarchy_ppl.studies.schedules import Schedule
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
+
+_ROUNDING = 1e-9
+
+
+def simulate(
+    world: World,
+    schedule: Schedule | pd.DataFrame,
+    participants: int | None = None,
+    *,
+    model: ModelLike = "tomov",
+    response: str = "move",
+    method: str = "auto",
+    particles: int = PARTICLES,
+    seed: int = 0,
+    **parameters: Any,
+) -> pd.DataFrame:
+    """Draw responses, each from the posterior given that participant's earlier trials.
+
+    Parameters
+    ----------
+    world
+    schedule, participants
+        A `Schedule` and a number; or a table of trials, as for `predict`, whose responses are
+        replaced and whose other columns are kept.
+    model, method, particles
+        As for `fit`.
+    response
+        "move" and "route" both give whole routes, which can be fitted either way. "subgoal" gives
+        an answer in place of each route. "bus_stop" walks shortest routes and then asks once.
+    seed
+    **parameters
+        As for `predict`. A spread such as ``epsilon_sd=0.5`` makes participants vary as in partial
+        pooling. A parameter that varies is recorded in a column, such as `true_epsilon`.
+
+    Examples
+    --------
+    >>> from hierarchy_ppl.studies import Schedule, Stage
+    >>> from hierarchy_ppl.worlds import builtin
+    >>> once = Schedule(Stage([(1, 3)]))
+    >>> simulate(builtin("subway10"), once, 2, model="flat", epsilon=1)["path"].tolist()
+    [(1, 2, 3), (1, 2, 3)]
+    """
+    setting, response = Setting(world, method, particles), check_response(response)
+    response = MOVE if response == ROUTE else response
+    rng = np.random.default_rng(require_count("seed", seed, least=0))
+    trials = _blank_trials(world, schedule, participants, response, rng)
+    sessions = sessions_of(world, trials, response, np.ones(len(trials), bool), answered=False)
+    people = pd.Index(trials["participant"].unique())
+    order = people.get_indexer([session.participant for session in sessions])
+    spreads = {key[:-3]: parameters.pop(key) for key in list(parameters) if key.endswith("_sd")}
+    with jax.enable_x64():
+        candidate = _candidate(model, setting, response, parameters, spreads)
+        values = _own_values(candidate, spreads, len(people), rng)
+        held = {name: each[order] for name, each in values.items()}
+        choices, _ = stack([candidate.tabulator.table(session) for session in sessions])
+        rule, nothing = candidate.rule._replace(free=()), np.zeros((len(sessions), 0))
+        chances = rules.probabilities(rule, choices, nothing, held)
+        sources = _source_weights(rule, choices, held, chances) if response == MOVE else None
+    if response == MOVE and sources is None and candidate.tabulator.learner.uses_paths:
+        raise ModelError(
+            f"{candidate.name} learns from its own paths, so to be simulated it must return a "
+            "weighted sum of choices.predicted(), choices.flat and choices.chance."
+        )
+
+    column = "path" if response == MOVE else response
+    answers = trials[column].tolist()
+    for person, (session, own) in enumerate(zip(sessions, rng.spawn(len(sessions)), strict=True)):
+        if sources is None:
+            drawn = _answers(world, session, chances[person], own)
+        else:
+            drawn = _routes(candidate, session, sources[person], own)
+        for row, answer in zip(session.rows, drawn, strict=True):
+            answers[row] = answer
+    trials[column] = pd.Series(answers, dtype=object)
+    for name, each in values.items():
+        if np.ptp(each):
+            trials[f"true_{name}"] = each[people.get_indexer(trials["participant"])]
+    return trials
+
+
+def _blank_trials(
+    world: World, schedule: Any, participants: int | None, response: str, rng: np.random.Generator
+) -> pd.DataFrame:
+    if isinstance(schedule, Schedule):
+        count = require_count("participants", participants, most=MAX_PARTICIPANTS)
+        require_count("The number of trials", schedule.num_trials, 0, MAX_TRIALS)
+        table = schedule.table(world, count, rng)
+        people = list(range(1, count + 1))
+    elif participants is not None or not isinstance(schedule, pd.DataFrame):
+        raise InputError("Give a Schedule and a number of participants, or a table of trials.")
+    else:
+        table = as_trials(world, schedule)
+        people = table["participant"].unique().tolist()
+    # Responses go, but a trial with no goal keeps its path: no model here says where to wander.
+    stale = [SUBGOAL, BUS_STOP, "rt_first_ms", "rt_total_ms"]
+    stale += [name for name in table.columns if str(name).startswith("true_")]
+    table = table[table["start"].notna()].drop(columns=stale, errors="ignore")
+    paths: list[Any] = table["path"].tolist() if "path" in table else [()] * len(table)
+    for row, (start, goal) in enumerate(zip(table["start"], table["goal"], strict=True)):
+        if goal == start or (goal is None and not paths[row]):
+            paths[row] = (start,)
+        elif goal is not None:
+            is_walked = response == BUS_STOP
+            paths[row] = tuple(flat_plan(world, start, goal, seed=rng).path) if is_walked else ()
+    table = table.reset_index(drop=True).assign(path=pd.Series(paths, dtype=object))
+    if response == BUS_STOP:
+        last = table.groupby("participant").last().reindex(people)
+        asked = pd.DataFrame({"participant": people, "phase": "test"})
+        asked["trial"] = last["trial"].fillna(0).to_numpy(int) + 1
+        if "condition" in table:
+            asked["condition"] = last["condition"].to_numpy()
+        table = as_trials(world, pd.concat([table, asked]))
+    return table if response == MOVE else table.assign(**{response: None})
+
+
+def _candidate(
+    model: ModelLike,
+    setting: Setting,
+    response: str,
+    parameters: dict[str, Any],
+    spreads: dict[str, Any],
+) -> Candidate:
+    """Names that end in _sd and are no spread of a parameter, such as reward_sd, are put back."""
+    (candidate,) = find_candidates([model], setting, response, parameters)
+    if others := spreads.keys() - {*candidate.rule.free, *candidate.held}:
+        parameters = parameters | {f"{name}_sd": spreads.pop(name) for name in others}
+        (candidate,) = find_candidates([model], setting, response, parameters)
+    return candidate
+
+
+def _own_values(
+    candidate: Candidate, spreads: dict[str, Any], count: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    values = all_values(candidate, count)
+    sizes = {name: require_number(f"{name}_sd", spreads[name], 0) for name in sorted(spreads)}
+    if sizes := {name: size for name, size in sizes.items() if size}:
+        shifts = rng.normal(0.0, list(sizes.values()), (count, len(sizes)))
+        rule = candidate.rule._replace(free=tuple(sizes))
+        shifted = np.asarray(rules.shifted_values(rule, shifts, values))
+        if np.isnan(shifted).any():
+            raise InputError(f"The value of {' or '.join(sizes)} is outside its prior's range.")
+        values |= dict(zip(sizes, shifted.T, strict=True))
+    return values
+
+
+def _source_weights(rule: rules.Rule, choices: Choices, held: Any, chances: Array) -> Array | None:
+    """The chance, on each trial, of using each number of clusters, flat search, and a lapse.
+
+    They are the model's answer when each of those sources backs an option of its own. None if
+    the model is no weighted sum of them.
+    """
+    *shape, width = choices.log_mass.shape
+    sources = np.broadcast_to(np.eye(width + 2), (*shape, width + 2, width + 2))
+    apart = choices._replace(
+        given_count=sources[..., :width, :], flat=sources[..., -2, :], chance=sources[..., -1, :]
+    )
+    weights = rules.unchecked_probabilities(rule, apart, held)
+    implied = np.einsum("ptk,ptko->pto", weights[..., :width], choices.given_count)
+    implied += weights[..., -2:-1] * choices.flat + weights[..., -1:] * choices.chance
+    is_sum = np.abs(implied - chances).max() < _ROUNDING and weights.min() > -_ROUNDING
+    return weights.clip(0.0) if is_sum else None
+
+
+def _answers(
+    world: World, session: Session, chances: Array, rng: np.random.Generator
+) -> Iterator[Any]:
+    for question, own in zip(session.questions, chances, strict=False):
+        options = question.options(world)
+        option = options[draw_index(own[: len(options)], rng)]
+        yield (question.start, option) if question.response == MOVE else option
+
+
+def _routes(
+    candidate: Candidate, session: Session, sources: Array, rng: np.random.Generator
+) -> Iterator[tuple[State, ...]]:
+    world, history = candidate.tabulator.world, list(session.history)
+    outlooks = candidate.tabulator.learner.follow(history, session.positions)
+    for outlook, position, weights in zip(outlooks, session.positions, sources, strict=False):
+        start, goal, *_ = history[position]
+        source = draw_index(weights, rng)
+        path: Sequence[State]
+        if source == len(weights) - 1:
+            path = _random_walk(world, start, goal, rng)
+        elif source == len(weights) - 2:
+            path = flat_plan(world, start, goal, seed=rng).path
+        else:
+            path = outlook.draw_route(source, start, goal, rng)
+        history[position] = history[position]._replace(path=tuple(path))
+        yield tuple(path)
+
+
+def _random_walk(world: World, start: State, goal: State, rng: np.random.Generator) -> list[State]:
+    path = [start]
+    while path[-1] != goal and len(path) <= MAX_MOVES:
+        neighbours = list(world.graph[path[-1]])
+        path.append(neighbours[int(rng.random() * len(neighbours))])
+    return path

@@ -1,0 +1,129 @@
+"""Each participant's log likelihood as a function of their raw parameters.
+
+NUTS asks for it some hundred thousand times. So with up to three parameters it is tabulated once,
+as a cubic spline, whose cost does not depend on the number of trials.
+"""
+
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hierarchy_ppl.fitting.choices import Choices
+from hierarchy_ppl.fitting.rules import Rule, Values
+from hierarchy_ppl.fitting.sessions import Array
+from hierarchy_ppl.fitting.tables import select
+
+_NODES = {1: 96, 2: 48, 3: 24}  # along each axis, by the number of parameters
+_MOST_ENTRIES = 200_000_000
+# Nodes are evenly spaced in arcsinh(z / _BEND), for z up to _REACH prior standard deviations.
+_BEND, _REACH = 1.5, 6.0
+_EDGE = float(np.arcsinh(_REACH / _BEND))
+_SMALLEST = 1e-300
+_BLOCK = 256
+
+
+class Direct(NamedTuple):
+    """The sum over trials itself. In `choices`, the option that was chosen comes first."""
+
+    choices: Choices
+    is_real: Any  # (participants, trials)
+    held: Values
+
+    def log_likelihoods(self, rule: Rule, raw: Any) -> Any:
+        """(participants,), from raw values of shape (participants, parameters)."""
+        each = partial(_log_likelihood, rule, self.held)
+        return jax.vmap(each)(self.choices, self.is_real, raw)
+
+
+class Spline(NamedTuple):
+    """A cubic spline for each participant, constant beyond its outermost nodes."""
+
+    coefficients: Any  # (participants, nodes + 2, ...), with an axis for each parameter
+    centres: Any  # (participants, parameters)
+    scales: Any  # (parameters,)
+
+    def log_likelihoods(self, rule: Rule, raw: Any) -> Any:
+        last = self.coefficients.shape[1] - 3
+        bent = jnp.arcsinh((raw - self.centres) / (_BEND * self.scales))
+        places = jnp.clip((bent / _EDGE + 1) * last / 2, 0, last)
+        cells = jnp.minimum(places.astype(jnp.int32), last - 1)
+        ahead = (places - cells)[..., None]
+        cubed, squared, linear, constant = _BASIS
+        weights = ((cubed * ahead + squared) * ahead + linear) * ahead + constant
+        sizes = (4,) * raw.shape[1]
+        block = jax.vmap(partial(jax.lax.dynamic_slice, slice_sizes=sizes))(
+            self.coefficients, cells
+        )
+        for axis in range(raw.shape[1]):
+            shape = (len(raw), 4) + (1,) * (block.ndim - 2)
+            block = jnp.sum(block * weights[:, axis].reshape(shape), axis=1)
+        return block
+
+
+Surface = Direct | Spline
+_BASIS = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]]) / 6
+
+
+def _log_likelihood(rule: Rule, held: Values, choices: Choices, is_real: Any, raw: Any) -> Any:
+    chosen = rule.run(choices, raw, held)[0][:, 0]
+    return jnp.sum(jnp.log(jnp.maximum(chosen, _SMALLEST)) * is_real)
+
+
+def tabulate(
+    rule: Rule, direct: Direct, centre: Array, scales: Array, fineness: int = 1
+) -> Spline | None:
+    """None if there are too many parameters. `centre` and `scales` are those of the prior."""
+    count, dimensions = len(direct.is_real), len(centre)
+    nodes = _NODES.get(dimensions, 0) * fineness
+    if not nodes or count * (nodes + 2) ** dimensions > _MOST_ENTRIES:
+        return None
+    steps = _BEND * np.sinh(np.linspace(-_EDGE, _EDGE, nodes))
+    # Everyone's nodes are shifted differently, so that the errors cancel in a sum over people.
+    shifts = np.random.default_rng(0).uniform(-0.5, 0.5, (count, dimensions))
+    centres = centre + shifts * scales * np.diff(steps).min()
+    coefficients = np.empty((count, *(nodes + 2,) * dimensions))
+    for row in range(count):
+        axes = centres[row, :, None] + scales[:, None] * steps
+        person = select(direct.choices, row), direct.is_real[row]
+        coefficients[row] = _coefficients(rule, direct.held, *person, axes)
+    return Spline(coefficients, centres, scales)
+
+
+@partial(jax.jit, static_argnums=0)
+def _coefficients(rule: Rule, held: Values, choices: Choices, is_real: Any, axes: Any) -> Any:
+    def on_grid(*values: Any) -> Any:
+        return _log_likelihood(rule, held, choices, is_real, values)
+
+    # Nested maps compute what depends on one parameter alone only once for each of its nodes.
+    function = on_grid
+    for axis in reversed(range(len(axes))):
+        function = jax.vmap(function, [0 if other == axis else None for other in range(len(axes))])
+    table = function(*axes)
+    for _ in axes:
+        table = jnp.tensordot(table, _interpolator(axes.shape[1]), (0, 1))
+    return table
+
+
+@cache
+def _interpolator(nodes: int) -> Array:
+    """From values at the nodes to B-spline coefficients, with not-a-knot ends."""
+    system = sum(w * np.eye(nodes + 2, k=k) for k, w in zip((-1, 0, 1), _BASIS[3], strict=False))
+    system[0, :5] = system[-1, -5:] = (1, -4, 6, -4, 1)
+    return np.linalg.inv(system)[:, 1:-1]
+
+
+@partial(jax.jit, static_argnums=0)
+def _at_points(rule: Rule, surface: Surface, points: Any, groups: Any) -> Any:
+    return jax.lax.map(lambda raw: surface.log_likelihoods(rule, raw[groups]), points)
+
+
+def log_likelihoods_at(rule: Rule, surface: Surface, points: Array, groups: Array) -> Array:
+    """(points, participants), where participant i is at `points[:, groups[i]]`."""
+    size = min(_BLOCK, len(points))
+    padded = np.resize(points, (-(-len(points) // size), size, *points.shape[1:]))
+    return np.concatenate([_at_points(rule, surface, part, groups) for part in padded])[
+        : len(points)
+    ]
