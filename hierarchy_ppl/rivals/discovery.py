@@ -80,6 +80,8 @@ class Discovery(PartitionTheory):
         return by_state(self.world, self.posterior.state_rewards().to_numpy())
 
     def subgoal_scores(self) -> dict[State, float]:
+        diagnostics = self.posterior.diagnostics
+        self.caveat = "" if diagnostics.converged else diagnostics.verdict
         size = self.world.num_states
         edges = np.asarray(self.world.pairs[: len(self.world.edges)])
         rng = np.random.default_rng(self.seed)

@@ -184,6 +184,12 @@ def test_discovery_is_the_posterior_given_the_trials(monkeypatch, remembered):
     assert theory.reward_estimates() == pytest.approx(posterior.state_rewards().to_dict())
 
 
+def test_scores_from_an_unconverged_posterior_say_so(capsys):
+    flags = ["--set", "draws=10", "--set", "warmup=1", "--json"]
+    assert main(["subgoals", "solway2", *flags]) == 0
+    assert "converge" in json.loads(capsys.readouterr().out)["caveat"].lower()
+
+
 def test_replay_refuses_moves_that_are_not_probabilities():
     class Jumper(Theory):
         def next_move_probabilities(self, start, goal):
