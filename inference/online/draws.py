@@ -15,6 +15,9 @@ from hierarchy_ppl.inference.chains import derive_seed, on_all_cores
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
 from hierarchy_ppl.inference.moves.sweep import Draws
 from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.online.sums import pieces_of
+from hierarchy_ppl.inference.starts import relabel
+from hierarchy_ppl.inference.warm_up import warm_up
 from hierarchy_ppl.posterior.partitions import distinct_rows
 
 MAX_STATES = 10_000
@@ -25,6 +28,7 @@ _EXACT_SECONDS = 1.0
 _LEAST_WARM_UP = 400
 _MOST_RHAT = 1.05
 _MOST_WORK = 2e8  # states and pairs swept in one round: about half a minute
+_THREADED_WORK = 400
 _LEAST_RECAPTURED = 50
 
 
@@ -76,17 +80,25 @@ def _run_chains(target: Target, draws: int, thinning: int, seed: int) -> list[Ar
     stretch = max(_LEAST_WARM_UP, draws * thinning // 3) // 10
 
     def run_chain(chain: int, stop: threading.Event) -> Draws:
-        walk = walks.start(target, derive_seed(seed, chain))
+        walk = _start(target, derive_seed(seed, chain))
         for tenth in range(10):
             if not stop.is_set():
                 own = derive_seed(seed, chain, tenth)
-                walk = walks.warm_up(target, walk, own, stretch, tenth / 10)
+                walk = warm_up(target, walk, own, stretch, tenth / 10)
         wanted = 0 if stop.is_set() else draws
         return walks.draw(target, walk, derive_seed(seed, chain, 10), wanted, thinning)[1]
 
     runs = on_all_cores(run_chain, CHAINS)
     names = ("labels", "logits", "log_density")
     return [np.stack([getattr(run, name) for run in runs]) for name in names]
+
+
+def _start(target: Target, seed: int) -> walks.Walk:
+    """The moves are slow to mend a cluster in pieces where there are few edges, so cut it up."""
+    walk = walks.start(target, seed)
+    mended = relabel(pieces_of(target, walk.labels[None])[0])
+    is_better = target.penalty > 0 and walks.is_possible(target, mended)
+    return walk._replace(labels=mended) if is_better else walk
 
 
 def _rhat(series: Array) -> float:
@@ -101,11 +113,25 @@ def move(
     target: Target, labels: Array, logits: Array, sweeps: int, rng: np.random.Generator
 ) -> None:
     """Move each particle, in place, by MCMC that leaves the target's posterior as it is."""
-    blank = walks.blank(labels.shape[1])
-    for row, seed in enumerate(rng.integers(2**32, size=len(labels) if sweeps else 0).tolist()):
-        walk = blank._replace(labels=labels[row], logits=logits[row])
-        walk = walks.draw(target, walk, seed, 1, sweeps)[0]
-        labels[row], logits[row] = walk.labels, walk.logits
+    if not sweeps:
+        return
+    # The first sweep of a warm-up suits the mix of moves to a typical particle.
+    typical = np.argsort(labels.max(axis=1))[len(labels) // 2]
+    tuned = walks.blank(labels.shape[1])._replace(labels=labels[typical], logits=logits[typical])
+    tuned = warm_up(target, tuned, int(rng.integers(2**32)), 1, 0.0)
+    seeds = rng.integers(2**32, size=len(labels)).tolist()
+    # Threads pay only where a particle's sweeps outlast the Python around them.
+    threads = CHAINS if sweeps * (labels.shape[1] + len(target.pairs)) > _THREADED_WORK else 1
+
+    def move_some(first: int, stop: threading.Event) -> None:
+        for row in range(first, len(labels), threads):
+            if stop.is_set():
+                return
+            walk = tuned._replace(labels=labels[row], logits=logits[row])
+            walk = walks.draw(target, walk, seeds[row], 1, sweeps)[0]
+            labels[row], logits[row] = walk.labels, walk.logits
+
+    on_all_cores(move_some, threads)
 
 
 class Recapture(NamedTuple):
