@@ -12,6 +12,7 @@ from hierarchy_ppl.inference.starts import relabel
 from hierarchy_ppl.inference.surrogate import finish_target
 from hierarchy_ppl.inference.survey import Survey
 from hierarchy_ppl.inference.walks import Walk
+from hierarchy_ppl.inference.warm_up import warm_up
 
 NO_STATE = (
     "Warm-up found no state to which the model gives a positive density. Check its parameters, "
@@ -64,7 +65,7 @@ def advance(survey: Survey, request: Request) -> Reply:
     elif request.share < 1:
         walk = walks.short_block(target, walk, seed, float(request.share))
     elif progress < 1:
-        walk = walks.warm_up(target, walk, seed, 1, progress)
+        walk = warm_up(target, walk, seed, 1, progress)
     else:
         walk = walks.draw(target, walk, seed, 1, 1)[0]
     return _reply(target, walk, seed)

@@ -105,7 +105,7 @@ def run_mcmc(
         longer = longer_round(plan, diagnostics.min_ess, sweep_work * len(states))
         if diagnostics.converged or longer is None or len(states) == 1:
             break
-        plan, samples = longer, {}
+        plan, states, samples = longer, sampler.confer(states), {}
     if np.any(diverging):
         warnings.warn(
             f"NUTS diverged in {np.sum(diverging):,} of {np.size(diverging):,} draws, so the "

@@ -13,10 +13,12 @@ from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference import walks
 from hierarchy_ppl.inference.block import NO_STATE
 from hierarchy_ppl.inference.conditionals import complete
+from hierarchy_ppl.inference.landmarks import pooled
 from hierarchy_ppl.inference.moves.target import DENSITIES, Array, Target
 from hierarchy_ppl.inference.program import Program
 from hierarchy_ppl.inference.survey import Survey
 from hierarchy_ppl.inference.transition import HierarchyState, Transition
+from hierarchy_ppl.inference.warm_up import warm_up
 from hierarchy_ppl.worlds.world import World
 
 # Keys of a segment's record that are not sites.
@@ -35,6 +37,9 @@ class Sampler(Protocol):
     def draw(
         self, state: Any, seed: int, count: int, thinning: int
     ) -> tuple[Any, dict[str, Array]]: ...
+
+    def confer(self, states: list[Any]) -> list[Any]:
+        """Between rounds, let each chain know the landmarks that the others found."""
 
 
 def name_draws(survey: Survey, labels: Array, logits: Array, redrawn: Any) -> dict[str, Array]:
@@ -57,7 +62,7 @@ class ClosedSampler:
         return walks.start(self._target, seed, min(24 * len(self._target.reward_means), 6_000))
 
     def warm_up(self, state: walks.Walk, seed: int, sweeps: int, progress: float) -> walks.Walk:
-        return walks.warm_up(self._target, state, seed, sweeps, progress)
+        return warm_up(self._target, state, seed, sweeps, progress)
 
     def draw(
         self, state: walks.Walk, seed: int, count: int, thinning: int
@@ -68,6 +73,10 @@ class ClosedSampler:
         redrawn = complete(self._target, seed + 1, drawn.labels, drawn.logits)
         sites = name_draws(self._survey, drawn.labels, drawn.logits, redrawn)
         return state, sites | {LOG_DENSITY: drawn.log_density}
+
+    def confer(self, states: list[walks.Walk]) -> list[walks.Walk]:
+        shared = pooled([walk.landmarks for walk in states])
+        return [walk._replace(landmarks=shared) for walk in states]
 
 
 class CompiledKernel:
@@ -124,6 +133,10 @@ class KernelSampler:
                 records.append(state.z | {DIVERGING: diverged})
             sites = {name: np.stack([record[name] for record in records]) for name in records[0]}
             return jax.device_get(state), sites
+
+    def confer(self, states: list[HierarchyState]) -> list[HierarchyState]:
+        shared = pooled([state.walk.landmarks for state in states])
+        return [state._replace(walk=state.walk._replace(landmarks=shared)) for state in states]
 
 
 def held_values(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ MAX_LEVELS = 10
 
 _USUAL_BYTES = 400_000_000
 _USUAL_DRAWS, _FEWEST_DRAWS = 1_000, 50
-_WANTED_ESS = 600
+_WANTED_ESS = 1_500  # R-hat over many quantities needs well above the 400 that is required
 # A run extends itself until it has swept this many states and pairs in all: a few minutes.
 _EXTENSION_WORK = 2e9
 

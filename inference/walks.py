@@ -1,4 +1,4 @@
-"""One chain on a `Target`: its start, its warm-up, and which moves it makes how often."""
+"""One chain on a `Target`: its start, and which moves it makes how often."""
 
 from typing import Any, NamedTuple
 
@@ -7,9 +7,7 @@ import numpy as np
 from hierarchy_ppl.inference.landmarks import (
     Landmarks,
     atlas_of,
-    coarseness,
     no_landmarks,
-    with_visits,
 )
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.sweep import Draws, Schedule, run_sweeps
@@ -18,10 +16,6 @@ from hierarchy_ppl.inference.starts import starting_partition
 
 # Above this size a chain never meets a partition twice, nor has time to learn a bias.
 MOST_STATES_TO_EXPLORE = 1_000
-_EXPLORING_FROM, _EXPLORING_TO = 0.1, 0.9  # shares of warm-up
-_TEMPERATURE = 4.0
-_LEVELLED_NATS = 2.0
-_ASTRAY_NATS = 6.0
 
 
 class Walk(NamedTuple):
@@ -31,11 +25,13 @@ class Walk(NamedTuple):
     bias: Any  # (states + 1,): by coarseness; see `run_sweeps`
     landmarks: Landmarks
     typical_clusters: Any
+    stage: Any  # of warm-up; −1 before it
 
 
 def blank(size: int, most_landmarks: int = 0) -> Walk:
     landmarks = no_landmarks(size, most_landmarks * (size <= MOST_STATES_TO_EXPLORE))
-    return Walk(np.zeros(size, np.int32), np.zeros(4), np.zeros(size + 1), landmarks, np.ones(()))
+    labels, clusters = np.zeros(size, np.int32), np.sqrt(size)
+    return Walk(labels, np.zeros(4), np.zeros(size + 1), landmarks, clusters, np.float64(-1))
 
 
 def start(target: Target, seed: int, most_landmarks: int = 0) -> Walk:
@@ -46,41 +42,11 @@ def start(target: Target, seed: int, most_landmarks: int = 0) -> Walk:
     )
 
 
-def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float) -> Walk:
-    """Make `sweeps` sweeps and tune; `progress` is the share of warm-up that is already done."""
-    if progress >= _EXPLORING_TO:
-        return draw(target, _off_the_barriers(target, walk, seed), seed, 1, sweeps)[0]
-    if progress < _EXPLORING_FROM or len(walk.labels) > MOST_STATES_TO_EXPLORE:
-        walk = run(target, walk, schedule_for(target, walk), seed, 1, sweeps)[0]
-        return walk._replace(typical_clusters=np.float64(walk.labels.max() + 1))
-    bias, schedule = walk.bias.copy(), schedule_for(target, walk)
-    walk, drawn, _ = run(target, walk, schedule, seed, sweeps, 1, bias, _TEMPERATURE)
-    clusters = np.mean(drawn.labels.max(axis=1) + 1)
-    clusters += (walk.typical_clusters - clusters) * np.exp(-sweeps / 200)
-    landmarks = with_visits(walk.landmarks, drawn.labels, drawn.log_density)
-    return walk._replace(bias=bias, landmarks=landmarks, typical_clusters=clusters)
-
-
-def _off_the_barriers(target: Target, walk: Walk, seed: int) -> Walk:
-    """Exploring can end where sweeps all but never count. Go back to where the mass is."""
-    limit = walk.bias.min() + _ASTRAY_NATS
-    if walk.bias[coarseness(walk.labels[None])[0]] <= limit:
-        return walk
-    labels = walk.landmarks.labels.astype(np.int32)
-    heights = np.where(walk.bias[coarseness(labels)] <= limit, walk.landmarks.heights, -np.inf)
-    if not np.isfinite(heights).any():
-        return walk._replace(bias=np.zeros_like(walk.bias))
-    chosen = np.argmax(heights + np.random.default_rng(seed).gumbel(size=len(heights)))
-    return move_densities(target, walk._replace(labels=labels[chosen]), seed)
-
-
 def draw(
     target: Target, walk: Walk, seed: int, count: int, thinning: int
 ) -> tuple[Walk, Draws, int]:
     """The next `count` draws, and the number of sweeps that they took."""
-    # Levelling the deepest part of the bias lets most sweeps near the posterior's peaks count.
-    bias = np.maximum(walk.bias, min(walk.bias.min() + _LEVELLED_NATS, 0.0))
-    return run(target, walk, schedule_for(target, walk), seed, count, thinning, bias)
+    return run(target, walk, schedule_for(target, walk), seed, count, thinning, walk.bias)
 
 
 def short_block(target: Target, walk: Walk, seed: int, share: float) -> Walk:
@@ -130,12 +96,12 @@ def run(
     bias: Array | None = None,
     temperature: float = 0.0,
 ) -> tuple[Walk, Draws, int]:
-    """`run_sweeps` from a walk, which is left as it is."""
+    """`run_sweeps` from a walk. With a `temperature`, it changes `bias` in place."""
     labels = np.array(walk.labels, np.int32)
     with np.errstate(divide="ignore"):
         held = np.log(target.densities) - np.log1p(-target.densities)
     logits = np.where(target.priors[:, 0] > 0, walk.logits, held).clip(-LOGIT_LIMIT, LOGIT_LIMIT)
-    bias = np.zeros(len(labels) + 1) if bias is None else bias
+    bias = np.zeros(len(labels) + 1) if bias is None else np.require(bias, float, "CW")
     atlas = atlas_of(walk.landmarks, bias)
     drawn = Draws(np.empty((count, len(labels)), np.int32), np.empty((count, 4)), np.empty(count))
     made = run_sweeps(

@@ -22,7 +22,7 @@ from hierarchy_ppl.inference.moves.single_state import gibbs, jump
 from hierarchy_ppl.inference.moves.split_merge import split_merge
 from hierarchy_ppl.inference.moves.target import Array, Target
 
-_BIAS_STEP = 0.25
+_BIAS_STEP = 1 / 16  # for each unit of temperature
 _LONGEST_EXCURSION = 300
 
 
@@ -108,7 +108,7 @@ def run_sweeps(
             made, uncounted = made + 1, uncounted + 1
             step = coarseness(totals, totals.inside_pairs)
             if is_learning:
-                bias[step] -= _BIAS_STEP * exp(bias[step] / temperature)
+                bias[step] -= _BIAS_STEP * temperature * exp(bias[step] / temperature)
                 chain.tables[BIAS, step] = bias[step]
             if is_learning or np.random.random() < exp(lowest - bias[step]):
                 read_state(chain, labels, logits)

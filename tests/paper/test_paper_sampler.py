@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import networkx as nx
 import numpy as np
 import pytest
+from monte_carlo import MOST_ERRORS, errors, label_free
 from scipy.special import expit
 from small_targets import brute_force, plain_target, random_target
 
@@ -15,22 +16,6 @@ from hierarchy_ppl.inference.exact import enumerate_posterior
 from hierarchy_ppl.inference.moves.target import ADJACENT_LINKS, IMPOSSIBLE, NO_LINKS, RANDOM_LINKS
 from hierarchy_ppl.inference.paper import MAX_STATES, reassign, run, run_paper_chain, state, walks
 from hierarchy_ppl.inference.program import closed_target
-
-# The errors are Student's t with 29 degrees of freedom, which passes 5 once in 40,000.
-BATCHES, MOST_ERRORS = 30, 5.0
-
-
-def errors(draws, expected):
-    """Distances from the truth, in standard errors estimated from batch means."""
-    batches = draws.reshape(BATCHES, -1, draws.shape[1]).mean(axis=1)
-    # An event too rare to be seen has no spread.
-    spread = batches.std(axis=0, ddof=1) / np.sqrt(BATCHES) + 10 / len(draws)
-    return np.abs(batches.mean(axis=0) - expected) / spread
-
-
-def label_free(labels):
-    first, second = np.triu_indices(labels.shape[1], 1)
-    return np.column_stack([labels[:, first] == labels[:, second], labels.max(axis=1)])
 
 
 def worst_error(target, drawn):

@@ -1,0 +1,164 @@
+"""Each move alone must leave the exact posterior unchanged, and must not once it is broken."""
+
+import inspect
+import types
+
+import networkx as nx
+import numba
+import numpy as np
+import pytest
+from monte_carlo import MOST_ERRORS, errors, label_free
+from scipy.special import expit
+from small_targets import plain_target, random_target
+
+from hierarchy_ppl.inference import walks
+from hierarchy_ppl.inference.conditionals import complete
+from hierarchy_ppl.inference.exact import enumerate_posterior
+from hierarchy_ppl.inference.landmarks import Landmarks, atlas_of
+from hierarchy_ppl.inference.moves import leap, patch, single_state, split_merge
+from hierarchy_ppl.inference.moves.build import build_chain, read_state
+from hierarchy_ppl.inference.moves.sweep import Schedule
+from hierarchy_ppl.inference.starts import prior_partition
+from hierarchy_ppl.inference.warm_up import warm_up
+
+# A loop with a chord, a dead-end branch, a hidden pair, tasks and rewards.
+EDGES = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (1, 3), (4, 5), (5, 6)]
+WORLD = plain_target(
+    7,
+    EDGES,
+    [(0, 2, 2), (5, 6, 1)],
+    [(2, 6)],
+    reward_means=np.linspace(-1, 1, 7),
+    reward_precisions=np.full(7, 0.5),
+)
+LOOSE = WORLD._replace(penalty=0.4)
+SCHEDULES = {
+    "gibbs": Schedule(scans=1),
+    "jump": Schedule(jumps=8),
+    "patch": Schedule(patches=20),
+    "joint patch": Schedule(patches=20, joint_share=1.0),
+    "near split-merge": Schedule(split_merges=4),
+    "far split-merge": Schedule(split_merges=4, far_share=1.0),
+    "joint split-merge": Schedule(split_merges=4, far_share=0.3, joint_share=1.0),
+    "short block": Schedule(1, 2, 4, 3, 0.2, 0.5, random_moves=5),
+    "leap": Schedule(),
+}
+
+
+def landmarks_of(exact, count=40):
+    """Heights that are wrong on purpose: they may change the speed, but not the answer."""
+    heights = np.random.default_rng(0).normal(size=count)
+    return Landmarks(exact.labels[:count].astype(np.int32), heights)
+
+
+def drift(target, exact, advance, count):
+    """Start from independent exact draws, and measure how far the moves take their means."""
+    labels, logits = exact.draw(count, np.random.default_rng(1))
+    moved = [advance(index, labels[index].astype(np.int32), logits[index]) for index in range(count)]
+    after, after_logits = map(np.array, zip(*moved, strict=True))
+    assert (after != labels).any(axis=1).mean() > 0.2, "the move hardly moved"
+    truth = np.append(exact.probabilities @ label_free(exact.labels), exact.density_means)
+    return errors(np.column_stack([label_free(after), expit(after_logits)]), truth).max()
+
+
+@pytest.mark.parametrize("target", [WORLD, LOOSE], ids=["connected", "low penalty"])
+@pytest.mark.parametrize("move", SCHEDULES)
+def test_each_move_keeps_the_posterior(move, target):
+    exact, blank = enumerate_posterior(target), walks.blank(7)
+    if move == "leap":
+        blank = blank._replace(landmarks=landmarks_of(exact))
+
+    def advance(seed, labels, logits):
+        walk = blank._replace(labels=labels, logits=logits)
+        return walks.run(target, walk, SCHEDULES[move], seed, 1, 12)[0][:2]
+
+    assert drift(target, exact, advance, 4_500) < MOST_ERRORS
+
+
+def mutant(module, name, right, wrong):
+    source = inspect.getsource(module)
+    assert right in source
+    copy = types.ModuleType("mutant")
+    exec(source.replace(right, wrong), vars(copy))
+    return getattr(copy, name)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "right", "wrong"),
+    [
+        (single_state, "jump", "margin = hastings + ", "margin = "),
+        (split_merge, "split_merge", "hastings -= _LOG_MERGE_SHARE", "pass"),
+        (patch, "move_patch", "hastings += log(product * ways_back / ways_there)", "pass"),
+        (leap, "leap", "margin = hastings + ", "margin = "),
+    ],
+    ids=["jump", "split-merge", "patch", "leap"],
+)
+def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
+    exact, move = enumerate_posterior(WORLD), mutant(module, name, right, wrong)
+    atlas = atlas_of(landmarks_of(exact), np.zeros(8))
+    arguments = {"jump": (), "split_merge": (0.2, False), "move_patch": (0.0,), "leap": (atlas,)}
+
+    @numba.njit
+    def repeat(chain, seed, labels, logits, arguments):
+        np.random.seed(seed)
+        for _ in range(200):
+            move(chain, *arguments)
+        read_state(chain, labels, logits)
+
+    def advance(seed, labels, logits):
+        logits = logits.copy()
+        repeat(build_chain(WORLD, labels, logits), seed, labels, logits, arguments[name])
+        return labels, logits
+
+    assert drift(WORLD, exact, advance, 4_500) > MOST_ERRORS
+
+
+def test_a_rough_bias_changes_nothing():
+    exact = enumerate_posterior(WORLD)
+    bias = -np.array([0.0, 2.5, 0.3, 1.0, 3.0, 0.0, 2.0, 0.5])
+    walk = walks.blank(7)._replace(bias=bias, landmarks=landmarks_of(exact))
+    _, drawn, made = walks.draw(WORLD, walk, 0, 30_000, 1)
+    assert made > 45_000
+    truth = exact.probabilities @ label_free(exact.labels)
+    assert errors(label_free(drawn.labels), truth).max() < MOST_ERRORS
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_small_world_matches_enumeration(seed):
+    rng = np.random.default_rng(seed)
+    target = random_target(rng, int(rng.integers(1, 8)))
+    exact, walk = enumerate_posterior(target), walks.start(target, seed, 100)
+    for tenth in range(10):
+        walk = warm_up(target, walk, 10 * seed + tenth, 100, tenth / 10)
+    drawn = walks.draw(target, walk, 1_000 + seed, 12_000, 1)[1]
+    redrawn = complete(target, seed, drawn.labels, drawn.logits)
+    comparisons = [
+        (label_free(drawn.labels), exact.probabilities @ label_free(exact.labels)),
+        (expit(drawn.logits), exact.density_means),
+        (redrawn.mu, exact.reward_means),
+    ]
+    if len(target.pairs):
+        comparisons.append((redrawn.bridges, exact.bridge_probabilities))
+    assert max(errors(*pair).max() for pair in comparisons) < MOST_ERRORS
+
+
+def test_running_counts_stay_true_on_a_larger_world():
+    rng, pairs = np.random.default_rng(0), list(nx.gnm_random_graph(60, 110, seed=0).edges)
+    target = plain_target(60, pairs[:90], rng.integers(60, size=(20, 3)), pairs[90:], penalty=0.05)
+    walk, schedule = walks.start(target, 0), Schedule(1, 20, 40, 10, 0.3, 0.5)
+    for seed in range(10):
+        walk, drawn, _ = walks.run(target, walk, schedule, seed, 1, 30)
+        held = target._replace(priors=np.zeros((4, 2)), densities=expit(walk.logits))
+        recounted = walks.run(held, walk, Schedule(), 0)[1].log_density[0]
+        priors = np.log(expit(walk.logits) * expit(-walk.logits)).sum()
+        assert drawn.log_density[0] == pytest.approx(recounted + priors, abs=1e-6)
+
+
+def test_starts_from_the_prior_follow_it():
+    rng = np.random.default_rng(0)
+    target = random_target(rng, 5, penalty=0.0, has_edges=False, link_rule=0)
+    target = target._replace(tasks=target.tasks[:0], reward_precisions=np.zeros(5))
+    exact = enumerate_posterior(target)
+    starts = np.array([prior_partition(target, rng) for _ in range(3_000)])
+    truth = exact.probabilities @ label_free(exact.labels)
+    assert errors(label_free(starts), truth).max() < MOST_ERRORS
