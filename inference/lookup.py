@@ -48,15 +48,19 @@ def load_model(model: ModelLike) -> Model:
 
 def check_parameters(model: Model, parameters: Mapping[str, Any]) -> None:
     """Refuse a parameter that the model does not take, naming those that it does."""
-    declared = list(inspect.signature(model.function).parameters.values())[1:]
+    signature = inspect.signature(model.function)
+    declared = list(signature.parameters.values())[1:]
     names = [item.name for item in declared if item.kind is not item.VAR_KEYWORD]
     if len(names) < len(declared):
-        if model.function not in BUILT_IN.values():
-            return
-        # The built-in variants hand the rest on to `tomov`.
+        # The built-in variants hand the rest on to `tomov`. A user's may take anything.
         inherited = list(inspect.signature(models.tomov.model).parameters)[1:]
-        names = list(dict.fromkeys(names + inherited))
+        others = inherited if model.function in BUILT_IN.values() else list(parameters)
+        names = list(dict.fromkeys(names + others))
     for name in parameters:
         if name not in names:
             known = f"It has {', '.join(names)}." if names else "It has none."
             raise InputError(f"The model {model.name} has no parameter {name!r}. {known}")
+    try:
+        signature.bind(None, **parameters)
+    except TypeError as error:
+        raise ModelError(f"{model.name} cannot be called as model(world): {error}.") from None

@@ -64,7 +64,9 @@ def worst_drift(generated, parameters):
         _, bridges, theta, mu = complete(target, index, walk.labels[None], walk.logits[None])
         before = data["cluster"], densities, data["bridges"], data["theta"], data["mu"]
         after = walk.labels, expit(walk.logits), bridges[0], theta[0], mu[0]
-        differences.append(np.subtract(*(statistics(blank.pairs, data, *x) for x in (after, before))))
+        differences.append(
+            np.subtract(*(statistics(blank.pairs, data, *x) for x in (after, before)))
+        )
     return errors(np.array(differences), 0.0).max()
 
 

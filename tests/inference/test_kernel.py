@@ -37,7 +37,17 @@ def test_it_matches_the_exact_posterior(module):
     mcmc = mcmc_of(module.model, 4_500)
     mcmc.run(jax.random.key(0), WORLD, alpha=2.0, extra_fields=["accept_prob"])
     draws, exact = mcmc.get_samples(), hp.infer(WORLD, model=module.model, alpha=2.0)
-    assert set(draws) == {"cluster", "p", "q", "p_high", "p_task", "links", "bridges", "theta", "mu"}
+    assert set(draws) == {
+        "cluster",
+        "p",
+        "q",
+        "p_high",
+        "p_task",
+        "links",
+        "bridges",
+        "theta",
+        "mu",
+    }
     assert draws["p"].dtype == jnp.float64 and np.all(mcmc.get_extra_fields()["accept_prob"] == 1)
     labels, weights = exact.partitions()
     assert errors(label_free(draws["cluster"]), weights @ label_free(labels)).max() < MOST_ERRORS

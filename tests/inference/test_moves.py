@@ -54,7 +54,9 @@ def landmarks_of(exact, count=40):
 def drift(target, exact, advance, count):
     """Start from independent exact draws, and measure how far the moves take their means."""
     labels, logits = exact.draw(count, np.random.default_rng(1))
-    moved = [advance(index, labels[index].astype(np.int32), logits[index]) for index in range(count)]
+    moved = [
+        advance(index, labels[index].astype(np.int32), logits[index]) for index in range(count)
+    ]
     after, after_logits = map(np.array, zip(*moved, strict=True))
     assert (after != labels).any(axis=1).mean() > 0.2, "the move hardly moved"
     truth = np.append(exact.probabilities @ label_free(exact.labels), exact.density_means)

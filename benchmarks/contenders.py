@@ -1,0 +1,97 @@
+"""The samplers that are compared. Each runs four chains from dispersed starts."""
+
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import stock_numpyro
+from numpy.typing import NDArray
+
+import hierarchy_ppl as hp
+from hierarchy_ppl.inference import HierarchyGibbs, walks
+from hierarchy_ppl.inference.moves.sweep import Schedule
+from hierarchy_ppl.inference.paper import run_paper_chain
+from hierarchy_ppl.inference.program import closed_target
+from hierarchy_ppl.models import tomov
+
+CHAINS = 4
+
+
+class Run(NamedTuple):
+    labels: NDArray[Any]  # (chains, draws, states)
+    seconds: float  # of CPU, warm-up included
+    compile_seconds: float
+
+
+Contender = Callable[[hp.World, int, int], Run]
+
+
+def _timed(sample: Callable[[int, int], Any], draws: int, seed: int) -> Run:
+    began = time.process_time()
+    sample(4, seed)
+    compiled = time.process_time()
+    labels = np.array(sample(draws, seed))
+    return Run(labels, time.process_time() - compiled, compiled - began)
+
+
+def infer(world: hp.World, draws: int, seed: int) -> Run:
+    def sample(draws: int, seed: int) -> Any:
+        posterior = hp.infer(world, method="mcmc", warmup=draws // 4, draws=draws, seed=seed)
+        return posterior.samples["cluster"]
+
+    return _timed(sample, draws, seed)
+
+
+def single_state_gibbs(world: hp.World, draws: int, seed: int) -> Run:
+    target, gibbs = closed_target("tomov", world, {}), Schedule(scans=1)
+
+    def chain(draws: int, seed: int) -> Any:
+        walk = walks.run(target, walks.start(target, seed), gibbs, 2 * seed, 1, draws // 4)[0]
+        return walks.run(target, walk, gibbs, 2 * seed + 1, draws)[1].labels
+
+    return _timed(partial(_each_chain, chain), draws, seed)
+
+
+def paper(world: hp.World, draws: int, seed: int) -> Run:
+    target = closed_target("tomov", world, {})
+
+    def chain(draws: int, seed: int) -> Any:
+        return run_paper_chain(target, seed, draws // 4, draws).labels
+
+    return _timed(partial(_each_chain, chain), draws, seed)
+
+
+def _each_chain(chain: Callable[[int, int], Any], draws: int, seed: int) -> list[Any]:
+    return [chain(draws, CHAINS * seed + index) for index in range(CHAINS)]
+
+
+@cache
+def _compile(make: Callable[[hp.World], Any], world: hp.World, draws: int) -> tuple[Any, float]:
+    kernel, began = make(world), time.process_time()
+
+    def chain(key: jax.Array) -> jax.Array:
+        def step(state: Any, _: None) -> tuple[Any, jax.Array]:
+            state = kernel.sample(state, (world,), {})
+            return state, state.z["cluster"]
+
+        first = kernel.init(key, draws // 4, None, (world,), {})
+        return jax.lax.scan(step, first, length=draws + draws // 4)[1][-draws:]
+
+    return jax.jit(chain).lower(jax.random.key(0)).compile(), time.process_time() - began
+
+
+def _numpyro_kernel(make: Callable[[hp.World], Any], world: hp.World, draws: int, seed: int) -> Run:
+    with jax.enable_x64():
+        chain, compile_seconds = _compile(make, world, draws)
+        keys = list(jax.random.split(jax.random.key(seed), CHAINS))
+        began = time.process_time()
+        labels = np.array([chain(key) for key in keys])
+    return Run(labels, time.process_time() - began, compile_seconds)
+
+
+kernel = partial(_numpyro_kernel, lambda world: HierarchyGibbs(tomov.model))
+discrete_hmc_gibbs = partial(_numpyro_kernel, stock_numpyro.discrete_hmc_gibbs)
+mixed_hmc = partial(_numpyro_kernel, stock_numpyro.mixed_hmc)

@@ -1,0 +1,110 @@
+"""How well, and how soon, planted or known groups are found, beside other tools."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
+import hierarchy_ppl as hp
+
+COMMAND = (sys.executable, "-m", "hierarchy_ppl")
+
+
+def measure(command: Sequence[Any]) -> tuple[str, float, float]:
+    """A command's output, wall seconds and peak memory in GB."""
+    began = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout is not None
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return output, time.perf_counter() - began, usage.ru_maxrss * unit / 1e9
+
+
+def graph_tool(python: str, world: hp.World, kind: str) -> dict[str, Any] | None:
+    if subprocess.run([python, "-c", "import graph_tool"], capture_output=True).returncode:
+        print("graph-tool is skipped: install it from conda-forge, and pass --graph-tool PYTHON.")
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(edges := Path(folder, "edges.npy"), world.pairs)
+        script = Path(__file__).with_name("graph_tool_baseline.py")
+        return dict(json.loads(measure([python, script, edges, kind])[0]))
+
+
+def _attribute(world: hp.World, name: str) -> list[Any]:
+    return [value for _, value in world.graph.nodes(data=name)]
+
+
+def rooms(python: str) -> pd.DataFrame:
+    """The whole command, from reading a CSV file to writing the report."""
+    rows = []
+    for size in (10_000, 100_000):
+        world = hp.load_world(f"rooms{size}")
+        truth = _attribute(world, "community")
+        with tempfile.TemporaryDirectory() as folder:
+            edges = Path(folder, "edges.csv")
+            pd.DataFrame(world.edges, columns=["source", "target"]).to_csv(edges, index=False)
+            options = "--chains", 2, "--warmup", 30, "--draws", 30, "--json", "--out", folder
+            output, seconds, memory = measure([*COMMAND, "infer", edges, *options])
+        result = json.loads(output)
+        score = adjusted_rand_score(truth, [result["partition"][name] for name in world.names])
+        rows.append((size, "infer", score, result["seconds"]["sampling"], seconds, memory))
+        if size == 10_000 and (fit := graph_tool(python, world, "PPBlockState")):
+            score = adjusted_rand_score(truth, fit["labels"])
+            rows.append((size, "graph-tool PPBlockState", score, fit["seconds"], np.nan, np.nan))
+    return pd.DataFrame(rows, columns=["states", "tool", "ARI", "fit s", "command s", "peak GB"])
+
+
+def football(python: str, path: Path) -> pd.DataFrame:
+    world = hp.load_world(path)
+    found = {"infer": list(hp.infer(world).point_estimate().partition.values())}
+    louvain = hp.Hierarchy(world, nx.community.louvain_communities(world.graph, seed=0))
+    found["Louvain"] = list(louvain.partition.values())
+    for kind in ("PPBlockState", "BlockState"):
+        if fit := graph_tool(python, world, kind):
+            found[f"graph-tool {kind}"] = fit["labels"]
+    truth = _attribute(world, "value")
+    rows = [(tool, len(set(x)), adjusted_rand_score(truth, x)) for tool, x in found.items()]
+    return pd.DataFrame(rows, columns=["tool", "clusters", "ARI"])
+
+
+def nesting() -> pd.DataFrame:
+    """`levels="auto"` on the Towers of Hanoi, whose true levels have 3, 9, 27, … clusters."""
+    rows = []
+    for discs in (4, 5):
+        world = hp.load_world(f"hanoi{discs}")
+        posterior = hp.infer(world, levels="auto")
+        estimate = posterior.point_estimate()
+        truths = list(zip(*_attribute(world, "nesting"), strict=True))
+        for level, partition in enumerate([estimate.partition, *estimate.upper], start=1):
+            labels = list(partition.values())
+            scores = {len(set(t)): adjusted_rand_score(t, labels) for t in truths}
+            best = max(scores, key=scores.__getitem__)
+            converged = posterior.diagnostics.converged
+            rows.append((discs, converged, level, len(set(labels)), best, scores[best]))
+    columns = ["discs", "converged", "level", "clusters", "nearest true level", "ARI"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def start_up() -> pd.DataFrame:
+    commands = {
+        "import numpyro, arviz": (sys.executable, "-W", "ignore", "-c", "import numpyro, arviz"),
+        "infer schapiro --method mcmc": (*COMMAND, "infer", "schapiro", "--method", "mcmc"),
+        "--help": (*COMMAND, "--help"),
+    }
+    rows = [(name, min(measure(line)[1] for _ in range(3))) for name, line in commands.items()]
+    table = pd.DataFrame(rows, columns=["command", "seconds"])
+    table["× import"] = table["seconds"] / table["seconds"].iloc[0]
+    return table

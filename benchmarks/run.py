@@ -1,0 +1,52 @@
+"""Run the benchmarks of inference, each beside its baselines, and print their tables."""
+
+import argparse
+import platform
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import convergence
+import joblib
+import mixing
+import pandas as pd
+import recovery
+
+from hierarchy_ppl import InputWarning
+from hierarchy_ppl.worlds.study_graphs import STUDY_GRAPHS
+
+REAL_GRAPHS = ("dolphins.gml", "lesmis.graphml", "football.gml", "london_underground.csv")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="the sections to run (default: all)")
+    parser.add_argument("--graphs", type=Path, help=f"a folder with {', '.join(REAL_GRAPHS)}")
+    parser.add_argument("--graph-tool", default=sys.executable, help="a Python that has graph-tool")
+    arguments = parser.parse_args()
+    real = [arguments.graphs / name for name in REAL_GRAPHS] if arguments.graphs else []
+    sections: dict[str, Callable[[], pd.DataFrame]] = {
+        "ess": mixing.effective_draws,
+        "truth": mixing.time_to_truth,
+        "hanoi": mixing.hanoi,
+        "start-up": recovery.start_up,
+        "rooms": lambda: recovery.rooms(arguments.graph_tool),
+        "nesting": recovery.nesting,
+        "convergence": lambda: convergence.two_seeds([*STUDY_GRAPHS, *real]),
+    }
+    if real:
+        sections["football"] = lambda: recovery.football(arguments.graph_tool, real[2])
+    else:
+        print("The real graphs are skipped: pass --graphs DIR.")
+    for name in set(arguments.only) - set(sections):
+        parser.error(f"{name!r} is not one of {', '.join(sections)}")
+    warnings.simplefilter("ignore", InputWarning)
+    print(f"{platform.platform()}, {joblib.cpu_count()} cores, Python {platform.python_version()}")
+    for name in arguments.only or sections:
+        table = sections[name]().to_string(index=False, float_format="{:.4g}".format)
+        print(f"\n## {name}\n{table}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
