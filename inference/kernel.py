@@ -99,8 +99,11 @@ class HierarchyGibbs(MCMCKernel):
     ) -> Callable[[dict[str, Array]], dict[str, Array]]:
         def add_deterministic(values: dict[str, Array]) -> dict[str, Array]:
             sites = terms.run(partial(self._model, *model_args, **model_kwargs), values)
-            return values | {
-                name: site["value"] for name, site in sites.items() if site["type"] != "sample"
+            derived = {name: site["value"] for name, site in sites.items() if "fn" not in site}
+            # NumPyro's summaries cannot take booleans.
+            return derived | {
+                name: value.astype("int8") if value.dtype == bool else value
+                for name, value in values.items()
             }
 
         return add_deterministic

@@ -94,7 +94,7 @@ def test_another_participant_is_not_traced_again():
     means = []
     for reward in (60.0, -60.0):
         mcmc.run(jax.random.key(0), WORLD.replace(tasks=[(1, 5)], rewards=[(6, reward)]))
-        means.append((float(mcmc.get_samples()["mu"][:, 6].mean()), len(steps)))
+        means.append((float(mcmc.get_samples()["mu"][:, WORLD.index(6)].mean()), len(steps)))
     assert means[0][0] > 40 and means[1][0] < -40 and means[0][1] == means[1][1]
 
 

@@ -69,7 +69,7 @@ def brute_force(model, scalars, vectors):
             weights = np.prod(list(itertools.product(WEIGHTS, repeat=len(group))), axis=1)
             if group == ("alpha",):
                 grid, weights = 2 * grid / (1 - grid), 2 * weights / (1 - grid[0]) ** 2
-            values = dict(zip(group, grid, strict=True))
+            values = dict(zip(group, jnp.asarray(grid), strict=True))
             scores = jax.vmap(score, (0, None))(values, origin) + np.log(weights) - base
             total += jax.nn.logsumexp(scores)
             means |= {name: jax.nn.softmax(scores) @ values[name] for name in group}
