@@ -1,0 +1,97 @@
+"""Rerun the published studies, and print people, the published model and ours side by side.
+
+With --out, it writes report.html, the tables as CSV and the figures as PNG.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+from typing import TYPE_CHECKING, Any
+
+from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.cli import options
+from hierarchy_ppl.cli.output import Output
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.reproduction import Reproduction
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "studies",
+        nargs="*",
+        metavar="STUDY",
+        help="sim1 to sim5, exp1 to exp8, neural or solway (default: all)",
+    )
+    parser.add_argument(
+        "--human-data",
+        metavar="DIR",
+        help="a folder of the participants' data, to pair with and to recompute their statistics",
+    )
+    parser.add_argument(
+        "--side",
+        nargs="*",
+        action="extend",
+        metavar="NAME",
+        help="add side analyses: all, or any of adjacent, paper_sampler, alpha, three_levels, "
+        "random_rewards, mixture, inverting_lapse and denser_graph",
+    )
+    parser.add_argument(
+        "--theories",
+        nargs="*",
+        action="extend",
+        metavar="NAME|FILE.py",
+        help="run theories through the same studies: all that are built in, or those named",
+    )
+    parser.add_argument(
+        "--schedules",
+        type=options.whole_number(8),
+        default=200,
+        metavar="N",
+        help="random schedules that an expected value averages over (default: 200)",
+    )
+    options.add_seed(parser)
+    parser.add_argument("--out", metavar="DIR", help="a folder for the page, tables and figures")
+
+
+def run(arguments: argparse.Namespace) -> Output:
+    has_out = arguments.out is not None
+    with staged_folder(arguments.out) if has_out else contextlib.nullcontext() as folder:
+        from hierarchy_ppl.reproduction.run import STUDIES, reproduce
+
+        done = reproduce(
+            arguments.studies or STUDIES,
+            human_data=arguments.human_data,
+            side=_named_or_all(arguments.side),
+            theories=_named_or_all(arguments.theories),
+            schedules=arguments.schedules,
+            seed=arguments.seed,
+            progress=sys.stderr.isatty(),
+        )
+        if folder is not None:
+            done.save(folder)
+    written = f"\nWrote report.html, the tables and figures/ in {arguments.out}" * has_out
+    return Output(_as_data(done), f"{done}{written}")
+
+
+def _named_or_all(names: list[str] | None) -> list[str] | bool:
+    if names is None:
+        return False
+    return True if not names or "all" in map(str.lower, names) else names
+
+
+def _as_data(done: Reproduction) -> dict[str, Any]:
+    results = done.results
+    data: dict[str, Any] = {
+        "studies": {name: [row._asdict() for row in each.rows] for name, each in results.items()},
+        "verdicts": {name: each.verdict for name, each in results.items()},
+        "notes": {name: each.notes for name, each in results.items()},
+        "counts": done.counts(),
+        "side": [row._asdict() for row in done.side],
+        "theories": [row._asdict() for row in done.theories],
+    }
+    if "solway" in results:
+        data["optimal"] = results["solway"].details
+    return data

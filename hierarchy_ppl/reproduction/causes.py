@@ -1,0 +1,56 @@
+"""Why a measure that is not reproduced differs from the published figure."""
+
+_INVERTING_LAPSE = (
+    "The paper's bars match a lapse that inverts the response, where its text has a fair coin; "
+    "that shrinks an effect to a third (side analysis inverting_lapse)."
+)
+_STUCK_CHAINS = (
+    "With tasks, the authors' chains stay in whichever partition they first reach, which dilutes "
+    "the effect. The converged posterior is all but certain of the trained clusters, so only "
+    "lapses go the other way (side analysis paper_sampler)."
+)
+_OTHER_SAMPLER = (
+    "The published figure is one run of a sampler that does not target this posterior, and does "
+    "not converge."
+)
+_CAUSES = {
+    "sim1": _INVERTING_LAPSE,
+    "sim4": (
+        "The posterior prefers nine triangles to three blocks, and both routes cross as many "
+        "triangles. Most of the authors' chains ended at the three blocks, a minor mode (side "
+        "analyses paper_sampler, three_levels and alpha)."
+    ),
+    "sim5": _INVERTING_LAPSE,
+    **dict.fromkeys(("exp1", "exp2", "exp3", "exp4", "exp5"), _STUCK_CHAINS),
+    "exp7": (
+        "Ten rewards say little about the partition. The published run was a high draw even for "
+        "the authors' own hierarchies, whose expected rate is 0.58."
+    ),
+    "exp8": (
+        "The published counts come from a separate program, which scores a pair by the mean "
+        "negative log density, not by an entropy, and has other terms than the paper's model."
+    ),
+    "neural": "The paper describes this panel, and gives no rule or rate for it.",
+    "solway": "The partition that was found differs from the published one.",
+}
+_NO_FIGURE = "No model figure was published, so only the direction can be judged."
+# By study and the start of the measure's name.
+_EXCEPTIONS = {
+    ("neural", "E"): (
+        "Which particle leads, and so where the spikes fall, changes from run to run. The plot is "
+        "one run, with particles moved by the authors' sampler and not by ours; we have not "
+        "isolated which of the two matters."
+    ),
+    ("neural", "F"): _NO_FIGURE,
+    ("solway", "exp"): _NO_FIGURE,
+    ("exp2", "control"): _OTHER_SAMPLER,
+    ("exp5", "control"): _OTHER_SAMPLER,
+    **{("exp3", f"probe {number}"): _OTHER_SAMPLER for number in (1, 2, 3)},
+}
+
+
+def cause_of(study: str, measure: str) -> str:
+    for (name, start), cause in _EXCEPTIONS.items():
+        if name == study and measure.startswith(start):
+            return cause
+    return _CAUSES.get(study, _OTHER_SAMPLER)

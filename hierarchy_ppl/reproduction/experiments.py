@@ -1,0 +1,168 @@
+"""Experiments 1–8 of Tomov, Yagati, Kumar, Yang and Gershman (2020).
+
+The schedules and counts are theirs, from the paper's text and plots and from the data at
+github.com/tomov/chunking. Exp 8's data are Wanqian Yang's.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from hierarchy_ppl.reproduction.published import Finding, Published, counted, world_named
+from hierarchy_ppl.studies import (
+    Condition,
+    Correlation,
+    Difference,
+    FirstMove,
+    PairToReveal,
+    Rate,
+    RicherState,
+    Schedule,
+    Slope,
+    Stage,
+)
+from hierarchy_ppl.studies.rules import Scores
+
+TEST_TASK, COUNTED_MOVE = (6, 1), 5
+TO_FIVE = FirstMove(*TEST_TASK, COUNTED_MOVE)
+PAPER_ESTIMATOR = "paper's estimator"
+
+
+def _training(*tasks: tuple[int, int], each: int = 20, random: int = 20) -> Stage:
+    return Stage([(*task, each) for task in tasks], random=random)
+
+
+THREE_LINES = Schedule(_training((1, 3), (4, 6), (10, 7)))
+BAD = Schedule(_training((1, 3), (4, 6), (9, 7)))
+GOOD = Schedule(_training((1, 9), (2, 5), (8, 6)))
+RANDOM_20, RANDOM_80 = Schedule(Stage(random=20)), Schedule(Stage(random=80))
+RELEARNING = Schedule(
+    _training((2, 3), (4, 5), (10, 7), random=40),
+    _training((1, 3), (4, 6), (10, 7), each=40),
+    probes=dict.fromkeys((34, 68, 103, 150, 197, 246), TEST_TASK),
+)
+
+
+class _Group(NamedTuple):
+    schedule: Schedule | None
+    size: int
+    human: int  # moves to 5, as is the next
+    published: int
+
+
+def _subway(
+    name: str, title: str, graph: str, groups: Mapping[str, _Group], findings: Mapping[str, Finding]
+) -> Published:
+    world = world_named(graph)
+    return Published(
+        name,
+        f"Moves to 5 on the task 6→1: {title}",
+        {key: Condition(world, TO_FIVE, g.size, schedule=g.schedule) for key, g in groups.items()},
+        {key: Finding(Rate(key)) for key in groups} | dict(findings),
+        {key: counted(group.human, group.size) for key, group in groups.items()},
+        {key: counted(group.published, group.size) for key, group in groups.items()},
+    )
+
+
+def _main(name: str, title: str, graph: str, group: _Group) -> Published:
+    main = Finding(Rate("main"), is_claim=True, is_effect=True)
+    return _subway(name, title, graph, {"main": group}, {"main": main})
+
+
+def _contrasts(first: str, *others: str, significant: bool) -> dict[str, Finding]:
+    flags = {"is_claim": significant, "is_effect": significant}
+    return {f"{first} vs {other}": Finding(Difference(first, other), **flags) for other in others}
+
+
+def exp1() -> Published:
+    return _main("exp1", "tasks shape the hierarchy", "subway10", _Group(THREE_LINES, 87, 58, 57))
+
+
+def exp2() -> Published:
+    groups = {
+        "bad": _Group(BAD, 78, 53, 58),
+        "control": _Group(RANDOM_80, 87, 42, 36),
+        "good": _Group(GOOD, 76, 32, 23),
+    }
+    findings = {"bad": Finding(Rate("bad"), is_claim=True, is_effect=True)}
+    findings |= _contrasts("bad", "control", "good", significant=True)
+    findings |= _contrasts("control", "good", significant=False)
+    return _subway("exp2", "a hierarchy that misleads", "subway9", groups, findings)
+
+
+def exp3() -> Published:
+    keys = [f"main probe {number}" for number in range(1, 7)]
+    findings = {key.removeprefix("main "): Finding(Rate(key)) for key in keys}
+    # The text has 98 of 127 moves to 7, from another run than the plotted one.
+    findings["probe 3, as in the text"] = Finding(Rate(keys[2]), None, 29 / 127, True, True)
+    findings["slope, probes 1-3"] = Finding(Slope(*keys[:3]), -0.27, -0.41, True, True)
+    findings["slope, probes 3-4"] = Finding(Slope(*keys[2:4]), 0.73, 2.73, True, True)
+    human, model = (
+        {key: counted(hits, 127) for key, hits in zip(keys, counts, strict=True)}
+        for counts in ((65, 60, 52, 73, 70, 68), (49, 37, 35, 96, 88, 93))
+    )
+    conditions = {"main": Condition(world_named("subway10"), TO_FIVE, 127, schedule=RELEARNING)}
+    title = "Moves to 5 on the task 6→1: learning, then relearning"
+    return Published("exp3", title, conditions, findings, human, model)
+
+
+def exp4() -> Published:
+    return _main("exp4", "with the map in view", "subway10", _Group(THREE_LINES, 77, 51, 55))
+
+
+def exp5() -> Published:
+    groups = {
+        "bad": _Group(BAD, 119, 52, 78),
+        "control1": _Group(RANDOM_20, 90, 21, 36),
+        "control2": _Group(RANDOM_80, 88, 22, 36),
+        "good": _Group(GOOD, 89, 21, 30),
+    }
+    findings = {"bad": Finding(Rate("bad"), is_claim=True)}
+    findings |= _contrasts("bad", "control1", "control2", "good", significant=True)
+    findings |= _contrasts("good", "control1", "control2", significant=False)
+    title = "a hierarchy that misleads, with the map in view"
+    return _subway("exp5", title, "subway9", groups, findings)
+
+
+def exp6() -> Published:
+    return Published(
+        "exp6",
+        "Choices of mine 3, in the cluster of a mine that paid well",
+        {"main": Condition(world_named("mines"), RicherState(3, 7), 32)},
+        {"main": Finding(Rate("main"), is_claim=True, is_effect=True)},
+        {"main": counted(24, 32)},
+        {"main": counted(24, 32)},
+    )
+
+
+def exp7() -> Published:
+    return _main("exp7", "rewards shape the hierarchy", "mines10", _Group(None, 174, 102, 108))
+
+
+# For each graph: the hidden pair that is counted (A or B), and its count for people and the model.
+HIDDEN_PAIR_COUNTS = {
+    1: ("A", 34, 17),
+    2: ("A", 34, 28),
+    3: ("A", 19, 12),
+    4: ("A", 10, 9),
+    5: ("B", 37, 24),
+    6: ("B", 31, 22),
+    7: ("B", 6, 16),
+}
+
+
+def exp8(people: Mapping[str, Scores] | None = None, *, second: str = "active_2") -> Published:
+    """Each graph twice: by the exact expected entropy, and by the paper's estimator of it."""
+    conditions, findings, human, model = {}, {}, {}, {}
+    for estimator, method in (("exact", "auto"), (PAPER_ESTIMATOR, "paper")):
+        suffix, rates = "" if estimator == "exact" else f", {estimator}", {}
+        for number, (letter, chosen, published) in HIDDEN_PAIR_COUNTS.items():
+            world = world_named(second if number == 2 else f"active_{number}")
+            key, pair = f"graph {number}{suffix}", world.hidden["ABC".index(letter)]
+            conditions[key] = Condition(world, PairToReveal(pair, method=method), 40)
+            findings[key] = Finding(Rate(key, 1 / len(world.hidden), comparisons=7))
+            human[key] = (people or {}).get(f"graph {number}", counted(chosen, 40))
+            model[key], rates[key] = counted(published, 40), float(human[key].pooled()[0])
+        flags = {"is_claim": True, "is_effect": estimator == "exact"}
+        findings[f"correlation{suffix}"] = Finding(Correlation(rates), **flags)
+    title = "Which hidden pair to look at: A on graphs 1–4, B on graphs 5–7"
+    return Published("exp8", title, conditions, findings, human, model)

@@ -1,0 +1,63 @@
+"""The form in which a published study is written down: its design, and what was found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarchy_ppl.studies import Condition, Study
+from hierarchy_ppl.studies.measures import Measure
+from hierarchy_ppl.studies.rules import Scores
+from hierarchy_ppl.worlds import builtin
+
+# Studies with one design share a world, and so the work of inference.
+world_named = cache(builtin)
+
+
+class Finding(NamedTuple):
+    """A measure, with the figures that do not follow from the study's counts."""
+
+    measure: Measure
+    human: float | None = None
+    published: float | None = None
+    is_claim: bool = False  # the paper prints a significant test of it for its model
+    is_effect: bool = False  # and likewise for people
+
+
+@dataclass(frozen=True)
+class Published:
+    """`human` and `published` hold scores by key, such as 58 of 87 moves to 5."""
+
+    name: str
+    title: str
+    conditions: Mapping[str, Condition]
+    findings: Mapping[str, Finding]
+    human: Mapping[str, Scores] = field(default_factory=dict)
+    published: Mapping[str, Scores] = field(default_factory=dict)
+    human_unit: str | None = None  # where people's figures are not on the model's scale
+
+    @property
+    def study(self) -> Study:
+        return Study(self.conditions, {name: each.measure for name, each in self.findings.items()})
+
+    def only(self, names: list[str]) -> "Published":
+        """The same study with fewer measures, and the conditions that they read."""
+        findings = {name: self.findings[name] for name in names}
+        keys = [f"{key} " for finding in findings.values() for key in finding.measure.keys]
+        conditions = {
+            name: condition
+            for name, condition in self.conditions.items()
+            if any(key.startswith(f"{name} ") for key in keys)
+        }
+        return replace(self, conditions=conditions, findings=findings)
+
+
+def counted(hits: int, size: int) -> Scores:
+    """One run in which `hits` of `size` people gave the response that scores."""
+    return of_people(np.arange(size) < hits)
+
+
+def of_people(is_hit: np.ndarray) -> Scores:
+    return Scores(np.asarray(is_hit, np.int64)[None], np.ones((1, len(is_hit)), np.int64))

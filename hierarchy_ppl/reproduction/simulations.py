@@ -1,0 +1,87 @@
+"""Simulations 1–5 of Tomov, Yagati, Kumar, Yang and Gershman (2020).
+
+The model's figures are from that paper's text and plots. People's are those that it plots from
+Schapiro et al. (2013), Solway et al. (2014) and Lynn et al. (2018).
+"""
+
+from hierarchy_ppl.reproduction.published import Finding, Published, world_named
+from hierarchy_ppl.studies import (
+    BoundaryPress,
+    BusStop,
+    Condition,
+    Difference,
+    FirstSubgoal,
+    JumpCost,
+    Rate,
+    RouteChoice,
+)
+
+# Start, goal, and the first moves of the shortest routes over one border and over two.
+HANOI_TASKS = (
+    (10, 20, 12, 5),
+    (5, 22, 6, 10),
+    (6, 23, 8, 5),
+    (8, 18, 6, 9),
+    (9, 16, 8, 19),
+    (19, 12, 20, 9),
+)
+
+
+def sim1() -> Published:
+    findings = {}
+    for name, prefix, human, model in (
+        ("all paths", "main", (0.305, 0.245), (0.586, 0.419)),
+        ("hamiltonian", "main hamiltonian", (0.300, 0.246), (0.588, 0.419)),
+    ):
+        keys = f"{prefix} border", f"{prefix} other"
+        for edges, key, *rates in zip(("community", "other"), keys, human, model, strict=True):
+            findings[f"{name}: {edges} edges"] = Finding(Rate(key, test=None), *rates)
+        gaps = (round(first - second, 3) for first, second in (human, model))
+        findings[name] = Finding(Difference(*keys, test="t"), *gaps, True, True)
+    rule = BoundaryPress([(3, 6), (10, 12), (4, 11)], walks=18, length=15, hamiltonian=18)
+    conditions = {"main": Condition(world_named("schapiro"), rule, 30)}
+    return Published("sim1", "Key presses at a change of community", conditions, findings)
+
+
+def sim2() -> Published:
+    return Published(
+        "sim2",
+        "Bus stops placed on a bottleneck",
+        {"main": Condition(world_named("solway1"), BusStop([5, 6], picks=3), 40)},
+        {"main": Finding(Rate("main", 0.2, test="right"), 0.81, 0.65, True, True)},
+    )
+
+
+def sim3() -> Published:
+    rule = FirstSubgoal(range(1, 10), range(11, 20), 10, trials=50)
+    return Published(
+        "sim3",
+        "The bottleneck comes to mind first",
+        {"main": Condition(world_named("solway2"), rule, 10)},
+        {"main": Finding(Rate("main", 0.32, test="permutation"), 0.74, 0.60, True, True)},
+    )
+
+
+def sim4() -> Published:
+    return Published(
+        "sim4",
+        "Moves onto the route with fewer borders, in the Towers of Hanoi",
+        {"main": Condition(world_named("solway4"), RouteChoice(HANOI_TASKS), 35)},
+        {"main": Finding(Rate("main", test="right"), 0.72, 0.714, True, True)},
+    )
+
+
+def sim5() -> Published:
+    rule = JumpCost({"short": {2: 20}, "long": {3: 20, 4: 10}}, steps=1_500, start=1)
+    contrast = Difference("main long", "main short", test="t")
+    return Published(
+        "sim5",
+        "The extra cost of a jump",
+        {"main": Condition(world_named("lynn"), rule, 78)},
+        {
+            "short": Finding(Rate("main short", 0.0, test=None), 38.0, 0.038),
+            "long": Finding(Rate("main long", 0.0, test=None), 63.0, 0.076),
+            "long vs short": Finding(contrast, 25.0, 0.038, True, True),
+        },
+        human_unit="ms",
+    )

@@ -1,0 +1,178 @@
+"""A reproduction as tables of text, for the terminal and for the page."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from hierarchy_ppl.reproduction import theories, verdicts
+from hierarchy_ppl.reproduction.results import Row, StudyResult
+from hierarchy_ppl.reproduction.side import ANALYSES
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.reproduction.run import Reproduction
+
+KEY = (
+    "Ours is the expected value under the converged posterior, ± its Monte Carlo error where that "
+    "shows. Runs is the central 95% of runs at the human N, and power the share with p < 0.05. "
+    "* marks a claim."
+)
+THEORY_KEY = "The authors' judgement is in brackets, and ! marks where the two differ."
+_STATISTICS = {"chi2": "χ²", "F": "F"}
+_WIDTH = 100
+
+
+class Table(NamedTuple):
+    """As the page's `table` macro takes it."""
+
+    caption: str
+    headings: list[str]
+    rows: list[list[str]]
+    numbers: Sequence[int] = ()
+    flagged: Sequence[int] = ()
+    note: str = ""
+
+
+def measure_table(result: StudyResult) -> Table:
+    rows = [
+        [
+            row.measure + " *" * row.is_claim,
+            _people(row),
+            _number(row.published),
+            _with_error(row.ours, row.error),
+            "" if row.low == row.high else f"{_number(row.low)} to {_number(row.high)}",
+            _number(row.power),
+            row.verdict,
+        ]
+        for row in result.rows
+    ]
+    headings = ["measure", "people", "published", "ours", "runs", "power", "verdict"]
+    missed = [n for n, row in enumerate(result.rows) if row.verdict == verdicts.NOT_REPRODUCED]
+    return Table("", headings, rows, (2, 4, 5), missed)
+
+
+def remarks(result: StudyResult) -> list[str]:
+    """The cause of each miss, and then the study's notes."""
+    missed: dict[str, list[str]] = {}
+    for row in result.rows:
+        if row.cause:
+            missed.setdefault(row.cause, []).append(row.measure)
+    causes = [
+        f"Cause{'' if len(missed) == 1 else ' for ' + '; '.join(measures)}: {cause}"
+        for cause, measures in missed.items()
+    ]
+    return causes + result.notes
+
+
+def side_tables(done: Reproduction) -> list[Table]:
+    headline = {
+        (name, row.measure): row for name, each in done.results.items() for row in each.rows
+    }
+    tables = []
+    for analysis in dict.fromkeys(row.analysis for row in done.side):
+        cells: dict[tuple[str, str], dict[str, str]] = {}
+        for row in done.side:
+            if row.analysis == analysis:
+                shown = _with_error(row.ours, row.error) + " ✓" * (
+                    row.verdict == verdicts.REPRODUCED
+                )
+                cells.setdefault((row.study, row.measure), {})[row.variant] = shown
+        rows = []
+        for key, variants in cells.items():
+            usual = headline[key]
+            people = _people(usual._replace(human_count=None, human_p=None))
+            figures = people, _number(usual.published), _number(usual.ours)
+            rows.append([*key, *figures, *variants.values()])
+        headings = ["study", "measure", "people", "published", "ours", *next(iter(cells.values()))]
+        caption = f"{analysis}: {ANALYSES[analysis].description}"
+        tables.append(Table(caption, headings, rows, note="✓ would count as reproduced."))
+    return tables
+
+
+def theory_tables(done: Reproduction) -> list[Table]:
+    """One table for the simulations and one for the experiments, to fit a terminal."""
+    tables = []
+    for prefix, caption in (("sim", "The simulations"), ("exp", "The experiments")):
+        cells: dict[str, dict[str, str]] = {}
+        for row in done.theories:
+            if row.study.startswith(prefix):
+                judged = f" ({row.authors.partition(':')[0]})" if row.authors else ""
+                cells.setdefault(row.theory, {})[row.study] = (
+                    row.computed + judged + "!" * row.disagrees
+                )
+        if cells:
+            rows = [[theory, *found.values()] for theory, found in cells.items()]
+            tables.append(Table(caption, ["theory", *next(iter(cells.values()))], rows))
+    return tables
+
+
+def summary(done: Reproduction) -> list[str]:
+    """The counts, which cover the simulations and experiments."""
+    return [
+        f"{name.capitalize()}: {tally[verdicts.REPRODUCED]} of {total} reproduced, "
+        f"{tally[verdicts.SAME_DIRECTION]} in the same direction, "
+        f"{tally[verdicts.NOT_REPRODUCED]} not reproduced."
+        for name, tally in done.counts().items()
+        if (total := sum(tally.values()))
+    ]
+
+
+def source_of_people(done: Reproduction) -> str:
+    if done.paired:
+        return f"People's figures were recomputed from their data in {', '.join(done.paired)}."
+    return "People's figures are the published ones."
+
+
+def as_text(done: Reproduction) -> str:
+    blocks = []
+    for name, result in done.results.items():
+        lines = [f"{name}: {result.title} [{result.verdict}]", *_aligned(measure_table(result))]
+        blocks.append(lines + _wrapped(remarks(result), "  "))
+    for table in side_tables(done):
+        blocks.append(
+            [*_wrapped([f"Side analysis {table.caption} {table.note}"]), *_aligned(table)]
+        )
+    if done.theories:
+        blocks.append(_wrapped([f"Theories. {theories.RULE} {THEORY_KEY}"]))
+        blocks += map(_aligned, theory_tables(done))
+    blocks.append(_wrapped([f"{KEY} {source_of_people(done)}", verdicts.RULE]))
+    if counts := summary(done):
+        blocks.append(["Over the simulations and experiments:", *_wrapped(counts, "  ")])
+    return "\n\n".join(map("\n".join, blocks))
+
+
+def _people(row: Row) -> str:
+    if row.human is None:
+        return ""
+    if row.human_unit:
+        return f"{row.human:g} {row.human_unit}"
+    details = [f"{row.human_count}/{row.human_of}"] if row.human_count is not None else []
+    if row.human_p is not None:
+        if row.human_statistic is not None:
+            digits = ".2f" if row.human_statistic >= 0.01 else ".3f"
+            details.append(f"{_STATISTICS[row.test or '']} {row.human_statistic:{digits}}")
+        details.append(f"p {row.human_p:.2g}")
+    return _number(row.human) + (f" ({', '.join(details)})" if details else "")
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:z.2f}"
+
+
+def _with_error(value: float, error: float) -> str:
+    return _number(value) + (f" ± {error:.2f}" if error >= 0.005 else "")
+
+
+def _aligned(table: Table) -> list[str]:
+    """Columns with nothing in them are left out."""
+    columns = [
+        column for column in zip(table.headings, *table.rows, strict=True) if any(column[1:])
+    ]
+    padded = ([cell.ljust(max(map(len, column))) for cell in column] for column in columns)
+    return [("  " + "  ".join(line)).rstrip() for line in zip(*padded, strict=True)]
+
+
+def _wrapped(paragraphs: Iterable[str], indent: str = "") -> list[str]:
+    wrapper = textwrap.TextWrapper(_WIDTH, initial_indent=indent, subsequent_indent=2 * indent)
+    return [line for paragraph in paragraphs for line in wrapper.wrap(paragraph)]

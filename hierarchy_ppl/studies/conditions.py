@@ -1,0 +1,125 @@
+"""One group of participants: what they meet, and what they are asked."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.rivals import Trial
+from hierarchy_ppl.studies.learners import Cohort, Experience, Learner
+from hierarchy_ppl.studies.rules import Answers, Rule
+from hierarchy_ppl.studies.schedules import MAX_ROWS, PROBE, TEST, Schedule
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
+
+MAX_PARTICIPANTS = 100_000
+_MOST_REMEMBERED = 32
+History = Sequence[tuple[str, Trial]]  # each trial with its phase
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """A group of participants.
+
+    They are asked just before each trial of the phase "probe", or else once, after training.
+
+    Parameters
+    ----------
+    world, rule
+    participants
+        The size of one run; or real trials, as `read_trials` gives them, to pair each simulated
+        participant with a real one.
+    schedule
+        What simulated participants are trained on, if anything.
+    rewards
+        A function from a NumPy generator to one participant's rows of (state, reward), which
+        replace the world's.
+    """
+
+    world: World
+    rule: Rule
+    participants: int | pd.DataFrame
+    _: KW_ONLY
+    schedule: Schedule | None = None
+    rewards: Callable[[np.random.Generator], Iterable[tuple[State, float]]] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.world, World) or not isinstance(self.rule, Rule):
+            raise InputError("A condition takes a World, a response rule and the participants.")
+        if not isinstance(self.schedule, Schedule | None):
+            raise InputError("schedule must be a Schedule, such as Schedule(Stage(random=20)).")
+        if isinstance(self.participants, pd.DataFrame):
+            if self.schedule is not None:
+                raise InputError("Give either real trials or a schedule, not both.")
+            for name in {"participant", "start", "goal", "path"} - set(self.participants):
+                raise InputError(f"The trials have no column {name}. Read them with read_trials.")
+        require_count("participants", self.size, most=MAX_PARTICIPANTS)
+        self.rule.check(self.world)
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether every run has the same real participants' trials."""
+        return isinstance(self.participants, pd.DataFrame)
+
+    @property
+    def size(self) -> int:
+        """The number of participants in a run."""
+        if isinstance(self.participants, pd.DataFrame):
+            return int(self.participants["participant"].nunique())
+        return self.participants
+
+
+def answers_of(
+    condition: Condition, learner: Learner, schedules: int, seed: int
+) -> dict[str, Answers]:
+    """The learner's answers at "probe 1", "probe 2", … or, under the empty name, after training."""
+    design = condition if condition.is_paired else (condition.schedule, condition.rewards)
+    key = condition.world, condition.rule, design, schedules, seed
+    if key not in learner.remembered:
+        if len(learner.remembered) >= _MOST_REMEMBERED:
+            learner.remembered.clear()
+        learner.remembered[key] = {
+            occasion: condition.rule.answers(learner, Cohort(experiences, schedules, seed))
+            for occasion, experiences in _experiences(condition, schedules, seed).items()
+        }
+    return learner.remembered[key]
+
+
+def _experiences(condition: Condition, schedules: int, seed: int) -> dict[str, list[Experience]]:
+    rng, occasions = np.random.default_rng(seed), dict[str, list[Experience]]()
+    histories = _histories(condition, schedules, rng)
+    for history in histories:
+        world = condition.world
+        if condition.rewards is not None:
+            world = world.replace(rewards=condition.rewards(rng))
+        phases = [phase for phase, _ in history if phase != TEST]
+        trials = [trial for phase, trial in history if phase != TEST]
+        probes = [place for place, phase in enumerate(phases) if phase == PROBE]
+        cuts = {f"probe {number}": place for number, place in enumerate(probes, start=1)}
+        for occasion, cut in (cuts or {"": len(trials)}).items():
+            occasions.setdefault(occasion, []).append(Experience(world, trials[:cut]))
+    if any(len(experiences) < len(histories) for experiences in occasions.values()):
+        raise InputError("Every participant of a condition needs the same number of probes.")
+    return occasions
+
+
+def _histories(condition: Condition, schedules: int, rng: np.random.Generator) -> list[History]:
+    if isinstance(condition.participants, pd.DataFrame):
+        return [_history(rows) for _, rows in condition.participants.groupby("participant")]
+    if condition.schedule is None:
+        return [()] * (1 if condition.rewards is None else schedules)
+    require_count("Schedules × trials", schedules * condition.schedule.num_trials, 0, MAX_ROWS)
+    drawn = (condition.schedule.draw(condition.world, rng) for _ in range(schedules))
+    return [[(task.phase, Trial(task.start, task.goal)) for task in tasks] for tasks in drawn]
+
+
+def _history(rows: pd.DataFrame) -> History:
+    blank = [None] * len(rows)
+    rewards = [None if pd.isna(reward) else reward for reward in rows.get("reward", blank)]
+    trials = map(Trial, rows["start"], rows["goal"], rows["path"], rewards)
+    return [
+        (str(phase).lower(), trial)
+        for phase, trial in zip(rows.get("phase", blank), trials, strict=True)
+    ]

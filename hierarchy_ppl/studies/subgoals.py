@@ -1,0 +1,202 @@
+"""Rules in which a participant names a state: as a bus stop, or as a stop on the way."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+from scipy.special import comb
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.planning import Hierarchy, first_step_probabilities, subgoal_probabilities
+from hierarchy_ppl.rivals import Theory
+from hierarchy_ppl.rivals.theory import checked_scores
+from hierarchy_ppl.studies.lapses import lapsed
+from hierarchy_ppl.studies.rules import Rule, Scores
+from hierarchy_ppl.worlds.topology import Pair, State
+from hierarchy_ppl.worlds.world import World
+
+_MOST_BRIDGE_SETS = 1_000
+
+
+class BusStop(Rule):
+    """How many of a participant's `picks` fall on the `bottlenecks` (Sim 2).
+
+    Picks are uniform, with replacement, from the distinct ends of the planner's bridges, or from
+    all states if there is one cluster. A theory without partitions picks among its best subgoals.
+    One lapse makes all of a participant's picks uniform.
+    """
+
+    def __init__(self, bottlenecks: Iterable[State], *, picks: int = 3) -> None:
+        self._bottlenecks = frozenset(bottlenecks)
+        self._picks = require_count("picks", picks, most=100)
+        self.affordable = Rule.affordable // self._picks
+
+    def check(self, world: World) -> None:
+        require_count("The number of bottlenecks", len(set(map(world.index, self._bottlenecks))))
+
+    def of_hierarchy(self, hierarchy: Hierarchy) -> Array:
+        cluster, links = hierarchy.partition, defaultdict(list)
+        for first, second in hierarchy.world.edges:
+            if cluster[first] != cluster[second]:
+                links[frozenset((cluster[first], cluster[second]))].append((first, second))
+        if not links:
+            return self._hits([hierarchy.world.nodes])
+        choices: Iterable[Iterable[Pair]] = product(*links.values())
+        if math.prod(map(len, links.values())) > _MOST_BRIDGE_SETS:
+            widths = list(map(len, links.values()))
+            drawn = np.random.default_rng(0).integers(widths, size=(_MOST_BRIDGE_SETS, len(links)))
+            choices = (map(list.__getitem__, links.values(), row) for row in drawn)
+        return self._hits({end for bridge in bridges for end in bridge} for bridges in choices)
+
+    def of_theory(self, theory: Theory) -> Array:
+        return self._hits([_best(checked_scores(theory))])
+
+    def expected(
+        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
+    ) -> dict[str, Scores]:
+        hits = lapsed(chances, self._hits([world.nodes]), epsilon) @ np.arange(self._picks + 1)
+        return {"": Scores(hits, np.full(len(hits), self._picks))}
+
+    def simulated(
+        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
+    ) -> dict[str, Scores]:
+        at_most = lapsed(chances, self._hits([world.nodes]), epsilon).cumsum(axis=1)[:, :-1]
+        hits = (rng.random((len(chances), 1)) >= at_most).sum(axis=1)
+        return {"": Scores(hits, np.full(len(hits), self._picks))}
+
+    def _hits(self, candidate_sets: Iterable[Iterable[State]]) -> Array:
+        """The distribution of the number of hits, given a uniform one of the sets."""
+        shares = np.array(
+            [[len(each & self._bottlenecks) / len(each)] for each in map(set, candidate_sets)]
+        )
+        hits, picks = np.arange(self._picks + 1), self._picks
+        return comb(picks, hits) * (shares**hits * (1 - shares) ** (picks - hits)).mean(axis=0)
+
+
+class _Routes(NamedTuple):
+    inner_states: int
+    shares: dict[State, float]  # of the shortest paths that have each state inside them
+
+
+class FirstSubgoal(Rule):
+    """The share of a participant's answers that name the `bottleneck` as a stop on the way (Sim 3).
+
+    The answer is the plan's first bridge end other than the start and goal, or else its second
+    state. A theory without partitions names its best subgoal. A lapse is uniform over all states.
+    An answer counts only if it lies inside a uniformly drawn shortest path.
+
+    Parameters
+    ----------
+    starts, goals
+        Each of the `trials` has a uniform one of each.
+    bottleneck
+        It must lie inside every shortest path from a start to a goal.
+    """
+
+    def __init__(
+        self,
+        starts: Iterable[State],
+        goals: Iterable[State],
+        bottleneck: State,
+        *,
+        trials: int = 50,
+    ) -> None:
+        self._tasks, self._bottleneck = tuple(product(starts, goals)), bottleneck
+        require_count("The number of starts × goals", len(self._tasks), most=10_000)
+        self._trials = require_count("trials", trials, most=10_000)
+        self.affordable = Rule.affordable // max(self._trials, len(self._tasks))
+
+    def check(self, world: World) -> None:
+        for task, routes in zip(self._tasks, _routes(world, self._tasks), strict=True):
+            if not math.isclose(routes.shares.get(self._bottleneck, 0.0), 1.0):
+                raise InputError(
+                    f"{self._bottleneck!r} is not inside every shortest path from {task[0]!r} to "
+                    f"{task[1]!r}. Choose starts and goals on opposite sides of it."
+                )
+
+    def of_hierarchy(self, hierarchy: Hierarchy) -> Array:
+        answers, cluster, flat = [], hierarchy.partition, _flat(hierarchy.world)
+        for start, goal in self._tasks:
+            named = defaultdict(float, subgoal_probabilities(hierarchy, start, goal))
+            if unnamed := named.pop(None, 0.0):
+                # Between clusters, only a plan that fell back to flat search has no bridge.
+                planner = hierarchy if cluster[start] == cluster[goal] else flat
+                for step, chance in first_step_probabilities(planner, start, goal).items():
+                    named[step] += unnamed * chance
+            answers.append(named)
+        return self._table(hierarchy.world, answers)
+
+    def of_theory(self, theory: Theory) -> Array:
+        scores = checked_scores(theory)
+        best = (_best({s: scores[s] for s in scores if s not in task}) for task in self._tasks)
+        return self._table(theory.world, [dict.fromkeys(each, 1 / len(each)) for each in best])
+
+    def expected(
+        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
+    ) -> dict[str, Scores]:
+        # Given any number of counted answers, the hits among them are binomial.
+        hit, counted = self._lapsed(world, chances, epsilon).mean(axis=1).T
+        has_score = 1 - (1 - counted) ** self._trials
+        return {"": Scores(has_score * hit / np.maximum(counted, 1e-300), has_score)}
+
+    def simulated(
+        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
+    ) -> dict[str, Scores]:
+        tasks = rng.integers(len(self._tasks), size=(len(chances), self._trials))
+        chances = np.take_along_axis(self._lapsed(world, chances, epsilon), tasks[..., None], 1)
+        is_hit, is_counted = np.moveaxis(rng.random((*tasks.shape, 1)) < chances, 2, 0)
+        options = np.array([each.inner_states for each in _routes(world, self._tasks)])
+        counted = options[tasks] * is_counted
+        by_options = np.stack([(counted == k + 1).sum(axis=1) for k in range(options.max())], 1)
+        shares = is_hit.sum(axis=1) / np.maximum(is_counted.sum(axis=1), 1)
+        return {"": Scores(shares, is_counted.any(axis=1), by_options)}
+
+    def _lapsed(self, world: World, chances: Array, epsilon: float) -> Array:
+        uniform = dict.fromkeys(world.nodes, 1 / world.num_states)
+        return lapsed(chances, self._table(world, [uniform] * len(self._tasks)), epsilon)
+
+    def _table(self, world: World, answers: Iterable[Mapping]) -> Array:
+        """(tasks, 2): the chance of naming the bottleneck, and of an answer that counts."""
+        rows = []
+        for named, (_, shares) in zip(answers, _routes(world, self._tasks), strict=True):
+            counted = sum(chance * shares.get(state, 0.0) for state, chance in named.items())
+            rows.append((named.get(self._bottleneck, 0.0), counted))
+        return np.array(rows)
+
+
+def _best(scores: Mapping[State, float]) -> list[State]:
+    top = max(scores.values())
+    return [state for state, score in scores.items() if math.isclose(score, top, abs_tol=1e-12)]
+
+
+_flat = lru_cache(maxsize=2)(Hierarchy.flat)
+
+
+@lru_cache(maxsize=2)
+def _routes(world: World, tasks: tuple[Pair, ...]) -> list[_Routes]:
+    ends = {end: _count_paths(world, end) for task in tasks for end in task}
+    found = []
+    for start, goal in tasks:
+        hops, paths = ends[start].get(goal, (0, 1))
+        shares = {
+            state: out * ends[goal][state][1] / paths
+            for state, (far, out) in ends[start].items()
+            if 0 < far < hops and far + ends[goal][state][0] == hops
+        }
+        found.append(_Routes(hops - 1, shares))
+    return found
+
+
+def _count_paths(world: World, source: State) -> dict[State, tuple[int, int]]:
+    """Each state's distance from `source`, and the number of shortest paths to it."""
+    before, hops = nx.predecessor(world.graph, world.nodes[world.index(source)], return_seen=True)
+    found: dict[State, tuple[int, int]] = {}
+    for state in sorted(hops, key=hops.get):
+        found[state] = hops[state], sum(found[earlier][1] for earlier in before[state]) or 1
+    return found
