@@ -18,6 +18,8 @@ NO_STATE = (
     "Warm-up found no state to which the model gives a positive density. Check its parameters, "
     "and soften any factor or prior that rules partitions out."
 )
+# Sweeping this many states and pairs adds little to the cost of a call from JAX.
+_CHEAP_WORK, _MOST_SWEEPS = 300, 6
 
 
 class Request(NamedTuple):
@@ -60,14 +62,16 @@ def advance(survey: Survey, request: Request) -> Reply:
         return _refusal(request)
     seed, progress, walk = int(request.seed), float(request.progress), request.walk
     walk = walk._replace(labels=walk.labels.astype(np.int32))
+    size = len(walk.labels) + len(target.pairs)
+    sweeps = 1 if survey.needs_correction else min(1 + _CHEAP_WORK // size, _MOST_SWEEPS)
     if "cluster" not in survey.latents:
         walk = walks.move_densities(target, walk, seed)
     elif request.share < 1:
         walk = walks.short_block(target, walk, seed, float(request.share))
     elif progress < 1:
-        walk = warm_up(target, walk, seed, 1, progress)
+        walk = warm_up(target, walk, seed, sweeps, progress)
     else:
-        walk = walks.draw(target, walk, seed, 1, 1)[0]
+        walk = walks.draw(target, walk, seed, 1, sweeps)[0]
     return _reply(target, walk, seed)
 
 

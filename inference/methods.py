@@ -61,7 +61,10 @@ def run_paper(survey: Survey, target: Target, chains: int, plan: Round, seed: in
         own = derive_seed(seed, chain)
         sweeps = run_paper_chain(target, own, plan.warmup, plan.draws * plan.thinning, stop)
         drawn = PaperDraws(*(values[plan.thinning - 1 :: plan.thinning] for values in sweeps))
-        return name_draws(survey, drawn.labels, drawn.logits, drawn)
+        # The algorithm sums the bridges out, so they are drawn back, with links to match.
+        redrawn = complete(target, derive_seed(own, 0), drawn.labels, drawn.logits)
+        redrawn = redrawn._replace(theta=drawn.theta, mu=drawn.mu)
+        return name_draws(survey, drawn.labels, drawn.logits, redrawn)
 
     run_paper_chain(target, 0, 0, 1)  # compiles, so that the time of sampling leaves that out
     began = time.perf_counter()

@@ -107,7 +107,7 @@ class KernelSampler:
     def __init__(self, kernel: CompiledKernel, world: World) -> None:
         self._kernel, self._world = kernel, world
         # A callback and NUTS cost about as much as sweeping this many states and pairs.
-        self.sweep_cost = 1 + 3_000 / (world.num_states + len(world.pairs))
+        self.sweep_cost = 1 + 4_000 / (world.num_states + len(world.pairs))
 
     def start(self, seed: int) -> HierarchyState:
         with jax.enable_x64(), self._kernel.program.refusing():

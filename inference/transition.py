@@ -18,7 +18,7 @@ from hierarchy_ppl.inference.terms import BoundModel, Sites, Values
 from hierarchy_ppl.worlds.world import World
 
 _TARGET_ACCEPTANCE = 0.4
-_MOST_BLOCKS = 24
+_MOST_BLOCKS = 8
 _LANDMARK_LABELS = 1_000  # few, because they travel to the host and back with every block
 
 
@@ -129,7 +129,7 @@ class Transition:
         state = jax.lax.fori_loop(0, count, attempt, first)[0]
         rate = jnp.where(state.i < self._num_warmup, 2 / jnp.sqrt(state.i + 4.0), 0.0)
         log_share = state.log_share + rate * (state.accept_prob - _TARGET_ACCEPTANCE)
-        shortest = -jnp.log(len(state.walk.labels) + 10.0)
+        shortest = jnp.log(3 / (len(state.walk.labels) + 14))  # about three moves
         return state._replace(log_share=jnp.clip(log_share, shortest, 0.5))
 
     def _values(self, held: Values, reply: block.Reply) -> dict[str, Array]:

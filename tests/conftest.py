@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import matplotlib
@@ -8,7 +9,8 @@ matplotlib.use("Agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
-REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+_BESIDE_THE_CHECKOUT = Path(__file__).resolve().parents[2] / "shared" / "data"
+REFERENCE_DATA = Path(os.environ.get("HIERARCHY_PPL_DATA", _BESIDE_THE_CHECKOUT))
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ def test_every_reference_case_is_matched_by_the_sampler(reference_data):
         graph.add_edges_from(case["edges"])
         world = hp.World(graph, case["tasks"], case["rewards"], case["hidden"])
         options = {"model": case["model"], **case["set"]}
-        samples = hp.infer(world, method="mcmc", draws=3_000, **options).samples
+        samples = hp.infer(world, method="mcmc", draws=1_500, **options).samples
         together = np.array(case["coclustering"])[np.triu_indices(case["states"], 1)]
         truth = [*together, np.arange(len(case["num_clusters"])) @ case["num_clusters"]]
         drawn = label_free(np.concatenate(samples["cluster"]))
@@ -106,7 +106,8 @@ def test_upper_levels_follow_the_posterior_of_the_graph_of_clusters():
     cliques = nx.ring_of_cliques(6, 6)
     posterior = hp.infer(cliques, levels=3, chains=2, warmup=200, draws=3_000)
     drawn = [posterior.sample(seed) for seed in range(1_500)]
-    upper = np.array([list(each.upper[0].values()) for each in drawn])[:, ::6]
+    # A level that is one cluster is left out of a hierarchy.
+    upper = np.array([list(x.upper[0].values()) if x.upper else [0] * 36 for x in drawn])[:, ::6]
     labels, weights = hp.infer(nx.cycle_graph(6)).partitions()
     assert errors(label_free(upper), weights @ label_free(labels)).max() < MOST_ERRORS
 

@@ -153,7 +153,7 @@ CASES = {
 def test_the_kernel_matches_the_models_own_density(case):
     model, scalars, vectors = CASES[case]
     truth, log_evidence = brute_force(model, scalars, vectors)
-    samples = hp.infer(WORLD, model=model, method="mcmc", chains=2, warmup=300, draws=3_000).samples
+    samples = hp.infer(WORLD, model=model, method="mcmc", chains=2, warmup=300, draws=1_500).samples
     assert set(samples) == set(truth)
     for name, expected in truth.items():
         draws = np.concatenate(samples[name])

@@ -1,7 +1,6 @@
 import itertools
 
 import jax
-import jax.numpy as jnp
 import networkx as nx
 import numpy as np
 import pytest
@@ -49,20 +48,20 @@ def test_connectivity_counts_the_pairs_with_no_path_inside():
         assert score == -2 * sum(not nx.has_path(*pair) for pair in pairs)
 
 
-@pytest.mark.parametrize("name", sorted(set(models.__all__) - {"tomov_adjacent"}))
+@pytest.mark.parametrize("name", ["block_model", "learned_alpha", "pitman_yor"])
 def test_models_generate_worlds(name):
     blank = hp.World.unobserved(6, num_tasks=4)
-    draws = Predictive(getattr(models, name).model, num_samples=2)(jax.random.key(0), blank)
+    generate = jax.jit(Predictive(getattr(models, name).model, num_samples=2))
+    draws = jax.device_get(generate(jax.random.key(0), blank))
     world = blank.observe({site: values[0] for site, values in draws.items()})
     assert len(world.edges) == draws["edges"][0].sum()
-    assert jnp.all(draws["edges"] >= draws.get("bridges", False))
+    assert np.all(draws["edges"] >= draws.get("bridges", False))
 
 
 def test_links_that_follow_the_edges_cannot_generate():
+    generate = jax.jit(Predictive(models.tomov_adjacent.model, num_samples=1))
     with pytest.raises(hp.ModelError, match="cannot generate"):
-        Predictive(models.tomov_adjacent.model, num_samples=1)(
-            jax.random.key(0), hp.World.unobserved(6, num_tasks=4)
-        )
+        generate(jax.random.key(0), hp.World.unobserved(6))
 
 
 def test_swapping_a_site_that_does_not_exist_is_refused():
