@@ -3,6 +3,7 @@
 from hierarchy_ppl.plots.chains import plot_rank, plot_trace
 from hierarchy_ppl.plots.comparison import plot_comparison
 from hierarchy_ppl.plots.layouts import layout
+from hierarchy_ppl.plots.learning import plot_learning
 from hierarchy_ppl.plots.maps import plot_boundaries, plot_hierarchy, plot_partitions, plot_plan
 from hierarchy_ppl.plots.summaries import ordered_coclustering, plot_coclustering, plot_num_clusters
 
@@ -13,6 +14,7 @@ __all__ = [
     "plot_coclustering",
     "plot_comparison",
     "plot_hierarchy",
+    "plot_learning",
     "plot_num_clusters",
     "plot_partitions",
     "plot_plan",

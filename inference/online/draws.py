@@ -25,10 +25,11 @@ MAX_LABELS = 50_000_000  # draws × states
 CHAINS = 8
 
 _EXACT_SECONDS = 1.0
-_LEAST_WARM_UP = 400
+_LEAST_WARM_UP = 1_000
+_LANDMARKS = 1_000
 _MOST_RHAT = 1.05
-_MOST_WORK = 2e8  # states and pairs swept in one round: about half a minute
-_THREADED_WORK = 400
+_MOST_WORK = 5e7  # states and pairs swept for the draws of one round
+_THREADED_WORK = 1_000
 _LEAST_RECAPTURED = 50
 
 
@@ -59,12 +60,12 @@ def mcmc_sample(target: Target, count: int, seed: int) -> Sample:
     """Draws from `CHAINS` chains, run for longer and longer until they agree."""
     each = -(-count // CHAINS)
     thinning = max(2, 1_000 // each)
-    work = CHAINS * each * (len(target.reward_means) + len(target.pairs) + 20)
+    sweep_work = len(target.reward_means) + len(target.pairs) + 20
     while True:
-        labels, logits, log_density = _run_chains(target, each, thinning, seed)
+        (labels, logits, log_density), sweeps = _run_chains(target, each, thinning, seed)
         rhat = max(_rhat(log_density), _rhat(labels.max(axis=2)))
         thinning *= 4
-        if rhat <= _MOST_RHAT or work * thinning > _MOST_WORK:
+        if rhat <= _MOST_RHAT or 4 * sweeps * sweep_work > _MOST_WORK:
             break
     if not walks.is_possible(target, labels[0, 0]):
         raise ModelError(NO_STATE)
@@ -73,29 +74,29 @@ def mcmc_sample(target: Target, count: int, seed: int) -> Sample:
             f"The chains on this world disagree (R-hat {rhat:.2f}), so the results may be off."
         )
         warnings.warn(message, stacklevel=2)
-    return Sample(np.vstack(labels)[:count], np.vstack(logits)[:count], None)
+    return Sample(np.concatenate(labels)[:count], np.concatenate(logits)[:count], None)
 
 
-def _run_chains(target: Target, draws: int, thinning: int, seed: int) -> list[Array]:
+def _run_chains(target: Target, draws: int, thinning: int, seed: int) -> tuple[list[Array], int]:
     stretch = max(_LEAST_WARM_UP, draws * thinning // 3) // 10
 
-    def run_chain(chain: int, stop: threading.Event) -> Draws:
+    def run_chain(chain: int, stop: threading.Event) -> tuple[Draws, int]:
         walk = _start(target, derive_seed(seed, chain))
         for tenth in range(10):
             if not stop.is_set():
                 own = derive_seed(seed, chain, tenth)
                 walk = warm_up(target, walk, own, stretch, tenth / 10)
         wanted = 0 if stop.is_set() else draws
-        return walks.draw(target, walk, derive_seed(seed, chain, 10), wanted, thinning)[1]
+        return walks.draw(target, walk, derive_seed(seed, chain, 10), wanted, thinning)[1:]
 
-    runs = on_all_cores(run_chain, CHAINS)
+    runs, sweeps = zip(*on_all_cores(run_chain, CHAINS), strict=True)
     names = ("labels", "logits", "log_density")
-    return [np.stack([getattr(run, name) for run in runs]) for name in names]
+    return [np.stack([getattr(run, name) for run in runs]) for name in names], sum(sweeps)
 
 
 def _start(target: Target, seed: int) -> walks.Walk:
     """The moves are slow to mend a cluster in pieces where there are few edges, so cut it up."""
-    walk = walks.start(target, seed)
+    walk = walks.start(target, seed, _LANDMARKS)
     mended = relabel(pieces_of(target, walk.labels[None])[0])
     is_better = target.penalty > 0 and walks.is_possible(target, mended)
     return walk._replace(labels=mended) if is_better else walk
@@ -115,10 +116,7 @@ def move(
     """Move each particle, in place, by MCMC that leaves the target's posterior as it is."""
     if not sweeps:
         return
-    # The first sweep of a warm-up suits the mix of moves to a typical particle.
-    typical = np.argsort(labels.max(axis=1))[len(labels) // 2]
-    tuned = walks.blank(labels.shape[1])._replace(labels=labels[typical], logits=logits[typical])
-    tuned = warm_up(target, tuned, int(rng.integers(2**32)), 1, 0.0)
+    tuned = walks.blank(labels.shape[1])._replace(typical_clusters=labels.max(axis=1).mean() + 1)
     seeds = rng.integers(2**32, size=len(labels)).tolist()
     # Threads pay only where a particle's sweeps outlast the Python around them.
     threads = CHAINS if sweeps * (labels.shape[1] + len(target.pairs)) > _THREADED_WORK else 1
@@ -148,7 +146,7 @@ def recapture(labels: Array, weights: Array, log_joint: Array) -> Recapture:
     by_partition = np.bincount(which, log_joint) / np.bincount(which)
     halves = np.s_[: half + 1], np.s_[half + 1 :]
     found = [np.unique(which[rows]) for rows in halves]
-    is_shared = np.isin(which, np.intersect1d(*found))
+    is_shared = np.isin(which, np.intersect1d(found[0], found[1]))
     # Each half weighs about 1/2. One more draw keeps the share above 0.
     draws = 1 / np.sum(weights**2)
     share = min(weights[is_shared].sum() + 1 / draws, 1.0)

@@ -17,13 +17,14 @@ from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online import revisions
 from hierarchy_ppl.inference.online.draws import require_room
 from hierarchy_ppl.inference.online.history import History, Observation
-from hierarchy_ppl.inference.online.particles import Resampled, Update
+from hierarchy_ppl.inference.online.particles import Resampled, Update, too_far
 from hierarchy_ppl.inference.online.unresampled import Unresampled
 from hierarchy_ppl.posterior.partitions import Partitions, distinct_rows
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import MAX_UNOBSERVED_STATES, World
 
 _MAX_SWEEPS = 100_000
+_MOST_NATS = 1e9  # beside a larger term, rounding would blur the weights
 
 
 class ParticleFilter:
@@ -39,7 +40,7 @@ class ParticleFilter:
     particles
         By default 500, and the paper's 100 without resampling.
     sweeps
-        Of MCMC, for each particle on each trial: by default 2, and 10 without resampling. There
+        Of MCMC, for each particle on each trial: by default 1, and 10 without resampling. There
         are five times as many after a trial that leaves under half the particles effective.
     seed
         The same seed and trials give the same results.
@@ -74,7 +75,7 @@ class ParticleFilter:
         **parameters: Any,
     ) -> None:
         self._start = start = world if isinstance(world, World) else World(world)
-        form, count, moves = (Resampled, 500, 2) if resample else (Unresampled, 100, 10)
+        form, count, moves = (Resampled, 500, 1) if resample else (Unresampled, 100, 10)
         count = count if particles is None else particles
         count = require_room("particles", count, start.num_states, least=2)
         moves = require_count("sweeps", moves if sweeps is None else sweeps, 0, _MAX_SWEEPS)
@@ -191,6 +192,8 @@ class ParticleFilter:
         extras: dict[str, Any] = {}
         after = self._revise(before, seen)
         if seen.kind == "reward":
+            if abs(after.log_constant - before.log_constant) > _MOST_NATS:
+                raise too_far()
             extras["stages"] = partial(self._revise, before, seen)
         elif after.num_edges > before.num_edges and before.has_edges:
             extras["with_gap"] = self._revise(before, seen._replace(value=0.0))
@@ -240,7 +243,7 @@ class ParticleFilter:
         trials = [Observation("task", 0, last), Observation("task", last, last)]
         trials += [Observation("reward", 0, value=value) for value in (1.0, -2.0)]
         hidden = target.pairs[target.num_edges :][:2].tolist()
-        trials += [Observation("pair", *pair, 1.0 - place) for place, pair in enumerate(hidden)]
+        trials += [Observation("pair", a, b, 1.0 - place) for place, (a, b) in enumerate(hidden)]
         self._reader.verify(self._world_after(trials), reduce(self._revise, trials, target))
 
     def _verify(self) -> None:

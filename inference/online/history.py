@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
-from hierarchy_ppl.errors import require_count
+from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.online.particles import Update
 from hierarchy_ppl.posterior.partitions import Partitions
@@ -126,6 +126,8 @@ class History:
 
     def dissimilarity(self, logarithms: bool) -> pd.DataFrame:
         trials = self.trials[1:]
+        if not trials:
+            raise InputError("The filter has had no trial yet, so there is nothing to compare.")
         require_count("For a matrix, the number of trials", len(trials), 1, MAX_COMPARED_TRIALS)
         if trials[0].log_weights is None:
             distances = pdist([trial.apart for trial in trials]) / max(len(self._watched), 1) ** 0.5

@@ -65,7 +65,7 @@ class Resampled:
             now = Reweighting(stages(share), labels, logits, self._rng)
             drawn = now.to(after, self._rng)
         else:
-            raise _too_far()
+            raise too_far()
 
         log_ratio += drawn.log_ratio
         before = now.nodes.score(self.target, labels).log_joint if share else drawn.log_joint_before
@@ -90,7 +90,7 @@ class Resampled:
             drawn = now.to(stages(share + step), self._rng)
             if drawn.effective_size >= _ENOUGH_FOR_A_STAGE * len(self.labels):
                 return share + step, drawn
-        raise _too_far()
+        raise too_far()
 
     def _renew(self, target: Target, drawn: Descendants) -> tuple[Array, Array]:
         """Resample systematically, which keeps relatives together, and then move."""
@@ -107,7 +107,7 @@ def _log_complement(log_chance: float) -> float:
     return log(max(-np.expm1(log_chance), np.finfo(float).eps))
 
 
-def _too_far() -> InputError:
+def too_far() -> InputError:
     return InputError(
         "This reward is too far from what the model expects for the particles to follow it. "
         "Rescale the rewards, or set theta_mean, theta_sd, mu_sd and reward_sd to suit them."

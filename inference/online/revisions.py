@@ -80,7 +80,7 @@ def revealed_world(world: World, outcomes: Mapping[Pair, bool]) -> World:
 
 
 class ModelReader:
-    """Reads a model's targets, and refuses one whose posterior the functions above cannot follow."""
+    """Reads a model's targets, and refuses one that the functions above cannot follow."""
 
     def __init__(self, model: ModelLike, parameters: Mapping[str, Any], subject: str) -> None:
         self._model, self._parameters, self._subject = model, parameters, subject
@@ -94,7 +94,7 @@ class ModelReader:
             raise ModelError(message.replace("The method mcmc", "infer")) from error
 
     def terms(self, world: World) -> tuple[bool, Array | None]:
-        """Whether the model scores tasks, and the variance of each state's rewards if it has any."""
+        """Whether the model scores tasks, and the variance of each state's rewards, if any."""
         blank = self.target(world.replace(tasks=[], rewards=[]))
         task, rewards = (world.nodes[0], world.nodes[-1]), dict.fromkeys(world.nodes, 0.0)
         full = self.target(world.replace(tasks=[task], rewards=rewards))

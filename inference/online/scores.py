@@ -10,7 +10,7 @@ from hierarchy_ppl.inference.moves.target import NO_LINKS, P_HIGH, P_TASK, Array
 from hierarchy_ppl.inference.online.sums import NODE, sum_over_nodes
 
 _NODES_EACH = 128
-_POOL = 8_192
+_POOL_FOR_EACH, _LARGEST_POOL = 16, 16_384
 
 
 class Scores(NamedTuple):
@@ -49,13 +49,14 @@ class Nodes:
         A particle's own densities are among its nodes. That makes the ratio of two such sums an
         exact importance weight, however few the nodes (conditional importance sampling).
         """
-        centre, scale = logits.mean(axis=0), 0.6 * logits.std(axis=0) + 0.02
-        nodes = np.vstack([logits, rng.logistic(centre, scale, (_POOL, 4))])
+        centre, scale = logits.mean(axis=0), 0.6 * logits.std(axis=0) + 0.01 + 2 / len(logits)
+        pool = min(_POOL_FOR_EACH * len(logits), _LARGEST_POOL)
+        nodes = np.vstack([logits, rng.logistic(centre, scale, (pool + _NODES_EACH, 4))])
         standard = (nodes - centre) / scale
         log_proposal = log_expit(standard) + log_expit(-standard) - np.log(scale)
         log_weights = _log_prior(target, nodes, 0.0) - log_proposal * _is_free(target)
         log_weights[(abs(nodes) > LOGIT_LIMIT) & _is_free(target)] = -np.inf
-        runs = len(logits) + rng.integers(_POOL - _NODES_EACH, size=len(logits))
+        runs = len(logits) + rng.integers(pool, size=len(logits))
         return cls(target, _with_held(target, nodes), log_weights, runs, _NODES_EACH)
 
     @classmethod

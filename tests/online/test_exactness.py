@@ -1,0 +1,166 @@
+"""The filter against the exact method, after each trial. Tolerances come from repeated runs."""
+
+from functools import cache
+from itertools import combinations, pairwise
+
+import networkx as nx
+import numpy as np
+import pytest
+from scipy.special import logsumexp, rel_entr
+from scipy.stats import entropy
+from small_targets import all_partitions, brute_force, random_target
+
+import hierarchy_ppl as hp
+from hierarchy_ppl.inference import ParticleFilter
+from hierarchy_ppl.inference.online import draws, particles, revisions, reweighting
+from hierarchy_ppl.inference.online.scores import Nodes
+
+RUNS, PARTICLES, MOST_ERRORS = 12, 100, 6.0
+# Entropy and KL average logarithms of noisy sums, so they have a small bias as well.
+BIAS_BITS = 0.03
+PAIRS = np.array(list(combinations(range(5), 2)))
+EDGES, HIDDEN = [(0, 1), (3, 4)], [(1, 2), (2, 3), (0, 4)]
+TRIALS = [
+    ("task", 0, 2),
+    ("pair", 2, 1, True),
+    ("reward", 1, 30.0),
+    ("pair", 0, 4, False),
+    ("pair", 2, 3, True),
+    ("reward", 1, 45.0),
+    ("reward", 4, -150.0),
+    ("task", 4, 0),
+]
+SETTINGS = {
+    "default": {},
+    "low penalty": {"model": "tomov_adjacent", "penalty": 0.7, "alpha": 0.5, "reward_sd": 2.0},
+}
+
+
+def world_after(trials):
+    def rows(kind):
+        return [trial[1:] for trial in trials if trial[0] == kind]
+
+    graph = nx.empty_graph(5)
+    graph.add_edges_from(EDGES + [pair[:2] for pair in rows("pair") if pair[2]])
+    hidden = [pair for pair in HIDDEN if set(pair) not in [set(seen[:2]) for seen in rows("pair")]]
+    return hp.World(graph, [(3, 4, 2), *rows("task")], [(0, 20.0), *rows("reward")], hidden)
+
+
+def apart(labels, weights):
+    return weights @ (labels[:, PAIRS[:, 0]] != labels[:, PAIRS[:, 1]])
+
+
+@cache
+def truth(setting):
+    posteriors = [
+        hp.infer(world_after(TRIALS[:done]), method="exact", draws=1, **SETTINGS[setting])
+        for done in range(len(TRIALS) + 1)
+    ]
+    found = [
+        dict(zip(map(bytes, p.partitions()[0]), p.partitions()[1], strict=True)) for p in posteriors
+    ]
+    # Where an edge lifts a penalty, the earlier list lacks the partitions that KL needs.
+    divergences = [
+        rel_entr(list(after.values()), [before.get(key, 0.0) for key in after]).sum() / np.log(2)
+        for before, after in pairwise(found)
+    ]
+    return {
+        "log_evidence": [posterior.log_evidence for posterior in posteriors[1:]],
+        "apart": [apart(*posterior.partitions()) for posterior in posteriors[1:]],
+        "entropy": [entropy(list(after.values()), base=2) for after in found[1:]],
+        "kl_update": np.where(np.isfinite(divergences), divergences, np.nan),
+    }
+
+
+def worst_errors(setting, trials=TRIALS):
+    """For each quantity, its largest miss in standard errors."""
+    runs = []
+    for seed in range(RUNS):
+        learner = ParticleFilter(
+            world_after([]), particles=PARTICLES, seed=seed, **SETTINGS[setting]
+        )
+        shares = []
+        for kind, *details in trials:
+            getattr(learner, f"observe_{kind}")(*details)
+            shares.append(apart(*learner.partitions()))
+        runs.append({"apart": shares, **learner.table()})
+        assert learner.log_evidence == runs[-1]["log_evidence"].iloc[-1]
+    allowances = {"log_evidence": 1e-6, "apart": 5 / (RUNS * PARTICLES)}
+    worst = {}
+    for name, exact in truth(setting).items():
+        values = np.array([run[name] for run in runs])
+        assert np.isfinite(values).all()
+        miss = abs(values.mean(axis=0) - exact[: len(trials)]) - allowances.get(name, BIAS_BITS)
+        worst[name] = np.nanmax(miss / (values.std(axis=0, ddof=1) / RUNS**0.5 + 1e-12))
+    return worst
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_filter_matches_the_exact_method_after_each_trial(setting):
+    worst = worst_errors(setting)
+    assert max(worst.values()) < MOST_ERRORS, worst
+
+
+def test_it_fails_if_a_lifted_penalty_is_left_to_the_old_particles(monkeypatch):
+    def no_merges(self, first, second):
+        return np.arange(len(self._labels)), self._labels, self.log_joint, self.log_joint
+
+    monkeypatch.setattr(reweighting.Reweighting, "_with_merges", no_merges)
+    assert worst_errors("default", TRIALS[:2])["log_evidence"] > MOST_ERRORS
+
+
+def test_it_fails_if_resampling_ignores_the_weights(monkeypatch):
+    renew = particles.Resampled._renew
+
+    def evenly(self, target, drawn):
+        return renew(self, target, drawn._replace(log_weights=0 * drawn.log_weights))
+
+    monkeypatch.setattr(particles.Resampled, "_renew", evenly)
+    monkeypatch.setattr(particles, "move", lambda *arguments: None)
+    assert worst_errors("low penalty", TRIALS[:2])["apart"] > MOST_ERRORS
+
+
+def test_it_fails_if_a_reward_is_weighed_at_the_wrong_value(monkeypatch):
+    right = revisions.with_reward
+
+    def shifted(target, state, value, variance):
+        return right(target, state, value + 10, variance)
+
+    monkeypatch.setattr(revisions, "with_reward", shifted)
+    assert worst_errors("default", TRIALS[:3])["log_evidence"] > MOST_ERRORS
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_scores_at_held_densities_equal_brute_force(seed):
+    target = random_target(np.random.default_rng(seed), 5, priors=np.zeros((4, 2)))
+    labels, exact = np.array(all_partitions(5), np.int32), brute_force(target)
+    scores = Nodes.at(target, np.zeros((len(labels), 4))).score(target, labels).log_joint
+    assert logsumexp(scores) == pytest.approx(exact.log_evidence, abs=1e-9)
+    expected = list(exact.probabilities.values())
+    np.testing.assert_allclose(np.exp(scores - exact.log_evidence), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("penalty", [0.0, 0.4, 2.0, 100.0])
+@pytest.mark.parametrize("seed", range(4))
+def test_weights_for_a_new_edge_are_exact_at_any_penalty(seed, penalty):
+    """With held densities and every partition as a parent, no Monte Carlo error is left."""
+    rng = np.random.default_rng(seed)
+    pairs = rng.permuted(rng.permutation(PAIRS), axis=1).astype(np.int32)
+    fixed = {"priors": np.zeros((4, 2)), "penalty": penalty, "num_edges": 2 + seed}
+    before = random_target(rng, 5, pairs=pairs[:8], **fixed)
+    after = revisions.with_pair(before, *pairs[7], True)
+    old, new = brute_force(before), brute_force(after)
+    labels = np.array(list(old.probabilities), np.int32)
+    drawn = reweighting.Reweighting(before, labels, np.zeros((len(labels), 4)), rng).to(after)
+    masses = np.array(list(old.probabilities.values()))[drawn.parents] * np.exp(drawn.log_weights)
+    masses *= np.exp(old.log_evidence - new.log_evidence)
+    for partition, probability in new.probabilities.items():
+        assert masses[(drawn.labels == partition).all(axis=1)].sum() == pytest.approx(probability)
+
+
+def test_a_start_by_mcmc_finds_the_evidence(monkeypatch):
+    world = world_after(TRIALS[:5])
+    monkeypatch.setattr(draws, "_EXACT_SECONDS", 0.0)
+    found = [ParticleFilter(world, particles=50, seed=seed).log_evidence for seed in range(8)]
+    miss = np.mean(found) - truth("default")["log_evidence"][4]
+    assert abs(miss) < MOST_ERRORS * np.std(found, ddof=1) / 8**0.5 + BIAS_BITS
