@@ -19,7 +19,7 @@ NO_STATE = (
     "and soften any factor or prior that rules partitions out."
 )
 # Sweeping this many states and pairs adds little to the cost of a call from JAX.
-_CHEAP_WORK, _MOST_SWEEPS = 300, 6
+_CHEAP_WORK = 300
 
 
 class Request(NamedTuple):
@@ -27,7 +27,7 @@ class Request(NamedTuple):
     walk: Walk
     seed: Any
     progress: Any  # through warm-up; 1 or more once it is over
-    share: Any  # of a sweep, the length of the block
+    share: Any  # the length of the block, in sweeps
     must_stop: Any  # whether to raise an error for want of a possible state
 
 
@@ -63,7 +63,7 @@ def advance(survey: Survey, request: Request) -> Reply:
     seed, progress, walk = int(request.seed), float(request.progress), request.walk
     walk = walk._replace(labels=walk.labels.astype(np.int32))
     size = len(walk.labels) + len(target.pairs)
-    sweeps = 1 if survey.needs_correction else min(1 + _CHEAP_WORK // size, _MOST_SWEEPS)
+    sweeps = min(1 + _CHEAP_WORK // max(size, 1), int(request.share))
     if "cluster" not in survey.latents:
         walk = walks.move_densities(target, walk, seed)
     elif request.share < 1:

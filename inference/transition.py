@@ -18,7 +18,7 @@ from hierarchy_ppl.inference.terms import BoundModel, Sites, Values
 from hierarchy_ppl.worlds.world import World
 
 _TARGET_ACCEPTANCE = 0.4
-_MOST_BLOCKS = 8
+_MOST_BLOCKS, _MOST_SWEEPS = 8, 6.0
 _LANDMARK_LABELS = 1_000  # few, because they travel to the host and back with every block
 
 
@@ -30,7 +30,7 @@ class HierarchyState(NamedTuple):
     i: Array
     walk: walks.Walk
     hmc_state: HMCState | None  # None when no site is left for NUTS
-    log_share: Array  # of a sweep, the length of a block
+    log_share: Array  # the length of a block, in sweeps
     accept_prob: Array  # of this step's blocks; 1 unless the model has factors of its own
     diverging: Array
     is_possible: Array  # whether the model gives the state a positive density
@@ -72,7 +72,7 @@ class Transition:
         if survey.needs_correction:
             state = self._corrected_blocks(block_key, state, model, reference, target)
         else:
-            reply = self._propose(block_key, state, target, 1.0)
+            reply = self._propose(block_key, state, target, _MOST_SWEEPS)
             values = self._values(state.z, reply)
             state = state._replace(z=values, walk=reply.walk, is_possible=reply.is_possible)
         if state.hmc_state is not None:
@@ -130,7 +130,7 @@ class Transition:
         rate = jnp.where(state.i < self._num_warmup, 2 / jnp.sqrt(state.i + 4.0), 0.0)
         log_share = state.log_share + rate * (state.accept_prob - _TARGET_ACCEPTANCE)
         shortest = jnp.log(3 / (len(state.walk.labels) + 14))  # about three moves
-        return state._replace(log_share=jnp.clip(log_share, shortest, 0.5))
+        return state._replace(log_share=jnp.clip(log_share, shortest, jnp.log(_MOST_SWEEPS)))
 
     def _values(self, held: Values, reply: block.Reply) -> dict[str, Array]:
         survey = self._survey
