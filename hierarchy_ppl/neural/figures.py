@@ -39,15 +39,18 @@ def plot_circuit(circuit: Circuit, wave: Wave | None = None, *, ax: Axes | None 
     ends = np.argwhere(weights)
     inks = np.where(levels[ends[:, 0]] == levels[ends[:, 1]], style.GREY, style.PALE)
     ax = style.axes_or_new(ax, (4.0, 3.6))
-    ax.add_collection(LineCollection(points[ends], colors=inks, lw=1.4 * weights[tuple(ends.T)]))
+    ax.add_collection(
+        LineCollection(list(points[ends]), colors=inks, lw=1.4 * weights[weights > 0])
+    )
     if wave is not None:
         ax.plot(*points[list(map(units.index, wave.route))].T, color=style.INK, linewidth=2)
     clusters = [lineage[1][states][0] - lineage[1].min() for states in members]
     is_named = len(units) <= _NAMED_UP_TO
-    ax.scatter(*points.T, 190 if is_named else 25, list(map(style.colour, clusters)), zorder=3)
+    faces = list(map(style.colour, clusters))
+    ax.scatter(points[:, 0], points[:, 1], 190 if is_named else 25, faces, zorder=3)
     labels, properties = style.as_text((unit.label for unit in units), 6)
-    for point, label in zip(points, labels if is_named else (), strict=False):
-        ax.text(*point, label, ha="center", va="center_baseline", size=8, **properties)
+    for (x, y), label in zip(points, labels if is_named else (), strict=False):
+        ax.text(x, y, label, ha="center", va="center_baseline", size=8, **properties)
     ax.margins(0.08)
     ax.set_axis_off()
     return ax

@@ -51,7 +51,7 @@ def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None, legend: bool
     for row in rows[1::2]:
         ax.axhspan(row - 0.5, row + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
     if values["null"].notna().any():
-        look = {"color": style.GREY, "linewidth": 0.9, "label": "no effect"}
+        look: dict[str, Any] = {"color": style.GREY, "linewidth": 0.9, "label": "no effect"}
         ax.vlines(values["null"], rows - 0.5, rows + 0.5, **look)
     if values["low"].notna().any():
         look = {"color": style.PALETTE[0], "linewidth": 3, "label": "95% of runs"}

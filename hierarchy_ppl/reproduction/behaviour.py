@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -33,7 +33,7 @@ def rerun(study: Published, learner: ModelLearner, schedules: int, seed: int) ->
     notes = [note] if note else []
     for row in rows:
         if row.is_claim and row.power is not None and row.power < 0.5:
-            notes.append(f"Most runs miss significance for {row.measure} (power {row.power:.2f}).")
+            notes.append(f'Most runs miss significance on "{row.measure}" (power {row.power:.2f}).')
     draw = partial(_draw, study, rows, hierarchy)
     size = (9.0, max(2.4, 0.4 + 0.3 * len(rows) + 0.55 * len(_panels(study, rows))))
     graph = (
@@ -85,9 +85,10 @@ def _panels(study: Published, rows: list[Row]) -> dict[str, list[Row]]:
 
 
 def _draw(study: Published, rows: list[Row], hierarchy: Hierarchy | None, figure: Figure) -> None:
-    panels, chart = _panels(study, rows), figure
+    panels = _panels(study, rows)
+    chart: Any = figure
     if hierarchy is not None:
-        graph, chart = figure.subfigures(1, 2, width_ratios=[1, 2])  # type: ignore[assignment]
+        graph, chart = chart.subfigures(1, 2, width_ratios=[1, 2])
         plots.plot_hierarchy(hierarchy, ax=graph.subplots())
     heights = [len(each) for each in panels.values()]
     axes = chart.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]

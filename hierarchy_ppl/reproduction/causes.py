@@ -2,7 +2,7 @@
 
 _INVERTING_LAPSE = (
     "The paper's bars match a lapse that inverts the response, where its text has a fair coin; "
-    "that shrinks an effect to a third (side analysis inverting_lapse)."
+    "that shrinks an effect to a third, which is most of the gap (side analysis inverting_lapse)."
 )
 _STUCK_CHAINS = (
     "With tasks, the authors' chains stay in whichever partition they first reach, which dilutes "
@@ -17,8 +17,8 @@ _CAUSES = {
     "sim1": _INVERTING_LAPSE,
     "sim4": (
         "The posterior prefers nine triangles to three blocks, and both routes cross as many "
-        "triangles. Most of the authors' chains ended at the three blocks, a minor mode (side "
-        "analyses paper_sampler, three_levels and alpha)."
+        "triangles. Most of the authors' chains ended at the three blocks, a minor mode. The "
+        "side analyses paper_sampler and three_levels each bring the effect back."
     ),
     "sim5": _INVERTING_LAPSE,
     **dict.fromkeys(("exp1", "exp2", "exp3", "exp4", "exp5"), _STUCK_CHAINS),

@@ -159,10 +159,11 @@ def exp8(people: Mapping[str, Scores] | None = None, *, second: str = "active_2"
             world = world_named(second if number == 2 else f"active_{number}")
             key, pair = f"graph {number}{suffix}", world.hidden["ABC".index(letter)]
             conditions[key] = Condition(world, PairToReveal(pair, method=method), 40)
-            findings[key] = Finding(Rate(key, 1 / len(world.hidden), comparisons=7))
+            is_effect = estimator == "exact" and number not in (3, 7)
+            rate = Rate(key, 1 / len(world.hidden), comparisons=7)
+            findings[key] = Finding(rate, is_effect=is_effect)
             human[key] = (people or {}).get(f"graph {number}", counted(chosen, 40))
             model[key], rates[key] = counted(published, 40), float(human[key].pooled()[0])
-        flags = {"is_claim": True, "is_effect": estimator == "exact"}
-        findings[f"correlation{suffix}"] = Finding(Correlation(rates), **flags)
+        findings[f"correlation{suffix}"] = Finding(Correlation(rates), is_claim=True)
     title = "Which hidden pair to look at: A on graphs 1–4, B on graphs 5–7"
     return Published("exp8", title, conditions, findings, human, model)

@@ -17,6 +17,7 @@ from hierarchy_ppl.reproduction.published import Published, counted, of_people
 from hierarchy_ppl.studies.conditions import MAX_PARTICIPANTS
 from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.studies.schedules import PROBE, TEST
+from hierarchy_ppl.worlds.topology import State
 
 _STEMS = {f"exp{number}": f"exp{number}" for number in range(1, 9)} | {"exp6": "exp6_counts"}
 
@@ -66,7 +67,7 @@ def _paired(study: Published, path: Path) -> Published:
         raise InputError(
             f"{path}: Expected the conditions {', '.join(study.conditions)}, not {found}."
         )
-    conditions, human = {}, {}
+    conditions, human = {}, dict[str, Scores]()
     for name, condition in study.conditions.items():
         rows = trials[trials["condition"] == name]
         keys = [key for key in study.human if f"{key} ".startswith(f"{name} ")]
@@ -96,15 +97,17 @@ def _moves(rows: pd.DataFrame, occasions: int, path: Path) -> np.ndarray:
 
 
 def _mine_choices(study: Published, path: Path) -> Scores:
-    table, totals = read_table(path, ("choice", "count")), {3: 0, 7: 0}
+    table, totals = read_table(path, ("choice", "count")), dict[State, int]()
     choices = state_column(table, "choice", study.conditions["main"].world)
     for row, (choice, count) in enumerate(zip(choices, table.numbers("count"), strict=True)):
-        if choice not in totals or not count.is_integer() or not 0 <= count <= MAX_PARTICIPANTS:
+        if choice not in (3, 7) or not count.is_integer() or not 0 <= count <= MAX_PARTICIPANTS:
             raise table.error(row, "Expected the choice 3 or 7, and a whole number of people.")
-        totals[choice] += int(count)  # type: ignore[index]
+        if choice in totals:
+            raise table.error(row, f"The choice {choice} is already counted. Keep one row for it.")
+        totals[choice] = int(count)
     if not any(totals.values()):
         raise InputError(f"{path}: The table counts no one.")
-    return counted(totals[3], sum(totals.values()))
+    return counted(totals.get(3, 0), sum(totals.values()))
 
 
 def _pair_choices(study: Published, path: Path) -> dict[str, Scores]:

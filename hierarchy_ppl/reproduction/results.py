@@ -112,7 +112,7 @@ def people_in(study: Published, finding: Finding) -> tuple[float | None, dict[st
     value, statistic, p = (_number(each[0]) for each in outcome)
     more: dict[str, Any] = {"human_statistic": statistic, "human_p": p}
     if isinstance(finding.measure, Rate):
-        more |= {"human_count": int(scores[0].total.sum()), "human_of": int(scores[0].count.sum())}
+        more |= {"human_count": int(scores[0].total.sum()), "human_of": int(scores[0].trials.sum())}
     return value, more
 
 

@@ -34,10 +34,11 @@ def sim1() -> Published:
         ("hamiltonian", "main hamiltonian", (0.300, 0.246), (0.588, 0.419)),
     ):
         keys = f"{prefix} border", f"{prefix} other"
-        for edges, key, *rates in zip(("community", "other"), keys, human, model, strict=True):
-            findings[f"{name}: {edges} edges"] = Finding(Rate(key, test=None), *rates)
-        gaps = (round(first - second, 3) for first, second in (human, model))
-        findings[name] = Finding(Difference(*keys, test="t"), *gaps, True, True)
+        for kind, edges in enumerate(("community", "other")):
+            rate = Rate(keys[kind], test=None)
+            findings[f"{name}: {edges} edges"] = Finding(rate, human[kind], model[kind])
+        people, published = (round(first - second, 3) for first, second in (human, model))
+        findings[name] = Finding(Difference(*keys, test="t"), people, published, True, True)
     rule = BoundaryPress([(3, 6), (10, 12), (4, 11)], walks=18, length=15, hamiltonian=18)
     conditions = {"main": Condition(world_named("schapiro"), rule, 30)}
     return Published("sim1", "Key presses at a change of community", conditions, findings)

@@ -117,8 +117,6 @@ def _described(name: str, best: OptimalHierarchy) -> str:
 
 
 def _draw(found: dict[str, OptimalHierarchy], figure: Figure) -> None:
-    axes = figure.subplot_mosaic(
-        [[GRAPHS[0]] * 3 + [GRAPHS[1]] * 3, np.repeat(GRAPHS[2:], 2).tolist()], height_ratios=[2, 3]
-    )
-    for name, best in found.items():
-        plots.plot_hierarchy(best, ax=axes[name]).set_title(name, size="medium")
+    axes = figure.subplot_mosaic("AAABBB;CCDDEE", height_ratios=[2, 3])
+    for ax, (name, best) in zip(axes.values(), found.items(), strict=True):
+        plots.plot_hierarchy(best, ax=ax).set_title(name, size="medium")

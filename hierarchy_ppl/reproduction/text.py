@@ -98,13 +98,16 @@ def theory_tables(done: Reproduction) -> list[Table]:
         for row in done.theories:
             if row.study.startswith(prefix):
                 judged = f" ({row.authors.partition(':')[0]})" if row.authors else ""
-                cells.setdefault(row.theory, {})[row.study] = (
-                    row.computed + judged + "!" * row.disagrees
-                )
+                shown = row.computed.replace("silent", "–") + judged + "!" * row.disagrees
+                cells.setdefault(row.theory, {})[row.study] = shown
         if cells:
             rows = [[theory, *found.values()] for theory, found in cells.items()]
             tables.append(Table(caption, ["theory", *next(iter(cells.values()))], rows))
     return tables
+
+
+def caveats(done: Reproduction) -> list[str]:
+    return list(dict.fromkeys(f"{row.theory}: {row.caveat}" for row in done.theories if row.caveat))
 
 
 def summary(done: Reproduction) -> list[str]:
@@ -135,7 +138,7 @@ def as_text(done: Reproduction) -> str:
         )
     if done.theories:
         blocks.append(_wrapped([f"Theories. {theories.RULE} {THEORY_KEY}"]))
-        blocks += map(_aligned, theory_tables(done))
+        blocks += filter(None, [*map(_aligned, theory_tables(done)), _wrapped(caveats(done), "  ")])
     blocks.append(_wrapped([f"{KEY} {source_of_people(done)}", verdicts.RULE]))
     if counts := summary(done):
         blocks.append(["Over the simulations and experiments:", *_wrapped(counts, "  ")])

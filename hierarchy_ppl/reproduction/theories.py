@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hierarchy_ppl.reproduction.published import Published
+from hierarchy_ppl.reproduction.published import Published, world_named
 from hierarchy_ppl.reproduction.results import people_in
 from hierarchy_ppl.reproduction.symmetry import SymmetricLearner
 from hierarchy_ppl.reproduction.verdicts import leans_towards
-from hierarchy_ppl.rivals import NoPredictionError
+from hierarchy_ppl.rivals import NoPredictionError, load_theory
 from hierarchy_ppl.studies import ModelLearner, TheoryLearner
 from hierarchy_ppl.studies.learners import Learner
 
 RULE = (
     "A theory shows one of people's significant effects if at least 80% of its runs at the human N "
     "fall on people's side of no effect. It gets yes if it shows all of a study's effects, partly "
-    "if some, no if none, and silent if it makes no prediction."
+    "if some, no if none, and a dash if it makes no prediction."
 )
 _RUNS = 400
 _SEARCHING = ("solway", "mcnamee")
@@ -50,6 +50,7 @@ class TheoryRow(NamedTuple):
     computed: str
     authors: str | None
     expected: dict[str, float]
+    caveat: str
 
     @property
     def disagrees(self) -> bool:
@@ -65,6 +66,7 @@ def theory_rows(
     if theory in _SEARCHING:
         learner = SymmetricLearner(theory)
     marks = dict(zip(_STUDIES, _JUDGEMENTS.get(theory, "").replace(" ", ""), strict=False))
+    caveat = load_theory(theory, world_named("subway9")).caveat
     for name, whole in studies.items():
         study = whole.only([key for key, finding in whole.findings.items() if finding.is_effect])
         try:
@@ -79,6 +81,5 @@ def theory_rows(
             "silent" if not shown else "yes" if all(shown) else "partly" if any(shown) else "no"
         )
         expected = {key: prediction.expected for key, prediction in predictions.items()}
-        yield TheoryRow(
-            Path(theory).name, name, computed, _REASONS.get(marks.get(name, "")), expected
-        )
+        authors = _REASONS.get(marks.get(name, ""))
+        yield TheoryRow(Path(theory).name, name, computed, authors, expected, caveat)

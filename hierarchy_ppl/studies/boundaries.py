@@ -162,7 +162,7 @@ class JumpCost(_Watching):
     def _scores(self, reactions: Array, steps: Array) -> dict[str, Scores]:
         ordinary, *jumps = (_rate(reactions, steps, [kind]) for kind in range(steps.shape[1]))
         return {
-            name: Scores((jump.total - ordinary.total) * jump.count, jump.count)
+            name: Scores((jump.total - ordinary.total) * jump.trials, jump.trials)
             for name, jump in zip(self._kinds, jumps, strict=True)
         }
 

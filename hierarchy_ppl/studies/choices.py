@@ -155,8 +155,8 @@ class PairToReveal(Choice):
             return super().answers(learner, cohort)
         chances = []
         for number, world in enumerate(cohort.worlds(repeated=True)):
-            settings = {"method": self._method, "seed": derive_seed(cohort.seed, number)}
-            ranking = probe(world, model=learner.model, **settings, **learner.parameters)
+            settings = {"seed": derive_seed(cohort.seed, number), **learner.parameters}
+            ranking = probe(world, model=learner.model, method=self._method, **settings)
             entropies = ranking["expected_entropy"].to_numpy()
             pairs = map(frozenset, zip(ranking["source"], ranking["target"], strict=True))
             is_counted = np.array([pair == self._pair for pair in pairs])

@@ -132,8 +132,8 @@ class ModelLearner(Learner):
         return [_of_draws(world, found.labels[batch, None]) for batch in rows]
 
     def _sampled(self, world: World, batches: int, seed: int) -> list[Belief]:
-        settings = {"method": "mcmc", "chains": max(batches, 4), "levels": self._levels}
-        posterior = infer(world, model=self.model, seed=seed, **settings, **self.parameters)
+        settings = {"method": "mcmc", "chains": max(batches, 4), **self.parameters}
+        posterior = infer(world, model=self.model, levels=self._levels, seed=seed, **settings)
         if not posterior.diagnostics.converged:
             warnings.warn(posterior.diagnostics.verdict, stacklevel=2)
         levels = posterior.samples["cluster"][:, :, None]
@@ -166,11 +166,8 @@ class PaperLearner(ModelLearner):
         targets = [self.target(world) for world in worlds]
 
         def last_state(number: int, stop: threading.Event) -> Belief:
-            seed, warmup = (
-                derive_seed(cohort.seed, number),
-                0 if stop.is_set() else self._sweeps - 1,
-            )
-            drawn = run_paper_chain(targets[number], seed, warmup, 1)
+            seed = derive_seed(cohort.seed, number)
+            drawn = run_paper_chain(targets[number], seed, self._sweeps - 1, 1, stop)
             return _of_draws(worlds[number], drawn.labels[:, None])
 
         return on_all_cores(last_state, len(worlds))

@@ -143,7 +143,7 @@ class Slope(Measure):
 
     def _fits(self, scores: Sequence[Scores]) -> Array:
         shape = scores[0].total.shape
-        if not all(each.total.shape == shape and np.allclose(each.count, 1) for each in scores):
+        if not all(each.total.shape == shape and np.allclose(each.trials, 1) for each in scores):
             raise InputError("A slope needs one response for each score, from the same people.")
         responses = np.stack([each.total for each in scores], axis=2).clip(0, 1).astype(float)
         return np.transpose([mixed_slope(run) for run in responses])
@@ -180,11 +180,11 @@ def _one_of(test: str | None, *known: str | None) -> str | None:
 def _counts(scores: Scores, key: str) -> Array:
     if scores.total.dtype.kind == "f":
         raise InputError(f"The score {key!r} is not a count, so it needs another test.")
-    return np.stack([scores.total.sum(axis=-1), scores.count.sum(axis=-1)])
+    return np.stack([scores.total.sum(axis=-1), scores.trials.sum(axis=-1)])
 
 
 def _moments(scores: Scores) -> tuple[Array, Array, Array]:
     """The mean, standard deviation and number of the participants who have a score."""
-    each, size = scores.total / scores.count, (scores.count > 0).sum(axis=-1)
+    each, size = scores.total / scores.trials, (scores.trials > 0).sum(axis=-1)
     mean = np.nansum(each, axis=-1) / size
     return mean, np.sqrt(np.nansum((each - mean[..., None]) ** 2, axis=-1) / (size - 1)), size

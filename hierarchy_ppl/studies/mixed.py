@@ -40,7 +40,7 @@ def mixed_slope(responses: Array) -> tuple[float, float]:
 def _fit(start: Array, largest_sd: float, data: tuple[Array, Array, Array]) -> Array:
     bounds = [(-_LARGEST_EFFECT, _LARGEST_EFFECT)] * 2 + [(-largest_sd, largest_sd)] * 3
     # Unlike L-BFGS-B, TNC calls no BLAS, whose threads would take most of the time.
-    options = {"maxfun": 500, "gtol": 1e-7}
+    options = {"maxfun": 500, "gtol": 1e-7, "ftol": 1e-13, "xtol": 1e-10}
     settings = {"method": "TNC", "jac": True, "bounds": bounds, "options": options}
     return minimize(_loss_and_gradient, start, data, **settings).x
 

@@ -16,23 +16,23 @@ from hierarchy_ppl.worlds.world import World
 
 
 class Scores(NamedTuple):
-    """One number for each participant, as `total / count`. The last axis is the participants'.
+    """One number for each participant, as `total / trials`. The last axis is the participants'.
 
     `by_options[..., k]` is how many of the counted responses had k + 1 options, where that varies.
     """
 
     total: Array
-    count: Array
+    trials: Array
     by_options: Array | None = None
 
     def take(self, index: Array) -> "Scores":
         options = None if self.by_options is None else self.by_options[index]
-        return Scores(self.total[index], self.count[index], options)
+        return Scores(self.total[index], self.trials[index], options)
 
     def pooled(self) -> Array:
         """Over all participants; NaN if nothing was counted."""
         with np.errstate(invalid="ignore"):
-            return self.total.sum(axis=-1) / self.count.sum(axis=-1)
+            return self.total.sum(axis=-1) / self.trials.sum(axis=-1)
 
 
 class Answers(NamedTuple):

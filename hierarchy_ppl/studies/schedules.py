@@ -114,7 +114,7 @@ class Schedule:
 
     def draw(self, world: World, seed: Seed = 0) -> list[Task]:
         """One participant's trials, in order."""
-        rng, trials = generator(seed), []
+        rng, trials = generator(seed), list[Task]()
         for stage in self.stages:
             block = []
             for start, goal, count in stage.tasks:

@@ -21,6 +21,7 @@ SCHEDULES, MAX_SCHEDULES = 200, 100_000
 MAX_SIMULATED = 50_000_000  # runs × participants
 SIGNIFICANCE = 0.05
 _RESAMPLES = 60
+_FIGURES = ("expected", "error", "null", "low", "high", "power")
 
 
 @dataclass(frozen=True)
@@ -131,9 +132,8 @@ class Study:
 
 def prediction_table(predictions: Mapping[str, Prediction]) -> pd.DataFrame:
     """What `Study.run` gives, with a row for each measure."""
-    columns = ["expected", "error", "null", "low", "high", "power"]
-    rows = [[getattr(each, name) for name in columns] for each in predictions.values()]
-    return pd.DataFrame(rows, pd.Index(list(predictions), name="measure"), columns)
+    rows = [[getattr(each, name) for name in _FIGURES] for each in predictions.values()]
+    return pd.DataFrame(rows, pd.Index(list(predictions), name="measure"), list(_FIGURES))
 
 
 def _sample(
@@ -165,7 +165,7 @@ def _sample(
             world, answers.chances[answers.draw_minds(held, rng)], epsilon, rng
         )
         for name, by_mind in rule.expected(world, answers.chances, epsilon, rng).items():
-            expected = Scores(answers.weights @ by_mind.total, answers.weights @ by_mind.count)
+            expected = Scores(answers.weights @ by_mind.total, answers.weights @ by_mind.trials)
             sampled = _Sampled(expected.take(resamples), simulated[name].take(members))
             found[f"{occasion} {name}".strip()] = sampled
     return found
@@ -185,4 +185,5 @@ def _predict(
     low, high = np.quantile(runs, [0.025, 0.975], method="nearest") if len(runs) else (np.nan,) * 2
     error = np.std(values[1:] - values[0]) if len(values) > 1 else 0.0
     power = np.nan if measure.test is None else np.mean(outcome.p < SIGNIFICANCE)
-    return Prediction(*map(float, (values[0], error, measure.null, low, high, power)), runs)
+    figures = map(float, (values[0], error, measure.null, low, high, power))
+    return Prediction(**dict(zip(_FIGURES, figures, strict=True)), runs=runs)

@@ -1,0 +1,149 @@
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hierarchy_ppl.cli.main import main
+from hierarchy_ppl.reproduction import published_study, reproduce, verdicts
+from hierarchy_ppl.reproduction.behaviour import PUBLISHED
+from hierarchy_ppl.reproduction.side import ANALYSES
+from hierarchy_ppl.studies import ModelLearner, TheoryLearner
+
+
+def command(capsys, *words):
+    status = main(["reproduce", *map(str, words)])
+    return status, *capsys.readouterr()
+
+
+def by_measure(rows):
+    return {row["measure"]: row for row in rows}
+
+
+@pytest.mark.parametrize(("name", "independent"), [("exp1", 0.80), ("exp7", 0.55), ("sim4", 0.50)])
+def test_expected_values_match_independent_calculations(name, independent):
+    found = published_study(name).run(schedules=20, runs=10)["main"]
+    assert found.expected == pytest.approx(independent, abs=0.005 + 4 * found.error)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_every_design_runs_and_shows_nothing_when_every_response_is_a_lapse(name):
+    learner = ModelLearner() if name in ("exp6", "exp8") else TheoryLearner("flat")
+    for measure, found in (
+        published_study(name).run(learner, epsilon=0, schedules=2, runs=60).items()
+    ):
+        # Sim 3's published chance is the mean of 1 / (inner states); lapses favour long paths.
+        if name != "sim3" and not measure.startswith("correlation"):
+            assert found.expected == pytest.approx(found.null, abs=1e-3)
+        assert not found.power > 0.25
+
+
+def test_the_verdict_rule():
+    def verdict(low, high, published, human=None):
+        return verdicts.verdict(
+            verdicts.of_runs(np.linspace(low, high, 201), 0.5), published, human
+        )
+
+    assert verdict(0.4, 0.6, 0.59) == "reproduced"
+    assert verdict(0.7, 0.9, 0.65) == verdict(0.48, 0.6, 0.7) == "same direction"
+    assert verdict(0.45, 0.6, 0.7) == verdict(0.7, 0.9, 0.4) == "not reproduced"
+    assert verdict(0.1, 0.3, None, human=0.2) == "same direction"
+    assert verdict(0.1, 0.3, None, human=0.7) == verdict(0.5, 0.5, 0.7) == "not reproduced"
+
+
+def test_the_command_gives_json_tables_figures_and_a_page(capsys, tmp_path):
+    words = ["EXP-6", "exp2", "--schedules", 8, "--json"]
+    status, out, _ = command(capsys, *words, "--out", tmp_path / "out")
+    data = json.loads(out)
+    assert (status, list(data["studies"])) == (0, ["exp2", "exp6"])
+    rows = by_measure(data["studies"]["exp2"])
+    assert list(rows["bad"])[:5] == ["measure", "human", "published", "ours", "verdict"]
+    assert (rows["good"]["human"], rows["good"]["published"]) == (32 / 76, 23 / 76)
+    assert rows["bad vs good"]["ours"] == pytest.approx(rows["bad"]["ours"] - rows["good"]["ours"])
+    assert all(bool(row["cause"]) == (row["verdict"] != "reproduced") for row in rows.values())
+    assert sum(data["counts"]["measures"].values()) == 7
+    table = pd.read_csv(tmp_path / "out" / "results.csv")
+    assert table["ours"][:6].tolist() == pytest.approx([row["ours"] for row in rows.values()])
+    figures = sorted(path.name for path in (tmp_path / "out" / "figures").iterdir())
+    assert figures == ["exp2.png", "exp6.png", "overview.png"]
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert re.findall(r'src="(\w+):', page) == ["data"] * 3
+    assert command(capsys, *words)[1] == out != command(capsys, *words, "--seed", 1)[1]
+
+
+def test_a_study_gives_the_same_alone_as_among_others():
+    alone, among = (reproduce(names, schedules=8).table() for names in (["exp4"], ["exp1", "exp4"]))
+    assert alone.iloc[0].equals(among.iloc[1])
+
+
+def test_the_neural_panels_and_solways_graphs(tmp_path):
+    done = reproduce(["neural", "solway"], schedules=8)
+    ours = done.table().set_index("measure")["ours"]
+    assert ours.iloc[:4].tolist() == [3, 1, 1, 1]
+    assert ours["F: distance grows with the gap"] > 0.2
+    assert ours.filter(like="match").tolist() == [1] * 5
+    assert ours["exp 1: first bus stop"] == pytest.approx(0.6 + 0.4 * 0.2)
+    # The centre is as good on either side, and is the first bridge end on only one of them.
+    assert 0.4 < ours["exp 2: stop on the way"] < 0.7
+    bits = done.results["solway"].details["solway1"]["description_length"]
+    assert bits == pytest.approx(226.36 / np.log(2), abs=0.02)
+    done.save(tmp_path)
+    assert len(list((tmp_path / "figures").iterdir())) == 2
+
+
+def test_side_analyses_are_labelled_and_leave_the_headline_alone():
+    done = reproduce(["exp5", "exp7"], side=["mixture", "random-rewards"], schedules=8)
+    assert done.table()["ours"].iloc[-1] == pytest.approx(0.55, abs=0.005)
+    side = done.side_table().set_index(["variant", "measure"])["ours"]
+    assert side["50% flat", "bad"] == pytest.approx(0.5, abs=0.01)
+    assert done.side[-1].error > 0 == done.table()["error"].iloc[-1]
+    assert "Side analysis mixture" in str(done)
+
+
+def test_the_help_names_every_side_analysis(capsys):
+    with pytest.raises(SystemExit):
+        command(capsys, "--help")
+    assert set(ANALYSES) <= set(re.findall(r"\w+", capsys.readouterr().out))
+
+
+def test_theories_are_computed_beside_the_authors_judgement(tmp_path):
+    own = tmp_path / "<mine>.py"
+    own.write_text(
+        "from hierarchy_ppl.rivals import Theory\n"
+        "class Downhill(Theory):\n"
+        "    def next_move_probabilities(self, start, goal):\n"
+        "        return {min(self.world.graph[start]): 1.0}\n"
+    )
+    theories = ["Solway", "association", "diffusion_kernel", own]
+    done = reproduce(["exp1", "exp6"], theories=theories, schedules=40)
+    assert [(row.computed, row.authors) for row in done.theories] == [
+        ("no", "no: fixed tasks"),
+        ("silent", "no: has no rewards"),
+        ("yes", "yes"),
+        ("silent", None),
+        ("silent", None),
+        ("yes", "yes"),
+        ("yes", None),
+        ("silent", None),
+    ]
+    done.save(tmp_path)
+    assert "&lt;mine&gt;.py" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["exp9"], "no study 'exp9'"),
+        (["exp1", "--side", "mixture"], "is for exp5"),
+        (["neural", "--theories"], "name such a study"),
+        (["--theories", "freud"], "no model named 'freud'"),
+        (["--human-data", "nowhere"], "no such folder"),
+        (["--schedules", 10**9], "limited"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(capsys, tmp_path, words, message):
+    status, out, error = command(capsys, *words, "--out", tmp_path / "out")
+    assert (status, out, error.count("\n")) == (2, "", 1)
+    assert message in error
+    assert not (tmp_path / "out").exists()
