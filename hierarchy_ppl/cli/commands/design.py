@@ -1,0 +1,176 @@
+"""Predict a design's effects and the participants that it needs, or search for a better one.
+
+WORLD may also be a published study, sim1 to sim5 or exp1 to exp8, which brings its own design.
+"""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hierarchy_ppl.cli import options
+from hierarchy_ppl.cli.commands.recover import add_experiment, read_schedule, read_workers
+from hierarchy_ppl.cli.output import Output
+from hierarchy_ppl.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hierarchy_ppl.studies import Schedule
+    from hierarchy_ppl.worlds.world import World
+
+_MAX_ROWS = 15
+_OF_WORLD = ("stages", "random", "rewards", "hidden", "significance")
+_OF_SEARCH = ("count", "repeats", "starts", "steps")
+_OF_JOBS = ("processes", "scheduler", "keep")
+# For each use of the command, the flags that it takes of those that some use does not.
+_TAKES = {
+    "a study": ("measures", "participants", "lists", *_OF_JOBS),
+    "a design": (*_OF_WORLD, "tests", "against", "participants", "lists", *_OF_JOBS),
+    "--search tests": ("search", *_OF_WORLD),
+    "--search schedules": ("search", *_OF_WORLD[1:], *_OF_SEARCH, *_OF_JOBS),
+}
+_FLAGS = {"stages": "tasks", "tests": "test", "measures": "measure"}
+_NEEDED = (
+    "needed: the smallest N from which power stays at {power:g} or more, by an exact two-tailed "
+    "binomial test. A dash means that no feasible N is enough."
+)
+_SIMULATED = "Where the method is simulated, it is where the simulated power crosses {power:g}."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_experiment(parser)
+    add, count = parser.add_argument, options.whole_number
+    add("--power", type=float, default=0.8, help="the power that is wanted (default: 0.8)")
+    add("--significance", type=float, metavar="LEVEL", help="two-tailed (default: 0.05)")
+    add("--against", metavar="MODEL", help="the model whose rate is the null (default: chance)")
+    add("--participants", type=count(1), metavar="N", help="a planned number, for power and lists")
+    add("--lists", metavar="FILE", help="write counterbalanced trial lists, as .csv or .json")
+    add("--schedules", type=count(2), metavar="N", help="draws of the schedule to average over")
+    add("--measure", dest="measures", action="append", metavar="NAME", help="of a study")
+    add(
+        "--search",
+        choices=("tests", "schedules"),
+        type=str.lower,
+        help="find where two models disagree most: on which test, or after which training",
+    )
+    add("--count", type=count(1), metavar="N", help="training tasks to search for (default: 3)")
+    add("--repeats", type=count(1), metavar="N", help="of each of those (default: 20)")
+    add("--starts", type=count(1), metavar="N", help="independent searches (default: 4)")
+    add("--steps", type=count(0), metavar="N", help="of each search (default: 100)")
+
+
+def run(arguments: argparse.Namespace) -> Output:
+    is_named = re.fullmatch(r"(sim|exp)[0-9]+", arguments.world, re.IGNORECASE)
+    use = f"--search {arguments.search}" if arguments.search else "a design"
+    use = "a study" if is_named and not Path(arguments.world).is_file() else use
+    for name in sorted(set().union(*_TAKES.values()) - set(_TAKES[use])):
+        if getattr(arguments, name) is not None:
+            raise InputError(f"--{_FLAGS.get(name, name)} does not apply to {use}.")
+    if arguments.lists is not None:
+        from hierarchy_ppl.design.lists import check_list_file
+
+        check_list_file(arguments.lists)
+        if arguments.participants is None:
+            raise InputError("--lists needs --participants.")
+    if use == "a study":
+        return _of_study(arguments)
+    world = options.read_world(arguments)
+    return _search(arguments, world) if arguments.search else _of_design(arguments, world)
+
+
+def _of_study(arguments: argparse.Namespace) -> Output:
+    from hierarchy_ppl.design import design_of_study
+    from hierarchy_ppl.design.studies import published, schedules_of
+
+    study = published(arguments.world)
+    if arguments.lists is None and arguments.participants is not None:
+        raise InputError("With a study, --participants is only the number of --lists.")
+    listed = None if arguments.lists is None else schedules_of(study)
+    table = _call(design_of_study, arguments, study.name)
+    notes = [_NEEDED, *[_SIMULATED] * bool((table["method"] == "simulated").any())]
+    notes.append("N is for each condition. The last column is the power that the study had.")
+    shown = table.drop(columns=["error", "effect", "runs"])
+    output = _output(arguments, "effects", table, shown, " ".join(notes))
+    output = Output({"study": study.name} | output.data, f"{study.title}\n\n{output.text}")
+    return output if listed is None else _with_lists(output, arguments, *listed)
+
+
+def _of_design(arguments: argparse.Namespace, world: World) -> Output:
+    from hierarchy_ppl.design import design
+
+    if not arguments.tests:
+        raise InputError("Name a test with --test START GOAL, or find one with --search tests.")
+    schedule = read_schedule(arguments, world)
+    table = _named(_call(design, arguments, world, schedule), world)
+    shown = table if arguments.participants else table.drop(columns="power")
+    output = _output(arguments, "effects", table, shown, _NEEDED)
+    return output if arguments.lists is None else _with_lists(output, arguments, world, schedule)
+
+
+def _search(arguments: argparse.Namespace, world: World) -> Output:
+    from hierarchy_ppl.design import rank_tests, search_schedules
+
+    if arguments.search == "tests":
+        table = _named(_call(rank_tests, arguments, world, read_schedule(arguments, world)), world)
+        shown = table.head(_MAX_ROWS)
+    else:
+        arguments.tasks = arguments.count
+        table = _named(_call(search_schedules, arguments, world), world).drop(columns="schedule")
+        table["training"] = [
+            [[world.names[world.index(state)] for state in task] for task in tasks]
+            for tasks in table["training"]
+        ]
+        written = [", ".join(map(" → ".join, tasks)) for tasks in table["training"]]
+        shown = table.assign(training=written).head(_MAX_ROWS)
+    first, second = (arguments.models or ["tomov", "flat"])[:2]
+    note = f"The best {len(shown)} of {len(table):,}. first is the rate of the move under {first}, "
+    note += f"and second, under {second}, is the null. "
+    return _output(arguments, arguments.search, table, shown, note + _NEEDED)
+
+
+def _call(function: Callable[..., Any], arguments: argparse.Namespace, *given: Any) -> Any:
+    """Flags that were given go to the arguments of the same names."""
+    names = list(inspect.signature(function).parameters)
+    settings = options.model_parameters(arguments, set(names) - {"epsilon"})
+    flags = vars(arguments) | {"workers": read_workers(arguments)}
+    settings |= {name: flags[name] for name in names[len(given) :] if flags.get(name) is not None}
+    return function(*given, **settings)
+
+
+def _named(table: pd.DataFrame, world: World) -> pd.DataFrame:
+    ends = ("start", "goal", "move")
+    return table.assign(**{end: [world.names[world.index(s)] for s in table[end]] for end in ends})
+
+
+def _output(
+    arguments: argparse.Namespace, key: str, table: pd.DataFrame, shown: pd.DataFrame, note: str
+) -> Output:
+    cells = shown.astype(object).where(shown.notna(), "-")
+    text = cells.map(lambda cell: f"{cell:.3f}" if isinstance(cell, float) else cell)
+    data = {"power": arguments.power, key: table.to_dict("records")}
+    note = note.replace("{power:g}", f"{arguments.power:g}")
+    return Output(data, f"{text.to_string(index=False)}\n\n{note}")
+
+
+def _with_lists(
+    output: Output,
+    arguments: argparse.Namespace,
+    world: World,
+    schedule: Schedule | Mapping[str, Schedule],
+) -> Output:
+    from hierarchy_ppl.design import trial_lists, write_trial_lists
+
+    lists = trial_lists(world, schedule, arguments.participants, seed=arguments.seed)
+    write_trial_lists(lists, arguments.lists, world)
+    written = {
+        "path": arguments.lists,
+        "participants": arguments.participants,
+        "trials": len(lists),
+    }
+    text = f"{output.text}\nWrote {len(lists):,} trials to {arguments.lists}."
+    return Output(output.data | {"lists": written}, text)

@@ -1,0 +1,135 @@
+"""Check that a design recovers each model's parameters, and tells the models apart.
+
+Each model generates data sets, with true values drawn from its prior, and every model is fitted to
+each. The jobs run on all cores, or on a Dask cluster.
+"""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hierarchy_ppl.cli import options
+from hierarchy_ppl.cli.output import Output
+from hierarchy_ppl.errors import InputError
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.design import Workers
+    from hierarchy_ppl.studies import Schedule
+    from hierarchy_ppl.worlds.world import World
+
+_SETTINGS = ("datasets", "response", "phases", "pooling", "chains", "draws", "seed")
+
+
+def add_experiment(parser: argparse.ArgumentParser) -> None:
+    """The flags that `design` has too: the world, the schedule, the models and the workers."""
+    options.add_world(parser, with_data=False)
+    add, count = parser.add_argument, options.whole_number
+    add("--rewards", metavar="CSV", help="a table of state,reward, seen before the first trial")
+    add("--hidden", metavar="CSV", help="a table of source,target")
+    add(
+        "--tasks",
+        dest="stages",
+        action="append",
+        metavar="CSV",
+        help="a shuffled stage of training, as start,goal[,count]; repeat it for later stages",
+    )
+    add("--random", type=count(0), metavar="N", help="random tasks in each stage")
+    add(
+        "--test",
+        dest="tests",
+        nargs=2,
+        action="append",
+        metavar=("START", "GOAL"),
+        help="a trial of the phase test, after the training; may be repeated",
+    )
+    add(
+        "--model",
+        dest="models",
+        action="append",
+        metavar="NAME|FILE.py",
+        help="may be repeated (default: tomov and flat)",
+    )
+    options.add_settings(parser)
+    options.add_seed(parser)
+    add("--processes", type=count(1), metavar="N", help="default: one for each core")
+    add("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask cluster")
+    add("--keep", metavar="DIR", help="keep finished jobs here, so that a rerun resumes")
+
+
+def read_schedule(arguments: argparse.Namespace, world: World) -> Schedule:
+    from hierarchy_ppl.readers import find_state, read_tasks
+    from hierarchy_ppl.studies import Schedule, Stage
+
+    listed = [
+        read_tasks(path, world, encoding=arguments.encoding) for path in arguments.stages or ()
+    ]
+    stages = [Stage(tasks, random=arguments.random or 0) for tasks in listed or [[]]]
+    tests = [[find_state(world, text) for text in test] for test in arguments.tests or ()]
+    return Schedule(*stages, Stage(tests, shuffle=False, phase="test"))
+
+
+def read_workers(arguments: argparse.Namespace) -> Workers:
+    from hierarchy_ppl.design import Workers
+
+    return Workers(
+        processes=arguments.processes,
+        cluster=arguments.scheduler,
+        folder=arguments.keep,
+        progress=sys.stderr.isatty(),
+    )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_experiment(parser)
+    add, count = parser.add_argument, options.whole_number
+    add("--participants", type=count(2), required=True, metavar="N", help="in each data set")
+    add("--datasets", type=count(1), default=100, metavar="N", help="per model (default: 100)")
+    add(
+        "--truth",
+        type=options._setting,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="simulate with this value, and still estimate it; --set holds it in the fit too",
+    )
+    responses = ("move", "route", "subgoal", "bus_stop")
+    add("--response", choices=responses, type=str.lower, default="move", help="what is scored")
+    add("--phase", dest="phases", action="append", metavar="NAME", help="score only train or test")
+    add("--pooling", choices=("partial", "pooled"), type=str.lower, default="partial")
+    add("--chains", type=count(2), default=4, metavar="N")
+    add("--draws", type=count(20), metavar="N", help="per chain (default: until it converges)")
+    add("--out", metavar="DIR", help="for the tables and a plot; DIR/jobs is the default --keep")
+
+
+def run(arguments: argparse.Namespace) -> Output:
+    world = options.read_world(arguments)
+    schedule, workers = read_schedule(arguments, world), read_workers(arguments)
+    from hierarchy_ppl.design import recover
+
+    if not schedule.num_trials and arguments.response != "bus_stop":
+        raise InputError("There are no trials. Give --tasks, --random or --test.")
+    settings = options.model_parameters(arguments, inspect.signature(recover).parameters)
+    settings |= {name: getattr(arguments, name) for name in _SETTINGS}
+    settings |= {"models": arguments.models} if arguments.models else {}
+    if arguments.out is not None:
+        if Path(arguments.out).is_file():
+            raise InputError(f"{arguments.out} is a file; name a folder for the output.")
+        workers = replace(workers, folder=workers.folder or Path(arguments.out, "jobs"))
+    truth = dict(arguments.truth)
+    found = recover(
+        world, schedule, arguments.participants, truth=truth, workers=workers, **settings
+    )
+    if arguments.out is not None:
+        found.save(arguments.out)
+    parameters: dict[str, dict[str, object]] = {}
+    for (model, name), row in found.summary().to_dict("index").items():
+        parameters.setdefault(model, {})[name] = row
+    data = {"datasets": arguments.datasets, "participants": arguments.participants}
+    data |= {"parameters": parameters, "confusion": found.confusion().to_dict("index")}
+    data |= {"fits": len(found.fits), "converged": found.fits["converged"].sum()}
+    return Output(data, str(found))

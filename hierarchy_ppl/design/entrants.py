@@ -1,0 +1,127 @@
+"""The models of one call, in a form that travels to workers and keys their finished jobs."""
+
+import ast
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.particle_learner import PARTICLES
+from hierarchy_ppl.fitting.sessions import MOVE
+from hierarchy_ppl.jobs.running import Workers
+from hierarchy_ppl.studies import Schedule
+from hierarchy_ppl.worlds.world import World
+
+Models = ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike]
+
+
+class Entrant(NamedTuple):
+    """A model, with those of the call's parameters that it takes."""
+
+    name: str
+    model: Any  # a name, an absolute path, a function or a class
+    parameters: dict[str, Any]
+    contents: list[str]  # a digest of each of its files
+
+    @classmethod
+    def of(cls, name: str, model: ModelLike, parameters: dict[str, Any]) -> "Entrant":
+        return cls(name, _located(model), parameters, _contents(_located(model)))
+
+    def candidate(self, world: World, response: str = MOVE) -> Candidate:
+        """Use it with 64-bit JAX."""
+        setting = Setting(world, "auto", PARTICLES)
+        return find_candidates({self.name: self.model}, setting, response, self.parameters)[0]
+
+    def check_unchanged(self) -> None:
+        """A result from other text would be kept under this text's key."""
+        if _contents(self.model) != self.contents:
+            raise ModelError(
+                f"{self.model} changed during the run, or a worker does not see the same file."
+            )
+
+    def key(self, workers: Workers) -> list[Any]:
+        if not isinstance(self.model, str) and workers.folder is not None:
+            raise InputError(
+                f"An edit to {self.name} could not be noticed, so its jobs cannot be kept in a "
+                "folder. Give the model as a name or a .py file."
+            )
+        return [self.name, self.contents or repr(self.model), self.parameters]
+
+
+def find_entrants(
+    world: World, models: Models, parameters: Mapping[str, Any], response: str = MOVE
+) -> list[Entrant]:
+    """Whatever is wrong with a model or parameter is refused here, before any job starts."""
+    for name in (name for name, value in parameters.items() if np.ndim(value)):
+        raise InputError(f"{name} must be one number.")
+    setting = Setting(world, "auto", PARTICLES)
+    with jax.enable_x64():
+        if not isinstance(models, Mapping):
+            listed = as_list(models)
+            names = [find_candidates([each], setting, response, {})[0].name for each in listed]
+            find_candidates(listed, setting, response, {})  # refuses two models of one name
+            models = dict(zip(names, listed, strict=True))
+        found = find_candidates(models, setting, response, parameters)
+    return [
+        Entrant.of(each.name, model, each.held | each.settings)
+        for each, model in zip(found, models.values(), strict=True)
+    ]
+
+
+def as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def check_schedule(world: World, schedule: Schedule) -> None:
+    if not isinstance(world, World) or not isinstance(schedule, Schedule):
+        raise InputError("Give a World, and a Schedule such as Schedule(Stage(random=20)).")
+    schedule.draw(world)
+
+
+def design_key(world: World, schedule: Schedule) -> str:
+    parts = world.nodes, world.names, world.edges, world.hidden, world.one_way
+    attributes = list(world.graph.nodes.data()), list(world.graph.edges.data())
+    return repr((parts, attributes, world.tasks, world.rewards, astuple(schedule)))
+
+
+def _located(model: ModelLike) -> Any:
+    """A worker has its own working folder."""
+    if not isinstance(model, str | PathLike):
+        return model
+    text = fspath(model)
+    return str(Path(text).absolute()) if text.lower().endswith(".py") else text
+
+
+def _contents(model: Any) -> list[str]:
+    """Of a model's file, and of each file that it names in a string, as its THEORY may."""
+    is_file = isinstance(model, str) and Path(model).is_absolute() and _is_file(Path(model))
+    paths, digests = [Path(model).resolve()] if is_file else [], []
+    for path in paths:
+        content = path.read_bytes()
+        digests.append(hashlib.sha256(content).hexdigest())
+        for text in _strings(content) if path.suffix.lower() == ".py" else ():
+            if _is_file(named := path.parent / text) and named.resolve() not in paths:
+                paths.append(named.resolve())
+    return digests
+
+
+def _strings(source: bytes) -> list[str]:
+    try:
+        nodes = ast.walk(ast.parse(source))
+    except (SyntaxError, ValueError):  # loading the model reports it, with the line
+        return []
+    return [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # a docstring is too long to be a name
+        return False

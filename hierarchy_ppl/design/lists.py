@@ -1,0 +1,128 @@
+"""Counterbalanced lists of trials, for the program that runs an experiment."""
+
+import json
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.atomic import staged_file
+from hierarchy_ppl.design.entrants import check_schedule
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.studies import Schedule, Stage, Task
+from hierarchy_ppl.studies.schedules import MAX_ROWS, PROBE
+from hierarchy_ppl.tables import write_csv
+from hierarchy_ppl.worlds.world import World
+
+FORMAT = 1
+_COLUMNS = ["participant", "condition", "trial", "phase", "start", "goal"]
+
+
+def trial_lists(
+    world: World, schedule: Schedule | Mapping[str, Schedule], participants: int, *, seed: int = 0
+) -> pd.DataFrame:
+    """Everyone's trials, counterbalanced over participants.
+
+    Conditions are dealt in shuffled blocks, so their sizes never differ by more than one. The
+    orders of a shuffled stage of L trials are the rows of a Williams square: among L participants
+    of a condition, each trial takes each place once. Among L, or 2L if L is odd, it also follows
+    each other trial equally often. Asking for more participants keeps the earlier ones' lists.
+
+    Parameters
+    ----------
+    world
+    schedule
+        One, or one for each named condition.
+    participants
+        In all conditions together.
+    seed
+
+    Returns
+    -------
+    DataFrame
+        With the columns participant, condition, trial, phase, start and goal. `simulate` and
+        `predict` take it.
+
+    Examples
+    --------
+    >>> from hierarchy_ppl.worlds import builtin
+    >>> lists = trial_lists(builtin("subway10"), Schedule(Stage([(1, 3), (4, 6)])), 2)
+    >>> sorted(lists[lists["trial"] == 1]["start"])
+    [1, 4]
+    """
+    named = dict(schedule) if isinstance(schedule, Mapping) else {"main": schedule}
+    require_count("The number of conditions", len(named))
+    for each in named.values():
+        check_schedule(world, each)
+    longest = require_count("The number of trials", max(s.num_trials for s in named.values()))
+    participants = require_count("participants", participants)
+    require_count("Participants × trials", participants * longest, most=MAX_ROWS)
+    rng = np.random.default_rng(require_count("seed", seed, least=0))
+    lists = {name: _lists(world, each, rng.spawn(1)[0]) for name, each in named.items()}
+    names, rows = list(named), []
+    for person in range(participants):
+        if person % len(names) == 0:
+            rng.shuffle(names)
+        name = names[person % len(names)]
+        rows += [
+            (person + 1, name, trial, task.phase, task.start, task.goal)
+            for trial, task in enumerate(next(lists[name]), start=1)
+        ]
+    kinds = {"participant": int, "condition": str, "trial": int, "phase": str}
+    return pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(kinds)
+
+
+def write_trial_lists(lists: pd.DataFrame, path: str | PathLike[str], world: World) -> None:
+    """Write what `trial_lists` gives to a .csv or .json file, with the states by their names."""
+    is_json = check_list_file(path)
+    if not isinstance(lists, pd.DataFrame) or not set(_COLUMNS) <= set(lists.columns):
+        raise InputError(f"The lists must be a DataFrame with the columns {', '.join(_COLUMNS)}.")
+    ends = {end: [world.names[world.index(s)] for s in lists[end]] for end in ("start", "goal")}
+    text = lists.assign(**ends)
+    if not is_json:
+        write_csv(text, path)
+        return
+    people: dict[Any, dict[str, Any]] = {}
+    for trial in text.to_dict("records"):
+        own = {key: trial.pop(key) for key in ("participant", "condition")}
+        people.setdefault(own["participant"], own | {"trials": []})["trials"].append(trial)
+    with staged_file(path) as scratch:
+        scratch.write_text(json.dumps({"format": FORMAT, "participants": list(people.values())}))
+
+
+def check_list_file(path: str | PathLike[str]) -> bool:
+    """Whether it is to be JSON."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".json"):
+        raise InputError(f"{path}: the name of a file of trial lists ends in .csv or .json.")
+    return suffix == ".json"
+
+
+def _lists(world: World, schedule: Schedule, rng: np.random.Generator) -> Iterator[list[Task]]:
+    orders = [_orders(stage.num_trials, rng.spawn(1)[0]) for stage in schedule.stages]
+    in_order = [
+        Schedule(Stage(stage.tasks, random=stage.random, shuffle=False, phase=stage.phase))
+        for stage in schedule.stages
+    ]
+    while True:
+        trials: list[Task] = []
+        for stage, listed, order in zip(schedule.stages, in_order, orders, strict=True):
+            block = listed.draw(world, rng)
+            trials += [block[i] for i in next(order)] if stage.shuffle and block else block
+        for trial, (start, goal) in schedule.probes:
+            trials.insert(trial - 1, Task(start, goal, PROBE))
+        yield trials
+
+
+def _orders(size: int, rng: np.random.Generator) -> Iterator[list[int]]:
+    """The trials are numbered at random for each square, so that any one order is uniform."""
+    places = np.arange(size)
+    first = np.where(places % 2, (places + 1) // 2, -(places // 2))  # 0, 1, -1, 2, -2, ...
+    while True:
+        trials = rng.permutation(size)
+        for direction in (1, -1)[: 1 + size % 2]:
+            for shift in rng.permutation(size):
+                yield trials[(first + shift) % size][::direction].tolist()

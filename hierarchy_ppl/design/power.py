@@ -1,0 +1,84 @@
+"""The exact power of the binomial test, whose p is twice the smaller tail."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from hierarchy_ppl.errors import require_count
+from hierarchy_ppl.rivals.theory import require_number
+
+POWER, SIGNIFICANCE = 0.8, 0.05
+MAX_PARTICIPANTS = 1_000_000
+_TEETH = 20  # searched on each side of the normal approximation
+
+
+def binomial_power(
+    participants: int, rate: float, null: float = 0.5, *, significance: float = SIGNIFICANCE
+) -> float:
+    """The chance of a two-tailed p below `significance`, with one response from each participant.
+
+    Examples
+    --------
+    >>> round(binomial_power(87, 2 / 3), 2)
+    0.84
+    """
+    size = require_count("participants", participants, most=MAX_PARTICIPANTS)
+    return float(_powers(np.array([size]), *_checked(rate, null, significance))[0])
+
+
+def participants_needed(
+    rate: float, null: float = 0.5, *, power: float = POWER, significance: float = SIGNIFICANCE
+) -> int | None:
+    """The smallest N such that N and every larger number have this power.
+
+    Counts are whole, so power rises with N in a saw-tooth, and some smaller N may reach it too.
+    None if the effect needs about a million participants or more.
+
+    Examples
+    --------
+    >>> participants_needed(0.8), participants_needed(0.5)
+    (23, None)
+    """
+    return sizes_for(rate, null, power, significance)[1]
+
+
+def sizes_for(
+    rate: float, null: float, power: float, significance: float
+) -> tuple[int | None, int | None]:
+    """The first N that reaches `power`, and the N from which it never falls below."""
+    rate, null, significance = _checked(rate, null, significance)
+    power, gap = check_power(power), abs(rate - null)
+    reach = stats.norm.isf(significance / 2) * math.sqrt(null * (1 - null))
+    reach += stats.norm.ppf(power) * math.sqrt(rate * (1 - rate))
+    if gap < 1e-5 or reach >= gap * math.sqrt(MAX_PARTICIPANTS):
+        return None, None
+    # One count more or less moves the answer by about 2 / gap participants.
+    guess, margin = int((reach / gap) ** 2), int(_TEETH / gap)
+    sizes = np.arange(max(guess - margin, 1), guess + margin)
+    is_enough = _powers(sizes, rate, null, significance) >= power
+    return int(sizes[is_enough][0]), int(sizes[~is_enough].max(initial=0)) + 1
+
+
+def check_power(power: float) -> float:
+    return require_number("power", power, 0.5, 0.999)
+
+
+def check_significance(significance: float) -> float:
+    return require_number("significance", significance, 1e-6, 0.2)
+
+
+def _checked(rate: float, null: float, significance: float) -> tuple[float, float, float]:
+    rates = require_number("rate", rate, 0, 1), require_number("null", null, 0, 1)
+    return *rates, check_significance(significance)
+
+
+def _powers(
+    sizes: NDArray[np.int64], rate: float, null: float, significance: float
+) -> NDArray[np.float64]:
+    def lower_tail(rate: float, null: float) -> NDArray[np.float64]:
+        first_kept = sizes if null == 1 else stats.binom.ppf(significance / 2, sizes, null)
+        return stats.binom.cdf(first_kept - 1, sizes, rate)
+
+    return np.minimum(lower_tail(rate, null) + lower_tail(1 - rate, 1 - null), 1.0)

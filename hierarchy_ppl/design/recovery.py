@@ -1,0 +1,168 @@
+"""`recover`: simulate data sets from each model, and fit every model to each."""
+
+import warnings
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+from numpyro import handlers
+
+from hierarchy_ppl.design.entrants import (
+    Entrant,
+    Models,
+    as_list,
+    check_schedule,
+    design_key,
+    find_entrants,
+)
+from hierarchy_ppl.design.recovery_results import Recovery
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.fitting import Choices, FitWarning, fit, simulate
+from hierarchy_ppl.fitting.lookup import Candidate
+from hierarchy_ppl.fitting.population import PARTIAL, POOLED
+from hierarchy_ppl.fitting.sessions import MAX_PARTICIPANTS, check_response
+from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
+from hierarchy_ppl.rivals.theory import require_number
+from hierarchy_ppl.studies import Schedule
+from hierarchy_ppl.user_files import blaming
+from hierarchy_ppl.worlds.world import World
+
+MAX_DATASETS = 100_000
+_EVEN = np.full((1, 2), 0.5)
+_ONE_TRIAL = Choices(_EVEN, _EVEN, np.zeros((1, 1)), np.zeros((1, 1)), _EVEN[None], _EVEN)
+
+
+class _Plan(NamedTuple):
+    participants: int
+    truth: dict[str, float]
+    seed: int
+    fitting: dict[str, Any]
+
+
+def recover(
+    world: World,
+    schedule: Schedule,
+    participants: int,
+    *,
+    models: Models = ("tomov", "flat"),
+    datasets: int = 100,
+    truth: Mapping[str, float] | None = None,
+    response: str = "move",
+    phases: str | Iterable[str] | None = None,
+    pooling: str = PARTIAL,
+    chains: int = 4,
+    draws: int | None = None,
+    seed: int = 0,
+    workers: Workers | None = None,
+    **parameters: float,
+) -> Recovery:
+    """Whether a design recovers each model's parameters, and tells the models apart.
+
+    Parameters
+    ----------
+    world, schedule, participants
+        As for `simulate`.
+    models, response, phases, chains, draws
+        As for `fit`. With one model there is no comparison, which saves time.
+    datasets
+        How many each model generates. Every model is fitted to each.
+    truth
+        Values to simulate with, such as ``{"epsilon": 0.6, "epsilon_sd": 0.5}``, which the fits
+        still estimate. The others are drawn from the fit's own prior, afresh for each data set.
+    pooling
+        "partial" or "pooled", for both the simulation and the fit.
+    seed, workers
+    **parameters
+        Held at these values, in both the simulation and the fit.
+    """
+    check_schedule(world, schedule)
+    participants = require_count("participants", participants, least=2, most=MAX_PARTICIPANTS)
+    datasets = require_count("datasets", datasets, most=MAX_DATASETS)
+    seed, workers = require_count("seed", seed, least=0), as_workers(workers)
+    if pooling not in (PARTIAL, POOLED):
+        raise InputError(f"For recovery the pooling is {PARTIAL} or {POOLED}, not {pooling!r}.")
+    response = check_response(response)
+    entrants = find_entrants(world, models, parameters, response)
+    fitting = {"response": response, "phases": as_list(phases or []), "pooling": pooling}
+    fitting |= {"chains": chains, "draws": draws, "held_out": len(entrants) > 1}
+    given = _checked_truth(world, entrants, truth or {}, response, pooling)
+    plan = _Plan(participants, given, seed, fitting)
+
+    jobs = [(index, number) for number in range(datasets) for index in range(len(entrants))]
+    settings = ["recover", design_key(world, schedule), [e.key(workers) for e in entrants], plan]
+    found = run_jobs(
+        partial(_one_dataset, world, schedule, entrants, plan), jobs, settings, workers
+    )
+    estimates, fits = [], []
+    for (index, number), (own, scores) in zip(jobs, found, strict=True):
+        estimates += [(entrants[index].name, number + 1, *row) for row in own]
+        fits += [(entrants[index].name, number + 1, *row) for row in scores]
+    described = ["model", "dataset", "parameter", "truth", "mean", "low", "high", "converged"]
+    scored = ["model", "dataset", "fitted", "elpd", "converged", "warnings"]
+    return Recovery(pd.DataFrame(estimates, columns=described), pd.DataFrame(fits, columns=scored))
+
+
+def _checked_truth(
+    world: World,
+    entrants: Sequence[Entrant],
+    truth: Mapping[str, float],
+    response: str,
+    pooling: str,
+) -> dict[str, float]:
+    with jax.enable_x64():
+        free = [name for each in entrants for name in each.candidate(world, response).rule.free]
+    if not free and len(entrants) == 1:
+        raise InputError("There is no parameter to recover. Hold fewer, or add another model.")
+    known = dict.fromkeys(free + [f"{name}_sd" for name in free if pooling == PARTIAL])
+    for name in (name for name in truth if name not in known):
+        raise InputError(f"{name!r} is not fitted, so it has no truth. Fitted: {', '.join(known)}.")
+    return {name: require_number(name, value) for name, value in truth.items()}
+
+
+def _one_dataset(
+    world: World,
+    schedule: Schedule,
+    entrants: Sequence[Entrant],
+    plan: _Plan,
+    index: int,
+    number: int,
+) -> tuple[list[Any], list[Any]]:
+    source, response = entrants[index], plan.fitting["response"]
+    # A model's data sets do not depend on which other models take part.
+    rng = np.random.default_rng([plan.seed, zlib.crc32(ascii(source.name).encode()), number])
+    for_truth, for_trials, for_fits = rng.integers(1 << 31, size=3).tolist()
+    with jax.enable_x64():
+        truth = _draw_truth(source.candidate(world, response), plan, for_truth, rng)
+    simulating = {"model": source.model, "response": response, "seed": for_trials}
+    trials = simulate(
+        world, schedule, plan.participants, **simulating, **source.parameters, **truth
+    )
+    estimates, scores = [], []
+    for entrant in entrants:
+        fitting = {"models": {entrant.name: entrant.model}, "checks": False, "seed": for_fits}
+        with warnings.catch_warnings(action="ignore", category=FitWarning):
+            own = fit(trials, world, **fitting, **plan.fitting, **entrant.parameters)[entrant.name]
+        scores.append([entrant.name, own.elpd, own.converged, " ".join(own.warnings)])
+        if entrant is source:
+            table = own.parameters
+            estimates = [[key, truth[key], *table.loc[key], own.converged] for key in truth]
+        entrant.check_unchanged()
+    return estimates, scores
+
+
+def _draw_truth(
+    candidate: Candidate, plan: _Plan, seed: int, rng: np.random.Generator
+) -> dict[str, float]:
+    rule = candidate.rule
+    model = handlers.substitute(handlers.seed(rule.function, seed), candidate.held | plan.truth)
+    with blaming(rule.path):
+        sites = handlers.trace(model).get_trace(_ONE_TRIAL)
+    truth = {name: float(sites[name]["value"]) for name in rule.free}
+    for name in rule.free if plan.fitting["pooling"] == PARTIAL else ():
+        spread = abs(rng.normal(0.0, candidate.spread_scales.get(name, 1.0)))
+        truth[f"{name}_sd"] = plan.truth.get(f"{name}_sd", spread)
+    return truth

@@ -1,0 +1,150 @@
+"""What `recover` returns."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.plots.style import BLUE, GREY, PALETTE, as_text, open_frame
+from hierarchy_ppl.tables import write_csv
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SUMMARY = ["datasets", "coverage", "coverage_se", "bias", "rmse", "correlation", "width"]
+_MOST_IN_ROW = 4
+_LOG_SCALE_RATIO = 5.0  # of the largest truth to the median
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery:
+    """Fits to simulated data sets. In both tables, `model` is the one that generated the data.
+
+    Attributes
+    ----------
+    estimates : DataFrame
+        For each `dataset` and `parameter`: the `truth`, the same model's posterior `mean`, the
+        `low` and `high` of its 90% interval, and whether that fit `converged`.
+    fits : DataFrame
+        For each `dataset` and `fitted` model: the held-out `elpd` (NaN with only one model),
+        whether it `converged`, and its `warnings`.
+    """
+
+    estimates: pd.DataFrame
+    fits: pd.DataFrame
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each model's parameter, over all data sets, converged or not.
+
+        `coverage` is the share of 90% intervals that hold the truth, and `width` is their mean
+        width. `bias`, `rmse` and `correlation` compare the posterior mean with the truth.
+        """
+        rows = []
+        for names, own in self.estimates.groupby(["model", "parameter"], sort=False):
+            errors, covered = own["mean"] - own["truth"], _is_covered(own).mean()
+            varies = min(own["truth"].nunique(), own["mean"].nunique()) > 1
+            correlation = own["mean"].corr(own["truth"]) if varies else math.nan
+            coverage = len(own), covered, math.sqrt(covered * (1 - covered) / len(own))
+            accuracy = errors.mean(), math.sqrt((errors**2).mean()), correlation
+            rows.append((*names, *coverage, *accuracy, (own["high"] - own["low"]).mean()))
+        table = pd.DataFrame(rows, columns=["model", "parameter", *_SUMMARY])
+        return table.set_index(["model", "parameter"])
+
+    def confusion(self) -> pd.DataFrame:
+        """The share of a row's data sets that a column's model predicts best; ties are split."""
+        names = self.fits["fitted"].unique()
+        scores = self.fits.pivot(index=["model", "dataset"], columns="fitted", values="elpd")
+        scores = scores.fillna(-np.inf)
+        is_best = scores.ge(scores.max(axis=1) - 1e-9, axis=0)
+        shares = is_best.div(is_best.sum(axis=1), axis=0).groupby("model").mean()
+        return shares.loc[names, names].rename_axis(index="generated", columns="best")
+
+    def plot(self, figure: Figure | None = None) -> Figure:
+        """Each parameter's estimates against the truth, and the confusion matrix."""
+        groups = list(self.estimates.groupby(["model", "parameter"], sort=False))
+        confusion = self.confusion()
+        count = len(groups) + (len(confusion) > 1)
+        rows, columns = math.ceil(count / _MOST_IN_ROW), min(count, _MOST_IN_ROW)
+        if figure is None:
+            from matplotlib import pyplot
+
+            figure = pyplot.figure()
+        figure.set_size_inches(3.0 * columns, 3.0 * rows)
+        figure.set_layout_engine("constrained")
+        axes = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+        for ax, ((model, parameter), own) in zip(axes, groups, strict=False):
+            _draw_estimates(ax, f"{model}: {parameter}", own)
+        if len(confusion) > 1:
+            _draw_confusion(axes[-1], confusion)
+        return figure
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the four tables as CSV and the plot as recovery.png, all or none."""
+        from matplotlib.figure import Figure
+
+        with staged_folder(folder) as scratch:
+            write_csv(self.estimates, scratch / "estimates.csv")
+            write_csv(self.fits, scratch / "fits.csv")
+            write_csv(self.summary(), scratch / "summary.csv", index=True)
+            write_csv(self.confusion(), scratch / "confusion.csv", index=True)
+            self.plot(Figure()).savefig(scratch / "recovery.png", dpi=110)
+
+    def __repr__(self) -> str:
+        models = ", ".join(self.fits["model"].unique())
+        return f"<Recovery of {models} from {self.fits['dataset'].max():,} data sets each>"
+
+    def __str__(self) -> str:
+        look = {"float_format": "{:.3f}".format, "na_rep": "-"}
+        lines = []
+        if len(self.estimates):
+            lines += [
+                "Parameters (coverage is of 90% intervals):",
+                self.summary().to_string(**look),
+            ]
+        if len(confusion := self.confusion()) > 1:
+            lines += [
+                "",
+                "The share of data sets in which each model predicts held-out people best:",
+            ]
+            lines.append(confusion.to_string(**look))
+        converged = self.fits["converged"].sum()
+        return "\n".join(
+            [*lines, "", f"{converged:,} of {len(self.fits):,} fits converged."]
+        ).strip()
+
+
+def _is_covered(estimates: pd.DataFrame) -> pd.Series:
+    return estimates["truth"].between(estimates["low"], estimates["high"])
+
+
+def _draw_estimates(ax: Axes, title: str, own: pd.DataFrame) -> None:
+    is_covered, truths = _is_covered(own), own["truth"]
+    for rows, shade in ((own[is_covered], BLUE), (own[~is_covered], PALETTE[5])):
+        ax.vlines(rows["truth"], rows["low"], rows["high"], color=shade, alpha=0.4, linewidth=1)
+        ax.plot(rows["truth"], rows["mean"], ".", color=shade, markersize=4)
+    ends = own[["truth", "low", "high"]].to_numpy()
+    ax.plot(*[[ends.min(), ends.max()]] * 2, color=GREY, linewidth=1, zorder=0)
+    if ends.min() > 0 and truths.max() > _LOG_SCALE_RATIO * truths.median():
+        ax.set(xscale="log", yscale="log")
+    (label,), properties = as_text([title], longest=36)
+    ax.set_title(f"{label}\n{is_covered.sum()} of {len(own)} covered", size="medium", **properties)
+    ax.set(xlabel="truth", ylabel="posterior mean and 90% interval")
+    open_frame(ax)
+
+
+def _draw_confusion(ax: Axes, confusion: pd.DataFrame) -> None:
+    labels, properties = as_text(confusion.index, longest=14)
+    ax.imshow(confusion, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), share in np.ndenumerate(confusion):
+        shade = "white" if share > 0.6 else "black"
+        ax.text(column, row, f"{share:.2f}", ha="center", va="center", color=shade)
+    ax.set_xticks(range(len(labels)), labels, **properties)
+    ax.set_yticks(range(len(labels)), labels, **properties)
+    ax.set(xlabel="predicts best", ylabel="generated the data")

@@ -1,0 +1,251 @@
+"""The test tasks and the training on which two models disagree most."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from hierarchy_ppl.design.effects import table_of
+from hierarchy_ppl.design.entrants import (
+    Entrant,
+    Models,
+    check_schedule,
+    design_key,
+    find_entrants,
+)
+from hierarchy_ppl.design.power import (
+    POWER,
+    SIGNIFICANCE,
+    check_power,
+    check_significance,
+    participants_needed,
+)
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.fitting import rules
+from hierarchy_ppl.fitting.prediction import all_values
+from hierarchy_ppl.fitting.sessions import MOVE, UNKNOWN, Array, Question, Session
+from hierarchy_ppl.fitting.tables import stack
+from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
+from hierarchy_ppl.rivals import Trial
+from hierarchy_ppl.studies import Schedule, Stage
+from hierarchy_ppl.studies.schedules import MAX_TRIALS, TEST
+from hierarchy_ppl.worlds.topology import Pair
+from hierarchy_ppl.worlds.world import World
+
+MAX_STATES = 100
+RANKING_SCHEDULES = 50
+_SEARCH_SCHEDULES = 3  # while climbing; the schedules that are found are then scored afresh
+
+
+def rank_tests(
+    world: World,
+    schedule: Schedule,
+    *,
+    models: Models = ("tomov", "flat"),
+    power: float = POWER,
+    significance: float = SIGNIFICANCE,
+    schedules: int = RANKING_SCHEDULES,
+    seed: int = 0,
+    **parameters: float,
+) -> pd.DataFrame:
+    """Every task that could follow the training, by how much two models disagree on it.
+
+    The arguments are those of `design`. The schedule's test phase is left out, and so are the
+    tasks that it trains.
+
+    Returns
+    -------
+    DataFrame
+        Best first: `start`, `goal` and `bits`, the Jensen–Shannon divergence of the two models'
+        first moves. Then the `move` that the first model favours most over the second, its rates
+        `first` and `second`, and the participants `needed` to reject the second rate if the first
+        is true.
+    """
+    check_schedule(world, schedule)
+    goals = check_power(power), check_significance(significance)
+    schedules = require_count("schedules", schedules, most=10_000)
+    rng = np.random.default_rng(require_count("seed", seed, least=0))
+    tests, pair = _possible_tests(world), _two(world, models, parameters)
+    rates = _first_moves(world, schedule, pair, tests, schedules, rng)
+    bits = _untrained(_divergence(rates), tests, schedule)
+    order = [row for row in np.argsort(-bits.round(12), kind="stable") if bits[row] >= 0]
+    if not order:
+        raise InputError("The schedule trains every task, so none is left to be a test.")
+    return _table([_row(world, tests[row], rates[:, row], *goals) for row in order])
+
+
+def search_schedules(
+    world: World,
+    *,
+    models: Models = ("tomov", "flat"),
+    tasks: int = 3,
+    repeats: int = 20,
+    random: int = 20,
+    starts: int = 4,
+    steps: int = 100,
+    power: float = POWER,
+    significance: float = SIGNIFICANCE,
+    schedules: int = RANKING_SCHEDULES,
+    seed: int = 0,
+    workers: Workers | None = None,
+    **parameters: float,
+) -> pd.DataFrame:
+    """Search for the training after which two models disagree most on some untrained task.
+
+    Parameters
+    ----------
+    world, models, power, significance, schedules, seed, workers, **parameters
+        As for `design`.
+    tasks, repeats, random
+        The training has this many different tasks, each repeated, shuffled among random ones.
+    starts, steps
+        Each start climbs from random tasks, by changing one at a step. The best that is found
+        need not be the best that exists.
+
+    Returns
+    -------
+    DataFrame
+        A row for each start, best first: the `training` tasks, the best test as in `rank_tests`,
+        and the whole `schedule`, for `design`, `recover` or `trial_lists`.
+    """
+    check_schedule(world, Schedule())
+    goals = check_power(power), check_significance(significance)
+    tests, workers = _possible_tests(world), as_workers(workers)
+    shape = (
+        require_count("tasks", tasks, most=len(tests) - 1),
+        require_count("repeats", repeats, most=MAX_TRIALS),
+        require_count("random", random, least=0, most=MAX_TRIALS),
+    )
+    effort = (
+        require_count("steps", steps, least=0, most=100_000),
+        require_count("schedules", schedules, most=10_000),
+        require_count("seed", seed, least=0),
+    )
+    jobs = [(start,) for start in range(require_count("starts", starts, most=10_000))]
+    pair = _two(world, models, parameters)
+    settings = ["search", design_key(world, Schedule()), [e.key(workers) for e in pair]]
+    work = partial(_climb, world, pair, *shape, *effort)
+    pairs, rows = _pairs(world), []
+    for chosen, best, rates in run_jobs(work, jobs, [settings, shape, effort], workers):
+        training = tuple(pairs[index] for index in chosen)
+        stages = _training(training, repeats, random), Stage([tests[best]], phase=TEST)
+        row = _row(world, tests[best], np.array(rates), *goals)
+        rows.append({"training": training, **row, "schedule": Schedule(*stages)})
+    return _table(sorted(rows, key=lambda row: -row["bits"]))
+
+
+def _climb(
+    world: World,
+    pair: Sequence[Entrant],
+    count: int,
+    repeats: int,
+    random: int,
+    steps: int,
+    schedules: int,
+    seed: int,
+    start: int,
+) -> tuple[list[int], int, Array]:
+    rng, pairs, tests = np.random.default_rng([seed, start]), _pairs(world), _possible_tests(world)
+    common, fresh = rng.integers(1 << 62, size=2)
+
+    def schedule_of(chosen: Iterable[int]) -> Schedule:
+        return Schedule(_training([pairs[index] for index in chosen], repeats, random))
+
+    def scores(chosen: Iterable[int]) -> Array:
+        schedule, draws = schedule_of(chosen), np.random.default_rng(common)
+        rates = _first_moves(world, schedule, pair, tests, _SEARCH_SCHEDULES, draws)
+        return _untrained(_divergence(rates), tests, schedule)
+
+    chosen = rng.choice(len(pairs), count, replace=False)
+    bits = scores(chosen)
+    for _ in range(steps):
+        proposed = chosen.copy()
+        proposed[rng.integers(count)] = rng.choice(np.setdiff1d(np.arange(len(pairs)), chosen))
+        if (other := scores(proposed)).max() >= bits.max():
+            chosen, bits = proposed, other
+    best, draws = int(bits.argmax()), np.random.default_rng(fresh)
+    rates = _first_moves(world, schedule_of(chosen), pair, [tests[best]], schedules, draws)
+    for entrant in pair:
+        entrant.check_unchanged()
+    return sorted(chosen.tolist()), best, rates[:, 0]
+
+
+def _first_moves(
+    world: World,
+    schedule: Schedule,
+    pair: Sequence[Entrant],
+    tests: Sequence[Pair],
+    count: int,
+    rng: np.random.Generator,
+) -> Array:
+    """(models, tests, moves): each test as if it were the first trial after the training."""
+    questions, size = tuple(Question(MOVE, *test) for test in tests), len(tests)
+    sessions = []
+    for number in range(count):
+        drawn = schedule.draw(world, rng)
+        history = tuple(Trial(*task[:2]) for task in drawn if task.phase.lower() != TEST)
+        positions, answers = (len(history),) * size, (UNKNOWN,) * size
+        sessions.append(Session(number, history, positions, questions, answers, positions))
+    rates = []
+    with jax.enable_x64():
+        for entrant in pair:
+            candidate = entrant.candidate(world)
+            choices, _ = stack([candidate.tabulator.table(session) for session in sessions])
+            rule, values = candidate.rule._replace(free=()), all_values(candidate, count)
+            chances = rules.probabilities(rule, choices, np.zeros((count, 0)), values)
+            rates.append(chances[:, :size].mean(axis=0))
+    return np.array(rates)
+
+
+def _divergence(rates: Array) -> Array:
+    nats = (entr(rates.mean(axis=0)) - entr(rates).mean(axis=0)).sum(axis=-1)
+    return np.maximum(nats / np.log(2), 0.0)
+
+
+def _untrained(bits: Array, tests: Sequence[Pair], schedule: Schedule) -> Array:
+    stages = [stage for stage in schedule.stages if stage.phase.lower() != TEST]
+    trained = {task[:2] for stage in stages for task in stage.tasks if task[2]}
+    return np.where([test in trained for test in tests], -1.0, bits)
+
+
+def _row(
+    world: World, test: Pair, rates: Array, power: float, significance: float
+) -> dict[str, Any]:
+    moves = list(world.graph[test[0]])
+    move = int(np.argmax((rates[0] - rates[1])[: len(moves)].round(12)))
+    first, second = rates[:, move]
+    row = {"start": test[0], "goal": test[1], "bits": float(_divergence(rates))}
+    needed = participants_needed(first, second, power=power, significance=significance)
+    return row | {"move": moves[move], "first": first, "second": second, "needed": needed}
+
+
+def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    return table_of(rows).astype({"needed": "Int64"})
+
+
+def _training(tasks: Iterable[Pair], repeats: int, random: int) -> Stage:
+    return Stage([(*task, repeats) for task in tasks], random=random)
+
+
+def _two(world: World, models: Models, parameters: dict[str, float]) -> list[Entrant]:
+    entrants = find_entrants(world, models, parameters)
+    if len(entrants) != 2:
+        raise InputError(f"A search compares two models, not {len(entrants)}.")
+    return entrants
+
+
+def _pairs(world: World) -> list[Pair]:
+    require_count("For a search, the number of states", world.num_states, most=MAX_STATES)
+    reached = {start: nx.descendants(world.graph, start) for start in world.nodes}
+    return [(start, goal) for start in reached for goal in world.nodes if goal in reached[start]]
+
+
+def _possible_tests(world: World) -> list[Pair]:
+    if tests := [pair for pair in _pairs(world) if len(world.graph[pair[0]]) > 1]:
+        return tests
+    raise InputError("No state of this world offers a choice of a move.")

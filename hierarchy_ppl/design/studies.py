@@ -1,0 +1,230 @@
+"""`design_of_study`: the participants that a published study needed."""
+
+import runpy
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.design.effects import SIZES
+from hierarchy_ppl.design.entrants import Entrant, as_list
+from hierarchy_ppl.design.power import POWER, SIGNIFICANCE, binomial_power, check_power, sizes_for
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.inference.lookup import BUILT_IN
+from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
+from hierarchy_ppl.reproduction.behaviour import PUBLISHED
+from hierarchy_ppl.reproduction.experiments import TEST_TASK
+from hierarchy_ppl.reproduction.published import Published
+from hierarchy_ppl.rivals import NoPredictionError
+from hierarchy_ppl.rivals.theory import require_number
+from hierarchy_ppl.studies import (
+    Difference,
+    FirstMove,
+    ModelLearner,
+    Rate,
+    RicherState,
+    Schedule,
+    Stage,
+    Study,
+    TheoryLearner,
+)
+from hierarchy_ppl.studies.lapses import EPSILON
+from hierarchy_ppl.studies.learners import Learner
+from hierarchy_ppl.studies.measures import Measure
+from hierarchy_ppl.studies.rules import Scores
+from hierarchy_ppl.studies.schedules import TEST
+from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
+from hierarchy_ppl.user_files import blaming
+from hierarchy_ppl.worlds.world import World
+
+PEOPLE = "people"
+MOST_SIMULATED = 5_000  # participants in each condition
+RUNS = 2_000
+_CHECKING_RUNS, _CHECKING_RESPONSES = 20_000, 20_000_000
+_PRECISION = 1.03
+_FEWEST = 4
+_COUNTS = {"runs": "Int64", "participants": "Int64"}
+_COLUMNS = ["measure", "model", "expected", "error", "null", "effect", "needed", "first_enough"]
+_COLUMNS += ["method", "simulated_power", "runs", "participants", "power"]
+
+
+def design_of_study(
+    name: str,
+    *,
+    models: str | PathLike[str] | Iterable[str | PathLike[str]] = ("tomov",),
+    measures: str | Iterable[str] | None = None,
+    power: float = POWER,
+    schedules: int = SCHEDULES,
+    seed: int = 0,
+    workers: Workers | None = None,
+    epsilon: float = EPSILON,
+    **parameters: float,
+) -> pd.DataFrame:
+    """The participants that one of "sim1"…"sim5" and "exp1"…"exp8" needed, by its own tests.
+
+    Parameters
+    ----------
+    name
+    models
+        Names or files, as `infer` or `load_theory` takes them.
+    measures
+        By default, those for which the paper reports a significant test.
+    power, schedules, seed, workers
+        As for `design`. The level of significance is the paper's, 0.05.
+    epsilon, **parameters
+        The chance of not lapsing, and parameters that all the models take.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `measure` and `model`, and for "people" where their counts are known, with
+        the columns of `design`. `needed` is for each condition, and its `method` is "exact" or
+        "simulated". `simulated_power` is from further `runs` at that number. `power` is at the
+        study's own numbers, whose mean over conditions is `participants`.
+    """
+    study = published(name)
+    power, epsilon = check_power(power), require_number("epsilon", epsilon, 0, 1)
+    schedules = require_count("schedules", schedules, least=2, most=MAX_SCHEDULES)
+    seed, workers = require_count("seed", seed, least=0), as_workers(workers)
+    tested = [key for key, finding in study.findings.items() if finding.measure.test]
+    claims = [key for key in tested if study.findings[key].is_claim]
+    measures = claims if measures is None else as_list(measures)
+    for measure in (measure for measure in measures if measure not in tested):
+        raise InputError(f"{study.name} tests no {measure!r}. It tests: {'; '.join(tested)}.")
+    entrants = [Entrant.of(Path(model).name, model, dict(parameters)) for model in as_list(models)]
+    jobs = [(measure, index) for measure in measures for index in range(len(entrants))]
+    shared = {"epsilon": epsilon, "schedules": schedules, "seed": seed}
+    settings = ["study", study.name, [entrant.key(workers) for entrant in entrants], power, shared]
+    work = partial(_of_model, study.name, entrants, power, shared)
+    found, rows = iter(run_jobs(work, jobs, settings, workers)), []
+    for measure in measures:
+        rows += [{"measure": measure, "model": each.name} | next(found) for each in entrants]
+        if people := _of_people(study.only([measure]), power, seed):
+            rows.append({"measure": measure, "model": PEOPLE} | people)
+    table = pd.DataFrame(rows, columns=_COLUMNS).astype(SIZES | _COUNTS)
+    return table.assign(effect=table["expected"] - table["null"])
+
+
+def published(name: str) -> Published:
+    if (key := str(name).strip().lower()) not in PUBLISHED:
+        raise InputError(f"There is no study {name!r}. The studies are: {', '.join(PUBLISHED)}.")
+    return PUBLISHED[key]()
+
+
+def schedules_of(study: Published) -> tuple[World, dict[str, Schedule]]:
+    """Each condition's training, and then the test unless there are probes."""
+    schedules = {}
+    for name, condition in study.conditions.items():
+        if (own := condition.schedule) is None:
+            raise InputError(f"{study.name} has no schedule of tasks, so it has no trial lists.")
+        test = Stage([TEST_TASK], phase=TEST)
+        schedules[name] = own if own.probes else Schedule(*own.stages, test)
+    return condition.world, schedules
+
+
+@lru_cache(maxsize=8)
+def _learner(model: str, contents: tuple[str, ...], parameters: tuple[Any, ...]) -> Learner:
+    """Measures of one study share conditions, which a learner remembers."""
+    is_model = model.lower() in BUILT_IN
+    if contents:
+        with blaming(model):
+            is_model = callable(runpy.run_path(model).get("model"))
+    return (ModelLearner if is_model else TheoryLearner)(model, **dict(parameters))
+
+
+def _of_model(
+    name: str,
+    entrants: Sequence[Entrant],
+    power: float,
+    shared: dict[str, Any],
+    key: str,
+    index: int,
+) -> dict[str, Any]:
+    study, entrant = _study(name).only([key]), entrants[index]
+    given = tuple(entrant.parameters.items())
+    learner = _learner(fspath(entrant.model), tuple(entrant.contents), given)
+    measure = study.findings[key].measure
+
+    def run(size: int | None, runs: int) -> Any:
+        conditions = {
+            label: replace(each, participants=size or each.size)
+            for label, each in study.conditions.items()
+        }
+        return Study(conditions, {key: measure}).run(learner, runs=runs, **shared)[key]
+
+    try:
+        own = run(None, RUNS)
+    except NoPredictionError:
+        return {"method": "no prediction"}
+    row = {"expected": own.expected, "error": own.error, "null": own.null}
+    row |= _sizes(study, own.expected, power, lambda size, runs: run(size, runs).power)
+    entrant.check_unchanged()
+    return row
+
+
+# A learner remembers conditions by their rule objects, so each study is built once.
+_study = cache(published)
+
+
+def _of_people(study: Published, power: float, seed: int) -> dict[str, Any] | None:
+    """As if their observed rates were the true ones."""
+    (measure,) = (finding.measure for finding in study.findings.values())
+    is_of_counts = isinstance(measure, Rate | Difference) and measure.test in ("binomial", "chi2")
+    if not is_of_counts or not set(measure.keys) <= set(study.human):
+        return None
+    observed = [study.human[key] for key in measure.keys]
+
+    def simulated(size: int | None, runs: int) -> float:
+        rng, drawn = np.random.default_rng([seed, runs]), []
+        for scores in observed:
+            counts = np.full((runs, 1), size or scores.count.sum())
+            drawn.append(Scores(rng.binomial(counts, scores.pooled()[0]), counts))
+        return float(np.mean(measure.outcome(drawn, rng).p < SIGNIFICANCE))
+
+    value = float(measure.value(observed)[0])
+    return {"expected": value, "null": measure.null} | _sizes(study, value, power, simulated)
+
+
+def _sizes(
+    study: Published, expected: float, power: float, simulated: Callable[[int | None, int], float]
+) -> dict[str, Any]:
+    (measure,) = (finding.measure for finding in study.findings.values())
+    size = round(float(np.mean([condition.size for condition in study.conditions.values()])))
+    if _is_binomial(study, measure):
+        rate = min(max(expected, 0.0), 1.0)
+        first, needed = sizes_for(rate, measure.null, power, SIGNIFICANCE)
+        row = {"method": "exact", "power": binomial_power(size, rate, measure.null)}
+    else:
+        first, needed = None, None
+        if abs(expected - measure.null) > 1e-9:
+            needed = _bisect(lambda size: simulated(size, RUNS) >= power, size)
+        row = {"method": "simulated", "power": simulated(None, RUNS)}
+    row |= {"needed": needed, "first_enough": first, "participants": size}
+    if needed is not None and needed <= MOST_SIMULATED:
+        affordable = _CHECKING_RESPONSES // (needed * len(study.conditions))
+        runs = min(_CHECKING_RUNS, affordable, measure.most_runs)
+        row |= {"simulated_power": simulated(needed, runs), "runs": runs}
+    return row
+
+
+def _is_binomial(study: Published, measure: Measure) -> bool:
+    rules = (condition.rule for condition in study.conditions.values())
+    is_one_response = all(isinstance(rule, FirstMove | RicherState) for rule in rules)
+    return is_one_response and measure.test == "binomial"
+
+
+def _bisect(is_enough: Callable[[int], bool], guess: int) -> int | None:
+    low, high = _FEWEST - 1, max(guess, _FEWEST)
+    while not is_enough(high):
+        if high >= MOST_SIMULATED:
+            return None
+        low, high = high, min(2 * high, MOST_SIMULATED)
+    while high > max(low + 1, low * _PRECISION):
+        middle = (low + high) // 2
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return high

@@ -1,0 +1,125 @@
+"""Hand jobs to joblib, and keep each result as it arrives."""
+
+import json
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import joblib
+from joblib.externals.loky import BrokenProcessPool
+from tqdm.auto import tqdm
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.jobs.store import Store, as_json, code_digest, digest
+
+MAX_JOBS = 1_000_000
+_MOST_SUBMITTED = 10_000  # at once, so that a cluster that grows finds work waiting
+# NumPyro's handlers are global to a process, and a Dask worker may have several threads.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workers:
+    """Where jobs run, and where the finished ones are kept. No result depends on this.
+
+    Parameters
+    ----------
+    processes
+        On this machine; by default one for each core. With 1, jobs run in this process.
+    cluster
+        A Dask scheduler's address, or a `distributed.Client`, to use instead.
+    folder
+        Finished jobs are kept here, and a rerun with the same settings does only the rest.
+    progress
+        Whether to show a progress bar.
+
+    Examples
+    --------
+    >>> Workers(processes=1)
+    Workers(processes=1, cluster=None, folder=None, progress=False)
+    """
+
+    processes: int | None = None
+    cluster: Any = None
+    folder: str | PathLike[str] | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        if self.processes is not None:
+            require_count("processes", self.processes, most=1_024)
+            if self.cluster is not None:
+                raise InputError("Give either a number of processes or a cluster, not both.")
+        if self.cluster is not None and find_spec("distributed") is None:
+            raise InputError('A cluster needs Dask: pip install "hierarchy-ppl[cluster]".')
+
+
+def as_workers(workers: Workers | None) -> Workers:
+    if not isinstance(workers, Workers | None):
+        raise InputError("workers must be a Workers, such as Workers(processes=4).")
+    return workers or Workers()
+
+
+def run_jobs(
+    work: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], settings: Any, workers: Workers
+) -> list[Any]:
+    """`work(*job)` for each job, in order, as JSON would give it back.
+
+    A job must draw only from a seed that its own arguments decide. `settings` is everything else
+    that decides the results, as plain values.
+    """
+    require_count("The number of jobs", len(jobs), least=0, most=MAX_JOBS)
+    results: list[Any] = [None] * len(jobs)
+    store = None if workers.folder is None else Store(Path(workers.folder))
+    if store is not None:
+        shared = digest([code_digest(), settings])
+        keys = [digest([shared, job]) for job in jobs]
+        results = list(map(store.read, keys))
+    # As arguments, Dask would scatter the data, and lose it with the worker that held it.
+    calls = [
+        joblib.delayed(partial(_run_one, work, index, job))()
+        for index, job in enumerate(jobs)
+        if results[index] is None
+    ]
+    if not calls:
+        return results
+    look = {"unit": " jobs", "disable": not workers.progress, "leave": False}
+    with (
+        tqdm(total=len(jobs), initial=len(jobs) - len(calls), **look) as bar,
+        _engine(workers, len(calls)) as engine,
+    ):
+        parallel = joblib.Parallel(**engine, batch_size=1, return_as="generator_unordered")
+        for index, text in parallel(calls):
+            results[index] = json.loads(text)
+            if store is not None:
+                store.write(keys[index], results[index])
+            bar.update()
+    return results
+
+
+@contextmanager
+def _engine(workers: Workers, count: int) -> Iterator[dict[str, Any]]:
+    if workers.cluster is not None:
+        from hierarchy_ppl.jobs.cluster import dask_backend
+
+        with dask_backend(workers.cluster) as backend:
+            yield {"backend": backend, "n_jobs": -1, "pre_dispatch": _MOST_SUBMITTED}
+        return
+    try:
+        yield {"backend": "loky", "n_jobs": min(workers.processes or joblib.cpu_count(), count)}
+    except BrokenProcessPool as error:
+        raise InputError(
+            "A worker process ended early, as when memory runs out. Use fewer processes."
+        ) from error
+
+
+def _run_one(work: Callable[..., Any], index: int, job: tuple[Any, ...]) -> tuple[int, str]:
+    # A model file may print, and a worker shares the command's standard output.
+    with _ONE_AT_A_TIME, redirect_stdout(sys.stderr):
+        return index, as_json(work(*job))
