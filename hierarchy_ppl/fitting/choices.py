@@ -55,7 +55,7 @@ class Choices(NamedTuple):
         """
         counts = jnp.arange(self.log_mass.shape[-1])
         weights = jax.nn.softmax(self.log_mass + counts * jnp.log(alpha), axis=-1)
-        return jnp.sum(weights[..., None] * self.given_count, axis=-2)
+        return jnp.einsum("...k,...ko->...o", weights, self.given_count)
 
     def softmax(self, beta: Any) -> Array:
         """Probabilities in proportion to exp(beta × score), for subgoals and bus stops."""

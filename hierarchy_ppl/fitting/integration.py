@@ -5,20 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from hierarchy_ppl.fitting.population import Layout, Population
 from hierarchy_ppl.fitting.rules import log_priors
 from hierarchy_ppl.fitting.sessions import Array
 from hierarchy_ppl.fitting.surfaces import log_likelihoods_at
 
-_FINE, _ROUGH = 4_096, 1_024
+_FINE = 4_096
 _TAILS = stats.t(5)
 # A spread far below the uncertainty of the mean would slip between the nodes. Raising it to this
 # share of that uncertainty adds at most 2% to a new participant's variance.
 _NARROWEST = 0.14
-_NARROWEST_GUESS = 0.15  # prior standard deviations
-_DRAWS_IN_A_BLOCK = 500
+_DRAWS_IN_A_BLOCK = 50
 
 
 class Nodes(NamedTuple):
@@ -33,7 +32,7 @@ def _standard_nodes(count: int, dimensions: int) -> tuple[Array, Array]:
     return points, -_TAILS.logpdf(points).sum(axis=1)
 
 
-def _nodes(
+def lay_nodes(
     layout: Layout, population: Population, centres: Array, scales: Array, count: int
 ) -> Nodes:
     standard, log_volumes = _standard_nodes(count, centres.shape[-1])
@@ -49,9 +48,8 @@ def new_participant_scores(
     """(draws, cells): log ∫ P(a cell's choices | x) Normal(x | a draw's mean and spread) dx."""
     uncertainty = means.std(axis=0)
     scales = np.sqrt(uncertainty**2 + np.mean(spreads**2, axis=0))
-    nodes = _nodes(layout, population, means.mean(axis=0), 1.2 * scales, _FINE)
-    peaks = nodes.log_likelihoods.max(axis=0)
-    likelihoods = np.exp(np.maximum(nodes.log_likelihoods - peaks, -300.0))
+    nodes = lay_nodes(layout, population, means.mean(axis=0), 1.2 * scales, _FINE)
+    peaks, likelihoods = nodes.log_likelihoods.max(axis=0), relative(nodes.log_likelihoods)
     scores = np.empty((len(means), len(peaks)))
     for condition in range(layout.num_conditions):
         cells = np.flatnonzero(population.conditions == condition)
@@ -72,46 +70,16 @@ def new_participant_scores(
 
 def prior_scores(layout: Layout, population: Population, centre: Array, scales: Array) -> Array:
     """(cells,): the log probability of each cell's choices under the model's prior."""
-    nodes = _nodes(layout, population, centre, scales, 4 * _FINE)
-    log_weights = _log_prior_weights(layout, population, nodes)
+    nodes = lay_nodes(layout, population, centre, scales, 4 * _FINE)
+    log_weights = log_prior_weights(layout, population, nodes)
     return logsumexp(log_weights[:, None] + nodes.log_likelihoods, axis=0) - logsumexp(log_weights)
 
 
-def _log_prior_weights(layout: Layout, population: Population, nodes: Nodes) -> Array:
+def log_prior_weights(layout: Layout, population: Population, nodes: Nodes) -> Array:
     prior = np.asarray(log_priors(layout.rule, nodes.points[:, 0], population.held))
     return np.nan_to_num(prior, nan=-np.inf) + nodes.log_volumes
 
 
-class Guess(NamedTuple):
-    """A rough fit, on the raw scale, from which chains start."""
-
-    means: Array  # (conditions, parameters)
-    spreads: Array  # (parameters,)
-    cell_means: Array  # (cells, parameters)
-    cell_variances: Array
-
-
-def rough_fit(
-    layout: Layout, population: Population, centre: Array, scales: Array, rounds: int
-) -> Guess:
-    """Expectation–maximisation of a Normal population, from the prior. It takes no randomness."""
-    nodes = _nodes(layout, population, centre, scales, _ROUGH)
-    points, conditions = nodes.points[:, 0], population.conditions
-    peaks = nodes.log_likelihoods.max(axis=0)
-    likelihoods = np.exp(np.maximum(nodes.log_likelihoods - peaks, -300.0)).T
-    moments = np.column_stack([np.ones(len(points)), points, points**2])
-    members = [np.flatnonzero(conditions == number) for number in range(layout.num_conditions)]
-    means, spreads = np.tile(centre, (len(members), 1)), scales
-    sums = np.empty((len(conditions), moments.shape[1]))
-    for remaining in reversed(range(rounds + 1)):
-        for mean, cells in zip(means, members, strict=True):
-            weights = softmax(nodes.log_volumes - np.sum(((points - mean) / spreads) ** 2, 1) / 2)
-            sums[cells] = likelihoods[cells] @ (np.maximum(weights, 1e-100)[:, None] * moments)
-        cell_means, squares = np.hsplit(sums[:, 1:] / sums[:, :1], 2)
-        variances = np.maximum(squares - cell_means**2, (0.03 * scales) ** 2)
-        if remaining:
-            # The prior counts as one more cell, which keeps a flat likelihood from drifting.
-            means = np.array([(cell_means[c].sum(0) + centre) / (len(c) + 1) for c in members])
-            scatter = np.mean((cell_means - means[conditions]) ** 2 + variances, axis=0)
-            spreads = np.maximum(np.sqrt(scatter), _NARROWEST_GUESS * scales)
-    return Guess(means, spreads, cell_means, variances)
+def relative(log_values: Array) -> Array:
+    """Shares of each column's largest. The floor keeps products clear of subnormal numbers."""
+    return np.exp(np.maximum(log_values - log_values.max(axis=0), -300.0))

@@ -17,7 +17,7 @@ from hierarchy_ppl.rivals.theory import Trial
 from hierarchy_ppl.worlds.world import World
 
 PARTICLES = 200  # in each filter
-_LOG_ALPHAS = np.array([-1.5, 0.0, 1.5])
+_LOG_ALPHAS = np.array([-2.0, 0.0, 2.0])
 _MOST_ROUNDS, _TOLERANCE = 200, 1e-6
 
 

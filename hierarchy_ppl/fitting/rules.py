@@ -156,6 +156,8 @@ def probabilities(rule: Rule, choices: Choices, raw: Array, held: Values) -> Arr
     """(participants, trials, options), checked. A held value is one number, or one for each."""
     each = {name: np.broadcast_to(value, len(raw)).astype(float) for name, value in held.items()}
     result, is_valid = jax.device_get(_probabilities(rule, choices, raw, each))
+    if "alpha" in each:
+        is_valid["alpha"] = each["alpha"] > 0  # Its prior's bounds are only for fitting it.
     for name, valid in is_valid.items():
         if not valid.all():
             value = each[name][~valid][0]

@@ -7,18 +7,16 @@ import jax
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.fitting.integration import Guess, rough_fit
 from hierarchy_ppl.fitting.nuts import Chains, Trace
 from hierarchy_ppl.fitting.population import (
-    INDIVIDUAL,
     PARTIAL,
-    POOLED,
     Draws,
     Layout,
     Population,
     unpack,
 )
 from hierarchy_ppl.fitting.sessions import Array
+from hierarchy_ppl.fitting.starts import prepare
 from hierarchy_ppl.posterior import arviz_versions
 from hierarchy_ppl.posterior.diagnostics import MAX_RHAT, MIN_ESS, Diagnostics
 
@@ -27,8 +25,7 @@ _DRAWS = (500, 1_000, 2_000, 4_000, 8_000)  # per chain, tried in turn
 _ACCEPTANCES = (0.8, 0.95)  # the second is used if the first diverges
 _MOST_DIVERGENT = 0.002
 _MOST_VALUES = 100_000_000  # a run is not extended past this many stored numbers
-_WATCHED_CELLS = 3
-_GUESS_ROUNDS = 25
+_WATCHED_CELLS = 2
 
 
 class Effort(NamedTuple):
@@ -51,11 +48,7 @@ def sample(
     effort: Effort,
     rng: np.random.Generator,
 ) -> Run:
-    rounds = 0 if layout.pooling == INDIVIDUAL else _GUESS_ROUNDS
-    guess = rough_fit(layout, population, *extent, rounds)
-    if layout.pooling == PARTIAL:
-        population = _with_coordinates(population, guess)
-    starts = _starts(layout, population, guess, extent[1], effort.chains, rng)
+    population, starts = prepare(layout, population, *extent, effort.chains, rng)
     on_device = jax.device_put(population)
     for acceptance in _ACCEPTANCES:
         chains = Chains(layout, on_device, starts, effort.warmup, acceptance, rng)
@@ -69,36 +62,6 @@ def sample(
         if not diverges:
             break
     return run
-
-
-def _with_coordinates(population: Population, guess: Guess) -> Population:
-    """Divide the guessed population out of each cell's guessed posterior."""
-    precisions = np.maximum(1 / guess.cell_variances - guess.spreads**-2, 0.0)
-    offsets = (guess.cell_means - guess.means[population.conditions]) / guess.spreads**2
-    included = population.included[:, None]
-    pulls = guess.cell_means * precisions + offsets
-    return population._replace(precisions=precisions * included, pulls=pulls * included)
-
-
-def _starts(
-    layout: Layout,
-    population: Population,
-    guess: Guess,
-    scales: Array,
-    chains: int,
-    rng: np.random.Generator,
-) -> Array:
-    """Scattered about the guess, widely enough for R-hat to notice chains that do not meet."""
-    if layout.pooling == INDIVIDUAL:
-        return rng.normal(
-            guess.cell_means, guess.cell_variances**0.5, (chains, *guess.cell_means.shape)
-        )
-    means = guess.means + scales * rng.uniform(-0.5, 0.5, (chains, *guess.means.shape))
-    if layout.pooling == POOLED:
-        return means
-    relative = guess.spreads / population.spread_scales * rng.uniform(0.5, 1.5, means[:, :1].shape)
-    offsets = rng.normal(size=(chains, *guess.cell_means.shape))
-    return np.concatenate([means, relative + np.log(-np.expm1(-relative)), offsets], axis=1)
 
 
 def _diagnose(layout: Layout, draws: Draws, trace: Trace) -> Diagnostics:

@@ -69,7 +69,8 @@ _BASIS = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]]) 
 
 def _log_likelihood(rule: Rule, held: Values, choices: Choices, is_real: Any, raw: Any) -> Any:
     chosen = rule.run(choices, raw, held)[0][:, 0]
-    return jnp.sum(jnp.log(jnp.maximum(chosen, _SMALLEST)) * is_real)
+    # XLA runs a dot product several times faster than the same sum.
+    return jnp.log(jnp.maximum(chosen, _SMALLEST)) @ is_real.astype(float)
 
 
 def tabulate(

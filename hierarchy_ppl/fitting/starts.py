@@ -1,0 +1,117 @@
+"""Where chains start, and in which coordinates, from a rough fit on a thousand nodes.
+
+The likelihood can have several modes in alpha. Chains start in the best, and also in any other
+that is nearly as good, so that R-hat shows it if they cannot cross.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from hierarchy_ppl.fitting.integration import lay_nodes, log_prior_weights, relative
+from hierarchy_ppl.fitting.population import INDIVIDUAL, POOLED, Layout, Population
+from hierarchy_ppl.fitting.sessions import Array
+
+_NODES = 1_024
+_ROUNDS = (4, 12, 12)  # of expectation–maximisation; new nodes are laid for each entry
+_NEARLY_AS_GOOD = 5.0  # nats
+_NARROWEST, _SCATTER = 0.1, 0.25  # prior standard deviations
+_LEAST_INFORMATION = 0.5  # a typical cell's precision, over the population's
+
+
+class _Guess(NamedTuple):
+    means: Array  # (conditions, parameters)
+    spreads: Array  # (parameters,)
+    cell_means: Array  # (cells, parameters)
+    cell_variances: Array
+    log_density: float
+
+
+def prepare(
+    layout: Layout,
+    population: Population,
+    centre: Array,
+    scales: Array,
+    chains: int,
+    rng: np.random.Generator,
+) -> tuple[Population, Array]:
+    """The population with its coordinates chosen, and each chain's position in them."""
+    nodes = lay_nodes(layout, population, centre, scales, _NODES)
+    points, priors = nodes.points[:, 0], log_prior_weights(layout, population, nodes)
+    if layout.pooling == INDIVIDUAL:
+        weights = softmax(priors + nodes.log_likelihoods.T, axis=1)
+        rows = np.array([rng.choice(_NODES, chains, p=own) for own in weights])
+        return population, points[rows.T]
+    members = np.eye(layout.num_conditions)[:, population.conditions] * population.included
+    totals = priors + members @ nodes.log_likelihoods.T
+    scatter = _SCATTER * scales * rng.uniform(-1, 1, (chains, len(members), len(scales)))
+    if layout.pooling == POOLED:
+        good = [np.flatnonzero(own > own.max() - _NEARLY_AS_GOOD) for own in totals]
+        return population, points[np.array([rng.choice(own, chains) for own in good]).T] + scatter
+
+    wide, alike = (np.tile(centre, (len(members), 1)), scales), points[totals.argmax(axis=1)]
+    guesses = [
+        _improve(layout, population, members, *first, centre, scales)
+        for first in (wide, (alike, 2 * _NARROWEST * scales))
+    ]
+    best = max(guesses, key=lambda guess: guess.log_density)
+    kept = [guess for guess in guesses if guess.log_density >= best.log_density - _NEARLY_AS_GOOD]
+    starts = []
+    for chain in range(chains):
+        guess = kept[chain % len(kept)]
+        spreads = guess.spreads / population.spread_scales * rng.uniform(0.6, 1.4, len(scales))
+        free_spreads = spreads + np.log(-np.expm1(-spreads))
+        offsets = rng.normal(size=guess.cell_means.shape)
+        starts.append(np.vstack([guess.means + scatter[chain], free_spreads, offsets]))
+    return _with_coordinates(population, best), np.array(starts)
+
+
+def _improve(
+    layout: Layout,
+    population: Population,
+    members: Array,
+    means: Array,
+    spreads: Array,
+    centre: Array,
+    scales: Array,
+) -> _Guess:
+    """Expectation–maximisation of a Normal population."""
+    conditions, included = population.conditions, population.included
+    sums, variance = np.empty((len(conditions), 1 + 2 * len(centre))), population.spread_scales**2
+    for rounds in _ROUNDS:
+        nodes = lay_nodes(layout, population, means, spreads, _NODES)
+        likelihoods = relative(nodes.log_likelihoods).T
+        for _ in range(rounds):
+            for number, mean in enumerate(means):
+                points, cells = nodes.points[:, number], conditions == number
+                distances = np.sum(((points - mean) / spreads) ** 2, axis=1)
+                weights = relative(nodes.log_volumes - distances / 2)[:, None]
+                moments = np.hstack([weights, weights * points, weights * points**2])
+                sums[cells] = likelihoods[cells] @ moments / weights.sum()
+            cell_means, squares = np.hsplit(sums[:, 1:] / sums[:, :1], 2)
+            cell_variances = np.maximum(squares - cell_means**2, (0.05 * spreads) ** 2)
+            score = included @ (np.log(sums[:, 0]) + nodes.log_likelihoods.max(axis=0))
+            score -= (
+                np.sum(((means - centre) / scales) ** 2) / 2 + np.sum(spreads**2 / variance) / 2
+            )
+            guess = _Guess(means, spreads, cell_means, cell_variances, score)
+
+            pull = (spreads / scales) ** 2
+            means = (members @ cell_means + pull * centre) / (members.sum(axis=1)[:, None] + pull)
+            total = included @ ((cell_means - means[conditions]) ** 2 + cell_variances)
+            count = included.sum()
+            spreads = np.sqrt(2 * total / (count + np.sqrt(count**2 + 4 * total / variance)))
+            spreads = np.maximum(spreads, _NARROWEST * scales)
+    return guess
+
+
+def _with_coordinates(population: Population, guess: _Guess) -> Population:
+    """Divide the guessed population out of each cell's guessed posterior."""
+    precisions = np.maximum(1 / guess.cell_variances - guess.spreads**-2, 0.0)
+    offsets = (guess.cell_means - guess.means[population.conditions]) / guess.spreads**2
+    # Where the population says more than most cells' own data, non-centred is the safer choice.
+    is_informed = np.median(precisions, axis=0) * guess.spreads**2 > _LEAST_INFORMATION
+    used = population.included[:, None] * is_informed
+    pulls = guess.cell_means * precisions + offsets
+    return population._replace(precisions=precisions * used, pulls=pulls * used)
