@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarchy_ppl.compiled import compiled, inner
-from hierarchy_ppl.inference.moves.build import build_chain, read_state, set_partition
+from hierarchy_ppl.inference.moves.build import build_chain, read_state
 from hierarchy_ppl.inference.moves.chain import BIAS, Chain
 from hierarchy_ppl.inference.moves.densities import slice_density
 from hierarchy_ppl.inference.moves.leap import Atlas, leap
@@ -15,7 +15,6 @@ from hierarchy_ppl.inference.moves.scores import (
     bias_score,
     coarseness,
     penalty_score,
-    set_density,
     whole_score,
 )
 from hierarchy_ppl.inference.moves.single_state import gibbs, jump
@@ -23,7 +22,6 @@ from hierarchy_ppl.inference.moves.split_merge import split_merge
 from hierarchy_ppl.inference.moves.target import Array, Target
 
 _BIAS_STEP = 1 / 16  # for each unit of temperature
-_LONGEST_EXCURSION = 300
 
 
 class Schedule(NamedTuple):
@@ -87,8 +85,7 @@ def run_sweeps(
 
     The chain runs on the posterior times exp(bias[coarseness]), which lowers the barriers between
     fine and coarse modes. A sweep counts only with probability ∝ exp(−bias); watched at those
-    sweeps, the chain is reversible with respect to the posterior itself. An excursion is as long
-    backwards as forwards, so rejecting the longest keeps that true.
+    sweeps, the chain is reversible with respect to the posterior itself.
 
     If `temperature` is not 0, every sweep counts and the bias adapts, by well-tempered metadynamics
     (Barducci et al. 2008): barriers end up 1 + `temperature` times lower.
@@ -102,23 +99,17 @@ def run_sweeps(
     if (is_learning or lowest < 0) and len(labels) > 1:
         totals.bias_scale = len(labels) / log(len(labels))
     for draw in range(len(drawn.labels)):
-        counted = uncounted = 0
+        counted = 0
         while counted < thinning:
             _sweep(chain, schedule, atlas)
-            made, uncounted = made + 1, uncounted + 1
+            made += 1
             step = coarseness(totals, totals.inside_pairs)
             if is_learning:
                 bias[step] -= _BIAS_STEP * temperature * exp(bias[step] / temperature)
                 chain.tables[BIAS, step] = bias[step]
-            if is_learning or np.random.random() < exp(lowest - bias[step]):
-                read_state(chain, labels, logits)
-                counted, uncounted = counted + 1, 0
-            elif uncounted == _LONGEST_EXCURSION:
-                set_partition(chain, labels)
-                for which in range(4):
-                    set_density(chain, which, logits[which])
-                counted, uncounted = counted + 1, 0
+            counted += is_learning or np.random.random() < exp(lowest - bias[step])
         read_state(chain, drawn.labels[draw], drawn.logits[draw])
         score = whole_score(chain) + penalty_score(chain)
         drawn.log_density[draw] = score - bias_score(chain, totals.inside_pairs)
+    read_state(chain, labels, logits)
     return made
