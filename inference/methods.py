@@ -16,7 +16,8 @@ from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.samplers import DIVERGING, LOG_DENSITY, Sampler, name_draws
 from hierarchy_ppl.inference.settings import Settings, longer_round
 from hierarchy_ppl.inference.survey import Survey
-from hierarchy_ppl.posterior import Diagnostics, ExactResult, diagnose
+from hierarchy_ppl.posterior import Diagnostics, diagnose
+from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.worlds.world import World
 
 

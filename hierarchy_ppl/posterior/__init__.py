@@ -1,7 +1,6 @@
 """The result of inference: label-free summaries, convergence, and the stored file."""
 
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose
-from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.posterior.posterior import Posterior, load
 
-__all__ = ["Diagnostics", "ExactResult", "Posterior", "diagnose", "load"]
+__all__ = ["Diagnostics", "Posterior", "diagnose", "load"]
