@@ -10,7 +10,7 @@ from hierarchy_ppl.inference.moves.target import NO_LINKS, P_HIGH, P_TASK, Array
 from hierarchy_ppl.inference.online.sums import NODE, sum_over_nodes
 
 _NODES_EACH = 128
-_POOL_FOR_EACH, _LARGEST_POOL = 16, 16_384
+_POOL_FOR_EACH, _LARGEST_POOL = 16, 65_536
 
 
 class Scores(NamedTuple):
@@ -49,7 +49,8 @@ class Nodes:
         A particle's own densities are among its nodes. That makes the ratio of two such sums an
         exact importance weight, however few the nodes (conditional importance sampling).
         """
-        centre, scale = logits.mean(axis=0), 0.6 * logits.std(axis=0) + 0.01 + 2 / len(logits)
+        # Nearly twice as wide as the particles: a merged partition can favour other densities.
+        centre, scale = logits.mean(axis=0), logits.std(axis=0) + 0.01 + 2 / len(logits)
         pool = min(_POOL_FOR_EACH * len(logits), _LARGEST_POOL)
         nodes = np.vstack([logits, rng.logistic(centre, scale, (pool + _NODES_EACH, 4))])
         standard = (nodes - centre) / scale

@@ -152,3 +152,11 @@ def test_the_command_ranks_the_pairs_of_a_file(tmp_path, capsys):
         assert [row[key] for row in ranking] == pytest.approx(expected[key].tolist())
     assert main(command) == 0
     assert f"{expected['expected_entropy'][0]:.4f}" in capsys.readouterr().out
+
+
+def test_sampling_follows_an_edge_that_merges_two_large_clusters():
+    """The merged partitions favour densities far from those of the draws."""
+    world = hp.load_world("active_2")
+    exact, sampled = (probe(world, method=method).loc[0] for method in ("exact", "mcmc"))
+    assert sampled[["source", "target"]].tolist() == exact[["source", "target"]].tolist() == [2, 10]
+    assert sampled["information_gain"] == pytest.approx(exact["information_gain"], abs=0.015)
