@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from synthetic import full_posterior, posterior_of
 
 from hierarchy_ppl import InputError, InputWarning, World
-from hierarchy_ppl.posterior import ExactResult, load, plain
+from hierarchy_ppl.posterior import load, plain
+from hierarchy_ppl.posterior.exact import ExactResult
 
 STATES = [3, "3", 2.5, (0, ("a", 1)), "東京 <$>", "", frozenset([1]), 10**30, "nul\0\ud800"]
 

@@ -7,7 +7,8 @@ import pytest
 from synthetic import communities, full_posterior, noisy_draws, posterior_of
 
 from hierarchy_ppl import InputError, World
-from hierarchy_ppl.posterior import ExactResult, partitions
+from hierarchy_ppl.posterior import partitions
+from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.posterior.partitions import in_order
 from hierarchy_ppl.worlds import builtin, hanoi, planted_rooms
 

@@ -10,7 +10,7 @@ import pytest
 from synthetic import AWKWARD_NAMES, communities, full_posterior, posterior_of
 
 from hierarchy_ppl import World
-from hierarchy_ppl.posterior import ExactResult
+from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.report import write_report
 from hierarchy_ppl.report.page import write_page
 from hierarchy_ppl.worlds import planted_rooms
