@@ -37,9 +37,9 @@ _NO_FIGURE = "No model figure was published, so only the direction can be judged
 # By study and the start of the measure's name.
 _EXCEPTIONS = {
     ("neural", "E"): (
-        "Which particle leads, and so where the spikes fall, changes from run to run. The plot is "
-        "one run, with particles moved by the authors' sampler and not by ours; we have not "
-        "isolated which of the two matters."
+        "Our largest updates come mostly from edges between states that were already seen. The "
+        "plot is one run, with particles moved by the authors' sampler where ours are moved by "
+        "the package's. That is the likely cause, and we have not isolated it."
     ),
     ("neural", "F"): _NO_FIGURE,
     ("solway", "exp"): _NO_FIGURE,

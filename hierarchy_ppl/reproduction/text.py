@@ -49,7 +49,7 @@ def measure_table(result: StudyResult) -> Table:
     ]
     headings = ["measure", "people", "published", "ours", "runs", "power", "verdict"]
     missed = [n for n, row in enumerate(result.rows) if row.verdict == verdicts.NOT_REPRODUCED]
-    return Table("", headings, rows, (2, 4, 5), missed)
+    return Table("", headings, rows, range(1, 7), missed)
 
 
 def remarks(result: StudyResult) -> list[str]:
