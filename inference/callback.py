@@ -21,7 +21,7 @@ def call_on_host(function: Callable[[Any], Any], argument: Any, result_like: Any
 
     def on_host(bits: Any) -> Any:
         values = _split(np.asarray(bits).reshape(-1).view(np.float64), input_shapes)
-        results = output_tree.flatten_up_to(function(input_tree.unflatten(values)))
+        results = jax.tree.leaves(function(jax.tree.unflatten(input_tree, values)))
         flat = np.concatenate([np.ravel(result) for result in results], dtype=np.float64)
         return flat.view(np.int32).reshape(-1, 2)
 
@@ -33,9 +33,8 @@ def call_on_host(function: Callable[[Any], Any], argument: Any, result_like: Any
         vmap_method="sequential",
     )
     results = _split(jax.lax.bitcast_convert_type(bits, jnp.float64), output_shapes)
-    return output_tree.unflatten(
-        result.astype(jnp.result_type(like)) for result, like in zip(results, outputs, strict=True)
-    )
+    typed = [x.astype(jnp.result_type(like)) for x, like in zip(results, outputs, strict=True)]
+    return jax.tree.unflatten(output_tree, typed)
 
 
 def _shapes(arrays: list[Any]) -> list[tuple[int, ...]]:

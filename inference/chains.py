@@ -93,7 +93,8 @@ def run_round(
             if stop.is_set():
                 break
             if index >= finished:
-                own_seed, record = derive_seed(seed, chain, plan.number, index), {}
+                own_seed = derive_seed(seed, chain, plan.number, index)
+                record: Record = {}
                 if is_warm_up:
                     state = sampler.warm_up(state, own_seed, count, first / plan.warmup)
                 else:

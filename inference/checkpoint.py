@@ -43,10 +43,10 @@ class Journal:
 
     def replay(self, state_like: Any) -> Iterator[tuple[int, Any, Record]]:
         """Each save's number of finished segments, its state and its draws."""
-        tree = jax.tree.structure(state_like)
+        leaves, tree = jax.tree.flatten(state_like)
         for path in sorted(self._folder.glob(f"{self._name}-*.npz")) if self._folder else []:
             with np.load(path) as saved:
-                state = tree.unflatten(saved[f"state{leaf}"] for leaf in range(tree.num_leaves))
+                state = jax.tree.unflatten(tree, [saved[f"state{i}"] for i in range(len(leaves))])
                 record = {name: saved[f"site{i}"] for i, name in enumerate(saved["names"].tolist())}
                 yield int(saved["segments"]), state, record
 

@@ -69,7 +69,7 @@ class HierarchyGibbs(MCMCKernel):
         model_kwargs: dict[str, Any],
     ) -> HierarchyState:
         """`init_params` may label `cluster` in any way. Continuous sites are unconstrained."""
-        if not jax.config.jax_enable_x64:
+        if not jax.enable_x64.value:
             jax.config.update("jax_enable_x64", True)
             warnings.warn(
                 "HierarchyGibbs needs float64, and has turned it on for this process. "

@@ -73,4 +73,4 @@ def coarseness(labels: Array) -> Array:
     count, size = labels.shape
     sizes = np.bincount((labels + size * np.arange(count)[:, None]).ravel(), minlength=labels.size)
     expected = (sizes.reshape(count, size) ** 2).sum(axis=1) / size
-    return (size * np.log(expected) / np.log(max(size, 2)) + 0.5).astype(int)  # type: ignore[no-any-return]
+    return (size * np.log(expected) / np.log(max(size, 2)) + 0.5).astype(int)

@@ -95,7 +95,7 @@ class CompiledKernel:
                     [moved.diverging, ~moved.is_possible]
                 )
 
-            return jax.lax.fori_loop(0, count, step, (state, jnp.zeros(2, bool)))  # type: ignore[no-any-return]
+            return jax.lax.fori_loop(0, count, step, (state, jnp.zeros(2, bool)))
 
         self.program = program
         self.start, self.steps = program.compile(start), program.compile(steps)
@@ -114,7 +114,7 @@ class KernelSampler:
             state = jax.device_get(self._kernel.start(self._world, jax.random.key(seed)))
             # This names a parameter that is invalid, which the kernel's callback cannot.
             self._kernel.program.target(self._world, held_values(self._kernel.program, state.z))
-            return state  # type: ignore[no-any-return]
+            return state
 
     def warm_up(self, state: HierarchyState, seed: int, sweeps: int, progress: float) -> Any:
         with jax.enable_x64(), self._kernel.program.refusing():

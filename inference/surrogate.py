@@ -56,8 +56,8 @@ def read_target(sites: Sites, survey: Survey, world: World) -> Target:
         tasks=tasks,
         size_weights=_table(prior.log_size_weight(counts), size),
         count_weights=_table(prior.log_count_weight(counts), size),
-        densities=jnp.array([slots[slot] for slot in DENSITIES], dtype=float),
-        priors=jnp.array([priors.get(slot, (0.0, 0.0)) for slot in DENSITIES], dtype=float),
+        densities=_floats([slots[slot] for slot in DENSITIES]),
+        priors=_floats([priors.get(slot, (0.0, 0.0)) for slot in DENSITIES]),
         has_edges="edges" in roles,
         link_rule=link_rule if "links" in roles else NO_LINKS,
         penalty=slots["penalty"],
@@ -66,7 +66,11 @@ def read_target(sites: Sites, survey: Survey, world: World) -> Target:
     )
 
 
-def _table(weights: Array, size: int) -> Array:
+def _floats(values: list[Any]) -> Any:
+    return jnp.array(values, dtype=float)
+
+
+def _table(weights: Array, size: int) -> Any:
     return jnp.zeros(size + 1).at[1:].set(weights)
 
 

@@ -101,7 +101,7 @@ def run(
     with np.errstate(divide="ignore"):
         held = np.log(target.densities) - np.log1p(-target.densities)
     logits = np.where(target.priors[:, 0] > 0, walk.logits, held).clip(-LOGIT_LIMIT, LOGIT_LIMIT)
-    bias = np.zeros(len(labels) + 1) if bias is None else np.require(bias, float, "CW")
+    bias = np.zeros(len(labels) + 1) if bias is None else np.require(bias, float, ["C", "W"])
     atlas = atlas_of(walk.landmarks, bias)
     drawn = Draws(np.empty((count, len(labels)), np.int32), np.empty((count, 4)), np.empty(count))
     made = run_sweeps(

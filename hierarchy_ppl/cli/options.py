@@ -81,6 +81,13 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     add_settings(parser)
 
 
+def add_method(parser: argparse.ArgumentParser, description: str) -> None:
+    methods = ("auto", "mcmc", "exact", "paper")
+    parser.add_argument(
+        "--method", choices=methods, type=str.lower, default="auto", help=description
+    )
+
+
 def model_parameters(arguments: argparse.Namespace, reserved: Iterable[str]) -> dict[str, Any]:
     """The `--set` values, none of which may be an argument of the function that they go to."""
     parameters = dict(arguments.settings)

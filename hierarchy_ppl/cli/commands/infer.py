@@ -25,12 +25,8 @@ _SETTINGS = ("model", "method", "chains", "warmup", "draws", "thinning", "levels
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_world(parser)
     options.add_model(parser)
-    parser.add_argument(
-        "--method",
-        choices=("auto", "mcmc", "exact", "paper"),
-        type=str.lower,
-        default="auto",
-        help="auto (the default) is exact where that is valid and cheaper, and otherwise mcmc",
+    options.add_method(
+        parser, "auto (the default) is exact where that is valid and cheaper, and otherwise mcmc"
     )
     count = options.whole_number
     parser.add_argument("--chains", type=count(1), default=4, metavar="N", help="default: 4")

@@ -19,12 +19,9 @@ _LOWER_BOUND = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_world(parser)
     options.add_model(parser)
-    parser.add_argument(
-        "--method",
-        choices=("auto", "mcmc", "exact", "paper"),
-        type=str.lower,
-        default="auto",
-        help="auto (the default) is exact on small worlds; paper is the estimator of Tomov et al.",
+    options.add_method(
+        parser,
+        "auto (the default) is exact on small worlds; paper is the estimator of Tomov et al.",
     )
     parser.add_argument(
         "--draws",
