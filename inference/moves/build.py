@@ -4,7 +4,7 @@ import numpy as np
 
 from hierarchy_ppl.compiled import compiled, inner
 from hierarchy_ppl.inference.moves import chain as layout
-from hierarchy_ppl.inference.moves.chain import NONE, Chain
+from hierarchy_ppl.inference.moves.chain import NONE, Chain, widen
 from hierarchy_ppl.inference.moves.connectivity import broken_pairs
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.scores import set_density
@@ -176,7 +176,7 @@ def _fill_contacts(chain: Chain) -> None:
         while member != NONE:
             state = states[member]
             for entry in range(state.edges_from, state.tasks_to):
-                other = np.int64(states[chain.neighbours[entry].state].cluster)
+                other = widen(states[chain.neighbours[entry].state].cluster)
                 edges = 1 if entry < state.hidden_from else 0
                 if entry >= state.tasks_from:
                     totals.crossing_tasks += chain.neighbours[entry].count * (other > label)

@@ -4,13 +4,16 @@ Clusters keep their states, and the clusters that they touch, in doubly linked l
 keep what one step reads in one cache line, and keep the number of arguments small.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from hierarchy_ppl.inference.moves.target import Array
 
 NONE = -1
+# Labels are stored in 32 bits and passed in 64, so that Numba compiles each function once.
+widen = cast(Callable[[Any], int], np.int64)
 
 
 def _record(**fields: str) -> np.dtype[Any]:

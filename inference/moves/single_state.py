@@ -12,6 +12,7 @@ from hierarchy_ppl.inference.moves.chain import (
     NONE,
     SIZE_WEIGHT,
     Chain,
+    widen,
 )
 from hierarchy_ppl.inference.moves.connectivity import accept_with_penalty, is_cut_state
 from hierarchy_ppl.inference.moves.scores import (
@@ -34,7 +35,7 @@ def gibbs(chain: Chain, mover: int) -> None:
     is needed only when the state would move.
     """
     state, clusters = chain.states[mover], chain.clusters
-    home, touched = np.int64(state.cluster), _tally(chain, mover)
+    home, touched = widen(state.cluster), _tally(chain, mover)
     is_alone = clusters[home].size == 1
     # From outside the set of choices, no Gibbs draw within it is reversible.
     choice = _choose(chain, mover, touched) if is_alone or clusters[home].edges > 0 else home
@@ -84,7 +85,7 @@ def _choose(chain: Chain, mover: int, touched: int) -> int:
     labels, weights, home = (
         chain.lists[MEMBERS],
         chain.tables[CHOICE_WEIGHT],
-        np.int64(state.cluster),
+        widen(state.cluster),
     )
     others = totals.num_clusters - (clusters[home].size == 1)
     alone = chain.tables[SIZE_WEIGHT, 1] + count_score(chain, others + 1)
@@ -126,7 +127,7 @@ def _join_gain(chain: Chain, mover: int, label: int, touched: int) -> float:
     gain += cluster_score(
         totals, size + 1, starts + state.starts, precision + state.precision, pull + state.pull
     )
-    return gain + _links_gain(chain, np.int64(state.cluster), label, touched)
+    return gain + _links_gain(chain, widen(state.cluster), label, touched)
 
 
 @inner
@@ -172,8 +173,8 @@ def jump(chain: Chain) -> None:
     """Propose that a random state join the cluster of another, near or far, or go alone."""
     states, clusters = chain.states, chain.clusters
     mover, host = np.random.randint(0, len(states)), np.random.randint(0, len(states))
-    home = np.int64(states[mover].cluster)
-    destination = empty_cluster(chain) if host == mover else np.int64(states[host].cluster)
+    home = widen(states[mover].cluster)
+    destination = empty_cluster(chain) if host == mover else widen(states[host].cluster)
     if destination == home or (host == mover and clusters[home].size == 1):
         return
     hastings = log(max(clusters[home].size - 1, 1) / max(clusters[destination].size, 1))

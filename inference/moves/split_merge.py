@@ -10,7 +10,7 @@ from math import exp, log
 import numpy as np
 
 from hierarchy_ppl.compiled import inner
-from hierarchy_ppl.inference.moves.chain import MEMBERS, MOVERS, NONE, Chain
+from hierarchy_ppl.inference.moves.chain import MEMBERS, MOVERS, NONE, Chain, widen
 from hierarchy_ppl.inference.moves.connectivity import accept_with_penalty
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
 from hierarchy_ppl.inference.moves.scores import local_score, multiply, whole_score
@@ -34,7 +34,7 @@ def split_merge(chain: Chain, far_share: float, is_joint: bool) -> None:
         return
     refusal = _REFUSALS[np.random.randint(0, 4 if is_far else 3)]
     order = np.random.randint(1, 1 << 62)
-    first, second = np.int64(states[anchor].cluster), np.int64(states[partner].cluster)
+    first, second = widen(states[anchor].cluster), widen(states[partner].cluster)
     is_split = first == second
     is_merge = not is_split and np.random.random() < 0.5
     if is_split:

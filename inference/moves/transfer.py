@@ -1,9 +1,7 @@
 """Move states between clusters, keeping every count up to date."""
 
-import numpy as np
-
 from hierarchy_ppl.compiled import inner
-from hierarchy_ppl.inference.moves.chain import MOVERS, NONE, ROSTER, Chain
+from hierarchy_ppl.inference.moves.chain import MOVERS, NONE, ROSTER, Chain, widen
 from hierarchy_ppl.inference.moves.target import Array
 
 
@@ -31,7 +29,7 @@ def transfer(chain: Chain, first: int, last: int, source: int, target: int) -> N
         mover = chain.lists[MOVERS, index]
         state = states[mover]
         for entry in range(state.edges_from, state.tasks_from):
-            other = np.int64(states[neighbours[entry].state].cluster)
+            other = widen(states[neighbours[entry].state].cluster)
             edges = 1 if entry < state.hidden_from else 0
             inside = (other == target) * 1 - (other == source) * 1
             totals.inside_edges += inside * edges
@@ -41,7 +39,7 @@ def transfer(chain: Chain, first: int, last: int, source: int, target: int) -> N
             if other != target:
                 _add_contact(chain, source, target, target, other, edges, 1 - edges)
         for entry in range(state.tasks_from, state.tasks_to):
-            other = np.int64(states[neighbours[entry].state].cluster)
+            other = widen(states[neighbours[entry].state].cluster)
             inside = (other == target) * 1 - (other == source) * 1
             totals.crossing_tasks -= inside * neighbours[entry].count
         totals.inside_pairs += clusters[target].size - clusters[source].size + 1
@@ -111,7 +109,7 @@ def _add_contact(
 ) -> None:
     clusters, contacts = chain.clusters, chain.contacts
     cluster = clusters[other]
-    entry = np.int64(cluster.source_contact if owner == source else cluster.target_contact)
+    entry = widen(cluster.source_contact if owner == source else cluster.target_contact)
     before = entry
     if entry == NONE:
         entry = open_contact(clusters, contacts, chain.totals, owner, other)
