@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -25,7 +26,7 @@ from hierarchy_ppl.design.power import (
     sizes_for,
 )
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.fitting import predict
+from hierarchy_ppl.fitting import predict, simulate
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.studies import Schedule
 from hierarchy_ppl.studies.schedules import PROBE, TEST
@@ -172,12 +173,17 @@ def _moves(
     count: int,
 ) -> list[list[list[float]]]:
     """(tests, schedules, moves). Every model meets the same draws of the schedule."""
-    entrant, trials = (
-        entrants[index],
-        schedule.table(world, count, np.random.default_rng([seed, batch])),
+    entrant, rng = entrants[index], np.random.default_rng([seed, batch])
+    trials, given = (
+        schedule.table(world, count, rng),
+        {"model": entrant.model, **entrant.parameters},
     )
+    with jax.enable_x64():
+        learns_from_own_paths = entrant.candidate(world).tabulator.learner.uses_paths
+    if learns_from_own_paths:
+        trials = simulate(world, trials, seed=int(rng.integers(1 << 31)), **given)
     phases = [phase for phase in trials["phase"].unique() if phase.lower() in (TEST, PROBE)]
-    moves = predict(world, trials, model=entrant.model, phases=phases, **entrant.parameters)
+    moves = predict(world, trials, phases=phases, **given)
     entrant.check_unchanged()
     by_task: dict[Any, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in moves.itertuples():

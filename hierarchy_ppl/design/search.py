@@ -56,7 +56,7 @@ def rank_tests(
     """Every task that could follow the training, by how much two models disagree on it.
 
     The arguments are those of `design`. The schedule's test phase is left out, and so are the
-    tasks that it trains.
+    tasks that it trains. A theory that learns from its paths is trained on shortest ones.
 
     Returns
     -------

@@ -182,7 +182,7 @@ def _of_people(study: Published, power: float, seed: int) -> dict[str, Any] | No
     def simulated(size: int | None, runs: int) -> float:
         rng, drawn = np.random.default_rng([seed, runs]), []
         for scores in observed:
-            counts = np.full((runs, 1), size or scores.count.sum())
+            counts = np.full((runs, 1), size or scores.trials.sum())
             drawn.append(Scores(rng.binomial(counts, scores.pooled()[0]), counts))
         return float(np.mean(measure.outcome(drawn, rng).p < SIGNIFICANCE))
 

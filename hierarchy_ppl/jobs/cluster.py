@@ -10,13 +10,18 @@ from joblib._dask import DaskDistributedBackend
 
 from hierarchy_ppl.errors import InputError
 
-_QUEUE_SECONDS = 24 * 3600  # a batch system may take this long to start the first worker
-
 
 class _Backend(DaskDistributedBackend):
-    """joblib's own waits for ever on a task that Dask has given up on."""
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        """With one worker up, joblib would run every job here; with none, it would give up.
+
+        A batch system starts workers late and one by one, so the jobs wait at the scheduler.
+        """
+        return max(sum(self.client.nthreads().values()), 2)
 
     def submit(self, func: Any, callback: Callable[[Any], None]) -> Future[Any]:
+        """joblib's own waits for ever on a task that Dask has given up on."""
+
         def report_failure(done: Future[Any]) -> None:
             if (error := done.exception()) is not None:
                 callback(error)
@@ -35,7 +40,7 @@ def dask_backend(cluster: Any) -> Iterator[DaskDistributedBackend]:
         elif not isinstance(cluster, Client):
             raise InputError("The cluster must be a scheduler's address or a distributed.Client.")
         try:
-            yield _Backend(client=cluster, wait_for_workers_timeout=_QUEUE_SECONDS)
+            yield _Backend(client=cluster)
         except KilledWorker as error:
             raise InputError(
                 "A job ended every worker that tried it. Give the workers more memory or time."
