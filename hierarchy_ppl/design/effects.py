@@ -87,8 +87,8 @@ def design(
     >>> from hierarchy_ppl.worlds import builtin
     >>> once = Schedule(Stage([(1, 3)], phase="test"))
     >>> design(builtin("subway10"), once, models="flat", schedules=2)[["move", "needed"]]
-       move  needed
-    0     2      23
+      move  needed
+    0    2      23
     """
     check_schedule(world, schedule)
     power, significance = check_power(power), check_significance(significance)

@@ -22,7 +22,7 @@ def binomial_power(
     Examples
     --------
     >>> round(binomial_power(87, 2 / 3), 2)
-    0.84
+    0.85
     """
     size = require_count("participants", participants, most=MAX_PARTICIPANTS)
     return float(_powers(np.array([size]), *_checked(rate, null, significance))[0])

@@ -87,7 +87,11 @@ def recover(
         raise InputError(f"For recovery the pooling is {PARTIAL} or {POOLED}, not {pooling!r}.")
     response = check_response(response)
     entrants = find_entrants(world, models, parameters, response)
-    fitting = {"response": response, "phases": as_list(phases or []), "pooling": pooling}
+    fitting: dict[str, Any] = {
+        "response": response,
+        "phases": as_list(phases or []),
+        "pooling": pooling,
+    }
     fitting |= {"chains": chains, "draws": draws, "held_out": len(entrants) > 1}
     given = _checked_truth(world, entrants, truth or {}, response, pooling)
     plan = _Plan(participants, given, seed, fitting)
@@ -137,9 +141,9 @@ def _one_dataset(
     for_truth, for_trials, for_fits = rng.integers(1 << 31, size=3).tolist()
     with jax.enable_x64():
         truth = _draw_truth(source.candidate(world, response), plan, for_truth, rng)
-    simulating = {"model": source.model, "response": response, "seed": for_trials}
+    simulating: dict[str, Any] = {"model": source.model, "response": response, "seed": for_trials}
     trials = simulate(
-        world, schedule, plan.participants, **simulating, **source.parameters, **truth
+        world, schedule, plan.participants, **(simulating | source.parameters | truth)
     )
     estimates, scores = [], []
     for entrant in entrants:

@@ -45,7 +45,8 @@ from hierarchy_ppl.worlds.world import World
 PEOPLE = "people"
 MOST_SIMULATED = 5_000  # participants in each condition
 RUNS = 2_000
-_CHECKING_RUNS, _CHECKING_RESPONSES = 20_000, 20_000_000
+_CHECKING_RUNS = 20_000
+_CHECKING_RESPONSES = 2_000_000  # past this, a study's runs share participants
 _PRECISION = 1.03
 _FEWEST = 4
 _COUNTS = {"runs": "Int64", "participants": "Int64"}
