@@ -142,9 +142,8 @@ def _one_dataset(
     with jax.enable_x64():
         truth = _draw_truth(source.candidate(world, response), plan, for_truth, rng)
     simulating: dict[str, Any] = {"model": source.model, "response": response, "seed": for_trials}
-    trials = simulate(
-        world, schedule, plan.participants, **(simulating | source.parameters | truth)
-    )
+    simulating |= source.parameters | truth
+    trials = simulate(world, schedule, plan.participants, **simulating)
     estimates, scores = [], []
     for entrant in entrants:
         fitting = {"models": {entrant.name: entrant.model}, "checks": False, "seed": for_fits}
