@@ -2,7 +2,6 @@
 
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
@@ -19,5 +18,5 @@ def run(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(run, sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))))
+    for path in sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb")):
+        run(path)

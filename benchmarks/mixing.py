@@ -20,7 +20,7 @@ FIELD: dict[str, tuple[Contender, int]] = {
     "DiscreteHMCGibbs": (contenders.discrete_hmc_gibbs, 2_000),
     "MixedHMC": (contenders.mixed_hmc, 2_000),
 }
-TOLERANCE, PATIENCE_SECONDS, SEEDS = 0.02, 8.0, 5
+TOLERANCE, PATIENCE_SECONDS, SEEDS = 0.02, 5.0, 5
 
 
 def trained_subway() -> hp.World:
