@@ -64,7 +64,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         "--set",
         dest="settings",
         metavar="KEY=VALUE",
-        type=_setting,
+        type=parse_setting,
         action="append",
         default=[],
         help="set a model parameter, such as alpha=2; may be repeated",
@@ -96,7 +96,7 @@ def model_parameters(arguments: argparse.Namespace, reserved: Iterable[str]) -> 
     return parameters
 
 
-def _setting(text: str) -> tuple[str, float]:
+def parse_setting(text: str) -> tuple[str, float]:
     key, _, value = text.partition("=")
     try:
         number = int(value) if value.strip().isdecimal() and len(value) < 10 else float(value)

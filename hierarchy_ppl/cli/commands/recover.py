@@ -91,7 +91,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--datasets", type=count(1), default=100, metavar="N", help="per model (default: 100)")
     add(
         "--truth",
-        type=options._setting,
+        type=options.parse_setting,
         action="append",
         default=[],
         metavar="KEY=VALUE",
