@@ -25,7 +25,6 @@ class Dataset:
         self.world, self.trials, self.response, self.by = world, trials, response, by
         self.sessions = sessions_of(world, trials, response, is_scored)
         self.rows = np.concatenate([session.rows for session in self.sessions])
-        self.num_passed_over = int(is_scored.sum()) - len(self.rows)
         self.condition_of_row, self.condition_names = self._find_conditions()
         self._cells = [
             (owner, condition, np.flatnonzero(codes == condition))

@@ -1,30 +1,36 @@
 """Fit one model to a data set: its draws, its held-out score and what to be wary of."""
 
 from collections.abc import Callable
-from itertools import combinations
-from math import log, log10, tau
+from math import log10
 from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.fitting import integration, rules
 from hierarchy_ppl.fitting.dataset import Dataset
+from hierarchy_ppl.fitting.identification import unidentified
 from hierarchy_ppl.fitting.lookup import Candidate
-from hierarchy_ppl.fitting.population import INDIVIDUAL, PARTIAL, POOLED, Draws, Layout, Population
+from hierarchy_ppl.fitting.population import (
+    INDIVIDUAL,
+    PARTIAL,
+    POOLED,
+    Draws,
+    Layout,
+    Population,
+    merged,
+)
 from hierarchy_ppl.fitting.sampling import Effort, Run, sample
 from hierarchy_ppl.fitting.sessions import Array
 from hierarchy_ppl.fitting.surfaces import Direct, log_likelihoods_at, tabulate
 from hierarchy_ppl.posterior import arviz_versions
+from hierarchy_ppl.readers.trial_report import counted
 
 MOST_TABLE_ERROR = 0.05  # nats, in any participant's log likelihood
 _COMPARED_DRAWS = 24
-_LEAST_LEARNED = 0.5  # the share of the prior's variance that the data must remove
-_MOST_CORRELATED = 0.85
-_HALF_NORMAL_VARIANCE = 1 - 4 / tau
+_LEAST_OVERLAP = 10.0  # draws; the error of a refitted score is then about half a nat
 
 
 class Estimation:
@@ -39,8 +45,8 @@ class Estimation:
         self.layout = Layout(self.rule, pooling, max(len(data.condition_names), 1))
         self.choices, self.is_real = data.choices(candidate.tabulator, tick)
         self.table_error = 0.0
-        empty = np.zeros(0)
-        self._extent = rules.prior_extent(self.rule, self.held) if self.rule.free else (empty,) * 2
+        self._prior = rules.prior_draws(self.rule, self.held)
+        self._extent = rules.extent(self._prior)
         centres = np.tile(self._extent[0], (len(data.owners), 1))
         self._chosen = rules.probabilities(self.rule, self.choices, centres, self.held)[..., 0]
         self._refuse_impossible(candidate.name)
@@ -59,8 +65,9 @@ class Estimation:
 
     def sample(self, effort: Effort, rng: np.random.Generator) -> None:
         """On a spline, if that proves close to the sum over trials where the draws lie."""
-        for fineness in (1, 2, 0):
-            spline = tabulate(self.rule, self._direct, *self._extent, fineness)
+        centre, scales = self._extent
+        for fineness in (1, 2, 0):  # 0 is no table
+            spline = tabulate(self.rule, self._direct, centre, scales, fineness)
             surface = jax.device_put(self._direct if spline is None else spline)
             self._population = self._population._replace(surface=surface)
             self.run = sample(self.layout, self._population, self._extent, effort, rng)
@@ -73,7 +80,7 @@ class Estimation:
         if not self.rule.free:
             return np.zeros((count, len(self._data.owners), 0))
         draws = self.run.draws
-        values = _merged(draws.means if self.layout.pooling == POOLED else draws.cells)
+        values = merged(draws.means if self.layout.pooling == POOLED else draws.cells)
         values = values[np.linspace(0, len(values) - 1, count).astype(int)]
         return values[:, self._data.conditions] if self.layout.pooling == POOLED else values
 
@@ -113,57 +120,39 @@ class Estimation:
             scores, shapes = arviz_versions.leave_one_out(terms)
             limit = min(1 - 1 / log10(terms[..., 0].size), 0.7)
             doubtful = [row for row in np.argsort(-shapes) if not shapes[row] <= limit]
+            mended = set()
             for row in doubtful[:refits]:
                 others = self._population._replace(included=(data.owners != row).astype(float))
                 run = sample(self.layout, others, self._extent, effort, rng)
+                without = self._new_participant_terms(run.draws)[..., row]
+                score, overlap = integration.bridged_score(terms[..., row].ravel(), without.ravel())
                 if run.diagnostics.converged:
-                    own = self._new_participant_terms(run.draws)[..., row]
-                    scores[row], is_refitted[row] = logsumexp(own) - log(own.size), True
-            if left := [data.participants[row] for row in doubtful if not is_refitted[row]]:
+                    scores[row], is_refitted[row] = score, True
+                    if overlap >= _LEAST_OVERLAP:
+                        mended.add(row)
+            if left := [data.participants[row] for row in doubtful if row not in mended]:
+                advice = "Take more draws, or fit a model under which they are less extreme."
+                if len(doubtful) > refits:
+                    advice = f"Allow {counted(len(doubtful), 'refit')}."
                 notes.append(
-                    f"The held-out score is unreliable, and likely too high, for {len(left):,} of "
-                    f"{len(scores):,} participants (Pareto k above {limit:.2f}), such as {left[0]}. "
-                    f"Allow {len(doubtful):,} refits, or take more draws."
+                    f"The held-out score is unreliable for {len(left):,} of {len(scores):,} "
+                    f"participants (Pareto k above {limit:.2f}), such as {left[0]}. {advice}"
                 )
         table = pd.DataFrame({"elpd": scores, "pareto_k": shapes, "refitted": is_refitted})
         return table, terms, notes
 
     def unidentified(self) -> list[str]:
-        """Warnings about parameters that the data leave near their prior, or cannot tell apart."""
-        draws, names, scales = self.run.draws, self.rule.free, self._extent[1]
-        values = _merged(draws.cells if self.layout.pooling == INDIVIDUAL else draws.means)
-        kept = values.var(axis=0) / scales**2
-        kept = np.median(kept, axis=0) if self.layout.pooling == INDIVIDUAL else kept.max(axis=0)
-        shares = dict(zip(names, kept, strict=True))
-        if self.layout.pooling == PARTIAL:
-            relative = _merged(draws.spreads)[:, 0] / self._population.spread_scales
-            kept = relative.var(axis=0) / _HALF_NORMAL_VARIANCE
-            shares |= {f"{name}_sd": share for name, share in zip(names, kept, strict=True)}
-        notes = []
-        if vague := [name for name, share in shares.items() if share > 1 - _LEAST_LEARNED]:
-            where = "for most participants " if self.layout.pooling == INDIVIDUAL else ""
-            where = where or ("in some condition " if values.shape[1] > 1 else "")
-            notes.append(
-                f"The data do not identify {' or '.join(vague)}: {where}the posterior keeps over "
-                "half of the prior's variance, so the estimate depends on the prior."
-            )
-        standard = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
-        for first, second in combinations(range(len(names)), 2):
-            correlation = float(np.mean(standard[..., first] * standard[..., second]))
-            if abs(correlation) > _MOST_CORRELATED:
-                notes.append(
-                    f"The data do not identify {names[first]} apart from {names[second]}: their "
-                    f"posterior correlation is {correlation:.2f}. Hold one of them fixed."
-                )
-        return notes
+        return unidentified(
+            self.layout, self.run.draws, self._prior, self._population.spread_scales
+        )
 
     def _new_participant_terms(self, draws: Draws) -> Array:
         """(chain, draw, participant): the log likelihood, given the group's values alone."""
-        means, population = _merged(draws.means), self._population
+        means, population = merged(draws.means), self._population
         if self.layout.pooling == POOLED:
             terms = log_likelihoods_at(self.rule, population.surface, means, population.conditions)
         else:
-            spreads = _merged(draws.spreads)
+            spreads = merged(draws.spreads)
             terms = integration.new_participant_scores(self.layout, population, means, spreads)
         return self._data.by_participant(terms).reshape(*draws.means.shape[:2], -1)
 
@@ -191,8 +180,3 @@ class Estimation:
                 f"{name} gives no probability to the response of participant "
                 f"{trial['participant']} on trial {trial['trial']}. Allow lapses: epsilon below 1."
             )
-
-
-def _merged(values: Array) -> Array:
-    """Chains, end to end."""
-    return values.reshape(-1, *values.shape[2:])

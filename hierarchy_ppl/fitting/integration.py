@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
-from scipy.special import logsumexp
+from scipy.optimize import brentq
+from scipy.special import log_expit, logsumexp
 
 from hierarchy_ppl.fitting.population import Layout, Population
 from hierarchy_ppl.fitting.rules import log_priors
@@ -73,6 +74,24 @@ def prior_scores(layout: Layout, population: Population, centre: Array, scales: 
     nodes = lay_nodes(layout, population, centre, scales, 4 * _FINE)
     log_weights = log_prior_weights(layout, population, nodes)
     return logsumexp(log_weights[:, None] + nodes.log_likelihoods, axis=0) - logsumexp(log_weights)
+
+
+def bridged_score(including: Array, without: Array) -> tuple[float, float]:
+    """A participant's held-out score, and how many draws' worth the two posteriors overlap.
+
+    The arguments are their log likelihood at draws of the fits with and without them. A plain mean
+    over the second would miss the far tail that explains an outlier, so this is Bennett's (1976)
+    ratio, which uses both.
+    """
+    offset = np.log(len(including) / len(without))
+
+    def log_sums(score: float) -> tuple[float, float]:
+        forward, backward = without - score + offset, score - including - offset
+        return logsumexp(log_expit(forward)), logsumexp(log_expit(backward))
+
+    ends = min(including.min(), without.min()) - 20, max(including.max(), without.max()) + 20
+    score = brentq(lambda score: np.subtract(*log_sums(score)), *ends)
+    return score, float(np.exp(log_sums(score)[0]))
 
 
 def log_prior_weights(layout: Layout, population: Population, nodes: Nodes) -> Array:

@@ -54,6 +54,11 @@ class Draws(NamedTuple):
     cells: Any  # (cells, parameters)
 
 
+def merged(values: Array) -> Array:
+    """Chains, end to end."""
+    return values.reshape(-1, *values.shape[2:])
+
+
 def unpack(
     layout: Layout, population: Population, position: Any, xp: Any = np
 ) -> tuple[Draws, Any]:

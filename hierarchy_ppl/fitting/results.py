@@ -180,11 +180,11 @@ class Fit:
         storage.write(self, storage.file_of(path))
 
     def __repr__(self) -> str:
-        return f"<Fit of {', '.join(self.models)} to {self._extent()}>"
+        return f"<Fit of {', '.join(self.models)} to {self.extent}>"
 
     def __str__(self) -> str:
         table = self.comparison()
-        lines = [f"Fitted to {self._extent()} (pooling: {self.settings['pooling']})."]
+        lines = [f"Fitted to {self.extent} (pooling: {self.settings['pooling']})."]
         if table["elpd"].notna().all():
             shown = table.drop(columns="max_pareto_k").rename_axis(None)
             lines += ["", shown.to_string(float_format="{:.1f}".format, na_rep="-")]
@@ -196,7 +196,9 @@ class Fit:
                 lines.append(shown.to_string(float_format="{:.3f}".format))
         return "\n".join(lines)
 
-    def _extent(self) -> str:
+    @property
+    def extent(self) -> str:
+        """What was scored, such as "4,050 moves of 50 participants"."""
         scored = self.trials[self.trials["scored"]]
         responses = counted(len(scored), self.settings["response"].replace("_", " "))
         return f"{responses} of {counted(scored['participant'].nunique(), 'participant')}"

@@ -130,11 +130,17 @@ def _raw_prior_draws(rule: Rule, held: Values) -> Any:
     return jax.vmap(draw)(jax.random.split(jax.random.key(0), _PRIOR_DRAWS))
 
 
-def prior_extent(rule: Rule, held: Values) -> tuple[Array, Array]:
-    """The median of each raw parameter's prior, and a standard deviation that ignores its tails."""
+def prior_draws(rule: Rule, held: Values) -> Array:
+    """(draws, free): raw values, the same on every call."""
+    if not rule.free:
+        return np.zeros((1, 0))
     with blaming(rule.path):
-        draws = np.asarray(_raw_prior_draws(rule, held))
-    low, middle, high = np.quantile(draws.clip(-1e12, 1e12), [0.16, 0.5, 0.84], axis=0)
+        return np.asarray(_raw_prior_draws(rule, held)).clip(-1e12, 1e12)
+
+
+def extent(draws: Array) -> tuple[Array, Array]:
+    """Each column's median, and a standard deviation that ignores its tails."""
+    low, middle, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
     return middle, (high - low) / 2
 
 

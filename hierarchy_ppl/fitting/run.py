@@ -127,9 +127,9 @@ def fit(
     if data.by is not None and data.by not in kept:
         kept[data.by] = frame[data.by].astype(str)
     kept["scored"] = np.isin(np.arange(len(frame)), data.rows)
-    settings = {"response": response, "phases": phases, "pooling": pooling, "by": data.by}
+    settings: dict[str, Any] = {"response": response, "phases": phases, "pooling": pooling}
     settings |= {"chains": chains, "warmup": warmup, "draws": draws, "refits": refits}
-    settings |= {"method": method, "particles": particles}
+    settings |= {"by": data.by, "method": method, "particles": particles}
     return Fit(fits, world, kept, settings, seed, dict(installed_versions()))
 
 
@@ -176,7 +176,8 @@ def _fit_one(
 
 
 def _individuals(candidate: Candidate, data: Dataset, samples: dict[str, Any]) -> pd.DataFrame:
-    people, conditions = data.participants, data.condition_names or [None]
+    people = data.participants
+    conditions: list[Any] = [*data.condition_names, None]  # without conditions, all are 0
     rows = [
         (people[owner], conditions[condition], name, *map(float, summary))
         for name in candidate.rule.free

@@ -52,8 +52,8 @@ def prepare(
 
     wide, alike = (np.tile(centre, (len(members), 1)), scales), points[totals.argmax(axis=1)]
     guesses = [
-        _improve(layout, population, members, *first, centre, scales)
-        for first in (wide, (alike, 2 * _NARROWEST * scales))
+        _improve(layout, population, members, means, spreads, centre, scales)
+        for means, spreads in (wide, (alike, 2 * _NARROWEST * scales))
     ]
     best = max(guesses, key=lambda guess: guess.log_density)
     kept = [guess for guess in guesses if guess.log_density >= best.log_density - _NEARLY_AS_GOOD]

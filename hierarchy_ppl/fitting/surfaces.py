@@ -111,7 +111,7 @@ def _coefficients(rule: Rule, held: Values, choices: Choices, is_real: Any, axes
 @cache
 def _interpolator(nodes: int) -> Array:
     """From values at the nodes to B-spline coefficients, with not-a-knot ends."""
-    system = sum(w * np.eye(nodes + 2, k=k) for k, w in zip((-1, 0, 1), _BASIS[3], strict=False))
+    system = (np.eye(nodes + 2, k=-1) + 4 * np.eye(nodes + 2) + np.eye(nodes + 2, k=1)) / 6
     system[0, :5] = system[-1, -5:] = (1, -4, 6, -4, 1)
     return np.linalg.inv(system)[:, 1:-1]
 

@@ -2,6 +2,7 @@
 
 from hierarchy_ppl.plots.chains import plot_rank, plot_trace
 from hierarchy_ppl.plots.comparison import plot_comparison
+from hierarchy_ppl.plots.fits import plot_check, plot_held_out, plot_parameter
 from hierarchy_ppl.plots.layouts import layout
 from hierarchy_ppl.plots.learning import plot_learning
 from hierarchy_ppl.plots.maps import plot_boundaries, plot_hierarchy, plot_partitions, plot_plan
@@ -11,11 +12,14 @@ __all__ = [
     "layout",
     "ordered_coclustering",
     "plot_boundaries",
+    "plot_check",
     "plot_coclustering",
     "plot_comparison",
+    "plot_held_out",
     "plot_hierarchy",
     "plot_learning",
     "plot_num_clusters",
+    "plot_parameter",
     "plot_partitions",
     "plot_plan",
     "plot_rank",

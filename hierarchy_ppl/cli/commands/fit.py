@@ -1,0 +1,134 @@
+"""Fit models to participants' trials, and compare them on held-out participants.
+
+With no --model it compares tomov, flat and mixture. With --out, it writes fit.nc, report.html and
+tables of the parameters, the comparison and the predictive checks.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import inspect
+import sys
+from typing import TYPE_CHECKING, Any
+
+from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.cli import options
+from hierarchy_ppl.cli.output import Output
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.fitting import Fit
+
+_PASSED_ON = (
+    *("models", "phases", "response", "pooling", "by", "method", "particles"),
+    *("chains", "warmup", "draws", "refits", "seed"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, count = parser.add_argument, options.whole_number
+    add("trials", metavar="TRIALS", help="a table, a jsPsych or PsychoPy export, or a folder")
+    add("--world", required=True, metavar="WORLD", help="a built-in name or a graph file")
+    parser.set_defaults(tasks=None, rewards=None)
+    add("--hidden", metavar="CSV", help="a table of source,target")
+    options.add_encoding(parser)
+    add(
+        "--column",
+        dest="columns",
+        metavar="NAME=HEADING",
+        type=_column,
+        action="append",
+        default=[],
+        help="read a column from another heading, such as path=visited; may be repeated",
+    )
+    add("--drop-impossible", action="store_true", help="drop trials that move along no edge")
+    add(
+        "--model",
+        dest="models",
+        metavar="NAME|FILE.py",
+        action="append",
+        help="tomov, flat, mixture, chance, a rival such as q_learning, or a file; may be repeated",
+    )
+    add(
+        "--phase",
+        dest="phases",
+        metavar="NAME",
+        action="append",
+        help="score only this phase, though every earlier trial is learned from; may be repeated",
+    )
+    add(
+        "--response",
+        type=str.lower,
+        metavar="move|route|subgoal|bus_stop",
+        help="what is scored (default: the first move)",
+    )
+    add(
+        "--pooling",
+        choices=("partial", "pooled", "individual"),
+        type=str.lower,
+        help="participants vary about the group (the default), share its values, or stand alone",
+    )
+    add("--by", metavar="COLUMN", help="fit group values for each value of it, such as condition")
+    options.add_settings(parser)
+    add("--chains", type=count(2), metavar="N", help="default: 4")
+    add("--warmup", type=count(0), metavar="N", help="per chain (default: 300)")
+    add("--draws", type=count(20), metavar="N", help="per chain (default: until it converges)")
+    add("--refits", type=count(0), metavar="N", help="to mend held-out scores (default: 4)")
+    add(
+        "--method",
+        choices=("auto", "exact", "particles"),
+        type=str.lower,
+        help="for the posterior over hierarchies; auto (the default) is exact on small worlds",
+    )
+    add("--particles", type=count(2), metavar="N", help="in each of three filters (default: 200)")
+    options.add_seed(parser)
+    add("--out", metavar="DIR", help="a folder for fit.nc, report.html and tables")
+
+
+def run(arguments: argparse.Namespace) -> Output:
+    from hierarchy_ppl.fitting import fit
+    from hierarchy_ppl.fitting.report import write_results
+    from hierarchy_ppl.readers import read_trials
+
+    parameters = options.model_parameters(arguments, inspect.signature(fit).parameters)
+    world = options.read_world(arguments)
+    trials, _ = read_trials(
+        arguments.trials,
+        world,
+        columns=dict(arguments.columns),
+        encoding=arguments.encoding,
+        drop_impossible=arguments.drop_impossible,
+    )
+    given = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
+    has_out = arguments.out is not None
+    with staged_folder(arguments.out) if has_out else contextlib.nullcontext() as folder:
+        progress = sys.stderr.isatty()
+        result = fit(trials, world, checks=has_out, progress=progress, **given, **parameters)
+        if folder is not None:
+            write_results(result, folder)
+    wrote = f"\n\nWrote fit.nc, report.html and tables in {arguments.out}" if has_out else ""
+    return Output(_as_data(result), f"{result}{wrote}")
+
+
+def _as_data(result: Fit) -> dict[str, Any]:
+    comparison = result.comparison()
+    models = {
+        name: {
+            **comparison.loc[name].to_dict(),
+            "parameters": model.parameters.to_dict("index"),
+            "held": model.held,
+            "likelihood": model.likelihood,
+            "warnings": model.warnings,
+        }
+        for name, model in result.models.items()
+    }
+    people = next(iter(result.models.values())).participants
+    counts = {"participants": len(people), "trials": people["trials"].sum()}
+    return {"models": models, "best": comparison.index[0], "verdict": result.verdict, **counts}
+
+
+def _column(text: str) -> tuple[str, str | None]:
+    name, equals, heading = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=HEADING, such as path=visited")
+    return name.strip(), heading.strip() or None

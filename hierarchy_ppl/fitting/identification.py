@@ -1,0 +1,54 @@
+"""Warnings about parameters whose estimates owe more to the prior than to the data."""
+
+from itertools import combinations
+
+import numpy as np
+from scipy.stats import halfnorm
+
+from hierarchy_ppl.fitting.population import INDIVIDUAL, PARTIAL, Draws, Layout, merged
+from hierarchy_ppl.fitting.sessions import Array
+
+_MOST_KEPT = 0.5  # of the prior's variance
+_MOST_CORRELATED = 0.85
+_EDGE = 0.005  # of the prior's mass, at each end
+
+
+def unidentified(layout: Layout, draws: Draws, prior: Array, spread_scales: Array) -> list[str]:
+    """`prior` holds raw draws from the model's prior."""
+    names, is_individual = layout.rule.free, layout.pooling == INDIVIDUAL
+    values = merged(draws.cells if is_individual else draws.means)
+    over_rows = np.median if is_individual else np.max
+    where = "in some condition " if layout.num_conditions > 1 else ""
+    where = "for most participants " if is_individual else where
+
+    # On the scale of the prior's quantiles, where the prior is uniform.
+    quantiles = np.stack(
+        [np.searchsorted(np.sort(own), values[..., index]) for index, own in enumerate(prior.T)], -1
+    ) / len(prior)
+    variances = dict(zip(names, over_rows(quantiles.var(axis=0), 0), strict=True))
+    if layout.pooling == PARTIAL:
+        spreads = halfnorm.cdf(merged(draws.spreads)[:, 0] / spread_scales).var(axis=0)
+        variances |= {f"{name}_sd": value for name, value in zip(names, spreads, strict=True)}
+    notes = []
+    if vague := [name for name, value in variances.items() if value > _MOST_KEPT / 12]:
+        notes.append(
+            f"The data do not identify {' or '.join(vague)}: {where}the posterior keeps over half "
+            "of the prior's variance, so the estimate depends on the prior."
+        )
+
+    is_beyond = np.abs(np.median(quantiles, axis=0) - 0.5) > 0.5 - _EDGE
+    notes += [
+        f"The estimate of {name} is {where}at the edge of its prior, which may be holding it back."
+        for name, share in zip(names, over_rows(is_beyond.astype(float), 0), strict=True)
+        if share > 0.5
+    ]
+
+    standard = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
+    for first, second in combinations(range(len(names)), 2):
+        correlation = float(np.mean(standard[..., first] * standard[..., second]))
+        if abs(correlation) > _MOST_CORRELATED:
+            notes.append(
+                f"The data do not identify {names[first]} apart from {names[second]}: their "
+                f"posterior correlation is {correlation:.2f}. Hold one of them fixed."
+            )
+    return notes

@@ -1,0 +1,189 @@
+"""NUTS and the held-out scores, against quadrature on a model whose likelihood is binomial."""
+
+import warnings
+
+import jax
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit, logsumexp, softmax
+
+from hierarchy_ppl import InputError, World
+from hierarchy_ppl.fitting import FitWarning, fit
+from hierarchy_ppl.fitting.identification import unidentified
+from hierarchy_ppl.fitting.population import Draws, Layout
+from hierarchy_ppl.fitting.rules import Rule
+from hierarchy_ppl.posterior.arviz_versions import bulk_ess
+
+RING = World(nx.cycle_graph(5))
+TRIALS = 40
+USUAL = np.array([22, 25, 27, 28, 30, 31, 32, 33, 35, 36, 38, 40])
+LOGITS = np.linspace(-14, 14, 1_401)
+
+
+def trials_with(hits, length=TRIALS):
+    """Each participant takes the shortest way from 0 to 1 that many times."""
+    rows = [
+        (person, 0, 1, (0, 1) if trial < count else (0, 4))
+        for person, count in enumerate(hits)
+        for trial in range(length)
+    ]
+    return pd.DataFrame(rows, columns=["participant", "start", "goal", "path"])
+
+
+def log_likelihoods(hits, logits=LOGITS, length=TRIALS):
+    """(participants, ...logits)."""
+    hits = np.reshape(hits, (-1,) + (1,) * np.ndim(logits))
+    return hits * np.log((1 + expit(logits)) / 2) + (length - hits) * np.log(expit(-logits) / 2)
+
+
+def held_out(log_prior, terms):
+    total = log_prior + terms.sum(axis=0)
+    return np.array([logsumexp(total) - logsumexp(total - own) for own in terms])
+
+
+def assert_mean(draws, values, log_weights):
+    weights = softmax(log_weights)
+    mean = np.sum(weights * values)
+    sd = np.sqrt(np.sum(weights * (values - mean) ** 2))
+    error = 1 / np.sqrt(bulk_ess(draws))
+    assert abs(draws.mean() - mean) < 4 * sd * error
+    assert abs(draws.std() / sd - 1) < 5 * error
+
+
+def test_pooled_fit_matches_quadrature():
+    result = fit(
+        trials_with(USUAL), RING, models=["flat", "chance"], pooling="pooled", checks=False
+    )
+    prior, terms = stats.logistic.logpdf(LOGITS), log_likelihoods(USUAL)
+    assert_mean(result["flat"].samples["epsilon"], expit(LOGITS), prior + terms.sum(axis=0))
+    scores = held_out(prior, terms)
+    np.testing.assert_allclose(result["flat"].participants["elpd"], scores, atol=0.15)
+    assert result["chance"].elpd == pytest.approx(len(USUAL) * TRIALS * np.log(0.5))
+    gaps, table = TRIALS * np.log(0.5) - scores, result.comparison()
+    assert list(table.index) == ["flat", "chance"]
+    assert table.loc["chance", "difference_se"] == pytest.approx(gaps.std(ddof=1) * 12**0.5, 0.02)
+
+
+def test_an_unreliable_score_is_refitted_or_else_flagged():
+    def last_participant(hits, **options):
+        given = {"models": "flat", "pooling": "pooled", "checks": False, **options}
+        return fit(trials_with(hits), RING, **given)["flat"].participants.iloc[-1]
+
+    hits = [39] * 11 + [22]
+    exact = held_out(stats.logistic.logpdf(LOGITS), log_likelihoods(hits))[-1]
+    with pytest.warns(FitWarning, match="unreliable for 1 of 12 .* such as 11. Allow 1 refit"):
+        flagged = last_participant(hits, refits=0)
+    with warnings.catch_warnings(action="error", category=FitWarning):
+        mended = last_participant(hits)
+    assert flagged["pareto_k"] > 0.7 and not flagged["refitted"] and mended["refitted"]
+    assert mended["elpd"] == pytest.approx(exact, abs=0.4)
+    # Here the posteriors with and without the outlier hardly meet, so no refit is enough.
+    with pytest.warns(FitWarning, match="unreliable for 1 of 12 .* less extreme"):
+        last_participant([40] * 11 + [0])
+
+
+def test_a_parameter_that_the_trials_cannot_show_is_warned_of():
+    # Both ways round are shortest, so a plan looks like a lapse.
+    ties = trials_with(USUAL).assign(goal=2, path=[(0, 1), (0, 3)] * 240)
+    given = {"models": "flat", "checks": False, "held_out": False}
+    with pytest.warns(FitWarning, match="do not identify epsilon or epsilon_sd"):
+        fit(ties, World(nx.cycle_graph(4)), **given)
+    with pytest.warns(FitWarning, match="epsilon is at the edge of its prior"):
+        fit(trials_with([0] * 12), RING, pooling="pooled", **given)
+    assert fit(trials_with(USUAL), RING, **given)["flat"].warnings == []
+
+
+def test_parameters_that_trade_off_are_warned_of():
+    rng, layout = np.random.default_rng(0), Layout(Rule(print, "", ("a", "b")), "pooled", 1)
+    for correlation, count in ((-0.95, 1), (0.5, 0)):
+        means = 0.1 * rng.multivariate_normal(
+            [0, 0], [[1, correlation], [correlation, 1]], (2, 500, 1)
+        )
+        notes = unidentified(layout, Draws(means, None, None), rng.normal(size=(2_000, 2)), None)
+        assert len(notes) == count and all("a apart from b" in note for note in notes)
+
+
+def test_partial_pooling_matches_quadrature_and_integrates_the_newcomer_out():
+    model = fit(trials_with(USUAL), RING, models="flat", checks=False)["flat"]
+    means, spreads = np.meshgrid(np.linspace(-4, 5, 91), np.arange(0.025, 4.5, 0.05))
+    offsets = np.linspace(-6, 6, 161)
+    weights = stats.norm.logpdf(offsets) - logsumexp(stats.norm.logpdf(offsets))
+    logits = means[..., None] + spreads[..., None] * offsets
+    each = [np.interp(logits, LOGITS, own) for own in log_likelihoods(USUAL)]
+    terms = np.array([logsumexp(own + weights, axis=-1) for own in each])
+    prior = stats.logistic.logpdf(means) + stats.halfnorm.logpdf(spreads)
+    assert model.converged and model.table_error < 1e-4
+    assert_mean(model.samples["epsilon"], expit(means), prior + terms.sum(axis=0))
+    assert_mean(model.samples["epsilon_sd"], spreads, prior + terms.sum(axis=0))
+    joint = (prior + terms[:-1].sum(axis=0))[..., None] + each[-1] + weights
+    assert_mean(model.samples["epsilon_by_individual"][..., -1], expit(logits), joint)
+    np.testing.assert_allclose(model.participants["elpd"], held_out(prior, terms), atol=0.15)
+
+
+def test_a_second_fit_of_one_shape_compiles_nothing_and_repeats_with_its_seed():
+    given = {"models": "flat", "checks": False}
+    first = fit(trials_with(USUAL), RING, seed=3, **given)["flat"]
+    events = []
+
+    def listen(name, *_, **__):
+        events.append(name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        other = fit(trials_with(USUAL - 2), World(nx.cycle_graph(5)), seed=4, **given)["flat"]
+        again = fit(trials_with(USUAL), RING, seed=3, **given)["flat"]
+        compiled = [name for name in events if "backend_compile" in name]
+        jax.jit(lambda value: value + 1)(1.0)
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert not compiled and any("backend_compile" in name for name in events)
+    np.testing.assert_array_equal(again.samples["epsilon"], first.samples["epsilon"])
+    assert again.elpd == first.elpd != other.elpd
+    assert not jax.config.jax_enable_x64
+
+
+def test_individuals_are_fitted_alone():
+    model = fit(trials_with(USUAL), RING, models="flat", pooling="individual", checks=False)["flat"]
+    joint = stats.logistic.logpdf(LOGITS) + log_likelihoods(USUAL)
+    for person in (0, 5, 11):
+        draws = model.samples["epsilon_by_individual"][..., person]
+        assert_mean(draws, expit(LOGITS), joint[person])
+    evidence = logsumexp(joint, axis=1) + np.log(LOGITS[1] - LOGITS[0])
+    np.testing.assert_allclose(model.participants["elpd"], evidence, atol=0.01)
+
+
+def test_too_short_a_run_is_not_called_converged():
+    with pytest.warns(FitWarning, match="Not converged"):
+        result = fit(
+            trials_with(USUAL), RING, models="flat", draws=30, held_out=False, checks=False
+        )
+    assert not result["flat"].converged and np.isnan(result["flat"].elpd)
+
+
+def test_forced_moves_and_other_phases_are_not_scored():
+    line = World(nx.path_graph(4))
+    paths = [(0, 1, 2), (1, 2, 3), (2, 1, 0), (2,), (1, 0)]
+    trials = pd.DataFrame({"participant": "a", "path": paths, "goal": [2, 3, 0, 2, None]})
+    trials = trials.assign(start=[0, 1, 2, 2, 1], phase=["test", "train", "Test", "test", "test"])
+    result = fit(trials, line, models="flat", phases="test", epsilon=0.5, checks=False)
+    assert result.trials["scored"].tolist() == [False, False, True, False, False]
+    assert result["flat"].elpd == pytest.approx(np.log(0.75))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"epsilon": 1}, "participant 0 on trial 23. Allow lapses"),
+        ({"response": "subgoal"}, "no column subgoal"),
+        ({"by": "group"}, "no column 'group'"),
+        ({"pooling": "some"}, "one of partial"),
+        ({"chains": 1}, "at least 2"),
+        ({"weight": 0.5}, "'weight' is not a parameter of flat"),
+    ],
+)
+def test_refusals_name_the_cause(options, message):
+    with pytest.raises(InputError, match=message):
+        fit(trials_with(USUAL), RING, models="flat", **options)

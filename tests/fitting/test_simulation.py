@@ -1,0 +1,151 @@
+"""The simulator against the likelihood, users' model files, and the tabulated likelihood."""
+
+import json
+import runpy
+from pathlib import Path
+
+import jax
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import logit
+
+from hierarchy_ppl import InputError, ModelError, World
+from hierarchy_ppl.cli.main import main
+from hierarchy_ppl.fitting import fit, predict, rules, simulate, surfaces
+from hierarchy_ppl.fitting.dataset import Dataset
+from hierarchy_ppl.fitting.lookup import Setting, find_candidates
+from hierarchy_ppl.readers import load_world, read_trials
+from hierarchy_ppl.studies import Schedule, Stage
+
+WORLD = World(nx.Graph([(0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (4, 5)]))
+SCHEDULE = Schedule(Stage([(0, 2), (1, 2), (2, 0), (3, 4), (5, 3), (0, 3), (1, 4)], shuffle=False))
+HEADER = "import jax.numpy as jnp, numpyro.distributions as dist\nfrom numpyro import sample\n"
+SHARPENED = """
+def model(choices):
+    powers = (0.8 * choices.predicted() + 0.2 * choices.chance) ** sample("power", dist.Gamma(2, 1))
+    return powers / powers.sum(axis=-1, keepdims=True)
+"""
+
+
+def assert_calibrated(table):
+    """Each option of each trial is chosen as often as its probabilities say."""
+    table = table.assign(variance=table["probability"] * (1 - table["probability"]))
+    sums = table.groupby(["trial", "option"])[["chosen", "probability", "variance"]].sum()
+    assert (np.abs(sums["chosen"] - sums["probability"]) <= 4 * sums["variance"] ** 0.5 + 1).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model": "mixture", "alpha": 0.3, "weight": 0.7, "epsilon": 0.8},
+        {"model": "association", "learning_rate": 5},
+        {"model": "tomov", "response": "subgoal", "alpha": 4},
+        {"model": "betweenness", "response": "bus_stop"},
+    ],
+)
+def test_responses_have_the_likelihoods_probabilities(options):
+    trials = simulate(WORLD, SCHEDULE, 300, **options)
+    assert len(read_trials(trials, WORLD)[0]) == len(trials)
+    assert_calibrated(predict(WORLD, trials, **options))
+
+
+def test_whole_routes_have_the_likelihoods_probabilities():
+    trials = simulate(WORLD, SCHEDULE, 300, alpha=0.5)
+    assert all(path[-1] == goal for path, goal in zip(trials["path"], trials["goal"], strict=True))
+    routes = predict(WORLD, trials, response="route", alpha=0.5).groupby(["trial", "option"])
+    counts, chances = routes.size(), routes["probability"].first()
+    tails = [
+        side(counts - shift, 300, chances)
+        for side, shift in ((stats.binom.cdf, 0), (stats.binom.sf, 1))
+    ]
+    assert np.minimum(*tails)[chances > 0.01].min() > 1e-4 and (chances > 0.01).sum() > 20
+
+
+def test_participants_vary_as_in_partial_pooling():
+    trials = simulate(WORLD, SCHEDULE, 300, model="flat", epsilon=0.7, epsilon_sd=1.2)
+    own = trials.groupby("participant")["true_epsilon"].first()
+    assert stats.kstest(logit(own), stats.norm(logit(0.7), 1.2).cdf).pvalue > 0.001
+    table = predict(WORLD, trials, model="flat", epsilon=own.to_numpy())
+    assert_calibrated(table[table["participant"].isin(own.index[own > 0.8])])
+
+
+def test_the_command_writes_what_fit_reads(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("tasks.csv").write_text("Start,Goal,Count\n1,3,4\n4,6,2\n")
+    Path("test.csv").write_text("start,goal\n6,1\n")
+    command = "simulate subway10 --tasks tasks.csv --test test.csv --random 2 --participants 3"
+    command += " --model flat --set epsilon=1 --json"
+    for ending in ("--out a.csv", "--out b.csv", "--out c.csv --seed 1"):
+        assert main(f"{command} {ending}".split()) == 0
+        assert json.loads(capsys.readouterr().out) == {"participants": 3, "trials": 27}
+    assert Path("a.csv").read_text() == Path("b.csv").read_text() != Path("c.csv").read_text()
+    world = load_world("subway10")
+    result = fit("a.csv", world, models="flat", phases="test", epsilon=1, checks=False)
+    assert result["flat"].elpd == pytest.approx(3 * np.log(0.5))
+    assert main(f"{command} --set gamma=1 --out d.csv".split()) == 2
+    assert not Path("d.csv").exists()
+
+
+def test_a_users_file_decides_the_probabilities(tmp_path):
+    path = tmp_path / "mine.py"
+    path.write_text(HEADER + SHARPENED)
+    trials = simulate(WORLD, SCHEDULE, 300, model=path, power=3.0)
+    table = predict(WORLD, trials, model=path, power=3.0)
+    assert_calibrated(table)
+    cubes = predict(WORLD, trials, epsilon=0.8)["probability"] ** 3
+    totals = cubes.groupby([table["participant"], table["trial"]]).transform("sum")
+    np.testing.assert_allclose(table["probability"], cubes / totals, atol=1e-9)
+    with pytest.raises(InputError, match="needs a value for power"):
+        predict(WORLD, trials, model=path)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return 2 * choices.flat", "sum to 1"),
+        ("return choices.flat[0]", "of the shape of"),
+        ("return choices.flat * undefined", "line 4: NameError"),
+        ("return choices.softmax(1.0)", "needs subgoal or bus-stop answers"),
+        ("return sample('kind', dist.Bernoulli(0.5))", "'kind' must be one continuous"),
+    ],
+)
+def test_faults_in_a_users_file_are_named(tmp_path, body, message):
+    path = tmp_path / "mine.py"
+    path.write_text(f"{HEADER}def model(choices):\n    {body}\n")
+    with pytest.raises(ModelError, match=message):
+        predict(WORLD, SCHEDULE.table(WORLD, 1), model=path)
+
+
+def test_the_spline_is_close_to_the_sum_over_trials():
+    trials = simulate(WORLD, Schedule(Stage(random=120)), 3, model="mixture", epsilon=0.9)
+    data = Dataset(WORLD, trials, "move", np.ones(len(trials), bool), None)
+    with jax.enable_x64():
+        (candidate,) = find_candidates(["mixture"], Setting(WORLD, "auto", 200), "move", {})
+        rule, direct = candidate.rule, surfaces.Direct(*data.choices(candidate.tabulator), {})
+        centre, scales = rules.extent(rules.prior_draws(rule, {}))
+        points = np.random.default_rng(0).normal(centre, 1.5 * scales, (200, 3, 3))
+        spline = surfaces.tabulate(rule, direct, centre, scales)
+        tabulated, summed = (
+            surfaces.log_likelihoods_at(rule, surface, points, np.arange(3))
+            for surface in (spline, direct)
+        )
+    assert np.abs(tabulated - summed).max() < 0.03 and np.ptp(summed) > 20
+    values = 1 / (1 + np.exp(-points[0]))
+    given = {"epsilon": values[:, 0], "alpha": 0.05 + 19.95 * values[:, 1], "weight": values[:, 2]}
+    chosen = predict(WORLD, trials, model="mixture", **given).query("chosen")
+    expected = np.log(chosen["probability"]).groupby(chosen["participant"]).sum()
+    np.testing.assert_allclose(summed[0], expected)
+
+
+def test_the_response_time_example_has_its_predictors_right():
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "response_times.py"))
+    trials = pd.DataFrame(
+        {"participant": "a", "start": [0, 1, 0], "goal": [7, None, 2]}, dtype=object
+    )
+    table = example["add_predictors"](trials, World(nx.barbell_graph(4, 0)), particles=50)
+    assert table["distance"].tolist() == [3, 1]
+    assert table["boundaries"].tolist() == pytest.approx([1, 0], abs=0.25)
+    assert (table["planning_cost"] > 0).all()
