@@ -1,4 +1,4 @@
-"""The samplers that are compared. Each runs four chains from dispersed starts."""
+"""The samplers that are compared. Each runs four chains."""
 
 import time
 from collections.abc import Callable
@@ -49,7 +49,9 @@ def single_state_gibbs(world: hp.World, draws: int, seed: int) -> Run:
     target, gibbs = closed_target("tomov", world, {}), Schedule(scans=1)
 
     def chain(draws: int, seed: int) -> Any:
-        walk = walks.run(target, walks.start(target, seed), gibbs, 2 * seed, 1, draws // 4)[0]
+        # From singletons: alone, it cannot mend the clusters in pieces that the prior gives.
+        walk = walks.start(target, seed)._replace(labels=np.arange(world.num_states))
+        walk = walks.run(target, walk, gibbs, 2 * seed, 1, draws // 4)[0]
         return walks.run(target, walk, gibbs, 2 * seed + 1, draws)[1].labels
 
     return _timed(partial(_each_chain, chain), draws, seed)

@@ -69,11 +69,12 @@ def schedule_for(target: Target, walk: Walk) -> Schedule:
     # Large clusters on sparse graphs are costly to split, and change shape best by patches.
     mean_size, mean_degree = size / clusters, 2 * target.num_edges / size
     sparseness = (3 / max(mean_degree, 3)) ** 2
+    split_merges = (min(1 + size / 8, 6) + clusters / 3) * min(20 / mean_size, 1.0)
     return Schedule(
         scans=1,
         jumps=size if is_loose else 2,
         patches=int(size * min(mean_size / 40, 2.0) * sparseness),
-        split_merges=max(int((6 + clusters / 3) * min(20 / mean_size, 1.0)), 1),
+        split_merges=max(int(split_merges), 1),
         far_share=0.4 if is_loose else 0.1,
         joint_share=min(5 / clusters, 0.8),
     )
