@@ -42,6 +42,7 @@ def begin(survey: Survey, has_labels: bool, request: Request) -> Reply:
     given, seed = request.walk, int(request.seed)
     try:
         target = finish_target(request.target, survey)
+        check_conditioned(survey, given.labels)
     except InputError:
         if request.must_stop:
             raise
@@ -51,6 +52,12 @@ def begin(survey: Survey, has_labels: bool, request: Request) -> Reply:
         walk = walk._replace(labels=relabel(given.labels))
     walk = walk._replace(logits=np.where(np.isnan(given.logits), walk.logits, given.logits))
     return _reply(target, walk, seed)
+
+
+def check_conditioned(survey: Survey, labels: Any) -> None:
+    """Relabelling would part a conditioned partition from the `theta` that it indexes."""
+    if "cluster" not in survey.latents and not np.array_equal(labels, relabel(labels)):
+        raise ModelError("Number a conditioned 'cluster' from 0, in order of first appearance.")
 
 
 def advance(survey: Survey, request: Request) -> Reply:

@@ -1,7 +1,6 @@
 """Keep a long run's finished segments on disk, so that running it again resumes it."""
 
 import hashlib
-import shutil
 import time
 from collections.abc import Iterator
 from os import PathLike
@@ -26,11 +25,6 @@ def run_folder(parent: str | PathLike[str], identity: Any) -> Path:
     for leaf in jax.tree.leaves(identity):
         digest.update(leaf.tobytes() if isinstance(leaf, np.ndarray) else repr(leaf).encode())
     return Path(parent) / f"checkpoint-{digest.hexdigest()[:16]}"
-
-
-def discard(folder: Path | None) -> None:
-    if folder is not None and folder.exists():
-        shutil.rmtree(folder)
 
 
 class Journal:

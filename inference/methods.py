@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.chains import Round, derive_seed, on_all_cores, run_round
 from hierarchy_ppl.inference.conditionals import complete
 from hierarchy_ppl.inference.exact import enumerate_posterior
@@ -16,6 +17,7 @@ from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.samplers import DIVERGING, LOG_DENSITY, Sampler, name_draws
 from hierarchy_ppl.inference.settings import Settings, longer_round
 from hierarchy_ppl.inference.survey import Survey
+from hierarchy_ppl.inference.walks import is_possible
 from hierarchy_ppl.posterior import Diagnostics, diagnose
 from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.worlds.world import World
@@ -34,6 +36,8 @@ class Outcome(NamedTuple):
 def run_exact(survey: Survey, target: Target, chains: int, draws: int, seed: int) -> Outcome:
     began = time.perf_counter()
     found = enumerate_posterior(target)
+    if not is_possible(target, found.labels[0]):
+        raise ModelError("The partition prior allows no partition of this world.")
     labels, logits = found.draw(chains * draws, np.random.default_rng(derive_seed(seed, 0)))
     labels = labels.astype(np.int32)
     redrawn = complete(target, derive_seed(seed, 1), labels, logits)

@@ -51,6 +51,18 @@ class Program:
         latents = {name: draws[name] for name in self.survey.latents}
         return jax.tree.map(np.asarray, self._derive(world, latents))
 
+    def describe(self, world: World) -> str:
+        """Text that differs between any two densities, for all that no fixed `Target` shows."""
+        survey = self.survey
+        stand_ins = [survey.roles[role] for role in survey.stand_ins]
+
+        def scores(values: Mapping[str, Any]) -> list[Any]:
+            sites = terms.run(self.bind(world), values)
+            names = (*survey.extra_factors, *survey.held_factors, *stand_ins)
+            return [terms.log_prob(sites[name]) for name in names]
+
+        return "" if survey.is_closed else jax.jit(scores).lower(survey.latents).as_text()
+
     @contextmanager
     def refusing(self) -> Iterator[None]:
         """Report a failure of the model's own code as the user's to mend."""

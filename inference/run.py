@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,7 +13,7 @@ from tqdm.auto import tqdm
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference import methods
 from hierarchy_ppl.inference.chains import Round, derive_seed
-from hierarchy_ppl.inference.checkpoint import discard, run_folder
+from hierarchy_ppl.inference.checkpoint import run_folder
 from hierarchy_ppl.inference.exact import estimated_seconds
 from hierarchy_ppl.inference.levels import upper_levels
 from hierarchy_ppl.inference.lookup import Model, ModelLike, load_model
@@ -66,6 +65,7 @@ def infer(
         Whether to show a progress bar.
     checkpoint
         A folder in which a long MCMC run keeps its progress. The same call resumes from it.
+        Delete it once the result is saved.
     **parameters
         Passed to the model, such as `alpha=2`.
 
@@ -125,7 +125,7 @@ class _Job:
         began = time.perf_counter()
         with jax.enable_x64():
             program = self._program(world)
-            outcome, folder = self._sample(program, world, seed, checkpoint)
+            outcome = self._sample(program, world, seed, checkpoint)
             compiling = time.perf_counter() - began - outcome.seconds - outcome.checking_seconds
             samples = outcome.samples | program.deterministic_sites(world, outcome.samples)
             began, upper = time.perf_counter(), None
@@ -134,7 +134,7 @@ class _Job:
                 target = program.target(world, held)
                 upper = upper_levels(target, samples["cluster"], settings.levels, seed)
         sampling = outcome.seconds + time.perf_counter() - began
-        posterior = Posterior(
+        return Posterior(
             world,
             samples,
             method=outcome.method,
@@ -147,8 +147,6 @@ class _Job:
             upper=upper,
             diagnostics=outcome.diagnostics,
         )
-        discard(folder)
-        return posterior
 
     def _program(self, world: World) -> Program:
         shape = shape_of(world)
@@ -161,7 +159,7 @@ class _Job:
 
     def _sample(
         self, program: Program, world: World, seed: int, checkpoint: str | PathLike[str] | None
-    ) -> tuple[Outcome, Path | None]:
+    ) -> Outcome:
         survey, settings = program.survey, self._settings
         plan = settings.first_round(survey)
         if settings.method in ("exact", "paper"):
@@ -173,11 +171,11 @@ class _Job:
             return self._run_mcmc(sampler, program, world, plan, seed, checkpoint)
         target = program.target(world)
         if settings.method == "paper":
-            return methods.run_paper(survey, target, settings.chains, plan, seed), None
+            return methods.run_paper(survey, target, settings.chains, plan, seed)
         is_cheap = settings.method == "auto" and estimated_seconds(target) <= _MCMC_SECONDS
         if settings.method == "exact" or is_cheap:
             try:
-                return methods.run_exact(survey, target, settings.chains, plan.draws, seed), None
+                return methods.run_exact(survey, target, settings.chains, plan.draws, seed)
             except InputError:
                 # Only enumerating shows whether the mass left out can be made small enough.
                 if not is_cheap:
@@ -192,19 +190,18 @@ class _Job:
         plan: Round,
         seed: int,
         checkpoint: str | PathLike[str] | None,
-    ) -> tuple[Outcome, Path | None]:
+    ) -> Outcome:
         settings, survey = self._settings, program.survey
         states = [sampler.start(derive_seed(seed, chain)) for chain in range(settings.chains)]
         # This compiles the moves, so that the time of sampling leaves that out.
         trial = sampler.warm_up(states[0], 0, 1, 0.0)
         folder = None
         if checkpoint is not None:
-            source = Path(self._model.path).read_bytes() if self._model.path else b""
             held = {name: trial.z[name] for name in survey.held}
-            model = source, self._model.name, repr(self._parameters), program.target(world, held)
+            model = program.describe(world), list(survey.latents), program.target(world, held)
             run = seed, plan, settings.extends_itself, states, trial
             folder = run_folder(checkpoint, (model, run))
         fixed = {}
         if "cluster" not in survey.latents:
             fixed["cluster"] = trial.walk.labels
-        return methods.run_mcmc(sampler, states, world, settings, plan, seed, folder, fixed), folder
+        return methods.run_mcmc(sampler, states, world, settings, plan, seed, folder, fixed)

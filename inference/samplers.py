@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference import walks
-from hierarchy_ppl.inference.block import NO_STATE
+from hierarchy_ppl.inference.block import NO_STATE, check_conditioned
 from hierarchy_ppl.inference.conditionals import complete
 from hierarchy_ppl.inference.landmarks import pooled
 from hierarchy_ppl.inference.moves.target import DENSITIES, Array, Target
@@ -114,6 +114,7 @@ class KernelSampler:
             state = jax.device_get(self._kernel.start(self._world, jax.random.key(seed)))
             # This names a parameter that is invalid, which the kernel's callback cannot.
             self._kernel.program.target(self._world, held_values(self._kernel.program, state.z))
+            check_conditioned(self._kernel.program.survey, state.walk.labels)
             return state
 
     def warm_up(self, state: HierarchyState, seed: int, sweeps: int, progress: float) -> Any:

@@ -39,9 +39,12 @@ def reference_sites(model: BoundModel, survey: Survey, values: Values) -> Sites:
 def read_target(sites: Sites, survey: Survey, world: World) -> Target:
     """The target as JAX values; `finish_target` makes it fit for the moves."""
     roles, size = survey.roles, world.num_states
-    slots = dict.fromkeys(DENSITIES, 0.5) | {"penalty": 0.0}
+    slots: dict[str, Any] = dict.fromkeys(DENSITIES, 0.5) | {"penalty": 0.0}
     for role in roles.keys() & SLOTS.keys():
         slots |= {slot: getattr(sites[roles[role]]["fn"], slot) for slot in SLOTS[role]}
+    for slot in {slot for role in survey.stand_ins for slot in SLOTS[role]}.intersection(DENSITIES):
+        # A stand-in may be any value, but 0 or 1 would rule out states that the model allows.
+        slots[slot] = jnp.where((slots[slot] > 0) & (slots[slot] < 1), slots[slot], 0.5)
     betas = {slot: sites[name]["fn"] for slot, name in survey.free.items()}
     priors = {slot: (beta.concentration1, beta.concentration0) for slot, beta in betas.items()}
     prior = sites["cluster"]["fn"] if "cluster" in roles else ChineseRestaurant(size)
@@ -155,16 +158,17 @@ def _soften(weights: Any) -> Any:
     return weights
 
 
-def log_correction(sites: Sites, reference: Sites, survey: Survey) -> Array:
+def log_correction(sites: Sites, target: Target, survey: Survey) -> Array:
     """The model's log density less the target's, but for parts that a block cannot change."""
     total = jnp.zeros(()) + sum(terms.log_prob(sites[name]) for name in survey.extra_factors)
     if "cluster" in survey.extra_factors:
         cluster = sites["cluster"]["value"]
         total -= ChineseRestaurant(len(cluster)).log_prob(cluster)
+    slots = dict(zip(DENSITIES, target.densities, strict=True)) | {"penalty": target.penalty}
     for role in survey.stand_ins:
         name = survey.roles[role]
         stand_in = copy(sites[name]["fn"])
         for slot in set(SLOTS[role]) - survey.free.keys():
-            setattr(stand_in, slot, getattr(reference[name]["fn"], slot))
+            setattr(stand_in, slot, slots[slot])
         total += terms.log_prob(sites[name]) - stand_in.log_prob(sites[name]["value"])
     return total

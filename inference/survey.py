@@ -103,10 +103,6 @@ def _check_cluster(site: Site | None, world: World) -> None:
         )
     if np.shape(site["value"]) != (world.num_states,):
         raise ModelError(f"'cluster' must have one label for each of {world.num_states} states.")
-    if site["is_observed"] and not isinstance(site["value"], jax.core.Tracer):
-        with jax.ensure_compile_time_eval():
-            if not hd.partitions(site["value"]):
-                raise ModelError("Number a conditioned 'cluster' from 0, in order of appearance.")
 
 
 def _ingredients(sites: Sites, roles: dict[str, str], betas: dict[str, str]) -> dict[Any, Any]:

@@ -10,6 +10,7 @@ from jax import Array
 from numpyro import handlers
 
 from hierarchy_ppl import distributions as hd
+from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.worlds.world import World
 
 Site = dict[str, Any]
@@ -36,7 +37,11 @@ def run(model: BoundModel, values: Values) -> Sites:
 def log_prob(site: Site) -> Array:
     """A site's share of the log density, which is −∞ for a latent value outside its support."""
     scale = 1.0 if site["scale"] is None else site["scale"]
-    score = jnp.sum(scale * site["fn"].log_prob(site["value"]))
+    try:
+        score = jnp.sum(scale * site["fn"].log_prob(site["value"]))
+    except (TypeError, ValueError, IndexError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ModelError(f"The site {site['name']!r} cannot be scored: {reason}") from error
     if site["is_observed"]:
         return score
     return jnp.where(jnp.all(site["fn"].support(site["value"])), score, -jnp.inf)
@@ -91,7 +96,7 @@ def match_terms(sites: Sites, world: World) -> dict[str, str]:
         find("adjacent", hd.AdjacentLinks, True, lambda term, value: term.bridges is bridges)
     find("edges", hd.Edges, True, lambda term, value: term.bridges is bridges and is_seen(value))
     find("connected", hd.Connectivity, True, lambda term, value: is_seen(term.edges))
-    find("tasks", hd.Tasks, True, lambda term, value: np.issubdtype(value.dtype, np.integer))
+    find("tasks", hd.Tasks, True, lambda term, value: _is_task_table(value))
 
     normals = {
         id(site["value"]): name
@@ -128,6 +133,11 @@ def match_densities(sites: Sites, roles: Mapping[str, str]) -> dict[str, str]:
         for slot in SLOTS[role]
     }
     return {slot: betas[filler] for slot, filler in fillers.items() if filler in betas}
+
+
+def _is_task_table(value: Any) -> bool:
+    is_array = isinstance(value, np.ndarray | Array)
+    return is_array and value.shape[1:] == (3,) and np.issubdtype(value.dtype, np.integer)
 
 
 def _is_product_form(prior: Any) -> bool:

@@ -14,7 +14,7 @@ from hierarchy_ppl.inference.moves.target import DENSITIES, Target
 from hierarchy_ppl.inference.nuts import HeldSites
 from hierarchy_ppl.inference.surrogate import log_correction, read_target, reference_sites
 from hierarchy_ppl.inference.survey import Survey
-from hierarchy_ppl.inference.terms import BoundModel, Sites, Values
+from hierarchy_ppl.inference.terms import BoundModel, Values
 from hierarchy_ppl.worlds.world import World
 
 _TARGET_ACCEPTANCE = 0.4
@@ -70,7 +70,7 @@ class Transition:
         reference = reference_sites(model, survey, state.z)
         target = read_target(reference, survey, world)
         if survey.needs_correction:
-            state = self._corrected_blocks(block_key, state, model, reference, target)
+            state = self._corrected_blocks(block_key, state, model, target)
         else:
             reply = self._propose(block_key, state, target, _MOST_SWEEPS)
             values = self._values(state.z, reply)
@@ -94,14 +94,14 @@ class Transition:
         return _ask(partial(block.advance, self._survey), request)
 
     def _corrected_blocks(
-        self, key: Array, state: HierarchyState, model: BoundModel, reference: Sites, target: Target
+        self, key: Array, state: HierarchyState, model: BoundModel, target: Target
     ) -> HierarchyState:
         """A block is reversible for the target, so the rest of the density decides acceptance."""
         share = jnp.exp(state.log_share)
         count = jnp.clip(jnp.ceil(1 / share), 1, _MOST_BLOCKS).astype(int)
 
         def correction(values: Values) -> Array:
-            score = log_correction(terms.run(model, values), reference, self._survey)
+            score = log_correction(terms.run(model, values), target, self._survey)
             return jnp.where(jnp.isnan(score), -jnp.inf, score)
 
         def attempt(index: Array, carried: tuple[Any, Array]) -> tuple[HierarchyState, Array]:

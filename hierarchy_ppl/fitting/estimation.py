@@ -26,7 +26,7 @@ from hierarchy_ppl.fitting.sampling import Effort, Run, sample
 from hierarchy_ppl.fitting.sessions import Array
 from hierarchy_ppl.fitting.surfaces import Direct, log_likelihoods_at, tabulate
 from hierarchy_ppl.posterior import arviz_versions
-from hierarchy_ppl.readers.trial_report import counted
+from hierarchy_ppl.words import counted
 
 MOST_TABLE_ERROR = 0.05  # nats, in any participant's log likelihood
 _COMPARED_DRAWS = 24

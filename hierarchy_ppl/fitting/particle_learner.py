@@ -4,6 +4,7 @@ Particles drawn at one alpha can be reweighted only to values near it. So three 
 low, a middle and a high alpha, and their particles are pooled.
 """
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -30,14 +31,16 @@ class ParticleLearner:
         self, world: World, model: Any, settings: Mapping[str, Any], has_alpha: bool, particles: int
     ) -> None:
         self._world, self._plans, self.has_alpha = world, Plans(world), has_alpha
-        alphas = [{"alpha": float(np.exp(value))} for value in _LOG_ALPHAS] if has_alpha else [{}]
-        self._arguments = [
-            {"model": model, "particles": particles, "seed": seed, **settings, **alpha}
+        alphas: list[dict[str, Any]] = (
+            [{"alpha": float(np.exp(value))} for value in _LOG_ALPHAS] if has_alpha else [{}]
+        )
+        self._untrained = [
+            ParticleFilter(world, model=model, particles=particles, seed=seed, **settings, **alpha)
             for seed, alpha in enumerate(alphas)
         ]
 
     def follow(self, history: Sequence[Trial], positions: Sequence[int]) -> Iterator[Belief]:
-        filters, done = [ParticleFilter(self._world, **given) for given in self._arguments], 0
+        filters, done = copy.deepcopy(self._untrained, {id(self._world): self._world}), 0
         for position in positions:
             for learner in filters:
                 for trial in history[done:position]:

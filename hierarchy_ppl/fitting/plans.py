@@ -12,6 +12,7 @@ from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.hierarchy import stack_of
 from hierarchy_ppl.planning.levels import Rules
 from hierarchy_ppl.planning.process import Place, Process
+from hierarchy_ppl.posterior.shortcut import Shortcut
 from hierarchy_ppl.rivals.discovery import pick_shares
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -20,6 +21,7 @@ _REMEMBERED_STATES = 100_000  # summed over the hierarchies that stay indexed
 _REMEMBERED_ANSWERS = 200_000
 _REMEMBERED_ENTRIES = 20_000_000
 _BRIDGE_DRAWS = 2_048
+_SHORTCUT_FROM = 100  # states; below that, the planner itself is as quick
 
 
 class Plans:
@@ -30,6 +32,8 @@ class Plans:
         self._num_listed = 0 if catalogue is None else len(catalogue)
         self._listed: dict[Question, Array] = {}
         self._num_entries = 0
+        is_large = world.num_states >= _SHORTCUT_FROM
+        self._shortcut = Shortcut(world, Rules()) if is_large else None
         self._hierarchy = lru_cache(_REMEMBERED_STATES // world.num_states + 1)(self._index)
         most = min(_REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES // world.num_states)
         self._answer = lru_cache(most)(self._work_out)
@@ -68,17 +72,25 @@ class Plans:
             edges = np.asarray(world.pairs[: len(world.edges)])
             rng = np.random.default_rng(0)
             return pick_shares(edges, np.frombuffer(key, np.int32), _BRIDGE_DRAWS, rng)
-        hierarchy = self._hierarchy(key)
         if response == ROUTE and route[-1] == goal:
-            return route_or_other(planning.route_probability(hierarchy, route))
+            return route_or_other(planning.route_probability(self._hierarchy(key), route))
         if response == ROUTE:
-            return route_or_other(opening_probability(hierarchy, route, goal))
+            return route_or_other(opening_probability(self._hierarchy(key), route, goal))
         if response == MOVE:
-            chances = planning.first_step_probabilities(hierarchy, start, goal)
+            chances = self._first_steps(key, start, goal)
         else:
-            chances = planning.subgoal_probabilities(hierarchy, start, goal)
+            chances = planning.subgoal_probabilities(self._hierarchy(key), start, goal)
             chances[goal] = chances.pop(None, 0.0)
         return np.array([chances.get(option, 0.0) for option in question.options(world)])
+
+    def _first_steps(self, key: bytes, start: State, goal: State) -> dict[State, float]:
+        steps = None
+        if self._shortcut is not None:
+            # The shortcut needs labels without gaps, which a rival's may have.
+            labels = np.unique(np.frombuffer(key, np.int32), return_inverse=True)[1]
+            ends = self._world.index(start), self._world.index(goal)
+            steps = self._shortcut.first_steps([labels], None, *ends)
+        return steps or planning.first_step_probabilities(self._hierarchy(key), start, goal)
 
 
 def _key(labels: Array) -> bytes:

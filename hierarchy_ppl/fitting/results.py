@@ -16,7 +16,7 @@ from hierarchy_ppl.fitting.checks import INTERVAL
 from hierarchy_ppl.fitting.sessions import Array
 from hierarchy_ppl.posterior import arviz_versions
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
-from hierarchy_ppl.readers.trial_report import counted
+from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.world import World
 
 _CLEAR_LEAD = 2.0  # standard errors
@@ -171,6 +171,8 @@ class Fit:
         rest = table.iloc[1:]
         close = rest.index[~(-rest["difference"] > _CLEAR_LEAD * rest["difference_se"])]
         text = f"{table.index[0]} predicts held-out participants best"
+        if rest["difference_se"].isna().any():
+            return f"{table.index[0]} scores best, but one participant gives no standard error."
         if len(close):
             return f"{text}, but leads {' and '.join(close)} by under two standard errors."
         return f"{text}, by over two standard errors."

@@ -11,6 +11,7 @@ import networkx as nx
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.planning.levels import Rules, Stack, build_stack, check_cost
+from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
 
@@ -98,10 +99,10 @@ class Hierarchy:
         return len(self._labels) + 1
 
     def __repr__(self) -> str:
-        counts = [_counted(len(set(labels.values())), "cluster") for labels in self._labels]
-        text = " in ".join([_counted(self._world.num_states, "state"), *counts])
+        counts = [counted(len(set(labels.values())), "cluster") for labels in self._labels]
+        text = " in ".join([counted(self._world.num_states, "state"), *counts])
         if self._bridges:
-            text += f", {_counted(len(self._bridges), 'bridge')}"
+            text += f", {counted(len(self._bridges), 'bridge')}"
         if self._world.num_states <= 30:
             text += ": " + " ".join(f"{{{repr(states)[1:-1]}}}" for states in self._members())
         return f"Hierarchy({text})"
@@ -133,10 +134,6 @@ def stack_of(hierarchy: Hierarchy, rules: Rules) -> Stack:
         stack = build_stack(hierarchy.world, hierarchy._parents, hierarchy.bridges, rules)
         hierarchy._stacks[rules] = stack
     return stack
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _label_states(world: World, partition: Any, name: str) -> dict[State, Hashable]:

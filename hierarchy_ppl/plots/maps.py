@@ -14,9 +14,10 @@ from hierarchy_ppl.plots import style
 from hierarchy_ppl.plots.canvas import Canvas
 from hierarchy_ppl.plots.layouts import Positions, hierarchy_of, layout
 from hierarchy_ppl.posterior import Posterior
-from hierarchy_ppl.posterior.display import counted, percent
+from hierarchy_ppl.posterior.display import percent
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.topology import State
 
 if TYPE_CHECKING:

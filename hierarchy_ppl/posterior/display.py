@@ -9,15 +9,12 @@ import numpy as np
 
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.words import counted
 
 if TYPE_CHECKING:
     from hierarchy_ppl.posterior.posterior import Posterior
 
 _MOST_CLUSTERS, _MOST_NAMES, _MOST_COUNTS, _LONGEST_NAME = 10, 12, 5, 40
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def shortened(name: str, longest: int = _LONGEST_NAME) -> str:

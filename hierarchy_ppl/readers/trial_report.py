@@ -62,7 +62,3 @@ class TrialReport:
     def __str__(self) -> str:
         trials, people = counted(self.trials, "trial"), counted(self.participants, "participant")
         return "\n".join([f"Read {trials} of {people}.", *self.remarks()])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -14,7 +14,8 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.source import EmptyFileError, FilePath, Source, read_source, shown
 from hierarchy_ppl.readers.table import Table, column_key, find_table
-from hierarchy_ppl.readers.trial_report import TrialReport, counted
+from hierarchy_ppl.readers.trial_report import TrialReport
+from hierarchy_ppl.words import counted
 
 ColumnMapping = Mapping[str, str | None]
 

@@ -14,7 +14,7 @@ from scipy.special import logsumexp, softmax
 from hierarchy_ppl import Hierarchy, InputError, World, planning
 from hierarchy_ppl.fitting import predict
 from hierarchy_ppl.fitting.plans import opening_probability
-from hierarchy_ppl.rivals import Trial, load_theory
+from hierarchy_ppl.rivals import PartitionTheory, Trial, load_theory
 
 # A ring of five with a tail, so that there are ties, a forced move and broken clusters.
 GRAPH = nx.Graph([(0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (4, 5)])
@@ -198,6 +198,19 @@ def test_particles_agree_with_the_exact_sum_across_alpha():
     # Four standard errors of a proportion among 400 particles.
     assert (np.abs(filtered - exact) <= 4 * np.sqrt(exact * (1 - exact) / 400) + 1e-3).all()
     assert np.ptp(exact.to_numpy().reshape(3, -1), axis=0).max() > 0.08
+
+
+def test_a_large_world_gets_the_planners_own_first_steps():
+    grid = World(nx.grid_2d_graph(10, 10))
+    labels = [10 * (row // 3) + column // 4 for row, column in grid.nodes]
+
+    class Blocks(PartitionTheory):
+        def partitions(self):
+            return [labels], [1.0]
+
+    moves = predict(grid, table_of([((1, 1), (8, 6))]), model=Blocks, epsilon=1.0)
+    expected = planning.first_step_probabilities(Hierarchy(grid, labels), (1, 1), (8, 6))
+    assert dict(zip(moves["option"], moves["probability"], strict=True)) == pytest.approx(expected)
 
 
 def test_a_rival_gives_its_own_predictions():

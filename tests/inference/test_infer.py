@@ -8,7 +8,10 @@ import pytest
 from monte_carlo import MOST_ERRORS, errors, label_free
 
 import hierarchy_ppl as hp
+from hierarchy_ppl import distributions as hd
 from hierarchy_ppl.inference import chains, checkpoint, samplers
+from hierarchy_ppl.inference.lookup import load_model
+from hierarchy_ppl.inference.program import Program
 from hierarchy_ppl.models import tomov
 
 RING = hp.load_world("subway10")
@@ -135,7 +138,42 @@ def test_an_interrupted_run_resumes_to_the_same_draws(model, sampler, tmp_path, 
     in_two_goes = len(calls)
     whole = hp.infer(RING, **options).samples
     assert jax.tree.all(jax.tree.map(np.array_equal, dict(resumed), dict(whole)))
-    assert in_two_goes - 1 == len(calls) - in_two_goes and not any(tmp_path.iterdir())
+    assert in_two_goes - 1 == len(calls) - in_two_goes
+
+
+def test_models_that_differ_in_a_factor_do_not_share_a_checkpoint():
+    def description(strengths):
+        def model(world):
+            numpyro.factor("colours", np.array(strengths) @ (tomov.model(world) == 0))
+
+        with jax.enable_x64():
+            return Program(load_model(model), RING, {}).describe(RING)
+
+    assert description([1.5] * 10) == description([1.5] * 10) != description([1.5] * 9 + [1.0])
+
+
+class OnlyThrees(hd.ChineseRestaurant):
+    def log_size_weight(self, size):
+        return jax.numpy.where(size == 3, 0.0, -np.inf)
+
+
+@pytest.mark.parametrize("method", ["exact", "mcmc", "paper"])
+def test_a_prior_that_allows_no_partition_is_refused(method):
+    def model(world):
+        with hd.swap_priors(cluster=OnlyThrees(5)):
+            return tomov.model(world)
+
+    with pytest.raises(hp.ModelError):
+        hp.infer(nx.path_graph(5), model=model, method=method, warmup=10, draws=10)
+
+
+def mislabelled(world):
+    labels = jax.numpy.array([1] * 5 + [2] * 5)
+    return numpyro.handlers.condition(tomov.model, data={"cluster": labels})(world)
+
+
+def misshapen(world):
+    numpyro.sample("seen", numpyro.distributions.Normal(tomov.model(world)), obs=np.zeros(3))
 
 
 @pytest.mark.parametrize(
@@ -148,6 +186,8 @@ def test_an_interrupted_run_resumes_to_the_same_draws(model, sampler, tmp_path, 
         ({"penalty": "high"}, "penalty must be"),
         ({"model": "informative", "strength": -1.0}, "strength|Beta"),
         ({"model": "learned_alpha", "rate": -1.0}, "rate"),
+        ({"model": mislabelled}, "in order of first appearance"),
+        ({"model": misshapen}, "'seen' cannot be scored"),
         ({"model": "tomof"}, "no model named"),
         ({"method": "gibbs"}, "method must be"),
         ({"levels": 1}, "levels"),

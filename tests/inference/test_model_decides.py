@@ -122,7 +122,7 @@ def p_follows_cluster(world):
     """The prior of p, the value of p_high, and a strong factor all depend on the block."""
     cluster = sample("cluster", hd.ChineseRestaurant(world.num_states))
     count = cluster.max() + 1.0
-    links = sample("links", hd.Links(world, cluster, 0.9 / count))
+    links = sample("links", hd.Links(world, cluster, 1 / count))
     bridges = sample("bridges", hd.Bridges(world, cluster, links))
     p, q = sample("p", dist.Beta(2 * count, 3.0)), sample("q", dist.Beta(1.0, 1.0))
     edges = sample("edges", hd.Edges(world, cluster, p, q, bridges), obs=world.observed("edges"))

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import shutil
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hierarchy_ppl.atomic import staged_folder
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from hierarchy_ppl.posterior import Posterior
 
 _MOST_STATES_IN_MATRIX = 500
+_CHECKPOINT = ".unfinished-run"
 _SETTINGS = ("model", "method", "chains", "warmup", "draws", "thinning", "levels", "seed")
 
 
@@ -53,13 +56,14 @@ def run(arguments: argparse.Namespace) -> Output:
     parameters = options.model_parameters(arguments, (*_SETTINGS, "progress", "checkpoint"))
     world = options.read_world(arguments)
     has_out = arguments.out is not None
+    checkpoint = Path(arguments.out, _CHECKPOINT) if has_out else None
     with staged_folder(arguments.out) if has_out else contextlib.nullcontext() as folder:
         from hierarchy_ppl import infer
 
         posterior = infer(
             world,
             progress=sys.stderr.isatty(),
-            checkpoint=arguments.out,
+            checkpoint=checkpoint,
             **{name: getattr(arguments, name) for name in _SETTINGS},
             **parameters,
         )
@@ -69,7 +73,8 @@ def run(arguments: argparse.Namespace) -> Output:
             posterior.save(folder / "posterior.nc")
             write_report(posterior, folder / "report.html")
     text = str(posterior)
-    if has_out:
+    if checkpoint is not None:
+        shutil.rmtree(checkpoint, ignore_errors=True)
         text += f"\nWrote posterior.nc and report.html in {arguments.out}"
     return Output(_as_data(posterior) if arguments.json else {}, text)
 

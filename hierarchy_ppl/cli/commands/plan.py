@@ -25,8 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.planning import plan
     from hierarchy_ppl.posterior import load
-    from hierarchy_ppl.posterior.display import counted, percent
+    from hierarchy_ppl.posterior.display import percent
     from hierarchy_ppl.readers import find_state
+    from hierarchy_ppl.words import counted
 
     posterior = load(arguments.folder)
     world = posterior.world

@@ -40,8 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.fitting import simulate
     from hierarchy_ppl.readers import read_tasks, write_trials
-    from hierarchy_ppl.readers.trial_report import counted
     from hierarchy_ppl.studies.schedules import TEST, Schedule, Stage
+    from hierarchy_ppl.words import counted
 
     parameters = options.model_parameters(arguments, inspect.signature(simulate).parameters)
     world, shuffle = options.read_world(arguments), not arguments.in_order

@@ -25,14 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Output:
-    from hierarchy_ppl.errors import InputError
     from hierarchy_ppl.rivals.lookup import load_theory
     from hierarchy_ppl.rivals.theory import checked_scores
     from hierarchy_ppl.user_files import blaming
 
-    settings = dict(arguments.settings)
-    for key in settings.keys() & {"seed", "model", "world", "self"}:
-        raise InputError(f"{key} is not a parameter that --set can change.")
+    settings = options.model_parameters(arguments, ("seed", "model"))
     world = options.read_world(arguments)
     theory = load_theory(arguments.model, world, seed=arguments.seed, **settings)
     with blaming(arguments.model):
