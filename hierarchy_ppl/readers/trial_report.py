@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hierarchy_ppl.words import counted
+
 NOT_A_TRIAL = "not a trial"
 NO_RESPONSE = "no response"
 IMPOSSIBLE_MOVE = "impossible move"

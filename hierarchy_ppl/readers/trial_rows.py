@@ -18,9 +18,9 @@ from hierarchy_ppl.readers.trial_report import (
     NOT_A_TRIAL,
     DroppedRow,
     TrialReport,
-    counted,
 )
 from hierarchy_ppl.readers.trial_sources import STATE_COLUMNS
+from hierarchy_ppl.words import counted
 
 NUMBER_COLUMNS = ("reward", "rt_first_ms", "rt_total_ms")
 
