@@ -138,7 +138,7 @@ def test_maze(save, load, title):
         ("a.csv", "source,target\nCafé,b\n".encode("cp1252"), "line 2: .*--encoding"),
         ("a.csv", "source,target\na,b\n".encode("utf-16-le"), "--encoding"),
         ("a.csv", " \n", "empty"),
-        ("a.csv.gz", gzip.compress(b"source,target\na,b\n")[:-9], "Cannot read"),
+        ("a.csv.gz", gzip.compress(b"source,target\na,b\n", mtime=0)[:-9], "Cannot read"),
         ("a.xlsx", b"PK", "Save the sheet as CSV"),
         ("a.txt", "Old Mill Quay\nOld Mill Pier\n", "line 1: .* is not an edge"),
         ("a.txt", "1 2\n2 3\n3\n", "line 3"),
