@@ -7,17 +7,16 @@ import json
 import sys
 import time
 
-import graph_tool
-import graph_tool.inference
+import graph_tool.all as gt  # its subpackages import each other, and fail in another order
 import numpy as np
 
 if __name__ == "__main__":
-    graph_tool.seed_rng(1)
+    gt.seed_rng(1)
     np.random.seed(1)
-    graph = graph_tool.Graph(directed=False)
+    graph = gt.Graph(directed=False)
     graph.add_edge_list(np.load(sys.argv[1]))
     began = time.perf_counter()
-    kind = getattr(graph_tool.inference, sys.argv[2])
-    state = graph_tool.inference.minimize_blockmodel_dl(graph, state=kind)
+    kind = getattr(gt, sys.argv[2])
+    state = gt.minimize_blockmodel_dl(graph, state=kind)
     seconds = time.perf_counter() - began
     print(json.dumps({"seconds": seconds, "labels": state.get_blocks().a.tolist()}))
