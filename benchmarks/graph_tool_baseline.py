@@ -1,6 +1,6 @@
 """Fit graph-tool's block models. It runs in graph-tool's own Python, with nothing of ours.
 
-Usage: graph_tool_baseline.py EDGES.npy PPBlockState|BlockState. It prints JSON.
+Usage: graph_tool_baseline.py EDGES.npy PPBlockState|BlockState SEED. It prints JSON.
 """
 
 import json
@@ -11,8 +11,9 @@ import graph_tool.all as gt  # its subpackages import each other, and fail in an
 import numpy as np
 
 if __name__ == "__main__":
-    gt.seed_rng(1)
-    np.random.seed(1)
+    seed = int(sys.argv[3]) + 1  # graph-tool takes 0 to mean no seed
+    gt.seed_rng(seed)
+    np.random.seed(seed)
     graph = gt.Graph(directed=False)
     graph.add_edge_list(np.load(sys.argv[1]))
     began = time.perf_counter()

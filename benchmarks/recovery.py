@@ -18,6 +18,7 @@ from sklearn.metrics import adjusted_rand_score
 import hierarchy_ppl as hp
 
 COMMAND = (sys.executable, "-m", "hierarchy_ppl")
+SEEDS = range(5)
 
 
 def measure(command: Sequence[Any]) -> tuple[str, float, float]:
@@ -33,21 +34,21 @@ def measure(command: Sequence[Any]) -> tuple[str, float, float]:
     return output, time.perf_counter() - began, usage.ru_maxrss * unit / 1e9
 
 
-def graph_tool(python: str, world: hp.World, kind: str) -> dict[str, Any] | None:
+def graph_tool(python: str, world: hp.World, kind: str, seed: int = 0) -> dict[str, Any] | None:
     if subprocess.run([python, "-c", "import graph_tool"], capture_output=True).returncode:
         print("graph-tool is skipped: install it from conda-forge, and pass --graph-tool PYTHON.")
         return None
     with tempfile.TemporaryDirectory() as folder:
         np.save(edges := Path(folder, "edges.npy"), world.pairs)
         script = Path(__file__).with_name("graph_tool_baseline.py")
-        return dict(json.loads(measure([python, script, edges, kind])[0]))
+        return dict(json.loads(measure([python, script, edges, kind, seed])[0]))
 
 
 def _attribute(world: hp.World, name: str) -> list[Any]:
     return [value for _, value in world.graph.nodes(data=name)]
 
 
-def rooms(python: str) -> pd.DataFrame:
+def rooms() -> pd.DataFrame:
     """The whole command, from reading a CSV file to writing the report."""
     rows = []
     for size in (10_000, 100_000):
@@ -57,14 +58,34 @@ def rooms(python: str) -> pd.DataFrame:
             edges = Path(folder, "edges.csv")
             pd.DataFrame(world.edges, columns=["source", "target"]).to_csv(edges, index=False)
             options = "--chains", 2, "--warmup", 30, "--draws", 30, "--json", "--out", folder
-            output, seconds, memory = measure([*COMMAND, "infer", edges, *options])
-        result = json.loads(output)
-        score = adjusted_rand_score(truth, [result["partition"][name] for name in world.names])
-        rows.append((size, "infer", score, result["seconds"]["sampling"], seconds, memory))
-        if size == 10_000 and (fit := graph_tool(python, world, "PPBlockState")):
-            score = adjusted_rand_score(truth, fit["labels"])
-            rows.append((size, "graph-tool PPBlockState", score, fit["seconds"], np.nan, np.nan))
-    return pd.DataFrame(rows, columns=["states", "tool", "ARI", "fit s", "command s", "peak GB"])
+            for seed in SEEDS:
+                line = [*COMMAND, "infer", edges, *options, "--seed", seed]
+                output, seconds, memory = measure(line)
+                result = json.loads(output)
+                labels = [result["partition"][name] for name in world.names]
+                score = adjusted_rand_score(truth, labels)
+                rows.append((size, score, result["seconds"]["sampling"], seconds, memory))
+    table = pd.DataFrame(rows, columns=["states", "ARI", "sampling s", "command s", "peak GB"])
+    summaries = {"ARI": "min", "sampling s": "median", "command s": "median", "peak GB": "max"}
+    return table.groupby("states", as_index=False).agg(summaries)
+
+
+def race(python: str) -> pd.DataFrame:
+    """From a graph of 10,000 states in memory to a partition, with the libraries loaded."""
+    world, rows = hp.load_world("rooms10000"), []
+    truth = _attribute(world, "community")
+    hp.infer(hp.load_world("rooms2000"), chains=2, warmup=10, draws=4).point_estimate()
+    for seed in SEEDS:
+        for warmup, draws in ((10, 4), (30, 30)):
+            began = time.perf_counter()
+            posterior = hp.infer(world, chains=2, warmup=warmup, draws=draws, seed=seed)
+            labels = list(posterior.point_estimate().partition.values())
+            seconds = time.perf_counter() - began
+            rows.append((f"infer, {warmup} + {draws}", adjusted_rand_score(truth, labels), seconds))
+        if fit := graph_tool(python, world, "PPBlockState", seed):
+            rows.append(("graph-tool", adjusted_rand_score(truth, fit["labels"]), fit["seconds"]))
+    table = pd.DataFrame(rows, columns=["tool", "ARI", "seconds"])
+    return table.groupby("tool", as_index=False).agg({"ARI": "min", "seconds": "median"})
 
 
 def football(python: str, path: Path) -> pd.DataFrame:

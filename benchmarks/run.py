@@ -31,7 +31,8 @@ def main() -> None:
         "truth": mixing.time_to_truth,
         "hanoi": mixing.hanoi,
         "start-up": recovery.start_up,
-        "rooms": lambda: recovery.rooms(arguments.graph_tool),
+        "rooms": recovery.rooms,
+        "race": lambda: recovery.race(arguments.graph_tool),
         "nesting": recovery.nesting,
         "convergence": lambda: convergence.two_seeds([*STUDY_GRAPHS, *real]),
     }

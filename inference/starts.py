@@ -8,6 +8,8 @@ from hierarchy_ppl.inference.moves.target import Array, Target
 
 # Larger worlds take too long to mend the clusters of a prior draw, which ignores the edges.
 _MOST_STATES_FROM_PRIOR = 32
+# Above this size a chain never meets a partition twice, nor has time to learn a bias.
+MOST_STATES_TO_EXPLORE = 1_000
 
 
 def relabel(labels: Array) -> Array:
@@ -24,8 +26,10 @@ def starting_partition(target: Target, rng: np.random.Generator) -> Array:
     if rng.random() < 0.3:
         return np.arange(size, dtype=np.int32)
     edges = target.pairs[: target.num_edges]
-    # With fewer than half an edge per state, the pieces stay small.
-    kept = edges[rng.random(len(edges)) * len(edges) < rng.uniform(0.1, 0.45) * size]
+    # With fewer than half an edge per state, the pieces stay small. One that straddles a door can
+    # grow over both rooms and take a hundred sweeps to split, which a large world cannot afford.
+    per_state = rng.uniform(0.1, 0.45) / (3 if size > MOST_STATES_TO_EXPLORE else 1)
+    kept = edges[rng.random(len(edges)) * len(edges) < per_state * size]
     joins = coo_array((np.ones(len(kept)), tuple(kept.T)), shape=(size, size))
     return relabel(connected_components(joins, directed=False)[1])
 

@@ -12,10 +12,7 @@ from hierarchy_ppl.inference.landmarks import (
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.sweep import Draws, Schedule, run_sweeps
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
-from hierarchy_ppl.inference.starts import starting_partition
-
-# Above this size a chain never meets a partition twice, nor has time to learn a bias.
-MOST_STATES_TO_EXPLORE = 1_000
+from hierarchy_ppl.inference.starts import MOST_STATES_TO_EXPLORE, starting_partition
 
 
 class Walk(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 from hierarchy_ppl.inference import walks
 from hierarchy_ppl.inference.landmarks import coarseness, with_visits
 from hierarchy_ppl.inference.moves.target import NO_LINKS, Array, P, Target
+from hierarchy_ppl.inference.starts import MOST_STATES_TO_EXPLORE
 from hierarchy_ppl.inference.walks import Walk
 
 _SEEDING, _SCOUTING, _LEARNING, _SETTLING = range(4)
@@ -33,7 +34,7 @@ def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float)
         return _seed(target._replace(link_rule=NO_LINKS), walk, seed, sweeps, _SEEDING_P)
     if is_new:
         walk = _fit_densities(target, walk, seed)
-    if len(walk.labels) > walks.MOST_STATES_TO_EXPLORE:
+    if len(walk.labels) > MOST_STATES_TO_EXPLORE:
         return _sweep_plainly(target, walk, seed, sweeps)
     if stage == _SETTLING:
         walk = _end_learning(target, walk, seed) if is_new else walk
