@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
+gc.set_threshold(50_000)  # tracing and compiling make many long-lived objects
 matplotlib.use("Agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

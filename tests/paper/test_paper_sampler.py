@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -128,9 +129,12 @@ def test_one_state_and_held_densities():
 
 def test_an_interrupt_stops_a_long_run():
     run_paper_chain(PAIR, 0, 0, 1)
+    # A shell's background job ignores the signal, and would run on for hours.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.1, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         run_paper_chain(PAIR, 0, 10**9, 1)
+    signal.signal(signal.SIGINT, inherited)
 
 
 def test_refusals():
