@@ -61,7 +61,8 @@ def _warn_of_slips(source: Source, states: list[str]) -> None:
     twins = []
     for state in words:
         value = parse_number(state)
-        key = plain_spelling(state).casefold() if value is None else repr(value).removesuffix(".0")
+        spelling = plain_spelling(state).casefold().rstrip(".")
+        key = spelling if value is None else repr(value).removesuffix(".0")
         first = seen.setdefault(key, state)
         if first != state:
             twins.append(f"{shown(first)} and {shown(state)}.")

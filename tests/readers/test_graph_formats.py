@@ -94,6 +94,7 @@ def test_repeated_labels_give_way_to_ids(save, load):
     ("rows", "states", "warning"),
     [
         ("Old Mill,b\nOld\u00a0Mill,c", 4, "look-alike"),
+        ("Quay,b\nquay.,c", 4, "look-alike"),
         ("1,2\n1.0,3", 4, "'1' and '1.0'"),
         ("1E+00,2\n2E+00,1", 4, "2 pairs of look-alike"),
         ("1,2\n3,4\n4,NaN", 5, "among numbered states, such as 'NaN'"),
