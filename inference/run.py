@@ -20,7 +20,7 @@ from hierarchy_ppl.inference.lookup import Model, ModelLike, load_model
 from hierarchy_ppl.inference.methods import Outcome
 from hierarchy_ppl.inference.program import Program, program_for, require_closed, shape_of
 from hierarchy_ppl.inference.samplers import ClosedSampler, CompiledKernel, KernelSampler, Sampler
-from hierarchy_ppl.inference.settings import MAX_STATES, Settings
+from hierarchy_ppl.inference.settings import Settings, check_size
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.worlds.world import World
 
@@ -121,7 +121,7 @@ class _Job:
     def run(self, given: Any, seed: int, checkpoint: str | PathLike[str] | None) -> Posterior:
         seed, settings = require_count("seed", seed, least=0), self._settings
         world = given if isinstance(given, World) else World(given)
-        require_count("For inference, the number of states", world.num_states, most=MAX_STATES)
+        check_size(world.num_states)
         began = time.perf_counter()
         with jax.enable_x64():
             program = self._program(world)

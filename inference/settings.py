@@ -64,6 +64,10 @@ class Settings(NamedTuple):
         return Round(1, warmup, draws, thinning)
 
 
+def check_size(num_states: int) -> None:
+    require_count("For inference, the number of states", num_states, 0, MAX_STATES)
+
+
 def longer_round(last: Round, min_ess: float, work_per_sweep: float) -> Round | None:
     """The round to follow one that did not converge, or None if it would take too long."""
     factor = min(max(_WANTED_ESS / min_ess, 2.0), 6.0) if min_ess > 0 else 6.0

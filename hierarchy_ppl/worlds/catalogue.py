@@ -3,7 +3,7 @@
 import re
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.worlds.generated import four_rooms, hanoi, planted_rooms
+from hierarchy_ppl.worlds.generated import MAX_DISCS, four_rooms, hanoi, planted_rooms
 from hierarchy_ppl.worlds.study_graphs import STUDY_GRAPHS
 from hierarchy_ppl.worlds.world import World
 
@@ -48,6 +48,16 @@ def builtin(name: str) -> World:
         size = int(sized[2])
         return hanoi(size) if sized[1] == "hanoi" else planted_rooms(size)
     raise InputError(f"No built-in world is named {name!r}. Try {', '.join(builtin_names())}.")
+
+
+def states_in_name(name: str) -> int:
+    """The size of a world such as `rooms10000`, without making it; 0 if the name does not say."""
+    if not (sized := _SIZED.fullmatch(_key(name))):
+        return 0
+    size = int(sized[2])
+    if sized[1] == "rooms":
+        return size
+    return int(3**size) if size <= MAX_DISCS else 0
 
 
 def _key(name: str) -> str:

@@ -53,6 +53,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Output:
+    from hierarchy_ppl.inference.settings import check_size
+    from hierarchy_ppl.worlds.catalogue import states_in_name
+
+    check_size(states_in_name(arguments.world))
     parameters = options.model_parameters(arguments, (*_SETTINGS, "progress", "checkpoint"))
     world = options.read_world(arguments)
     has_out = arguments.out is not None
