@@ -50,16 +50,14 @@ class Spline(NamedTuple):
         bent = jnp.arcsinh((raw - self.centres) / (_BEND * self.scales))
         places = jnp.clip((bent / _EDGE + 1) * last / 2, 0, last)
         cells = jnp.minimum(places.astype(jnp.int32), last - 1)
-        ahead = (places - cells)[..., None]
-        cubed, squared, linear, constant = _BASIS
-        weights = ((cubed * ahead + squared) * ahead + linear) * ahead + constant
-        sizes = (4,) * raw.shape[1]
-        block = jax.vmap(partial(jax.lax.dynamic_slice, slice_sizes=sizes))(
-            self.coefficients, cells
-        )
-        for axis in range(raw.shape[1]):
-            shape = (len(raw), 4) + (1,) * (block.ndim - 2)
-            block = jnp.sum(block * weights[:, axis].reshape(shape), axis=1)
+        around = partial(jax.lax.dynamic_slice, slice_sizes=(4,) * raw.shape[1])
+        # With participants last and the sums written out, XLA makes vector code of this.
+        block: Any = jax.vmap(around, out_axes=-1)(self.coefficients, cells)
+        for ahead in (places - cells).T:
+            block = sum(
+                part * (((cubed * ahead + squared) * ahead + linear) * ahead + constant)
+                for part, (cubed, squared, linear, constant) in zip(block, _BASIS.T, strict=True)
+            )
         return block
 
 
