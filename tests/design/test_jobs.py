@@ -92,6 +92,7 @@ def test_a_cluster_survives_a_killed_worker(cluster, tmp_path):
     assert not calls(log)
 
 
+@pytest.mark.slow
 def test_failures_on_a_cluster_are_reported_and_the_client_still_works(cluster, tmp_path):
     with cluster.get_client() as client:
         workers = Workers(cluster=client)

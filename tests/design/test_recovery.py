@@ -13,6 +13,7 @@ from hierarchy_ppl.design.recovery import _draw_truth, _Plan
 from hierarchy_ppl.worlds import builtin
 
 
+@pytest.mark.slow
 def test_recover_finds_the_truth_and_the_model_and_resumes(tmp_path, capsys, monkeypatch):
     line = "recover subway9 --random 32 --participants 6 --model flat --model chance --datasets 4"
     line += " --truth epsilon=0.7 --pooling pooled --chains 2 --processes 1 --json --out"

@@ -56,6 +56,7 @@ def study(tmp_path_factory):
     return folder / "out", json.loads(out.getvalue())
 
 
+@pytest.mark.slow
 def test_a_known_epsilon_is_recovered_in_each_condition(study):
     tomov = study[1]["models"]["tomov"]
     assert tomov["converged"] and study[1]["best"] == "tomov"

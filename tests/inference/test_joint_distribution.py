@@ -74,5 +74,6 @@ def test_the_sampler_keeps_the_joint_distribution(generated):
     assert worst_drift(generated, PARAMETERS) < MOST_ERRORS
 
 
+@pytest.mark.slow
 def test_a_sampler_for_a_slightly_different_model_does_not(generated):
     assert worst_drift(generated, PARAMETERS | {"alpha": 1.2}) > MOST_ERRORS

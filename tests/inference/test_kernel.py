@@ -32,7 +32,7 @@ def mcmc_of(model, draws=10, **options):
     return MCMC(kernel, num_warmup=100, num_samples=draws, **{"progress_bar": False} | options)
 
 
-@pytest.mark.parametrize("module", [tomov, tomov_adjacent])
+@pytest.mark.parametrize("module", [tomov, pytest.param(tomov_adjacent, marks=pytest.mark.slow)])
 def test_it_matches_the_exact_posterior(module):
     mcmc = mcmc_of(module.model, 4_500)
     mcmc.run(jax.random.key(0), WORLD, alpha=2.0, extra_fields=["accept_prob"])
@@ -64,6 +64,7 @@ def test_chains_differ_however_they_are_run(method):
     assert draws["cluster"].shape == (2, 10, 7) and not np.allclose(*draws["p"])
 
 
+@pytest.mark.slow
 def test_it_resumes_pickles_and_goes_into_arviz():
     mcmc = mcmc_of(learned_alpha.model, progress_bar=True)
     mcmc.run(jax.random.key(0), WORLD, init_params={"cluster": jnp.array([7, 7, 7, 3, 3, 9, 9])})
@@ -98,6 +99,7 @@ def test_another_participant_is_not_traced_again():
     assert means[0][0] > 40 and means[1][0] < -40 and means[0][1] == means[1][1]
 
 
+@pytest.mark.slow
 def test_a_conditioned_partition_stays_and_deterministic_sites_appear():
     def model(world):
         fixed = {"cluster": np.array([0, 0, 0, 1, 1, 1, 1])}
@@ -149,6 +151,7 @@ def test_a_model_that_rules_everything_out_is_refused():
         hp.infer(WORLD, model=model, chains=1, warmup=5, draws=5)
 
 
+@pytest.mark.slow
 def test_only_running_it_turns_on_float64():
     script = """
 import warnings, jax, networkx, numpyro, hierarchy_ppl as hp

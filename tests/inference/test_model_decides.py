@@ -147,9 +147,10 @@ CASES = {
     "factor on mu": (factor_on_mu, DENSITIES, BOTH),
     "p follows cluster": (p_follows_cluster, DENSITIES[:1], []),
 }
+SLOW = dict.fromkeys(["conditioned theta", "p follows cluster"], pytest.mark.slow)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [pytest.param(case, marks=SLOW.get(case, ())) for case in CASES])
 def test_the_kernel_matches_the_models_own_density(case):
     model, scalars, vectors = CASES[case]
     truth, log_evidence = brute_force(model, scalars, vectors)

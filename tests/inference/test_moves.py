@@ -115,6 +115,7 @@ def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
     assert drift(WORLD, exact, advance, 4_500) > MOST_ERRORS
 
 
+@pytest.mark.slow
 def test_a_rough_bias_changes_nothing():
     exact = enumerate_posterior(WORLD)
     bias = -np.array([0.0, 2.5, 0.3, 1.0, 3.0, 0.0, 2.0, 0.5])

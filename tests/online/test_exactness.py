@@ -158,6 +158,7 @@ def test_weights_for_a_new_edge_are_exact_at_any_penalty(seed, penalty):
         assert masses[(drawn.labels == partition).all(axis=1)].sum() == pytest.approx(probability)
 
 
+@pytest.mark.slow
 def test_a_start_by_mcmc_finds_the_evidence(monkeypatch):
     world = world_after(TRIALS[:5])
     monkeypatch.setattr(draws, "_EXACT_SECONDS", 0.0)

@@ -77,6 +77,7 @@ def test_a_study_gives_the_same_alone_as_among_others():
     assert alone.iloc[0].equals(among.iloc[1])
 
 
+@pytest.mark.slow
 def test_the_neural_panels_and_solways_graphs(tmp_path):
     done = reproduce(["neural", "solway"], schedules=8)
     ours = done.table().set_index("measure")["ours"]
@@ -92,6 +93,7 @@ def test_the_neural_panels_and_solways_graphs(tmp_path):
     assert len(list((tmp_path / "figures").iterdir())) == 2
 
 
+@pytest.mark.slow
 def test_side_analyses_are_labelled_and_leave_the_headline_alone():
     done = reproduce(["exp5", "exp7"], side=["mixture", "random-rewards"], schedules=8)
     assert done.table()["ours"].iloc[-1] == pytest.approx(0.55, abs=0.005)

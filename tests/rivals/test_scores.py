@@ -95,6 +95,7 @@ def test_solways_teleport_fit_is_within_its_tie_break_noise(questions):
     assert np.all(np.abs(fits.mean(axis=0) - [0.370, 114.3]) < 3 * fits.std(axis=0) + [5e-4, 0.05])
 
 
+@pytest.mark.slow
 def test_discoverys_published_fit_is_within_the_noise_of_forty_participants(questions):
     fits = TELEPORT["simulated_fits"](questions, 50, 0)
     assert np.all(np.abs(fits.mean(axis=0) - [0.41, 102.4]) < 3 * fits.std(axis=0))

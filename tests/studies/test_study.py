@@ -76,6 +76,7 @@ def test_rewards_are_drawn_for_each_participant():
     assert abs(found.expected - 0.8) < 4 * found.error
 
 
+@pytest.mark.slow
 def test_the_other_ways_to_the_posterior_agree_with_enumeration(monkeypatch):
     study = single(st.Condition(RING.replace(tasks=TASKS), TO_ONE, 10))
     sampled = [study.run(st.PaperLearner(sweeps=300), schedules=600, runs=10)["it"]]
