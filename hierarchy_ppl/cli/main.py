@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import importlib
+import os
 import pkgutil
 import sys
 import warnings
@@ -57,7 +58,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return _INTERRUPTED
-    print(output.as_json() if arguments.json else output.text)
+    try:
+        print(output.as_json() if arguments.json else output.text, flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. Python would flush, and fail, again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
 
 
