@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import hierarchy_ppl as hp
-from hierarchy_ppl.fitting import load_fit, storage
+from hierarchy_ppl.fitting import load_fit
+from hierarchy_ppl.fitting.results import storage
 from hierarchy_ppl.posterior.storage import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")

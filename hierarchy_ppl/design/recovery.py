@@ -22,9 +22,9 @@ from hierarchy_ppl.design.entrants import (
 from hierarchy_ppl.design.recovery_results import Recovery
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting import Choices, FitWarning, fit, simulate
+from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS, check_response
+from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED
 from hierarchy_ppl.fitting.lookup import Candidate
-from hierarchy_ppl.fitting.population import PARTIAL, POOLED
-from hierarchy_ppl.fitting.sessions import MAX_PARTICIPANTS, check_response
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.rivals.theory import require_number
 from hierarchy_ppl.studies import Schedule

@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from hierarchy_ppl.fitting.data.sessions import Array, Question
 from hierarchy_ppl.fitting.plans import Plans
-from hierarchy_ppl.fitting.sessions import Array, Question
 from hierarchy_ppl.planning import plan
 from hierarchy_ppl.rivals.theory import Trial
 from hierarchy_ppl.worlds.topology import State

@@ -7,8 +7,8 @@ import numpy as np
 
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.fitting.beliefs import Belief, split_by_column
+from hierarchy_ppl.fitting.data.sessions import MAX_TRIALS, Array
 from hierarchy_ppl.fitting.plans import Plans
-from hierarchy_ppl.fitting.sessions import MAX_TRIALS, Array
 from hierarchy_ppl.inference.exact import task_log_likelihoods_by_trial
 from hierarchy_ppl.inference.exact.cost import too_many_partitions
 from hierarchy_ppl.inference.exact.reward_term import RewardTerm

@@ -13,10 +13,10 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.fitting.beliefs import Learner
+from hierarchy_ppl.fitting.data.tables import Tabulator
 from hierarchy_ppl.fitting.exact_learner import ExactLearner, probe_world
+from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
 from hierarchy_ppl.fitting.particle_learner import ParticleLearner
-from hierarchy_ppl.fitting.rules import Rule, parameter_names
-from hierarchy_ppl.fitting.tables import Tabulator
 from hierarchy_ppl.fitting.theory_learner import TheoryLearner
 from hierarchy_ppl.inference.exact import estimated_seconds
 from hierarchy_ppl.inference.lookup import BUILT_IN, check_parameters, load_model

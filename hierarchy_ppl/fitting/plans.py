@@ -7,7 +7,14 @@ from functools import lru_cache
 import numpy as np
 
 from hierarchy_ppl import planning
-from hierarchy_ppl.fitting.sessions import BUS_STOP, MOVE, ROUTE, Array, Question, route_or_other
+from hierarchy_ppl.fitting.data.sessions import (
+    BUS_STOP,
+    MOVE,
+    ROUTE,
+    Array,
+    Question,
+    route_or_other,
+)
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.hierarchy import stack_of
 from hierarchy_ppl.planning.levels import Rules

@@ -8,10 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.fitting import rules
-from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
-from hierarchy_ppl.fitting.particle_learner import PARTICLES
-from hierarchy_ppl.fitting.sessions import (
+from hierarchy_ppl.fitting.data.sessions import (
     BUS_STOP,
     SUBGOAL,
     UNKNOWN,
@@ -19,7 +16,10 @@ from hierarchy_ppl.fitting.sessions import (
     in_phases,
     sessions_of,
 )
-from hierarchy_ppl.fitting.tables import stack
+from hierarchy_ppl.fitting.data.tables import stack
+from hierarchy_ppl.fitting.likelihood import rules
+from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.particle_learner import PARTICLES
 from hierarchy_ppl.worlds.world import World
 
 # epsilon and alpha are those of Tomov et al.

@@ -13,16 +13,16 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.fitting import rules
-from hierarchy_ppl.fitting.checks import REPLICATIONS, predictive_checks
-from hierarchy_ppl.fitting.dataset import Dataset, find_column
-from hierarchy_ppl.fitting.estimation import Estimation
+from hierarchy_ppl.fitting.data.dataset import Dataset, find_column
+from hierarchy_ppl.fitting.data.sessions import check_response, in_phases
+from hierarchy_ppl.fitting.likelihood import rules
+from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.particle_learner import PARTICLES, ParticleLearner
-from hierarchy_ppl.fitting.population import PARTIAL, POOLED, POOLINGS
-from hierarchy_ppl.fitting.results import Fit, FitWarning, ModelFit, summarise
-from hierarchy_ppl.fitting.sampling import WARMUP, Effort
-from hierarchy_ppl.fitting.sessions import check_response, in_phases
+from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
+from hierarchy_ppl.fitting.results.fits import Fit, FitWarning, ModelFit, summarise
+from hierarchy_ppl.fitting.sampling.estimation import Estimation
+from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.storage import installed_versions
 from hierarchy_ppl.readers import read_trials

@@ -8,13 +8,9 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
-from hierarchy_ppl.fitting import rules
 from hierarchy_ppl.fitting.beliefs import draw_index
-from hierarchy_ppl.fitting.choices import Choices
-from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
-from hierarchy_ppl.fitting.particle_learner import PARTICLES
-from hierarchy_ppl.fitting.prediction import all_values, as_trials
-from hierarchy_ppl.fitting.sessions import (
+from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.fitting.data.sessions import (
     BUS_STOP,
     MAX_PARTICIPANTS,
     MAX_TRIALS,
@@ -26,7 +22,11 @@ from hierarchy_ppl.fitting.sessions import (
     check_response,
     sessions_of,
 )
-from hierarchy_ppl.fitting.tables import stack
+from hierarchy_ppl.fitting.data.tables import stack
+from hierarchy_ppl.fitting.likelihood import rules
+from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.particle_learner import PARTICLES
+from hierarchy_ppl.fitting.prediction import all_values, as_trials
 from hierarchy_ppl.fitting.theory_learner import MAX_MOVES
 from hierarchy_ppl.planning import flat_plan
 from hierarchy_ppl.rivals.theory import require_number

@@ -8,8 +8,7 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.fitting.beliefs import Belief, draw_index
-from hierarchy_ppl.fitting.plans import Plans
-from hierarchy_ppl.fitting.sessions import (
+from hierarchy_ppl.fitting.data.sessions import (
     BUS_STOP,
     MOVE,
     RAREST_ROUTE,
@@ -19,6 +18,7 @@ from hierarchy_ppl.fitting.sessions import (
     Question,
     route_or_other,
 )
+from hierarchy_ppl.fitting.plans import Plans
 from hierarchy_ppl.rivals.baselines import Flat
 from hierarchy_ppl.rivals.partitioned import PartitionTheory
 from hierarchy_ppl.rivals.theory import Theory, Trial, checked_scores

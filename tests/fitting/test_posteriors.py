@@ -12,9 +12,9 @@ from scipy.special import expit, logsumexp, softmax
 
 from hierarchy_ppl import InputError, World
 from hierarchy_ppl.fitting import FitWarning, fit
-from hierarchy_ppl.fitting.identification import unidentified
-from hierarchy_ppl.fitting.population import Draws, Layout
-from hierarchy_ppl.fitting.rules import Rule
+from hierarchy_ppl.fitting.likelihood.population import Draws, Layout
+from hierarchy_ppl.fitting.likelihood.rules import Rule
+from hierarchy_ppl.fitting.sampling.identification import unidentified
 from hierarchy_ppl.posterior.arviz_versions import bulk_ess
 
 RING = World(nx.cycle_graph(5))

@@ -87,7 +87,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.fitting import fit
-    from hierarchy_ppl.fitting.report import write_results
+    from hierarchy_ppl.fitting.results.report import write_results
     from hierarchy_ppl.readers import read_trials
 
     parameters = options.model_parameters(arguments, inspect.signature(fit).parameters)

@@ -16,7 +16,7 @@ from hierarchy_ppl.posterior.datasets import variable_names
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 
 if TYPE_CHECKING:
-    from hierarchy_ppl.fitting.results import Fit, ModelFit
+    from hierarchy_ppl.fitting.results.fits import Fit, ModelFit
 
 FILE_NAME = "fit.nc"
 FORMAT_VERSION = 1

@@ -15,9 +15,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hierarchy_ppl.fitting.rules import Rule, Values
-from hierarchy_ppl.fitting.sessions import Array
-from hierarchy_ppl.fitting.surfaces import Surface
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.rules import Rule, Values
+from hierarchy_ppl.fitting.likelihood.surfaces import Surface
 
 PARTIAL, POOLED, INDIVIDUAL = POOLINGS = ("partial", "pooled", "individual")
 

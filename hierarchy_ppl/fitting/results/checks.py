@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.fitting.choices import Choices
-from hierarchy_ppl.fitting.dataset import Dataset
-from hierarchy_ppl.fitting.sessions import MOVE, Array
+from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.fitting.data.dataset import Dataset
+from hierarchy_ppl.fitting.data.sessions import MOVE, Array
 
 REPLICATIONS = 200
 INTERVAL = (0.05, 0.95)

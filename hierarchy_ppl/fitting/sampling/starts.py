@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from hierarchy_ppl.fitting.integration import lay_nodes, log_prior_weights, relative
-from hierarchy_ppl.fitting.population import INDIVIDUAL, POOLED, Layout, Population
-from hierarchy_ppl.fitting.sessions import Array
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.integration import lay_nodes, log_prior_weights, relative
+from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, POOLED, Layout, Population
 
 _NODES = 1_024
 _ROUNDS = (4, 12, 12)  # of expectation–maximisation; new nodes are laid for each entry

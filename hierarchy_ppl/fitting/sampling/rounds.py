@@ -7,16 +7,16 @@ import jax
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.fitting.nuts import Chains, Trace
-from hierarchy_ppl.fitting.population import (
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.population import (
     PARTIAL,
     Draws,
     Layout,
     Population,
     unpack,
 )
-from hierarchy_ppl.fitting.sessions import Array
-from hierarchy_ppl.fitting.starts import prepare
+from hierarchy_ppl.fitting.sampling.nuts import Chains, Trace
+from hierarchy_ppl.fitting.sampling.starts import prepare
 from hierarchy_ppl.posterior import arviz_versions
 from hierarchy_ppl.posterior.diagnostics import MAX_RHAT, MIN_ESS, Diagnostics
 

@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 from scipy.stats import halfnorm
 
-from hierarchy_ppl.fitting.population import INDIVIDUAL, PARTIAL, Draws, Layout, merged
-from hierarchy_ppl.fitting.sessions import Array
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL, Draws, Layout, merged
 
 _MOST_KEPT = 0.5  # of the prior's variance
 _MOST_CORRELATED = 0.85

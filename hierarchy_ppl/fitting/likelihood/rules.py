@@ -11,8 +11,8 @@ from numpyro import handlers
 from numpyro.distributions.transforms import biject_to
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.fitting.choices import Choices
-from hierarchy_ppl.fitting.sessions import Array
+from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.user_files import blaming
 
 Values = Mapping[str, Any]

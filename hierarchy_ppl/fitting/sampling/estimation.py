@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.fitting import integration, rules
-from hierarchy_ppl.fitting.dataset import Dataset
-from hierarchy_ppl.fitting.identification import unidentified
-from hierarchy_ppl.fitting.lookup import Candidate
-from hierarchy_ppl.fitting.population import (
+from hierarchy_ppl.fitting.data.dataset import Dataset
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood import integration, rules
+from hierarchy_ppl.fitting.likelihood.population import (
     INDIVIDUAL,
     PARTIAL,
     POOLED,
@@ -22,9 +21,10 @@ from hierarchy_ppl.fitting.population import (
     Population,
     merged,
 )
-from hierarchy_ppl.fitting.sampling import Effort, Run, sample
-from hierarchy_ppl.fitting.sessions import Array
-from hierarchy_ppl.fitting.surfaces import Direct, log_likelihoods_at, tabulate
+from hierarchy_ppl.fitting.likelihood.surfaces import Direct, log_likelihoods_at, tabulate
+from hierarchy_ppl.fitting.lookup import Candidate
+from hierarchy_ppl.fitting.sampling.identification import unidentified
+from hierarchy_ppl.fitting.sampling.rounds import Effort, Run, sample
 from hierarchy_ppl.posterior import arviz_versions
 from hierarchy_ppl.words import counted
 

@@ -8,10 +8,10 @@ from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import log_expit, logsumexp
 
-from hierarchy_ppl.fitting.population import Layout, Population
-from hierarchy_ppl.fitting.rules import log_priors
-from hierarchy_ppl.fitting.sessions import Array
-from hierarchy_ppl.fitting.surfaces import log_likelihoods_at
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.population import Layout, Population
+from hierarchy_ppl.fitting.likelihood.rules import log_priors
+from hierarchy_ppl.fitting.likelihood.surfaces import log_likelihoods_at
 
 _FINE = 4_096
 _TAILS = stats.t(5)

@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hierarchy_ppl.fitting.choices import Choices
-from hierarchy_ppl.fitting.rules import Rule, Values
-from hierarchy_ppl.fitting.sessions import Array
-from hierarchy_ppl.fitting.tables import select
+from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.data.tables import select
+from hierarchy_ppl.fitting.likelihood.rules import Rule, Values
 
 _NODES = {1: 96, 2: 48, 3: 24}  # along each axis, by the number of parameters
 _MOST_ENTRIES = 200_000_000

@@ -11,8 +11,8 @@ from joblib import cpu_count
 from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo
 
-from hierarchy_ppl.fitting.population import POOLED, Layout, Population, potential
-from hierarchy_ppl.fitting.sessions import Array
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.population import POOLED, Layout, Population, potential
 
 _STRETCH = 50
 

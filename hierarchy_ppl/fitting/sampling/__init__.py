@@ -1,0 +1,1 @@
+"""Draws of one model's parameters, and its held-out score."""
