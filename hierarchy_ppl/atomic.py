@@ -1,7 +1,8 @@
 """Write results so that an interrupted run leaves what was there before."""
 
 import tempfile
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -40,3 +41,15 @@ def staged_file(path: str | PathLike[str]) -> Iterator[Path]:
         raise InputError(f"{target} is a folder; name a file for the output.")
     with staged_folder(target.parent) as scratch:
         yield scratch / target.name
+
+
+def keep_if_possible(path: Path, write: Callable[[Path], object]) -> bool:
+    """Write a file that only saves time later. A full disk must not end the work that it guards."""
+    try:
+        with staged_file(path) as scratch:
+            write(scratch)
+    except OSError as error:
+        message = f"Progress cannot be kept in {path.parent}: {error.strerror}. The run goes on."
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        return False
+    return True

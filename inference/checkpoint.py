@@ -1,7 +1,10 @@
 """Keep a long run's finished segments on disk, so that running it again resumes it."""
 
+import contextlib
 import hashlib
+import shutil
 import time
+import warnings
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
@@ -11,12 +14,30 @@ import jax
 import numpy as np
 
 from hierarchy_ppl import __version__
-from hierarchy_ppl.atomic import staged_file
+from hierarchy_ppl.atomic import keep_if_possible
+from hierarchy_ppl.errors import InputWarning
 from hierarchy_ppl.inference.moves.target import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SECONDS_BETWEEN_SAVES = 20.0
 Record = dict[str, Array]
+
+
+class Checkpoints(PathLike[str]):
+    """A checkpoint folder that remembers which runs it was given to, for others may share it."""
+
+    def __init__(self, parent: Path) -> None:
+        self._parent = parent
+        self.own: list[Path] = []
+
+    def __fspath__(self) -> str:
+        return str(self._parent)
+
+    def remove_own(self) -> None:
+        for folder in self.own:
+            shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(OSError):  # it holds other runs, or was never made
+            self._parent.rmdir()
 
 
 def run_folder(parent: str | PathLike[str], identity: Any) -> Path:
@@ -24,7 +45,10 @@ def run_folder(parent: str | PathLike[str], identity: Any) -> Path:
     digest = hashlib.sha256(f"{FORMAT_VERSION} {__version__}".encode())
     for leaf in jax.tree.leaves(identity):
         digest.update(leaf.tobytes() if isinstance(leaf, np.ndarray) else repr(leaf).encode())
-    return Path(parent) / f"checkpoint-{digest.hexdigest()[:16]}"
+    folder = Path(parent) / f"checkpoint-{digest.hexdigest()[:16]}"
+    if isinstance(parent, Checkpoints):
+        parent.own.append(folder)
+    return folder
 
 
 class Journal:
@@ -32,17 +56,33 @@ class Journal:
 
     def __init__(self, folder: Path | None, name: str) -> None:
         self._folder, self._name = folder, name
-        self._saved_at = time.monotonic()
+        self._saved_at, self._saved_segments = time.monotonic(), 0
         self._unsaved: list[Record] = []
 
     def replay(self, state_like: Any) -> Iterator[tuple[int, Any, Record]]:
-        """Each save's number of finished segments, its state and its draws."""
+        """Each save's number of finished segments, its state and its draws, up to any damage."""
+        paths = sorted(self._folder.glob(f"{self._name}-*.npz")) if self._folder else []
+        for index, path in enumerate(paths):
+            try:
+                self._saved_segments, state, record = self._read(path, state_like)
+            except MemoryError:
+                raise
+            except Exception:  # zipfile and NumPy raise many kinds on a damaged file
+                message = f"{path} is damaged or follows a gap, so that part is sampled afresh."
+                warnings.warn(message, InputWarning, stacklevel=1)
+                for unusable in paths[index:]:
+                    unusable.unlink(missing_ok=True)
+                return
+            yield self._saved_segments, state, record
+
+    def _read(self, path: Path, state_like: Any) -> tuple[int, Any, Record]:
         leaves, tree = jax.tree.flatten(state_like)
-        for path in sorted(self._folder.glob(f"{self._name}-*.npz")) if self._folder else []:
-            with np.load(path) as saved:
-                state = jax.tree.unflatten(tree, [saved[f"state{i}"] for i in range(len(leaves))])
-                record = {name: saved[f"site{i}"] for i, name in enumerate(saved["names"].tolist())}
-                yield int(saved["segments"]), state, record
+        with path.open("rb") as file, np.load(file) as saved:
+            if saved["follows"] != self._saved_segments:
+                raise ValueError("An earlier save is missing.")
+            state = jax.tree.unflatten(tree, [saved[f"state{i}"] for i in range(len(leaves))])
+            record = {name: saved[f"site{i}"] for i, name in enumerate(saved["names"].tolist())}
+            return int(saved["segments"]), state, record
 
     def note(self, segments: int, state: Any, record: Record, *, is_last: bool) -> None:
         if self._folder is None:
@@ -55,6 +95,10 @@ class Journal:
         arrays: dict[str, Any] = {f"state{i}": x for i, x in enumerate(jax.tree.leaves(state))}
         for index, name in enumerate(names):
             arrays[f"site{index}"] = np.concatenate([part[name] for part in self._unsaved])
-        with staged_file(self._folder / f"{self._name}-{segments:09}.npz") as path:
-            np.savez(path, version=FORMAT_VERSION, segments=segments, names=names, **arrays)
-        self._saved_at, self._unsaved = time.monotonic(), []
+        arrays |= {"version": FORMAT_VERSION, "follows": self._saved_segments, "names": names}
+        if keep_if_possible(
+            self._folder / f"{self._name}-{segments:09}.npz",
+            lambda scratch: np.savez(scratch, segments=segments, **arrays),
+        ):
+            self._saved_segments, self._unsaved = segments, []
+        self._saved_at = time.monotonic()

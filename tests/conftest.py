@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 from pathlib import Path
@@ -21,3 +22,20 @@ def reference_data():
     if not REFERENCE_DATA.is_dir():
         pytest.skip("the reference data is not on this machine")
     return REFERENCE_DATA
+
+
+@pytest.fixture
+def largest_file():
+    """As `ulimit -f` does, in bytes. To a writer this is much like a full disk."""
+    resource = pytest.importorskip("resource")
+
+    @contextlib.contextmanager
+    def limited(size):
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limited

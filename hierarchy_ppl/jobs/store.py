@@ -2,14 +2,16 @@
 
 import hashlib
 import json
+import warnings
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from hierarchy_ppl.atomic import staged_file
-from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.atomic import keep_if_possible
+from hierarchy_ppl.errors import InputError, InputWarning
 
 FORMAT = 1
 _PACKAGES = ("hierarchy_ppl", "hierarchy_ppl.inference", "hierarchy_ppl.models")
@@ -41,24 +43,21 @@ class Store:
         self._folder = folder
 
     def read(self, key: str) -> Any:
-        """None if the job has to run: it is missing, damaged or of an older format."""
+        """None if the job has to run, because it is missing or damaged."""
         path = self._path(key)
-        try:
-            record = json.loads(path.read_bytes())
-            is_newer, is_current = record["format"] > FORMAT, record["format"] == FORMAT
-            result = record["result"] if is_current and record["key"] == key else None
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        if not path.exists():
             return None
-        if is_newer:
-            raise InputError(
-                f"{path} has format {record['format']}, and this version reads up to {FORMAT}. "
-                "Upgrade hierarchy-ppl, or keep the jobs in another folder."
-            )
-        return result
+        with suppress(ValueError, KeyError, TypeError):
+            record = json.loads(path.read_bytes())
+            if (record["format"], record["key"]) == (FORMAT, key):
+                return record["result"]
+        warnings.warn(f"{path} is damaged, so its job is run afresh.", InputWarning, stacklevel=1)
+        return None
 
     def write(self, key: str, result: Any) -> None:
-        with staged_file(self._path(key)) as scratch:
-            scratch.write_text(as_json({"format": FORMAT, "key": key, "result": result}))
+        text = as_json({"format": FORMAT, "key": key, "result": result})
+        keep_if_possible(self._path(key), lambda scratch: scratch.write_text(text))
 
     def _path(self, key: str) -> Path:
-        return self._folder / f"{key[:32]}.json"
+        """The format is in the name, so another version's file is neither read nor replaced."""
+        return self._folder / f"{digest([FORMAT, key])[:32]}.json"

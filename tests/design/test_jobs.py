@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import time
@@ -7,7 +6,7 @@ import numpy as np
 import pytest
 
 from hierarchy_ppl.design import Workers, design
-from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.errors import InputError, InputWarning
 from hierarchy_ppl.jobs import store
 from hierarchy_ppl.jobs.running import run_jobs
 from hierarchy_ppl.studies import Schedule, Stage
@@ -58,19 +57,27 @@ def test_a_rerun_resumes_and_never_reuses_what_is_stale(tmp_path, monkeypatch):
     assert calls(log) == list(range(5, 12))
 
     damaged = next(kept.folder.iterdir())
-    record = json.loads(damaged.read_text())
     damaged.write_text('{"format": 1, "ke')
-    assert run_jobs(drawing(log), JOBS, {"seed": 0}, kept) == EXPECTED
+    with pytest.warns(InputWarning, match=f"{damaged.name} is damaged"):
+        assert run_jobs(drawing(log), JOBS, {"seed": 0}, kept) == EXPECTED
     assert len(calls(log)) == 1
-    damaged.write_text(json.dumps(record | {"format": store.FORMAT + 1}))
-    with pytest.raises(InputError, match="Upgrade"):
-        run_jobs(drawing(log), JOBS, {"seed": 0}, kept)
+
+    before = {path: path.read_bytes() for path in kept.folder.iterdir()}
+    monkeypatch.setattr(store, "FORMAT", store.FORMAT + 1)
+    assert run_jobs(drawing(log), JOBS, {"seed": 0}, kept) == EXPECTED
+    assert len(calls(log)) == 12 and before == {path: path.read_bytes() for path in before}
 
     run_jobs(drawing(log), JOBS, {"seed": 1}, kept)
     assert len(calls(log)) == 12
     monkeypatch.setattr("hierarchy_ppl.jobs.running.code_digest", lambda: "another release")
     run_jobs(drawing(log), JOBS, {"seed": 1}, kept)
     assert len(calls(log)) == 12
+
+
+def test_jobs_that_cannot_be_kept_are_still_returned(tmp_path, largest_file):
+    with largest_file(10), pytest.warns(RuntimeWarning, match="cannot be kept"):
+        assert run_jobs(abs, [(-1,), (-2,)], 0, Workers(processes=1, folder=tmp_path)) == [1, 2]
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.fixture(scope="module")

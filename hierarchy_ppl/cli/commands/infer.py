@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import shutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Output:
+    from hierarchy_ppl.inference.checkpoint import Checkpoints
     from hierarchy_ppl.inference.settings import check_size
     from hierarchy_ppl.worlds.catalogue import states_in_name
 
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> Output:
     parameters = options.model_parameters(arguments, (*_SETTINGS, "progress", "checkpoint"))
     world = options.read_world(arguments)
     has_out = arguments.out is not None
-    checkpoint = Path(arguments.out, _CHECKPOINT) if has_out else None
+    checkpoint = Checkpoints(Path(arguments.out, _CHECKPOINT)) if has_out else None
     with staged_folder(arguments.out) if has_out else contextlib.nullcontext() as folder:
         from hierarchy_ppl import infer
 
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> Output:
             write_report(posterior, folder / "report.html")
     text = str(posterior)
     if checkpoint is not None:
-        shutil.rmtree(checkpoint, ignore_errors=True)
+        checkpoint.remove_own()
         text += f"\nWrote posterior.nc and report.html in {arguments.out}"
     return Output(_as_data(posterior) if arguments.json else {}, text)
 
