@@ -11,10 +11,11 @@ import stock_numpyro
 from numpy.typing import NDArray
 
 import hierarchy_ppl as hp
-from hierarchy_ppl.inference import HierarchyGibbs, walks
-from hierarchy_ppl.inference.moves.sweep import Schedule
+from hierarchy_ppl.inference import HierarchyGibbs
+from hierarchy_ppl.inference.mcmc import advance
+from hierarchy_ppl.inference.moves.sweep import MoveCounts
 from hierarchy_ppl.inference.paper import run_paper_chain
-from hierarchy_ppl.inference.program import closed_target
+from hierarchy_ppl.inference.tracing.program import closed_target
 from hierarchy_ppl.models import tomov
 
 CHAINS = 4
@@ -46,13 +47,13 @@ def infer(world: hp.World, draws: int, seed: int) -> Run:
 
 
 def single_state_gibbs(world: hp.World, draws: int, seed: int) -> Run:
-    target, gibbs = closed_target("tomov", world, {}), Schedule(scans=1)
+    target, gibbs = closed_target("tomov", world, {}), MoveCounts(scans=1)
 
     def chain(draws: int, seed: int) -> Any:
         # From singletons: alone, it cannot mend the clusters in pieces that the prior gives.
-        walk = walks.start(target, seed)._replace(labels=np.arange(world.num_states))
-        walk = walks.run(target, walk, gibbs, 2 * seed, 1, draws // 4)[0]
-        return walks.run(target, walk, gibbs, 2 * seed + 1, draws)[1].labels
+        walk = advance.start(target, seed)._replace(labels=np.arange(world.num_states))
+        walk = advance.run(target, walk, gibbs, 2 * seed, 1, draws // 4)[0]
+        return advance.run(target, walk, gibbs, 2 * seed + 1, draws)[1].labels
 
     return _timed(partial(_each_chain, chain), draws, seed)
 

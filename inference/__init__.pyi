@@ -1,3 +1,3 @@
 from .active import probe as probe
-from .kernel import HierarchyGibbs as HierarchyGibbs
+from .mcmc.kernel import HierarchyGibbs as HierarchyGibbs
 from .online import ParticleFilter as ParticleFilter

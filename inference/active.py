@@ -10,15 +10,15 @@ from scipy.special import expit, logsumexp, softmax
 from scipy.stats import entropy
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
-from hierarchy_ppl.inference.chains import derive_seed, on_all_cores
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
-from hierarchy_ppl.inference.lookup import ModelLike
+from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online import draws as sampling
 from hierarchy_ppl.inference.online.revisions import ModelReader, revealed_world, with_pair
 from hierarchy_ppl.inference.online.reweighting import Reweighting
 from hierarchy_ppl.inference.online.scores import Nodes
 from hierarchy_ppl.inference.settings import METHODS
+from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.worlds.world import World
 
 MAX_HIDDEN = 5_000

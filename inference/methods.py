@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarchy_ppl.errors import ModelError
-from hierarchy_ppl.inference.chains import Round, derive_seed, on_all_cores, run_round
-from hierarchy_ppl.inference.conditionals import complete
 from hierarchy_ppl.inference.exact import enumerate_posterior
+from hierarchy_ppl.inference.mcmc.advance import is_possible
+from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed, on_all_cores, run_round
+from hierarchy_ppl.inference.mcmc.conditionals import complete
+from hierarchy_ppl.inference.mcmc.samplers import DIVERGING, LOG_DENSITY, Sampler, name_draws
 from hierarchy_ppl.inference.moves.target import DENSITIES, Array, Target
 from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
-from hierarchy_ppl.inference.samplers import DIVERGING, LOG_DENSITY, Sampler, name_draws
 from hierarchy_ppl.inference.settings import Settings, longer_round
-from hierarchy_ppl.inference.survey import Survey
-from hierarchy_ppl.inference.walks import is_possible
+from hierarchy_ppl.inference.tracing.structure import ModelStructure
 from hierarchy_ppl.posterior import Diagnostics, diagnose
 from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.worlds.world import World
@@ -33,7 +33,9 @@ class Outcome(NamedTuple):
     checking_seconds: float = 0.0  # of diagnostics, which are neither compiling nor sampling
 
 
-def run_exact(survey: Survey, target: Target, chains: int, draws: int, seed: int) -> Outcome:
+def run_exact(
+    structure: ModelStructure, target: Target, chains: int, draws: int, seed: int
+) -> Outcome:
     began = time.perf_counter()
     found = enumerate_posterior(target)
     if not is_possible(target, found.labels[0]):
@@ -43,11 +45,11 @@ def run_exact(survey: Survey, target: Target, chains: int, draws: int, seed: int
     redrawn = complete(target, derive_seed(seed, 1), labels, logits)
     samples = {
         name: values.reshape(chains, draws, *values.shape[1:])
-        for name, values in name_draws(survey, labels, logits, redrawn).items()
+        for name, values in name_draws(structure, labels, logits, redrawn).items()
     }
     means = {
         name: float(found.density_means[DENSITIES.index(slot)])
-        for slot, name in survey.free.items()
+        for slot, name in structure.free.items()
     }
     exact = ExactResult(
         labels=found.labels,
@@ -55,13 +57,15 @@ def run_exact(survey: Survey, target: Target, chains: int, draws: int, seed: int
         log_evidence=found.log_evidence,
         left_out=found.left_out,
         means=means,
-        state_rewards=found.reward_means if "mu" in survey.redrawn else None,
-        bridge_probabilities=found.bridge_probabilities if "bridges" in survey.redrawn else None,
+        state_rewards=found.reward_means if "mu" in structure.redrawn else None,
+        bridge_probabilities=found.bridge_probabilities if "bridges" in structure.redrawn else None,
     )
     return Outcome("exact", samples, time.perf_counter() - began, exact=exact)
 
 
-def run_paper(survey: Survey, target: Target, chains: int, plan: Round, seed: int) -> Outcome:
+def run_paper(
+    structure: ModelStructure, target: Target, chains: int, plan: Round, seed: int
+) -> Outcome:
     def run_chain(chain: int, stop: threading.Event) -> dict[str, Array]:
         own = derive_seed(seed, chain)
         sweeps = run_paper_chain(target, own, plan.warmup, plan.draws * plan.thinning, stop)
@@ -69,7 +73,7 @@ def run_paper(survey: Survey, target: Target, chains: int, plan: Round, seed: in
         # The algorithm sums the bridges out, so they are drawn back, with links to match.
         redrawn = complete(target, derive_seed(own, 0), drawn.labels, drawn.logits)
         redrawn = redrawn._replace(theta=drawn.theta, mu=drawn.mu)
-        return name_draws(survey, drawn.labels, drawn.logits, redrawn)
+        return name_draws(structure, drawn.labels, drawn.logits, redrawn)
 
     run_paper_chain(target, 0, 0, 1)  # compiles, so that the time of sampling leaves that out
     began = time.perf_counter()
@@ -113,7 +117,7 @@ def run_mcmc(
         longer = longer_round(plan, diagnostics.min_ess, sweep_work * len(states))
         if diagnostics.converged or longer is None or len(states) == 1:
             break
-        plan, states, samples = longer, sampler.confer(states), {}
+        plan, states, samples = longer, sampler.share_landmarks(states), {}
     if np.any(diverging):
         warnings.warn(
             f"NUTS diverged in {np.sum(diverging):,} of {np.size(diverging):,} draws, so the "

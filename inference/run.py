@@ -12,15 +12,20 @@ from tqdm.auto import tqdm
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference import methods
-from hierarchy_ppl.inference.chains import Round, derive_seed
-from hierarchy_ppl.inference.checkpoint import run_folder
 from hierarchy_ppl.inference.exact import estimated_seconds
-from hierarchy_ppl.inference.levels import upper_levels
-from hierarchy_ppl.inference.lookup import Model, ModelLike, load_model
+from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed
+from hierarchy_ppl.inference.mcmc.checkpoint import run_folder
+from hierarchy_ppl.inference.mcmc.levels import upper_levels
+from hierarchy_ppl.inference.mcmc.samplers import (
+    ClosedSampler,
+    CompiledKernel,
+    KernelSampler,
+    Sampler,
+)
 from hierarchy_ppl.inference.methods import Outcome
-from hierarchy_ppl.inference.program import Program, program_for, require_closed, shape_of
-from hierarchy_ppl.inference.samplers import ClosedSampler, CompiledKernel, KernelSampler, Sampler
 from hierarchy_ppl.inference.settings import Settings, check_size
+from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
+from hierarchy_ppl.inference.tracing.program import Program, program_for, require_closed, shape_of
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.worlds.world import World
 
@@ -130,7 +135,9 @@ class _Job:
             samples = outcome.samples | program.deterministic_sites(world, outcome.samples)
             began, upper = time.perf_counter(), None
             if settings.levels != 2:
-                held = {name: np.median(samples[name], (0, 1)) for name in program.survey.held}
+                held = {
+                    name: np.median(samples[name], (0, 1)) for name in program.structure.nuts_sites
+                }
                 target = program.target(world, held)
                 upper = upper_levels(target, samples["cluster"], settings.levels, seed)
         sampling = outcome.seconds + time.perf_counter() - began
@@ -160,27 +167,29 @@ class _Job:
     def _sample(
         self, program: Program, world: World, seed: int, checkpoint: str | PathLike[str] | None
     ) -> Outcome:
-        survey, settings = program.survey, self._settings
-        plan = settings.first_round(survey)
+        structure, settings = program.structure, self._settings
+        plan = settings.first_round(structure)
         if settings.method in ("exact", "paper"):
-            require_closed(survey, f"The method {settings.method}")
-        if not survey.is_closed:
+            require_closed(structure, f"The method {settings.method}")
+        if not structure.is_closed:
             if program not in self._kernels:
                 self._kernels[program] = CompiledKernel(program, plan.warmup)
             sampler: Sampler = KernelSampler(self._kernels[program], world)
             return self._run_mcmc(sampler, program, world, plan, seed, checkpoint)
         target = program.target(world)
         if settings.method == "paper":
-            return methods.run_paper(survey, target, settings.chains, plan, seed)
+            return methods.run_paper(structure, target, settings.chains, plan, seed)
         is_cheap = settings.method == "auto" and estimated_seconds(target) <= _MCMC_SECONDS
         if settings.method == "exact" or is_cheap:
             try:
-                return methods.run_exact(survey, target, settings.chains, plan.draws, seed)
+                return methods.run_exact(structure, target, settings.chains, plan.draws, seed)
             except InputError:
                 # Only enumerating shows whether the mass left out can be made small enough.
                 if not is_cheap:
                     raise
-        return self._run_mcmc(ClosedSampler(survey, target), program, world, plan, seed, checkpoint)
+        return self._run_mcmc(
+            ClosedSampler(structure, target), program, world, plan, seed, checkpoint
+        )
 
     def _run_mcmc(
         self,
@@ -191,17 +200,17 @@ class _Job:
         seed: int,
         checkpoint: str | PathLike[str] | None,
     ) -> Outcome:
-        settings, survey = self._settings, program.survey
+        settings, structure = self._settings, program.structure
         states = [sampler.start(derive_seed(seed, chain)) for chain in range(settings.chains)]
         # This compiles the moves, so that the time of sampling leaves that out.
         trial = sampler.warm_up(states[0], 0, 1, 0.0)
         folder = None
         if checkpoint is not None:
-            held = {name: trial.z[name] for name in survey.held}
-            model = program.describe(world), list(survey.latents), program.target(world, held)
+            held = {name: trial.z[name] for name in structure.nuts_sites}
+            model = program.describe(world), list(structure.latents), program.target(world, held)
             run = seed, plan, settings.extends_itself, states, trial
             folder = run_folder(checkpoint, (model, run))
         fixed = {}
-        if "cluster" not in survey.latents:
+        if "cluster" not in structure.latents:
             fixed["cluster"] = trial.walk.labels
         return methods.run_mcmc(sampler, states, world, settings, plan, seed, folder, fixed)

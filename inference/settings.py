@@ -4,8 +4,8 @@ from math import ceil, prod
 from typing import NamedTuple
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.inference.chains import Round
-from hierarchy_ppl.inference.survey import Survey
+from hierarchy_ppl.inference.mcmc.chains import Round
+from hierarchy_ppl.inference.tracing.structure import ModelStructure
 
 METHODS = ("auto", "mcmc", "exact", "paper")
 MAX_STATES = 500_000
@@ -45,9 +45,9 @@ class Settings(NamedTuple):
     def extends_itself(self) -> bool:
         return self.warmup is None and self.draws is None and self.thinning is None
 
-    def first_round(self, survey: Survey) -> Round:
+    def first_round(self, structure: ModelStructure) -> Round:
         per_draw = self.chains * sum(
-            prod(like.shape) * like.dtype.itemsize for like in survey.latents.values()
+            prod(like.shape) * like.dtype.itemsize for like in structure.latents.values()
         )
         usual = min(max(_USUAL_BYTES // max(per_draw, 1), _FEWEST_DRAWS), _USUAL_DRAWS)
         draws = int(self.draws or usual)

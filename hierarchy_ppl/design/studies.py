@@ -15,7 +15,7 @@ from hierarchy_ppl.design.effects import SIZES
 from hierarchy_ppl.design.entrants import Entrant, as_list
 from hierarchy_ppl.design.power import POWER, SIGNIFICANCE, binomial_power, check_power, sizes_for
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.inference.lookup import BUILT_IN
+from hierarchy_ppl.inference.tracing.lookup import BUILT_IN
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.reproduction.behaviour import PUBLISHED
 from hierarchy_ppl.reproduction.experiments import TEST_TASK

@@ -19,9 +19,9 @@ from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
 from hierarchy_ppl.fitting.particle_learner import ParticleLearner
 from hierarchy_ppl.fitting.theory_learner import TheoryLearner
 from hierarchy_ppl.inference.exact import estimated_seconds
-from hierarchy_ppl.inference.lookup import BUILT_IN, check_parameters, load_model
 from hierarchy_ppl.inference.moves.target import Target
-from hierarchy_ppl.inference.program import closed_target
+from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, check_parameters, load_model
+from hierarchy_ppl.inference.tracing.program import closed_target
 from hierarchy_ppl.models import choice
 from hierarchy_ppl.rivals import Theory, load_theory, theory_names
 from hierarchy_ppl.user_files import blaming

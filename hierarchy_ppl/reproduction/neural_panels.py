@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from hierarchy_ppl import neural
-from hierarchy_ppl.inference.chains import derive_seed
+from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.reproduction.published import world_named
 from hierarchy_ppl.reproduction.results import Drawing, StudyResult, judged

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.inference.active import probe
-from hierarchy_ppl.inference.chains import derive_seed
+from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.planning import Hierarchy, first_step_probabilities
 from hierarchy_ppl.rivals import Theory

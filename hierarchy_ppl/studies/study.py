@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.inference.chains import derive_seed
+from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.rivals.theory import require_number
 from hierarchy_ppl.studies.conditions import Condition, answers_of

@@ -10,7 +10,7 @@ from hierarchy_ppl.inference.exact.cost import too_many_partitions
 from hierarchy_ppl.inference.exact.reward_term import RewardTerm
 from hierarchy_ppl.inference.exact.search import log_totals, partitions_above
 from hierarchy_ppl.inference.exact.task_term import TaskTerm
-from hierarchy_ppl.inference.exact.topology import Partitions, topology_of
+from hierarchy_ppl.inference.exact.topology import WeighedPartitions, topology_of
 from hierarchy_ppl.inference.moves.target import Array, Target
 
 _MOST_UNSEARCHED = 5e-8
@@ -78,7 +78,7 @@ class Enumeration:
     def _graph_means(self) -> tuple[Array, Array]:
         return self._topology.graph.means(self.labels, self.probabilities)
 
-    def _with_data(self, partitions: Partitions) -> Array:
+    def _with_data(self, partitions: WeighedPartitions) -> Array:
         labels, log_weights, _ = partitions
         log_weights = log_weights + self._tasks.log_likelihoods(labels)
         return log_weights + self._rewards.log_likelihoods(labels)

@@ -14,7 +14,7 @@ from hierarchy_ppl.inference.exact.subsets import broken_pairs, subset_sizes
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, P_TASK, Array, Target
 
 
-class Partitions(NamedTuple):
+class WeighedPartitions(NamedTuple):
     """Partitions of a graph, weighed without tasks or rewards."""
 
     labels: Array  # (partitions, states) int8, in order of first appearance
@@ -22,7 +22,7 @@ class Partitions(NamedTuple):
     num_clusters: Array  # (partitions,)
 
 
-class Topology:
+class GraphPartitions:
     """The partitions with at most `most_broken` broken pairs, and the means to weigh others."""
 
     def __init__(self, target: Target, most_broken: int) -> None:
@@ -42,10 +42,12 @@ class Topology:
         self.graph = GraphTerm(target)
         self.partitions = self.weigh(labels)
 
-    def weigh(self, labels: Array) -> Partitions:
+    def weigh(self, labels: Array) -> WeighedPartitions:
         num_clusters = labels.max(axis=1) + 1
         log_weights = self._count_weights[num_clusters] + sum_over_clusters(labels, self._scores)
-        return Partitions(labels, log_weights + self.graph.log_likelihoods(labels), num_clusters)
+        return WeighedPartitions(
+            labels, log_weights + self.graph.log_likelihoods(labels), num_clusters
+        )
 
     def ceilings(self) -> tuple[float, Array]:
         """A constant and a score for each cluster, whose sum no log weight exceeds."""
@@ -75,17 +77,17 @@ class _ByValue:
 
 
 @lru_cache(maxsize=4)
-def _cached(key: _ByValue, most_broken: int) -> Topology:
-    return Topology(key.target, most_broken)
+def _cached(key: _ByValue, most_broken: int) -> GraphPartitions:
+    return GraphPartitions(key.target, most_broken)
 
 
-def topology_of(target: Target, most_broken: int | None = None) -> Topology:
+def topology_of(target: Target, most_broken: int | None = None) -> GraphPartitions:
     if most_broken is None:
         most_broken = usual_budget(target)
     return _cached(_ByValue(target), require_count("most_broken", most_broken, least=0))
 
 
-def topology_partitions(target: Target, most_broken: int | None = None) -> Partitions:
+def topology_partitions(target: Target, most_broken: int | None = None) -> WeighedPartitions:
     """The partitions of a target's graph, weighed without its tasks or rewards.
 
     Parameters
@@ -99,4 +101,4 @@ def topology_partitions(target: Target, most_broken: int | None = None) -> Parti
         `enumerate_posterior` checks for that.
     """
     labels, log_weights, num_clusters = topology_of(target, most_broken).partitions
-    return Partitions(labels.copy(), log_weights.copy(), num_clusters.astype(np.int64))
+    return WeighedPartitions(labels.copy(), log_weights.copy(), num_clusters.astype(np.int64))

@@ -12,7 +12,7 @@ from hierarchy_ppl.inference.moves.scores import penalty_score, whole_score
 from hierarchy_ppl.inference.moves.target import Array
 
 
-class Atlas(NamedTuple):
+class LeapTable(NamedTuple):
     """Distinct partitions in the order of their keys, with the chances of proposing them."""
 
     labels: Array  # (partitions, states), in order of first appearance
@@ -23,28 +23,28 @@ class Atlas(NamedTuple):
 
 
 @inner
-def leap(chain: Chain, atlas: Atlas) -> None:
-    """From a partition in the atlas, propose another. The densities are carried along."""
-    if len(atlas.keys) < 2:
+def leap(chain: Chain, leaps: LeapTable) -> None:
+    """From a partition in the leaps, propose another. The densities are carried along."""
+    if len(leaps.keys) < 2:
         return
     labels, key = chain.lists[MOVERS], 0.0
     read_labels(chain, labels)
     for state in range(len(chain.states)):
-        key += labels[state] * atlas.salts[state]
-    here = _find(atlas.keys, key)
+        key += labels[state] * leaps.salts[state]
+    here = _find(leaps.keys, key)
     for state in range(len(chain.states)):
-        if labels[state] != atlas.labels[here, state]:
+        if labels[state] != leaps.labels[here, state]:
             return
-    there = _find(atlas.cumulative, np.random.random())
+    there = _find(leaps.cumulative, np.random.random())
     if there == here:
         return
-    hastings = atlas.log_chances[here] - atlas.log_chances[there]
+    hastings = leaps.log_chances[here] - leaps.log_chances[there]
     margin = hastings + np.random.standard_exponential()
     margin += standardise(chain) - whole_score(chain) - penalty_score(chain)
-    set_partition(chain, atlas.labels[there])
+    set_partition(chain, leaps.labels[there])
     margin += carry_over(chain)
     if not margin + whole_score(chain) + penalty_score(chain) > 0:
-        set_partition(chain, atlas.labels[here])
+        set_partition(chain, leaps.labels[here])
         restore(chain)
 
 

@@ -9,7 +9,7 @@ from hierarchy_ppl.compiled import compiled, inner
 from hierarchy_ppl.inference.moves.build import build_chain, read_state
 from hierarchy_ppl.inference.moves.chain import BIAS, Chain
 from hierarchy_ppl.inference.moves.densities import slice_density
-from hierarchy_ppl.inference.moves.leap import Atlas, leap
+from hierarchy_ppl.inference.moves.leap import LeapTable, leap
 from hierarchy_ppl.inference.moves.patch import move_patch
 from hierarchy_ppl.inference.moves.scores import (
     bias_score,
@@ -24,7 +24,7 @@ from hierarchy_ppl.inference.moves.target import Array, Target
 _BIAS_STEP = 1 / 16  # for each unit of temperature
 
 
-class Schedule(NamedTuple):
+class MoveCounts(NamedTuple):
     """The moves in one sweep. Exactness needs it to be fixed before the draws that are kept."""
 
     scans: int = 0  # Gibbs passes over all states: 0 or 1
@@ -43,7 +43,7 @@ class Draws(NamedTuple):
 
 
 @inner
-def _sweep(chain: Chain, schedule: Schedule, atlas: Atlas) -> None:
+def _sweep(chain: Chain, schedule: MoveCounts, leaps: LeapTable) -> None:
     """Run the schedule forwards or backwards, at random, which makes the whole reversible."""
     scans_end = len(chain.states) * schedule.scans
     jumps_end = scans_end + 4 + schedule.jumps
@@ -65,14 +65,14 @@ def _sweep(chain: Chain, schedule: Schedule, atlas: Atlas) -> None:
         elif index < length - 1:
             split_merge(chain, schedule.far_share, np.random.random() < schedule.joint_share)
         else:
-            leap(chain, atlas)
+            leap(chain, leaps)
 
 
 @compiled
 def run_sweeps(
     target: Target,
-    schedule: Schedule,
-    atlas: Atlas,
+    schedule: MoveCounts,
+    leaps: LeapTable,
     seed: int,
     labels: Array,
     logits: Array,
@@ -101,7 +101,7 @@ def run_sweeps(
     for draw in range(len(drawn.labels)):
         counted = 0
         while counted < thinning:
-            _sweep(chain, schedule, atlas)
+            _sweep(chain, schedule, leaps)
             made += 1
             step = coarseness(totals, totals.inside_pairs)
             if is_learning:

@@ -9,15 +9,15 @@ import numpy as np
 from scipy.special import logsumexp
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
-from hierarchy_ppl.inference import walks
-from hierarchy_ppl.inference.block import NO_STATE
-from hierarchy_ppl.inference.chains import derive_seed, on_all_cores
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
+from hierarchy_ppl.inference.mcmc import advance
+from hierarchy_ppl.inference.mcmc.block import NO_STATE
+from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
+from hierarchy_ppl.inference.mcmc.starts import relabel
+from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.sweep import Draws
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.sums import pieces_of
-from hierarchy_ppl.inference.starts import relabel
-from hierarchy_ppl.inference.warm_up import warm_up
 from hierarchy_ppl.posterior.partitions import distinct_rows
 
 MAX_STATES = 10_000
@@ -67,7 +67,7 @@ def mcmc_sample(target: Target, count: int, seed: int) -> Sample:
         thinning *= 4
         if rhat <= _MOST_RHAT or 4 * sweeps * sweep_work > _MOST_WORK:
             break
-    if not walks.is_possible(target, labels[0, 0]):
+    if not advance.is_possible(target, labels[0, 0]):
         raise ModelError(NO_STATE)
     if rhat > _MOST_RHAT:
         message = (
@@ -87,18 +87,18 @@ def _run_chains(target: Target, draws: int, thinning: int, seed: int) -> tuple[l
                 own = derive_seed(seed, chain, tenth)
                 walk = warm_up(target, walk, own, stretch, tenth / 10)
         wanted = 0 if stop.is_set() else draws
-        return walks.draw(target, walk, derive_seed(seed, chain, 10), wanted, thinning)[1:]
+        return advance.draw(target, walk, derive_seed(seed, chain, 10), wanted, thinning)[1:]
 
     runs, sweeps = zip(*on_all_cores(run_chain, CHAINS), strict=True)
     names = ("labels", "logits", "log_density")
     return [np.stack([getattr(run, name) for run in runs]) for name in names], sum(sweeps)
 
 
-def _start(target: Target, seed: int) -> walks.Walk:
+def _start(target: Target, seed: int) -> advance.Walk:
     """The moves are slow to mend a cluster in pieces where there are few edges, so cut it up."""
-    walk = walks.start(target, seed, _LANDMARKS)
+    walk = advance.start(target, seed, _LANDMARKS)
     mended = relabel(pieces_of(target, walk.labels[None])[0])
-    is_better = target.penalty > 0 and walks.is_possible(target, mended)
+    is_better = target.penalty > 0 and advance.is_possible(target, mended)
     return walk._replace(labels=mended) if is_better else walk
 
 
@@ -116,7 +116,7 @@ def move(
     """Move each particle, in place, by MCMC that leaves the target's posterior as it is."""
     if not sweeps:
         return
-    tuned = walks.blank(labels.shape[1])._replace(typical_clusters=labels.max(axis=1).mean() + 1)
+    tuned = advance.blank(labels.shape[1])._replace(typical_clusters=labels.max(axis=1).mean() + 1)
     seeds = rng.integers(2**32, size=len(labels)).tolist()
     # Threads pay only where a particle's sweeps outlast the Python around them.
     threads = CHAINS if sweeps * (labels.shape[1] + len(target.pairs)) > _THREADED_WORK else 1
@@ -126,7 +126,7 @@ def move(
             if stop.is_set():
                 return
             walk = tuned._replace(labels=labels[row], logits=logits[row])
-            walk = walks.draw(target, walk, seeds[row], 1, sweeps)[0]
+            walk = advance.draw(target, walk, seeds[row], 1, sweeps)[0]
             labels[row], logits[row] = walk.labels, walk.logits
 
     on_all_cores(move_some, threads)

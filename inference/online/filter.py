@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.inference.lookup import ModelLike
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online import revisions
 from hierarchy_ppl.inference.online.draws import require_room
 from hierarchy_ppl.inference.online.history import History, Observation
 from hierarchy_ppl.inference.online.particles import Resampled, Update, too_far
 from hierarchy_ppl.inference.online.unresampled import Unresampled
+from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.posterior.partitions import Partitions, distinct_rows
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import MAX_UNOBSERVED_STATES, World

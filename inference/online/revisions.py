@@ -9,9 +9,9 @@ import networkx as nx
 import numpy as np
 
 from hierarchy_ppl.errors import InputWarning, ModelError
-from hierarchy_ppl.inference.lookup import BUILT_IN, ModelLike, load_model
 from hierarchy_ppl.inference.moves.target import Array, Target
-from hierarchy_ppl.inference.program import closed_target
+from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike, load_model
+from hierarchy_ppl.inference.tracing.program import closed_target
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 

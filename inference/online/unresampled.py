@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import log_softmax
 
 from hierarchy_ppl.errors import require_count
+from hierarchy_ppl.inference.mcmc.starts import prior_partition
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.draws import Recapture, move
 from hierarchy_ppl.inference.online.history import ALL_PAIRS_UP_TO
 from hierarchy_ppl.inference.online.particles import Stages, Update
 from hierarchy_ppl.inference.online.scores import Nodes
-from hierarchy_ppl.inference.starts import prior_partition
 
 
 class Unresampled:

@@ -5,11 +5,11 @@ from typing import Any
 
 from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves.target import ADJACENT_LINKS, P_TASK, Array, P, Q
-from hierarchy_ppl.inference.paper.state import EDGE, Chain
+from hierarchy_ppl.inference.paper.state import EDGE, PaperChain
 
 
 @inner
-def edge_logs(chain: Chain) -> tuple[float, float, float, float]:
+def edge_logs(chain: PaperChain) -> tuple[float, float, float, float]:
     """The log probabilities of an edge and a gap inside a cluster, then of both across."""
     if not chain.totals[0].has_edges:
         return 0.0, 0.0, 0.0, 0.0
@@ -19,7 +19,7 @@ def edge_logs(chain: Chain) -> tuple[float, float, float, float]:
 
 
 @inner
-def across_density(chain: Chain) -> float:
+def across_density(chain: PaperChain) -> float:
     if not chain.totals[0].has_edges:
         return 1.0
     return chain.densities[P].value * chain.densities[Q].value
@@ -34,7 +34,7 @@ def bridge_weight(link_rule: int, contact: Any, possible_pairs: int, across: flo
 
 
 @inner
-def starts_score(chain: Chain, size: int, starts: int) -> float:
+def starts_score(chain: PaperChain, size: int, starts: int) -> float:
     """The normaliser of the tasks that start in a cluster."""
     if starts == 0:
         return 0.0

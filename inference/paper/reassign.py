@@ -23,11 +23,11 @@ from hierarchy_ppl.inference.paper.likelihood import (
     pairs_joined,
     starts_score,
 )
-from hierarchy_ppl.inference.paper.state import EDGE, TASK, Chain
+from hierarchy_ppl.inference.paper.state import EDGE, TASK, PaperChain
 
 
 @inner
-def reassign(chain: Chain, state: int, edge_gain: float, gap_gain: float) -> None:
+def reassign(chain: PaperChain, state: int, edge_gain: float, gap_gain: float) -> None:
     """The gains are the log odds of an edge, and of a gap, inside a cluster against across."""
     totals, member = chain.totals[0], chain.states[state]
     source, target = member.cluster, _propose(chain, member.cluster)
@@ -72,7 +72,7 @@ def reassign(chain: Chain, state: int, edge_gain: float, gap_gain: float) -> Non
 
 
 @inner
-def _propose(chain: Chain, source: int) -> int:
+def _propose(chain: PaperChain, source: int) -> int:
     """A label from the prior given the other states. An unused one stands for a new cluster."""
     clusters, count = chain.clusters, chain.totals[0].num_clusters
     total = 0.0
@@ -90,17 +90,17 @@ def _propose(chain: Chain, source: int) -> int:
 
 
 @inner
-def draw_theta(chain: Chain) -> float:
+def draw_theta(chain: PaperChain) -> float:
     return chain.totals[0].theta_mean + chain.totals[0].theta_sd * np.random.standard_normal()
 
 
 @inner
-def draw_link(chain: Chain) -> bool:
+def draw_link(chain: PaperChain) -> bool:
     return np.random.random() < chain.densities[P_HIGH].value
 
 
 @inner
-def _furnish(chain: Chain, label: int) -> None:
+def _furnish(chain: PaperChain, label: int) -> None:
     """Open the first unused label."""
     totals = chain.totals[0]
     chain.clusters[label].theta = draw_theta(chain)
@@ -111,7 +111,7 @@ def _furnish(chain: Chain, label: int) -> None:
 
 
 @inner
-def _close(chain: Chain, label: int) -> None:
+def _close(chain: PaperChain, label: int) -> None:
     clusters, totals = chain.clusters, chain.totals[0]
     totals.num_clusters -= 1
     place, last = clusters[label].place, clusters[totals.num_clusters].roster
@@ -120,7 +120,7 @@ def _close(chain: Chain, label: int) -> None:
 
 
 @inner
-def _changes(chain: Chain, state: int, target: int) -> tuple[int, int, int, bool]:
+def _changes(chain: PaperChain, state: int, target: int) -> tuple[int, int, int, bool]:
     """What a move adds to the inside edges, inside gaps and crossing tasks, and if it touches."""
     member = chain.states[state]
     gaps = chain.clusters[target].size - (chain.clusters[member.cluster].size - 1)
@@ -140,7 +140,7 @@ def _changes(chain: Chain, state: int, target: int) -> tuple[int, int, int, bool
 
 
 @inner
-def _transfer(chain: Chain, state: int, target: int) -> None:
+def _transfer(chain: PaperChain, state: int, target: int) -> None:
     member, is_adjacent = chain.states[state], chain.totals[0].link_rule == ADJACENT_LINKS
     for label, change in ((member.cluster, -1), (target, 1)):
         chain.clusters[label].size += change
@@ -161,7 +161,7 @@ def _transfer(chain: Chain, state: int, target: int) -> None:
 
 
 @inner
-def _clusters_score(chain: Chain, source: int, target: int) -> float:
+def _clusters_score(chain: PaperChain, source: int, target: int) -> float:
     """The tasks that start in two clusters, and their bridges. An empty cluster has neither."""
     clusters, totals, across = chain.clusters, chain.totals[0], across_density(chain)
     p_high = chain.densities[P_HIGH]

@@ -11,9 +11,9 @@ from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
 from hierarchy_ppl.inference.paper.likelihood import edge_logs
+from hierarchy_ppl.inference.paper.metropolis import flip_links, walk_density, walk_rewards
 from hierarchy_ppl.inference.paper.reassign import draw_theta, reassign
-from hierarchy_ppl.inference.paper.state import Chain, start_chain
-from hierarchy_ppl.inference.paper.walks import flip_links, walk_density, walk_rewards
+from hierarchy_ppl.inference.paper.state import PaperChain, start_chain
 
 MAX_STATES = 2_000  # the links are a dense matrix, as in the paper
 _MAX_BYTES = 2_000_000_000
@@ -82,7 +82,7 @@ def _require_feasible(target: Target, draws: int) -> None:
 
 @compiled
 def run_segment(
-    chain: Chain, pairs: Array, seed: int, first: int, last: int, drawn: PaperDraws
+    chain: PaperChain, pairs: Array, seed: int, first: int, last: int, drawn: PaperDraws
 ) -> None:
     """Make the sweeps numbered from `first` to before `last`. Those below 0 are the warm-up."""
     np.random.seed(seed)
@@ -99,7 +99,7 @@ def run_segment(
 
 
 @inner
-def _record(chain: Chain, pairs: Array, drawn: PaperDraws, draw: int) -> None:
+def _record(chain: PaperChain, pairs: Array, drawn: PaperDraws, draw: int) -> None:
     states, clusters, totals = chain.states, chain.clusters, chain.totals[0]
     for place in range(totals.num_clusters):
         clusters[clusters[place].roster].renamed = -1

@@ -38,7 +38,7 @@ TOTALS = _record(
 )
 
 
-class Chain(NamedTuple):
+class PaperChain(NamedTuple):
     states: Array
     neighbours: Array  # each state's edges, then its hidden pairs and tasks
     clusters: Array
@@ -48,7 +48,7 @@ class Chain(NamedTuple):
     growth: Array  # (2, states): prior weight of joining a cluster of n, and of opening beside K
 
 
-def start_chain(target: Target, rng: np.random.Generator) -> Chain:
+def start_chain(target: Target, rng: np.random.Generator) -> PaperChain:
     """A draw from the prior, less the links that no edge or hidden pair could bridge."""
     num_states, tasks = len(target.reward_means), np.reshape(target.tasks, (-1, 3))
     growth = np.exp([np.diff(target.size_weights), np.diff(target.count_weights)])
@@ -75,7 +75,7 @@ def start_chain(target: Target, rng: np.random.Generator) -> Chain:
     densities = _draw_densities(target, rng)
     contacts = _draw_contacts(target, labels, densities["value"][P_HIGH], rng)
     totals = _count(target, labels, tasks)
-    return Chain(states, neighbours, clusters, contacts, densities, totals, growth)
+    return PaperChain(states, neighbours, clusters, contacts, densities, totals, growth)
 
 
 def _seat(growth: Array, rng: np.random.Generator) -> Array:

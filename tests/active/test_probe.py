@@ -15,7 +15,7 @@ import hierarchy_ppl as hp
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.inference import active, probe
 from hierarchy_ppl.inference.online import draws
-from hierarchy_ppl.inference.program import closed_target
+from hierarchy_ppl.inference.tracing.program import closed_target
 from hierarchy_ppl.models import block_model, tomov
 
 # An edge on either of the first two pairs would lift a penalty.

@@ -16,7 +16,7 @@ from hierarchy_ppl.inference.exact import (
     topology_partitions,
 )
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, NO_LINKS
-from hierarchy_ppl.inference.program import closed_target
+from hierarchy_ppl.inference.tracing.program import closed_target
 from hierarchy_ppl.worlds import builtin
 
 

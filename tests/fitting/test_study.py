@@ -17,7 +17,7 @@ from hierarchy_ppl import plots
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.fitting import load_fit
 from hierarchy_ppl.inference.exact import enumerate_posterior
-from hierarchy_ppl.inference.program import closed_target
+from hierarchy_ppl.inference.tracing.program import closed_target
 from hierarchy_ppl.posterior import arviz_versions
 from hierarchy_ppl.readers import read_trials, write_trials
 

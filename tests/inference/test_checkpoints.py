@@ -6,7 +6,7 @@ import pytest
 import hierarchy_ppl as hp
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.errors import InputWarning
-from hierarchy_ppl.inference import chains, checkpoint
+from hierarchy_ppl.inference.mcmc import chains, checkpoint
 
 RING = hp.load_world("subway10")
 SHORT = {"method": "mcmc", "chains": 1, "warmup": 20, "draws": 60}

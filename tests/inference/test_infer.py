@@ -9,9 +9,9 @@ from monte_carlo import MOST_ERRORS, errors, label_free
 
 import hierarchy_ppl as hp
 from hierarchy_ppl import distributions as hd
-from hierarchy_ppl.inference import chains, checkpoint, samplers
-from hierarchy_ppl.inference.lookup import load_model
-from hierarchy_ppl.inference.program import Program
+from hierarchy_ppl.inference.mcmc import chains, checkpoint, samplers
+from hierarchy_ppl.inference.tracing.lookup import load_model
+from hierarchy_ppl.inference.tracing.program import Program
 from hierarchy_ppl.models import tomov
 
 RING = hp.load_world("subway10")

@@ -8,10 +8,10 @@ from numpyro.infer import Predictive
 from scipy.special import expit, logit
 
 import hierarchy_ppl as hp
-from hierarchy_ppl.inference import walks
-from hierarchy_ppl.inference.conditionals import complete
+from hierarchy_ppl.inference.mcmc import advance
+from hierarchy_ppl.inference.mcmc.conditionals import complete
 from hierarchy_ppl.inference.moves.target import DENSITIES
-from hierarchy_ppl.inference.program import closed_target
+from hierarchy_ppl.inference.tracing.program import closed_target
 from hierarchy_ppl.models import tomov
 
 SIZE, WORLDS = 6, 9_000
@@ -59,8 +59,8 @@ def worst_drift(generated, parameters):
             reward_means=data["rewards"][:, 0].copy(),
         )
         densities = np.array([data[name] for name in DENSITIES])
-        walk = walks.blank(SIZE)._replace(labels=data["cluster"], logits=logit(densities))
-        walk = walks.draw(target, walk, index, 1, 10)[0]
+        walk = advance.blank(SIZE)._replace(labels=data["cluster"], logits=logit(densities))
+        walk = advance.draw(target, walk, index, 1, 10)[0]
         _, bridges, theta, mu = complete(target, index, walk.labels[None], walk.logits[None])
         before = data["cluster"], densities, data["bridges"], data["theta"], data["mu"]
         after = walk.labels, expit(walk.logits), bridges[0], theta[0], mu[0]

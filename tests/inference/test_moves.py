@@ -11,15 +11,15 @@ from monte_carlo import MOST_ERRORS, errors, label_free
 from scipy.special import expit
 from small_targets import plain_target, random_target
 
-from hierarchy_ppl.inference import walks
-from hierarchy_ppl.inference.conditionals import complete
 from hierarchy_ppl.inference.exact import enumerate_posterior
-from hierarchy_ppl.inference.landmarks import Landmarks, atlas_of
+from hierarchy_ppl.inference.mcmc import advance
+from hierarchy_ppl.inference.mcmc.conditionals import complete
+from hierarchy_ppl.inference.mcmc.landmarks import Landmarks, leap_table
+from hierarchy_ppl.inference.mcmc.starts import prior_partition
+from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves import leap, patch, single_state, split_merge
 from hierarchy_ppl.inference.moves.build import build_chain, read_state
-from hierarchy_ppl.inference.moves.sweep import Schedule
-from hierarchy_ppl.inference.starts import prior_partition
-from hierarchy_ppl.inference.warm_up import warm_up
+from hierarchy_ppl.inference.moves.sweep import MoveCounts
 
 # A loop with a chord, a dead-end branch, a hidden pair, tasks and rewards.
 EDGES = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (1, 3), (4, 5), (5, 6)]
@@ -33,15 +33,15 @@ WORLD = plain_target(
 )
 LOOSE = WORLD._replace(penalty=0.4)
 SCHEDULES = {
-    "gibbs": Schedule(scans=1),
-    "jump": Schedule(jumps=8),
-    "patch": Schedule(patches=20),
-    "joint patch": Schedule(patches=20, joint_share=1.0),
-    "near split-merge": Schedule(split_merges=4),
-    "far split-merge": Schedule(split_merges=4, far_share=1.0),
-    "joint split-merge": Schedule(split_merges=4, far_share=0.3, joint_share=1.0),
-    "short block": Schedule(1, 2, 4, 3, 0.2, 0.5, random_moves=5),
-    "leap": Schedule(),
+    "gibbs": MoveCounts(scans=1),
+    "jump": MoveCounts(jumps=8),
+    "patch": MoveCounts(patches=20),
+    "joint patch": MoveCounts(patches=20, joint_share=1.0),
+    "near split-merge": MoveCounts(split_merges=4),
+    "far split-merge": MoveCounts(split_merges=4, far_share=1.0),
+    "joint split-merge": MoveCounts(split_merges=4, far_share=0.3, joint_share=1.0),
+    "short block": MoveCounts(1, 2, 4, 3, 0.2, 0.5, random_moves=5),
+    "leap": MoveCounts(),
 }
 
 
@@ -51,12 +51,10 @@ def landmarks_of(exact, count=40):
     return Landmarks(exact.labels[:count].astype(np.int32), heights)
 
 
-def drift(target, exact, advance, count):
+def drift(target, exact, move, count):
     """Start from independent exact draws, and measure how far the moves take their means."""
     labels, logits = exact.draw(count, np.random.default_rng(1))
-    moved = [
-        advance(index, labels[index].astype(np.int32), logits[index]) for index in range(count)
-    ]
+    moved = [move(index, labels[index].astype(np.int32), logits[index]) for index in range(count)]
     after, after_logits = map(np.array, zip(*moved, strict=True))
     assert (after != labels).any(axis=1).mean() > 0.2, "the move hardly moved"
     truth = np.append(exact.probabilities @ label_free(exact.labels), exact.density_means)
@@ -66,15 +64,15 @@ def drift(target, exact, advance, count):
 @pytest.mark.parametrize("target", [WORLD, LOOSE], ids=["connected", "low penalty"])
 @pytest.mark.parametrize("move", SCHEDULES)
 def test_each_move_keeps_the_posterior(move, target):
-    exact, blank = enumerate_posterior(target), walks.blank(7)
+    exact, blank = enumerate_posterior(target), advance.blank(7)
     if move == "leap":
         blank = blank._replace(landmarks=landmarks_of(exact))
 
-    def advance(seed, labels, logits):
+    def moved(seed, labels, logits):
         walk = blank._replace(labels=labels, logits=logits)
-        return walks.run(target, walk, SCHEDULES[move], seed, 1, 12)[0][:2]
+        return advance.run(target, walk, SCHEDULES[move], seed, 1, 12)[0][:2]
 
-    assert drift(target, exact, advance, 4_500) < MOST_ERRORS
+    assert drift(target, exact, moved, 4_500) < MOST_ERRORS
 
 
 def mutant(module, name, right, wrong):
@@ -97,8 +95,8 @@ def mutant(module, name, right, wrong):
 )
 def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
     exact, move = enumerate_posterior(WORLD), mutant(module, name, right, wrong)
-    atlas = atlas_of(landmarks_of(exact), np.zeros(8))
-    arguments = {"jump": (), "split_merge": (0.2, False), "move_patch": (0.0,), "leap": (atlas,)}
+    leaps = leap_table(landmarks_of(exact), np.zeros(8))
+    arguments = {"jump": (), "split_merge": (0.2, False), "move_patch": (0.0,), "leap": (leaps,)}
 
     @numba.njit
     def repeat(chain, seed, labels, logits, arguments):
@@ -107,20 +105,20 @@ def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
             move(chain, *arguments)
         read_state(chain, labels, logits)
 
-    def advance(seed, labels, logits):
+    def moved(seed, labels, logits):
         logits = logits.copy()
         repeat(build_chain(WORLD, labels, logits), seed, labels, logits, arguments[name])
         return labels, logits
 
-    assert drift(WORLD, exact, advance, 4_500) > MOST_ERRORS
+    assert drift(WORLD, exact, moved, 4_500) > MOST_ERRORS
 
 
 @pytest.mark.slow
 def test_a_rough_bias_changes_nothing():
     exact = enumerate_posterior(WORLD)
     bias = -np.array([0.0, 2.5, 0.3, 1.0, 3.0, 0.0, 2.0, 0.5])
-    walk = walks.blank(7)._replace(bias=bias, landmarks=landmarks_of(exact))
-    _, drawn, made = walks.draw(WORLD, walk, 0, 30_000, 1)
+    walk = advance.blank(7)._replace(bias=bias, landmarks=landmarks_of(exact))
+    _, drawn, made = advance.draw(WORLD, walk, 0, 30_000, 1)
     assert made > 45_000
     truth = exact.probabilities @ label_free(exact.labels)
     assert errors(label_free(drawn.labels), truth).max() < MOST_ERRORS
@@ -130,10 +128,10 @@ def test_a_rough_bias_changes_nothing():
 def test_any_small_world_matches_enumeration(seed):
     rng = np.random.default_rng(seed)
     target = random_target(rng, int(rng.integers(1, 8)))
-    exact, walk = enumerate_posterior(target), walks.start(target, seed, 100)
+    exact, walk = enumerate_posterior(target), advance.start(target, seed, 100)
     for tenth in range(10):
         walk = warm_up(target, walk, 10 * seed + tenth, 100, tenth / 10)
-    drawn = walks.draw(target, walk, 1_000 + seed, 12_000, 1)[1]
+    drawn = advance.draw(target, walk, 1_000 + seed, 12_000, 1)[1]
     redrawn = complete(target, seed, drawn.labels, drawn.logits)
     comparisons = [
         (label_free(drawn.labels), exact.probabilities @ label_free(exact.labels)),
@@ -148,11 +146,11 @@ def test_any_small_world_matches_enumeration(seed):
 def test_running_counts_stay_true_on_a_larger_world():
     rng, pairs = np.random.default_rng(0), list(nx.gnm_random_graph(60, 110, seed=0).edges)
     target = plain_target(60, pairs[:90], rng.integers(60, size=(20, 3)), pairs[90:], penalty=0.05)
-    walk, schedule = walks.start(target, 0), Schedule(1, 20, 40, 10, 0.3, 0.5)
+    walk, schedule = advance.start(target, 0), MoveCounts(1, 20, 40, 10, 0.3, 0.5)
     for seed in range(10):
-        walk, drawn, _ = walks.run(target, walk, schedule, seed, 1, 30)
+        walk, drawn, _ = advance.run(target, walk, schedule, seed, 1, 30)
         held = target._replace(priors=np.zeros((4, 2)), densities=expit(walk.logits))
-        recounted = walks.run(held, walk, Schedule(), 0)[1].log_density[0]
+        recounted = advance.run(held, walk, MoveCounts(), 0)[1].log_density[0]
         priors = np.log(expit(walk.logits) * expit(-walk.logits)).sum()
         assert drawn.log_density[0] == pytest.approx(recounted + priors, abs=1e-6)
 

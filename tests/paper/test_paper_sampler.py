@@ -15,8 +15,15 @@ from hierarchy_ppl import InputError, World
 from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.exact import enumerate_posterior
 from hierarchy_ppl.inference.moves.target import ADJACENT_LINKS, IMPOSSIBLE, NO_LINKS, RANDOM_LINKS
-from hierarchy_ppl.inference.paper import MAX_STATES, reassign, run, run_paper_chain, state, walks
-from hierarchy_ppl.inference.program import closed_target
+from hierarchy_ppl.inference.paper import (
+    MAX_STATES,
+    metropolis,
+    reassign,
+    run,
+    run_paper_chain,
+    state,
+)
+from hierarchy_ppl.inference.tracing.program import closed_target
 
 
 def worst_error(target, drawn):
@@ -67,7 +74,7 @@ PAIR = plain_target(2, [(0, 1)], reward_means=np.ones(2), reward_precisions=np.f
     ("module", "name", "broken"),
     [
         (None, None, None),
-        (walks, "mass_inside", lambda value: 1.0),
+        (metropolis, "mass_inside", lambda value: 1.0),
         (reassign, "draw_theta", lambda chain: chain.states[0].mu),
         (reassign, "draw_link", lambda chain: True),
     ],

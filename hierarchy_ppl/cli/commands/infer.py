@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Output:
-    from hierarchy_ppl.inference.checkpoint import Checkpoints
+    from hierarchy_ppl.inference.mcmc.checkpoint import Checkpoints
     from hierarchy_ppl.inference.settings import check_size
     from hierarchy_ppl.worlds.catalogue import states_in_name
 

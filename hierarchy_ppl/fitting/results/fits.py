@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.results import storage
 from hierarchy_ppl.fitting.results.checks import INTERVAL
-from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.posterior import arviz_versions
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.words import counted

@@ -12,7 +12,7 @@ from hierarchy_ppl.inference.paper.likelihood import (
     edge_logs,
     starts_score,
 )
-from hierarchy_ppl.inference.paper.state import Chain
+from hierarchy_ppl.inference.paper.state import PaperChain
 
 _DENSITY_STEP = 0.1
 _FLIP_CHANCE = 0.1
@@ -32,7 +32,7 @@ def mass_inside(value: float) -> float:
 
 
 @inner
-def walk_density(chain: Chain, which: int) -> None:
+def walk_density(chain: PaperChain, which: int) -> None:
     density = chain.densities[which]
     if density.a == 0:
         return
@@ -46,7 +46,7 @@ def walk_density(chain: Chain, which: int) -> None:
 
 
 @inner
-def _density_score(chain: Chain, which: int) -> float:
+def _density_score(chain: PaperChain, which: int) -> float:
     """The terms of the log joint density that hold this density."""
     clusters, totals, density = chain.clusters, chain.totals[0], chain.densities[which]
     hits, misses, score = density.a - 1, density.b - 1, 0.0
@@ -74,7 +74,7 @@ def _density_score(chain: Chain, which: int) -> float:
 
 
 @inner
-def flip_links(chain: Chain) -> None:
+def flip_links(chain: PaperChain) -> None:
     clusters, contacts, totals = chain.clusters, chain.contacts, chain.totals[0]
     p_high, across = chain.densities[P_HIGH], across_density(chain)
     for place in range(totals.num_clusters if totals.link_rule == RANDOM_LINKS else 0):
@@ -91,7 +91,7 @@ def flip_links(chain: Chain) -> None:
 
 
 @inner
-def walk_rewards(chain: Chain) -> None:
+def walk_rewards(chain: PaperChain) -> None:
     """Theta, then mu. The conditional of each is normal, which gives the ratio."""
     states, clusters, totals = chain.states, chain.clusters, chain.totals[0]
     mu_precision, theta_precision = 1 / totals.mu_sd**2, 1 / totals.theta_sd**2

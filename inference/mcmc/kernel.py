@@ -11,10 +11,10 @@ from numpyro.infer.mcmc import MCMCKernel
 from numpyro.util import is_prng_key
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.inference import terms
-from hierarchy_ppl.inference.lookup import ModelFunction
-from hierarchy_ppl.inference.survey import survey_model
-from hierarchy_ppl.inference.transition import HierarchyState, Transition
+from hierarchy_ppl.inference.mcmc.transition import HierarchyState, Transition
+from hierarchy_ppl.inference.tracing import terms
+from hierarchy_ppl.inference.tracing.lookup import ModelFunction
+from hierarchy_ppl.inference.tracing.structure import find_structure
 from hierarchy_ppl.worlds.world import World
 
 
@@ -120,7 +120,7 @@ class _Run:
     ) -> None:
         self.kwargs = kwargs
         model, world = partial(function, *args, **kwargs), _find_world(args, kwargs)
-        self.transition = Transition(survey_model(model, world), num_warmup, stops_if_lost=True)
+        self.transition = Transition(find_structure(model, world), num_warmup, stops_if_lost=True)
         self.start = jax.jit(lambda key, given: self.transition.start(key, model, world, given))
 
 

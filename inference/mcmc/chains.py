@@ -10,8 +10,8 @@ import joblib
 import numpy as np
 from tqdm.auto import tqdm
 
-from hierarchy_ppl.inference.checkpoint import Journal, Record
-from hierarchy_ppl.inference.samplers import Sampler
+from hierarchy_ppl.inference.mcmc.checkpoint import Journal, Record
+from hierarchy_ppl.inference.mcmc.samplers import Sampler
 
 Result = TypeVar("Result")
 

@@ -10,7 +10,6 @@ from scipy.ndimage import distance_transform_cdt
 
 from hierarchy_ppl.distributions import ChineseRestaurant
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.inference import terms
 from hierarchy_ppl.inference.moves.target import (
     ADJACENT_LINKS,
     DENSITIES,
@@ -19,38 +18,41 @@ from hierarchy_ppl.inference.moves.target import (
     RANDOM_LINKS,
     Target,
 )
-from hierarchy_ppl.inference.survey import Survey
-from hierarchy_ppl.inference.terms import SLOTS, BoundModel, Sites, Values
+from hierarchy_ppl.inference.tracing import terms
+from hierarchy_ppl.inference.tracing.structure import ModelStructure
+from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Sites, Values
 from hierarchy_ppl.worlds.world import World
 
 
-def reference_sites(model: BoundModel, survey: Survey, values: Values) -> Sites:
+def reference_sites(model: BoundModel, structure: ModelStructure, values: Values) -> Sites:
     """A run with the held sites at `values`, and all that a block moves at fixed values.
 
     So nothing that is read from it can depend on the state that a block starts from.
     """
     fixed = {
         name: jnp.full(shape.shape, 0.5 if shape.dtype.kind == "f" else 0, shape.dtype)
-        for name, shape in survey.latents.items()
+        for name, shape in structure.latents.items()
     }
-    return terms.run(model, fixed | {name: values[name] for name in survey.held})
+    return terms.run(model, fixed | {name: values[name] for name in structure.nuts_sites})
 
 
-def read_target(sites: Sites, survey: Survey, world: World) -> Target:
+def read_target(sites: Sites, structure: ModelStructure, world: World) -> Target:
     """The target as JAX values; `finish_target` makes it fit for the moves."""
-    roles, size = survey.roles, world.num_states
+    roles, size = structure.roles, world.num_states
     slots: dict[str, Any] = dict.fromkeys(DENSITIES, 0.5) | {"penalty": 0.0}
     for role in roles.keys() & SLOTS.keys():
         slots |= {slot: getattr(sites[roles[role]]["fn"], slot) for slot in SLOTS[role]}
-    for slot in {slot for role in survey.stand_ins for slot in SLOTS[role]}.intersection(DENSITIES):
+    for slot in {slot for role in structure.dependent_roles for slot in SLOTS[role]}.intersection(
+        DENSITIES
+    ):
         # A stand-in may be any value, but 0 or 1 would rule out states that the model allows.
         slots[slot] = jnp.where((slots[slot] > 0) & (slots[slot] < 1), slots[slot], 0.5)
-    betas = {slot: sites[name]["fn"] for slot, name in survey.free.items()}
+    betas = {slot: sites[name]["fn"] for slot, name in structure.free.items()}
     priors = {slot: (beta.concentration1, beta.concentration0) for slot, beta in betas.items()}
     prior = sites["cluster"]["fn"] if "cluster" in roles else ChineseRestaurant(size)
     counts = jnp.arange(1.0, size + 1)
     tasks = sites[roles["tasks"]]["value"] if "tasks" in roles else np.zeros((0, 3), np.int32)
-    rewards = _read_rewards(sites, survey, size)
+    rewards = _read_rewards(sites, structure, size)
     constant = rewards.pop("log_constant") - jnp.sum(tasks[:, 2] * jnp.log(size))
     link_rule = ADJACENT_LINKS if "adjacent" in roles else RANDOM_LINKS
     return Target(
@@ -64,7 +66,7 @@ def read_target(sites: Sites, survey: Survey, world: World) -> Target:
         has_edges="edges" in roles,
         link_rule=link_rule if "links" in roles else NO_LINKS,
         penalty=slots["penalty"],
-        log_constant=constant + sum(terms.log_prob(sites[name]) for name in survey.constants),
+        log_constant=constant + sum(terms.log_prob(sites[name]) for name in structure.constants),
         **rewards,
     )
 
@@ -77,8 +79,8 @@ def _table(weights: Array, size: int) -> Any:
     return jnp.zeros(size + 1).at[1:].set(weights)
 
 
-def _read_rewards(sites: Sites, survey: Survey, size: int) -> dict[str, Any]:
-    roles = survey.roles
+def _read_rewards(sites: Sites, structure: ModelStructure, size: int) -> dict[str, Any]:
+    roles = structure.roles
     means, precisions, constant = jnp.zeros(size), jnp.zeros(size), jnp.zeros(())
     normal = terms.normal_parameters(sites[roles["theta"]]) if "theta" in roles else None
     theta_mean, theta_sd = normal or (0.0, 1.0)
@@ -90,7 +92,7 @@ def _read_rewards(sites: Sites, survey: Survey, size: int) -> dict[str, Any]:
         precisions = counts / (counts * jnp.square(mu_sd) + variance)
         repeats = jnp.maximum(counts - 1, 0) * jnp.log(2 * jnp.pi * variance)
         constant = -0.5 * jnp.sum(scatter / variance + repeats + jnp.log(jnp.maximum(counts, 1.0)))
-    elif "mu" in roles and "mu" not in survey.redrawn:
+    elif "mu" in roles and "mu" not in structure.redrawn:
         means += jnp.asarray(sites[roles["mu"]]["value"])
         precisions += 1 / jnp.square(mu_sd)
     normalisers = jnp.where(precisions > 0, jnp.log(precisions / (2 * jnp.pi)), 0.0)
@@ -105,9 +107,9 @@ def _read_rewards(sites: Sites, survey: Survey, size: int) -> dict[str, Any]:
     }
 
 
-def requirements(target: Target, survey: Survey) -> dict[str, Any]:
+def requirements(target: Target, structure: ModelStructure) -> dict[str, Any]:
     """Whether each rule on the parameters holds, for NumPy or JAX values alike."""
-    free = np.array([slot in survey.free for slot in DENSITIES])
+    free = np.array([slot in structure.free for slot in DENSITIES])
     priors, densities, size = target.priors[free], target.densities, len(target.reward_means)
     return {
         "The partition prior's weights must be numbers below infinity": (
@@ -127,7 +129,7 @@ def requirements(target: Target, survey: Survey) -> dict[str, Any]:
     }
 
 
-def finish_target(read: Target, survey: Survey) -> Target:
+def finish_target(read: Target, structure: ModelStructure) -> Target:
     """Check a target that `read_target` gave, and give it the types that were compiled for."""
     tasks = np.asarray(read.tasks, np.int32)
     arrays = ("densities", "priors", "reward_means", "reward_precisions")
@@ -144,7 +146,7 @@ def finish_target(read: Target, survey: Survey) -> Target:
         link_rule=int(read.link_rule),
         **numbers,
     )
-    for rule, holds in requirements(target, survey).items():
+    for rule, holds in requirements(target, structure).items():
         if not holds:
             raise InputError(f"{rule}.")
     return target
@@ -158,17 +160,17 @@ def _soften(weights: Any) -> Any:
     return weights
 
 
-def log_correction(sites: Sites, target: Target, survey: Survey) -> Array:
+def log_correction(sites: Sites, target: Target, structure: ModelStructure) -> Array:
     """The model's log density less the target's, but for parts that a block cannot change."""
-    total = jnp.zeros(()) + sum(terms.log_prob(sites[name]) for name in survey.extra_factors)
-    if "cluster" in survey.extra_factors:
+    total = jnp.zeros(()) + sum(terms.log_prob(sites[name]) for name in structure.extra_factors)
+    if "cluster" in structure.extra_factors:
         cluster = sites["cluster"]["value"]
         total -= ChineseRestaurant(len(cluster)).log_prob(cluster)
     slots = dict(zip(DENSITIES, target.densities, strict=True)) | {"penalty": target.penalty}
-    for role in survey.stand_ins:
-        name = survey.roles[role]
+    for role in structure.dependent_roles:
+        name = structure.roles[role]
         stand_in = copy(sites[name]["fn"])
-        for slot in set(SLOTS[role]) - survey.free.keys():
+        for slot in set(SLOTS[role]) - structure.free.keys():
             setattr(stand_in, slot, slots[slot])
         total += terms.log_prob(sites[name]) - stand_in.log_prob(sites[name]["value"])
     return total

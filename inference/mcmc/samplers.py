@@ -10,15 +10,15 @@ import numpy as np
 from scipy.special import expit
 
 from hierarchy_ppl.errors import ModelError
-from hierarchy_ppl.inference import walks
-from hierarchy_ppl.inference.block import NO_STATE, check_conditioned
-from hierarchy_ppl.inference.conditionals import complete
-from hierarchy_ppl.inference.landmarks import pooled
+from hierarchy_ppl.inference.mcmc import advance
+from hierarchy_ppl.inference.mcmc.block import NO_STATE, check_conditioned
+from hierarchy_ppl.inference.mcmc.conditionals import complete
+from hierarchy_ppl.inference.mcmc.landmarks import pooled
+from hierarchy_ppl.inference.mcmc.transition import HierarchyState, Transition
+from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.target import DENSITIES, Array, Target
-from hierarchy_ppl.inference.program import Program
-from hierarchy_ppl.inference.survey import Survey
-from hierarchy_ppl.inference.transition import HierarchyState, Transition
-from hierarchy_ppl.inference.warm_up import warm_up
+from hierarchy_ppl.inference.tracing.program import Program
+from hierarchy_ppl.inference.tracing.structure import ModelStructure
 from hierarchy_ppl.worlds.world import World
 
 # Keys of a segment's record that are not sites.
@@ -38,16 +38,20 @@ class Sampler(Protocol):
         self, state: Any, seed: int, count: int, thinning: int
     ) -> tuple[Any, dict[str, Array]]: ...
 
-    def confer(self, states: list[Any]) -> list[Any]:
+    def share_landmarks(self, states: list[Any]) -> list[Any]:
         """Between rounds, let each chain know the landmarks that the others found."""
 
 
-def name_draws(survey: Survey, labels: Array, logits: Array, redrawn: Any) -> dict[str, Array]:
+def name_draws(
+    structure: ModelStructure, labels: Array, logits: Array, redrawn: Any
+) -> dict[str, Array]:
     """Draws of a closed model under the names of its sites."""
     sites = {"cluster": labels}
-    sites |= {name: expit(logits[:, DENSITIES.index(slot)]) for slot, name in survey.free.items()}
-    sites |= {name: getattr(redrawn, role) for role, name in survey.redrawn.items()}
-    return {name: sites[name] for name in survey.latents}
+    sites |= {
+        name: expit(logits[:, DENSITIES.index(slot)]) for slot, name in structure.free.items()
+    }
+    sites |= {name: getattr(redrawn, role) for role, name in structure.redrawn.items()}
+    return {name: sites[name] for name in structure.latents}
 
 
 class ClosedSampler:
@@ -55,26 +59,26 @@ class ClosedSampler:
 
     sweep_cost = 1.0
 
-    def __init__(self, survey: Survey, target: Target) -> None:
-        self._survey, self._target = survey, target
+    def __init__(self, structure: ModelStructure, target: Target) -> None:
+        self._structure, self._target = structure, target
 
-    def start(self, seed: int) -> walks.Walk:
-        return walks.start(self._target, seed, min(24 * len(self._target.reward_means), 6_000))
+    def start(self, seed: int) -> advance.Walk:
+        return advance.start(self._target, seed, min(24 * len(self._target.reward_means), 6_000))
 
-    def warm_up(self, state: walks.Walk, seed: int, sweeps: int, progress: float) -> walks.Walk:
+    def warm_up(self, state: advance.Walk, seed: int, sweeps: int, progress: float) -> advance.Walk:
         return warm_up(self._target, state, seed, sweeps, progress)
 
     def draw(
-        self, state: walks.Walk, seed: int, count: int, thinning: int
-    ) -> tuple[walks.Walk, dict[str, Array]]:
-        state, drawn, _ = walks.draw(self._target, state, seed, count, thinning)
-        if not walks.is_possible(self._target, drawn.labels[0]):
+        self, state: advance.Walk, seed: int, count: int, thinning: int
+    ) -> tuple[advance.Walk, dict[str, Array]]:
+        state, drawn, _ = advance.draw(self._target, state, seed, count, thinning)
+        if not advance.is_possible(self._target, drawn.labels[0]):
             raise ModelError(NO_STATE)
         redrawn = complete(self._target, seed + 1, drawn.labels, drawn.logits)
-        sites = name_draws(self._survey, drawn.labels, drawn.logits, redrawn)
+        sites = name_draws(self._structure, drawn.labels, drawn.logits, redrawn)
         return state, sites | {LOG_DENSITY: drawn.log_density}
 
-    def confer(self, states: list[walks.Walk]) -> list[walks.Walk]:
+    def share_landmarks(self, states: list[advance.Walk]) -> list[advance.Walk]:
         shared = pooled([walk.landmarks for walk in states])
         return [walk._replace(landmarks=shared) for walk in states]
 
@@ -83,7 +87,7 @@ class CompiledKernel:
     """The kernel's steps for one program, compiled once for all its worlds and chains."""
 
     def __init__(self, program: Program, num_warmup: int) -> None:
-        transition = Transition(program.survey, num_warmup, stops_if_lost=False)
+        transition = Transition(program.structure, num_warmup, stops_if_lost=False)
 
         def start(world: World, key: jax.Array) -> HierarchyState:
             return _storable(transition.start(key, program.bind(world), world, {}))
@@ -114,7 +118,7 @@ class KernelSampler:
             state = jax.device_get(self._kernel.start(self._world, jax.random.key(seed)))
             # This names a parameter that is invalid, which the kernel's callback cannot.
             self._kernel.program.target(self._world, held_values(self._kernel.program, state.z))
-            check_conditioned(self._kernel.program.survey, state.walk.labels)
+            check_conditioned(self._kernel.program.structure, state.walk.labels)
             return state
 
     def warm_up(self, state: HierarchyState, seed: int, sweeps: int, progress: float) -> Any:
@@ -135,13 +139,13 @@ class KernelSampler:
             sites = {name: np.stack([record[name] for record in records]) for name in records[0]}
             return jax.device_get(state), sites
 
-    def confer(self, states: list[HierarchyState]) -> list[HierarchyState]:
+    def share_landmarks(self, states: list[HierarchyState]) -> list[HierarchyState]:
         shared = pooled([state.walk.landmarks for state in states])
         return [state._replace(walk=state.walk._replace(landmarks=shared)) for state in states]
 
 
 def held_values(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: values[name] for name in program.survey.held}
+    return {name: values[name] for name in program.structure.nuts_sites}
 
 
 def _with_keys(convert: Any, state: HierarchyState) -> HierarchyState:

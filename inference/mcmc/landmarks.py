@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hierarchy_ppl.inference.moves.leap import Atlas
+from hierarchy_ppl.inference.moves.leap import LeapTable
 from hierarchy_ppl.inference.moves.target import Array
 
 # Partitions this many nats below the best are not worth a place.
@@ -47,19 +47,19 @@ def pooled(collections: list[Landmarks]) -> Landmarks:
     return with_visits(no_landmarks(labels.shape[1], len(collections[0].heights)), labels, heights)
 
 
-def atlas_of(landmarks: Landmarks, bias: Array) -> Atlas:
+def leap_table(landmarks: Landmarks, bias: Array) -> LeapTable:
     """Proposals in proportion to the biased posterior, as nearly as the heights tell it."""
     used = np.flatnonzero(landmarks.heights > -np.inf)
     labels = landmarks.labels[used].astype(np.int32)
     salts = _salts(labels.shape[1])
     if not len(used):
-        return Atlas(labels, np.empty(0), salts, np.empty(0), np.empty(0))
+        return LeapTable(labels, np.empty(0), salts, np.empty(0), np.empty(0))
     keys = labels @ salts
     order = np.argsort(keys)
     log_chances = (landmarks.heights[used] + bias[coarseness(labels)])[order]
     log_chances = np.maximum(log_chances - log_chances.max(), -_DEPTH / 2)
     cumulative = np.cumsum(np.exp(log_chances))
-    return Atlas(labels[order], keys[order], salts, log_chances, cumulative / cumulative[-1])
+    return LeapTable(labels[order], keys[order], salts, log_chances, cumulative / cumulative[-1])
 
 
 @lru_cache(maxsize=8)

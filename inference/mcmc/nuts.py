@@ -11,27 +11,29 @@ from numpyro.distributions.transforms import biject_to
 from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo, constrain_fn
 
-from hierarchy_ppl.inference import terms
-from hierarchy_ppl.inference.surrogate import read_target, reference_sites, requirements
-from hierarchy_ppl.inference.survey import Survey
-from hierarchy_ppl.inference.terms import BoundModel, Values
+from hierarchy_ppl.inference.tracing import terms
+from hierarchy_ppl.inference.tracing.reading import read_target, reference_sites, requirements
+from hierarchy_ppl.inference.tracing.structure import ModelStructure
+from hierarchy_ppl.inference.tracing.terms import BoundModel, Values
 from hierarchy_ppl.worlds.world import World
 
 _START_TRIES = 100
 
 
-class HeldSites:
-    def __init__(self, survey: Survey, num_warmup: int) -> None:
-        self._survey, self._num_warmup = survey, num_warmup
+class NutsSites:
+    def __init__(self, structure: ModelStructure, num_warmup: int) -> None:
+        self._structure, self._num_warmup = structure, num_warmup
 
     def starting_values(
         self, key: Array, model: BoundModel, world: World, given: Values
     ) -> dict[str, Array]:
         """As in NumPyro, `given` is unconstrained. The rest are drawn in (−2, 2) until valid."""
-        survey = self._survey
-        if not survey.held:
+        structure = self._structure
+        if not structure.nuts_sites:
             return {}
-        blanks = {name: jnp.zeros(like.shape, like.dtype) for name, like in survey.latents.items()}
+        blanks = {
+            name: jnp.zeros(like.shape, like.dtype) for name, like in structure.latents.items()
+        }
         shapes = jax.eval_shape(lambda: self._unconstrain(terms.run(model, blanks)))
 
         def attempt(carried: tuple[Array, Any, Any]) -> tuple[Array, Any, Any]:
@@ -41,11 +43,15 @@ class HeldSites:
                 for own, (name, like) in zip(keys, shapes.items(), strict=True)
             }
             values = self._constrain(model, blanks, raw)
-            target = read_target(reference_sites(model, survey, values), survey, world)
-            is_valid = jnp.array(list(requirements(target, survey).values())).all()
+            target = read_target(reference_sites(model, structure, values), structure, world)
+            is_valid = jnp.array(list(requirements(target, structure).values())).all()
             return carried[0] + 1, values, is_valid
 
-        first = (jnp.array(0), {name: blanks[name] for name in survey.held}, jnp.array(False))
+        first = (
+            jnp.array(0),
+            {name: blanks[name] for name in structure.nuts_sites},
+            jnp.array(False),
+        )
         return jax.lax.while_loop(lambda c: ~c[2] & (c[0] < _START_TRIES), attempt, first)[1]
 
     def start(self, key: Array, model: BoundModel, values: Values) -> HMCState:
@@ -55,17 +61,17 @@ class HeldSites:
     def move(
         self, key: Array, state: HMCState, model: BoundModel, values: Values
     ) -> tuple[HMCState, dict[str, Array]]:
-        survey, sites = self._survey, terms.run(model, values)
+        structure, sites = self._structure, terms.run(model, values)
         counts = {
             name: sites[name]["fn"]._count(jnp.asarray(sites[name]["value"]))
-            for role, name in survey.roles.items()
-            if name in survey.held_factors and (role == "cluster" or role in terms.SLOTS)
+            for role, name in structure.roles.items()
+            if name in structure.nuts_factors and (role == "cluster" or role in terms.SLOTS)
         }
 
         def potential(raw: Values) -> Array:
             moved = terms.run(model, {**values, **self._constrain(model, values, raw)})
             total = jnp.zeros(())
-            for name in survey.held_factors:
+            for name in structure.nuts_factors:
                 site = moved[name]
                 total += site["fn"]._score(counts[name]) if name in counts else terms.log_prob(site)
                 if name in raw:
@@ -91,7 +97,7 @@ class HeldSites:
     def _unconstrain(self, sites: terms.Sites) -> dict[str, Array]:
         return {
             name: biject_to(sites[name]["fn"].support).inv(sites[name]["value"])
-            for name in self._survey.held
+            for name in self._structure.nuts_sites
         }
 
     def _constrain(self, model: BoundModel, values: Values, raw: Values) -> dict[str, Array]:

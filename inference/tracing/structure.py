@@ -12,29 +12,29 @@ from numpyro.ops.provenance import eval_provenance
 
 from hierarchy_ppl import distributions as hd
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.inference import terms
-from hierarchy_ppl.inference.terms import SLOTS, BoundModel, Site, Sites
+from hierarchy_ppl.inference.tracing import terms
+from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Site, Sites
 from hierarchy_ppl.worlds.world import World
 
 Needs = dict[tuple[str, str], frozenset[str]]
 
 
 @dataclass(frozen=True)
-class Survey:
+class ModelStructure:
     latents: dict[str, jax.ShapeDtypeStruct]
     roles: dict[str, str]  # role → the site that the compiled moves score in it
     free: dict[str, str]  # density slot → the Beta site that the compiled moves move
     redrawn: dict[str, str]  # of links, bridges, theta and mu, those that are summed out
-    held: tuple[str, ...]  # the other continuous latents: fixed in a block, and moved by NUTS
-    held_factors: tuple[str, ...]  # the sites whose density depends on those
+    nuts_sites: tuple[str, ...]  # the other continuous latents: fixed in a block, and moved by NUTS
+    nuts_factors: tuple[str, ...]  # the sites whose density depends on those
     extra_factors: tuple[str, ...]  # sites that depend on the block, which it does not score
-    stand_ins: tuple[str, ...]  # roles whose parameters depend on the block
+    dependent_roles: tuple[str, ...]  # roles whose parameters depend on the block
     constants: tuple[str, ...]  # observed sites that depend on no latent
     deterministic: tuple[str, ...]
 
     @property
     def needs_correction(self) -> bool:
-        return bool(self.extra_factors or self.stand_ins)
+        return bool(self.extra_factors or self.dependent_roles)
 
     @property
     def is_closed(self) -> bool:
@@ -42,7 +42,7 @@ class Survey:
         return "cluster" in self.latents and not self.held and not self.needs_correction
 
 
-def survey_model(model: BoundModel, world: World) -> Survey:
+def find_structure(model: BoundModel, world: World) -> ModelStructure:
     """Trace `model` without computing anything, and refuse it if it cannot be sampled."""
     if not world.is_observed:
         raise InputError("World.unobserved is for Predictive; use its observe(draw) to infer.")
@@ -142,7 +142,7 @@ def _assign(
     betas: dict[str, str],
     needs: Needs,
     deterministic: tuple[str, ...],
-) -> Survey:
+) -> ModelStructure:
     by_site: dict[str, frozenset[str]] = {}
     for (name, _), used in needs.items():
         by_site[name] = by_site.get(name, frozenset()) | used
@@ -168,7 +168,7 @@ def _assign(
     is_mu_free = is_theta_free and roles["mu"] in latents
     is_mu_free = is_mu_free and not uses(roles["mu"]) and not follows_block("rewards")
     dropped = ["theta", "mu", "rewards"][3 if is_mu_free else 2 if is_theta_free else 0 :]
-    stand_ins = tuple(role for role in SLOTS if follows_block(role))
+    dependent_roles = tuple(role for role in SLOTS if follows_block(role))
 
     # From here on, `by_site` also counts each site's own value and the wiring that was matched.
     for name in latents:
@@ -185,15 +185,15 @@ def _assign(
     moved = {"cluster", *redrawn.values(), *free.values()}
     held = tuple(name for name in latents if name not in moved)
     others = [name for name in by_site if name not in {*roles.values(), *free.values()}]
-    return Survey(
+    return ModelStructure(
         latents=latents,
         roles=roles,
         free=free,
         redrawn=redrawn,
-        held=held,
-        held_factors=tuple(name for name, used in by_site.items() if used.intersection(held)),
+        nuts_sites=held,
+        nuts_factors=tuple(name for name, used in by_site.items() if used.intersection(held)),
         extra_factors=tuple(name for name in others if by_site[name] & discrete),
-        stand_ins=stand_ins,
+        dependent_roles=dependent_roles,
         constants=tuple(name for name in others if not by_site[name]),
         deterministic=deterministic,
     )

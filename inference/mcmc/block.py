@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.inference import walks
-from hierarchy_ppl.inference.conditionals import Completion, complete
+from hierarchy_ppl.inference.mcmc import advance
+from hierarchy_ppl.inference.mcmc.advance import Walk
+from hierarchy_ppl.inference.mcmc.conditionals import Completion, complete
+from hierarchy_ppl.inference.mcmc.starts import relabel
+from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.target import Target
-from hierarchy_ppl.inference.starts import relabel
-from hierarchy_ppl.inference.surrogate import finish_target
-from hierarchy_ppl.inference.survey import Survey
-from hierarchy_ppl.inference.walks import Walk
-from hierarchy_ppl.inference.warm_up import warm_up
+from hierarchy_ppl.inference.tracing.reading import finish_target
+from hierarchy_ppl.inference.tracing.structure import ModelStructure
 
 NO_STATE = (
     "Warm-up found no state to which the model gives a positive density. Check its parameters, "
@@ -37,54 +37,54 @@ class Reply(NamedTuple):
     is_possible: Any
 
 
-def begin(survey: Survey, has_labels: bool, request: Request) -> Reply:
+def begin(structure: ModelStructure, has_labels: bool, request: Request) -> Reply:
     """A dispersed start. Given labels, and given logits that are not NaN, are kept."""
     given, seed = request.walk, int(request.seed)
     try:
-        target = finish_target(request.target, survey)
-        check_conditioned(survey, given.labels)
+        target = finish_target(request.target, structure)
+        check_conditioned(structure, given.labels)
     except InputError:
         if request.must_stop:
             raise
         return _refusal(request)
-    walk = walks.start(target, seed, len(given.landmarks.heights))
+    walk = advance.start(target, seed, len(given.landmarks.heights))
     if has_labels:
         walk = walk._replace(labels=relabel(given.labels))
     walk = walk._replace(logits=np.where(np.isnan(given.logits), walk.logits, given.logits))
     return _reply(target, walk, seed)
 
 
-def check_conditioned(survey: Survey, labels: Any) -> None:
+def check_conditioned(structure: ModelStructure, labels: Any) -> None:
     """Relabelling would part a conditioned partition from the `theta` that it indexes."""
-    if "cluster" not in survey.latents and not np.array_equal(labels, relabel(labels)):
+    if "cluster" not in structure.latents and not np.array_equal(labels, relabel(labels)):
         raise ModelError("Number a conditioned 'cluster' from 0, in order of first appearance.")
 
 
-def advance(survey: Survey, request: Request) -> Reply:
+def next_block(structure: ModelStructure, request: Request) -> Reply:
     if request.must_stop:
         raise ModelError(NO_STATE)
     try:
-        target = finish_target(request.target, survey)
+        target = finish_target(request.target, structure)
     except InputError:
         return _refusal(request)
     seed, progress, walk = int(request.seed), float(request.progress), request.walk
     walk = walk._replace(labels=walk.labels.astype(np.int32))
     size = len(walk.labels) + len(target.pairs)
     sweeps = min(1 + _CHEAP_WORK // max(size, 1), int(request.share))
-    if "cluster" not in survey.latents:
-        walk = walks.move_densities(target, walk, seed)
+    if "cluster" not in structure.latents:
+        walk = advance.move_densities(target, walk, seed)
     elif request.share < 1:
-        walk = walks.short_block(target, walk, seed, float(request.share))
+        walk = advance.short_block(target, walk, seed, float(request.share))
     elif progress < 1:
         walk = warm_up(target, walk, seed, sweeps, progress)
     else:
-        walk = walks.draw(target, walk, seed, 1, sweeps)[0]
+        walk = advance.draw(target, walk, seed, 1, sweeps)[0]
     return _reply(target, walk, seed)
 
 
 def _reply(target: Target, walk: Walk, seed: int) -> Reply:
     redrawn = complete(target, seed + 1, walk.labels[None], walk.logits[None])
-    is_possible = walks.is_possible(target, walk.labels)
+    is_possible = advance.is_possible(target, walk.labels)
     return Reply(walk, Completion(*(values[0] for values in redrawn)), is_possible)
 
 

@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hierarchy_ppl.inference.landmarks import (
+from hierarchy_ppl.inference.mcmc.landmarks import (
     Landmarks,
-    atlas_of,
+    leap_table,
     no_landmarks,
 )
+from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE, starting_partition
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
-from hierarchy_ppl.inference.moves.sweep import Draws, Schedule, run_sweeps
+from hierarchy_ppl.inference.moves.sweep import Draws, MoveCounts, run_sweeps
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
-from hierarchy_ppl.inference.starts import MOST_STATES_TO_EXPLORE, starting_partition
 
 
 class Walk(NamedTuple):
@@ -56,10 +56,10 @@ def short_block(target: Target, walk: Walk, seed: int, share: float) -> Walk:
 
 def move_densities(target: Target, walk: Walk, seed: int) -> Walk:
     unmapped = walk._replace(landmarks=no_landmarks(len(walk.labels), 0))
-    return walk._replace(logits=run(target, unmapped, Schedule(), seed)[0].logits)
+    return walk._replace(logits=run(target, unmapped, MoveCounts(), seed)[0].logits)
 
 
-def schedule_for(target: Target, walk: Walk) -> Schedule:
+def schedule_for(target: Target, walk: Walk) -> MoveCounts:
     size, clusters = len(walk.labels), float(walk.typical_clusters)
     # Only jumps and far anchors make clusters that are in pieces, which a low penalty allows.
     is_loose = target.penalty < 10
@@ -67,7 +67,7 @@ def schedule_for(target: Target, walk: Walk) -> Schedule:
     mean_size, mean_degree = size / clusters, 2 * target.num_edges / size
     sparseness = (3 / max(mean_degree, 3)) ** 2
     split_merges = (min(1 + size / 8, 6) + clusters / 3) * min(20 / mean_size, 1.0)
-    return Schedule(
+    return MoveCounts(
         scans=1,
         jumps=size if is_loose else 2,
         patches=int(size * min(mean_size / 40, 2.0) * sparseness),
@@ -87,7 +87,7 @@ def is_possible(target: Target, labels: Array) -> bool:
 def run(
     target: Target,
     walk: Walk,
-    schedule: Schedule,
+    schedule: MoveCounts,
     seed: int,
     count: int = 1,
     thinning: int = 1,
@@ -100,9 +100,9 @@ def run(
         held = np.log(target.densities) - np.log1p(-target.densities)
     logits = np.where(target.priors[:, 0] > 0, walk.logits, held).clip(-LOGIT_LIMIT, LOGIT_LIMIT)
     bias = np.zeros(len(labels) + 1) if bias is None else np.require(bias, float, ["C", "W"])
-    atlas = atlas_of(walk.landmarks, bias)
+    leaps = leap_table(walk.landmarks, bias)
     drawn = Draws(np.empty((count, len(labels)), np.int32), np.empty((count, 4)), np.empty(count))
     made = run_sweeps(
-        target, schedule, atlas, seed, labels, logits, bias, temperature, thinning, drawn
+        target, schedule, leaps, seed, labels, logits, bias, temperature, thinning, drawn
     )
     return walk._replace(labels=labels, logits=logits), drawn, made

@@ -8,13 +8,14 @@ import jax.numpy as jnp
 from jax import Array
 from numpyro.infer.hmc import HMCState
 
-from hierarchy_ppl.inference import block, terms, walks
-from hierarchy_ppl.inference.callback import call_on_host
+from hierarchy_ppl.inference.mcmc import advance, block
+from hierarchy_ppl.inference.mcmc.callback import call_on_host
+from hierarchy_ppl.inference.mcmc.nuts import NutsSites
 from hierarchy_ppl.inference.moves.target import DENSITIES, Target
-from hierarchy_ppl.inference.nuts import HeldSites
-from hierarchy_ppl.inference.surrogate import log_correction, read_target, reference_sites
-from hierarchy_ppl.inference.survey import Survey
-from hierarchy_ppl.inference.terms import BoundModel, Values
+from hierarchy_ppl.inference.tracing import terms
+from hierarchy_ppl.inference.tracing.reading import log_correction, read_target, reference_sites
+from hierarchy_ppl.inference.tracing.structure import ModelStructure
+from hierarchy_ppl.inference.tracing.terms import BoundModel, Values
 from hierarchy_ppl.worlds.world import World
 
 _TARGET_ACCEPTANCE = 0.4
@@ -28,7 +29,7 @@ class HierarchyState(NamedTuple):
     z: dict[str, Array]  # every latent site, constrained
     rng_key: Array
     i: Array
-    walk: walks.Walk
+    walk: advance.Walk
     hmc_state: HMCState | None  # None when no site is left for NUTS
     log_share: Array  # the length of a block, in sweeps
     accept_prob: Array  # of this step's blocks; 1 unless the model has factors of its own
@@ -37,39 +38,43 @@ class HierarchyState(NamedTuple):
 
 
 class Transition:
-    def __init__(self, survey: Survey, num_warmup: int, *, stops_if_lost: bool) -> None:
-        self._survey, self._num_warmup, self._stops_if_lost = survey, num_warmup, stops_if_lost
-        self._held = HeldSites(survey, num_warmup)
+    def __init__(self, structure: ModelStructure, num_warmup: int, *, stops_if_lost: bool) -> None:
+        self._structure, self._num_warmup, self._stops_if_lost = (
+            structure,
+            num_warmup,
+            stops_if_lost,
+        )
+        self._held = NutsSites(structure, num_warmup)
 
     def start(self, key: Array, model: BoundModel, world: World, given: Values) -> HierarchyState:
-        survey = self._survey
+        structure = self._structure
         key, held_key, block_key = jax.random.split(key, 3)
         held = self._held.starting_values(held_key, model, world, given)
-        reference = reference_sites(model, survey, held)
+        reference = reference_sites(model, structure, held)
         labels = reference["cluster"]["value"]
-        if "cluster" in survey.latents:
+        if "cluster" in structure.latents:
             labels = given.get("cluster", labels)
-        logits = [given.get(survey.free.get(slot, ""), jnp.nan) for slot in DENSITIES]
-        walk = walks.blank(world.num_states, _LANDMARK_LABELS // world.num_states)._replace(
+        logits = [given.get(structure.free.get(slot, ""), jnp.nan) for slot in DENSITIES]
+        walk = advance.blank(world.num_states, _LANDMARK_LABELS // world.num_states)._replace(
             labels=jnp.asarray(labels, jnp.int32), logits=jnp.array(logits, float)
         )
-        has_labels = "cluster" in given or "cluster" not in survey.latents
-        target = read_target(reference, survey, world)
+        has_labels = "cluster" in given or "cluster" not in structure.latents
+        target = read_target(reference, structure, world)
         request = block.Request(target, walk, _seed(block_key), 0.0, 1.0, self._stops_if_lost)
-        reply = _ask(partial(block.begin, survey, has_labels), request)
+        reply = _ask(partial(block.begin, structure, has_labels), request)
         values = self._values(held, reply)
-        hmc_state = self._held.start(key, model, values) if survey.held else None
+        hmc_state = self._held.start(key, model, values) if structure.nuts_sites else None
         zero, one, false = jnp.zeros(()), jnp.ones(()), jnp.array(False)
         return HierarchyState(
             values, key, jnp.zeros((), int), reply.walk, hmc_state, zero, one, false, ~false
         )
 
     def step(self, state: HierarchyState, model: BoundModel, world: World) -> HierarchyState:
-        survey = self._survey
+        structure = self._structure
         key, block_key, nuts_key = jax.random.split(state.rng_key, 3)
-        reference = reference_sites(model, survey, state.z)
-        target = read_target(reference, survey, world)
-        if survey.needs_correction:
+        reference = reference_sites(model, structure, state.z)
+        target = read_target(reference, structure, world)
+        if structure.needs_correction:
             state = self._corrected_blocks(block_key, state, model, target)
         else:
             reply = self._propose(block_key, state, target, _MOST_SWEEPS)
@@ -91,7 +96,7 @@ class Transition:
         progress = jnp.where(state.i < self._num_warmup, state.i / max(self._num_warmup, 1), 1.0)
         must_stop = self._stops_if_lost & (progress >= 1) & ~state.is_possible
         request = block.Request(target, state.walk, _seed(key), progress, share, must_stop)
-        return _ask(partial(block.advance, self._survey), request)
+        return _ask(partial(block.next_block, self._structure), request)
 
     def _corrected_blocks(
         self, key: Array, state: HierarchyState, model: BoundModel, target: Target
@@ -101,7 +106,7 @@ class Transition:
         count = jnp.clip(jnp.ceil(1 / share), 1, _MOST_BLOCKS).astype(int)
 
         def correction(values: Values) -> Array:
-            score = log_correction(terms.run(model, values), target, self._survey)
+            score = log_correction(terms.run(model, values), target, self._structure)
             return jnp.where(jnp.isnan(score), -jnp.inf, score)
 
         def attempt(index: Array, carried: tuple[Any, Array]) -> tuple[HierarchyState, Array]:
@@ -133,13 +138,13 @@ class Transition:
         return state._replace(log_share=jnp.clip(log_share, shortest, jnp.log(_MOST_SWEEPS)))
 
     def _values(self, held: Values, reply: block.Reply) -> dict[str, Array]:
-        survey = self._survey
+        structure = self._structure
         values = {"cluster": reply.walk.labels}
-        values |= {name: held[name] for name in survey.held}
-        values |= {name: getattr(reply.redrawn, role) for role, name in survey.redrawn.items()}
-        for slot, name in survey.free.items():
+        values |= {name: held[name] for name in structure.nuts_sites}
+        values |= {name: getattr(reply.redrawn, role) for role, name in structure.redrawn.items()}
+        for slot, name in structure.free.items():
             values[name] = jax.nn.sigmoid(reply.walk.logits[DENSITIES.index(slot)])
-        return {name: values[name] for name in survey.latents}
+        return {name: values[name] for name in structure.latents}
 
 
 def _seed(key: Array) -> Array:

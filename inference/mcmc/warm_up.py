@@ -7,11 +7,11 @@ from bisect import bisect
 
 import numpy as np
 
-from hierarchy_ppl.inference import walks
-from hierarchy_ppl.inference.landmarks import coarseness, with_visits
+from hierarchy_ppl.inference.mcmc import advance
+from hierarchy_ppl.inference.mcmc.advance import Walk
+from hierarchy_ppl.inference.mcmc.landmarks import coarseness, with_visits
+from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE
 from hierarchy_ppl.inference.moves.target import NO_LINKS, Array, P, Target
-from hierarchy_ppl.inference.starts import MOST_STATES_TO_EXPLORE
-from hierarchy_ppl.inference.walks import Walk
 
 _SEEDING, _SCOUTING, _LEARNING, _SETTLING = range(4)
 _STAGES_END = (0.1, 0.4, 0.9)  # shares of warm-up
@@ -38,7 +38,7 @@ def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float)
         return _sweep_plainly(target, walk, seed, sweeps)
     if stage == _SETTLING:
         walk = _end_learning(target, walk, seed) if is_new else walk
-        return walks.draw(target, walk, seed, 1, sweeps)[0]
+        return advance.draw(target, walk, seed, 1, sweeps)[0]
     if is_new:
         walk = walk._replace(bias=np.zeros_like(walk.bias))
         if stage == _SCOUTING:
@@ -63,21 +63,21 @@ def _with_restarts(target: Target, walk: Walk, seed: int) -> Walk:
     singletons = np.arange(len(walk.labels), dtype=np.int32)
     for index, p in enumerate(_RESTART_PS if len(walk.landmarks.heights) else ()):
         own = seed ^ (8 << index)
-        fresh = walks.blank(len(singletons))._replace(labels=singletons)
+        fresh = advance.blank(len(singletons))._replace(labels=singletons)
         fresh = _seed(target, fresh, own, _RESTART_SWEEPS, p)
-        drawn = walks.draw(target, fresh, own ^ 2, _RESTART_SWEEPS, 1)[1]
+        drawn = advance.draw(target, fresh, own ^ 2, _RESTART_SWEEPS, 1)[1]
         walk = walk._replace(landmarks=with_visits(walk.landmarks, drawn.labels, drawn.log_density))
     return walk
 
 
 def _sweep_plainly(target: Target, walk: Walk, seed: int, sweeps: int) -> Walk:
-    walk = walks.run(target, walk, walks.schedule_for(target, walk), seed, 1, sweeps)[0]
+    walk = advance.run(target, walk, advance.schedule_for(target, walk), seed, 1, sweeps)[0]
     return walk._replace(typical_clusters=np.float64(walk.labels.max() + 1))
 
 
 def _explore(target: Target, walk: Walk, seed: int, sweeps: int, temperature: float) -> Walk:
-    bias, schedule = walk.bias.copy(), walks.schedule_for(target, walk)
-    walk, drawn, _ = walks.run(target, walk, schedule, seed, sweeps, 1, bias, temperature)
+    bias, schedule = walk.bias.copy(), advance.schedule_for(target, walk)
+    walk, drawn, _ = advance.run(target, walk, schedule, seed, sweeps, 1, bias, temperature)
     clusters = np.mean(drawn.labels.max(axis=1) + 1)
     clusters += (walk.typical_clusters - clusters) * np.exp(-sweeps / 100)
     landmarks = with_visits(walk.landmarks, drawn.labels, drawn.log_density)
@@ -105,5 +105,5 @@ def _go_to_landmark(target: Target, walk: Walk, seed: int, log_weights: Array) -
 def _fit_densities(target: Target, walk: Walk, seed: int) -> Walk:
     # The densities lean on each other, so one pass does not bring them to the new partition.
     for repeat in range(1, 4):
-        walk = walks.move_densities(target, walk, seed ^ repeat)
+        walk = advance.move_densities(target, walk, seed ^ repeat)
     return walk

@@ -4,11 +4,11 @@ import threading
 
 import numpy as np
 
-from hierarchy_ppl.inference import walks
-from hierarchy_ppl.inference.chains import derive_seed, on_all_cores
+from hierarchy_ppl.inference.mcmc import advance
+from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
+from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.settings import MAX_LEVELS
-from hierarchy_ppl.inference.warm_up import warm_up
 
 _WARM_UP_WORK, _FEWEST_SWEEPS, _MOST_SWEEPS = 200_000, 30, 400
 _THINNING = 3
@@ -74,11 +74,11 @@ def _next_level(target: Target, partitions: Array, seed: int) -> Array:
         work = len(coarse.reward_means) + len(coarse.pairs)
         sweeps = min(max(_WARM_UP_WORK // work, _FEWEST_SWEEPS), _MOST_SWEEPS, 10 * work)
         sweeps = max(sweeps, len(rows))
-        walk = walks.start(coarse, derive_seed(seed, index, 0), _LANDMARKS)
+        walk = advance.start(coarse, derive_seed(seed, index, 0), _LANDMARKS)
         for part, (progress, share) in enumerate(((0.0, 0.1), (0.1, 0.3), (0.4, 0.5), (0.9, 0.1))):
             part_seed = derive_seed(seed, index, 1, part)
             walk = warm_up(coarse, walk, part_seed, 1 + int(share * sweeps), progress)
-        drawn = walks.draw(coarse, walk, derive_seed(seed, index, 2), len(rows), _THINNING)[1]
+        drawn = advance.draw(coarse, walk, derive_seed(seed, index, 2), len(rows), _THINNING)[1]
         coarser[rows] = drawn.labels[:, labels]
 
     if groups:

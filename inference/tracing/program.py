@@ -1,4 +1,4 @@
-"""A model with its parameters, surveyed and compiled once for all worlds of one shape."""
+"""A model with its parameters, traced and compiled once for all worlds of one shape."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,12 +9,18 @@ import jax
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.inference import terms
-from hierarchy_ppl.inference.lookup import BUILT_IN, Model, ModelLike, check_parameters, load_model
 from hierarchy_ppl.inference.moves.target import Array, Target
-from hierarchy_ppl.inference.surrogate import finish_target, read_target, reference_sites
-from hierarchy_ppl.inference.survey import Survey, survey_model
-from hierarchy_ppl.inference.terms import BoundModel
+from hierarchy_ppl.inference.tracing import terms
+from hierarchy_ppl.inference.tracing.lookup import (
+    BUILT_IN,
+    Model,
+    ModelLike,
+    check_parameters,
+    load_model,
+)
+from hierarchy_ppl.inference.tracing.reading import finish_target, read_target, reference_sites
+from hierarchy_ppl.inference.tracing.structure import ModelStructure, find_structure
+from hierarchy_ppl.inference.tracing.terms import BoundModel
 from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
 
@@ -26,7 +32,7 @@ class Program:
         check_parameters(model, parameters)
         self.model, self.parameters, self._world = model, dict(parameters), world
         with self.refusing():
-            self.survey: Survey = survey_model(self.bind(world), world)
+            self.structure: ModelStructure = find_structure(self.bind(world), world)
         self.is_reusable = model.function in BUILT_IN.values() or self._takes_traced_data()
         self._read = self.compile(self._read_target)
         self._derive = self.compile(self._derive_sites)
@@ -42,26 +48,26 @@ class Program:
 
     def target(self, world: World, held: Mapping[str, Any] | None = None) -> Target:
         with self.refusing():
-            return finish_target(jax.device_get(self._read(world, held or {})), self.survey)
+            return finish_target(jax.device_get(self._read(world, held or {})), self.structure)
 
     def deterministic_sites(self, world: World, draws: Mapping[str, Array]) -> dict[str, Array]:
         """The deterministic sites of draws whose shape is (chain, draw, ...)."""
-        if not self.survey.deterministic:
+        if not self.structure.deterministic:
             return {}
-        latents = {name: draws[name] for name in self.survey.latents}
+        latents = {name: draws[name] for name in self.structure.latents}
         return jax.tree.map(np.asarray, self._derive(world, latents))
 
     def describe(self, world: World) -> str:
         """Text that differs between any two densities, for all that no fixed `Target` shows."""
-        survey = self.survey
-        stand_ins = [survey.roles[role] for role in survey.stand_ins]
+        structure = self.structure
+        dependent_roles = [structure.roles[role] for role in structure.dependent_roles]
 
         def scores(values: Mapping[str, Any]) -> list[Any]:
             sites = terms.run(self.bind(world), values)
-            names = (*survey.extra_factors, *survey.held_factors, *stand_ins)
+            names = (*structure.extra_factors, *structure.nuts_factors, *dependent_roles)
             return [terms.log_prob(sites[name]) for name in names]
 
-        return "" if survey.is_closed else jax.jit(scores).lower(survey.latents).as_text()
+        return "" if structure.is_closed else jax.jit(scores).lower(structure.latents).as_text()
 
     @contextmanager
     def refusing(self) -> Iterator[None]:
@@ -86,15 +92,17 @@ class Program:
         return True
 
     def _held_shapes(self) -> dict[str, Any]:
-        return {name: self.survey.latents[name] for name in self.survey.held}
+        return {name: self.structure.latents[name] for name in self.structure.nuts_sites}
 
     def _read_target(self, world: World, held: Mapping[str, Any]) -> Target:
-        return read_target(reference_sites(self.bind(world), self.survey, held), self.survey, world)
+        return read_target(
+            reference_sites(self.bind(world), self.structure, held), self.structure, world
+        )
 
     def _derive_sites(self, world: World, latents: Mapping[str, Any]) -> dict[str, Any]:
         def derive(values: Mapping[str, Any]) -> dict[str, Any]:
             sites = terms.run(self.bind(world), values)
-            return {name: sites[name]["value"] for name in self.survey.deterministic}
+            return {name: sites[name]["value"] for name in self.structure.deterministic}
 
         return jax.lax.map(lambda chain: jax.lax.map(derive, chain), latents)
 
@@ -124,14 +132,14 @@ def closed_target(model: ModelLike, world: World, parameters: Mapping[str, Any])
     """The whole posterior as a `Target`, for methods that take nothing but the built-in terms."""
     with jax.enable_x64():
         program = program_for(load_model(model), world, parameters)
-        require_closed(program.survey, "This method")
+        require_closed(program.structure, "This method")
         return program.target(world)
 
 
-def require_closed(survey: Survey, subject: str) -> None:
-    if not survey.is_closed:
-        stand_ins = [survey.roles[role] for role in survey.stand_ins]
-        culprit = [*survey.held, *survey.extra_factors, *stand_ins, "cluster"][0]
+def require_closed(structure: ModelStructure, subject: str) -> None:
+    if not structure.is_closed:
+        dependent_roles = [structure.roles[role] for role in structure.dependent_roles]
+        culprit = [*structure.nuts_sites, *structure.extra_factors, *dependent_roles, "cluster"][0]
         raise ModelError(
             f"{subject} takes only the built-in terms, with Beta or fixed densities, and the site "
             f"{culprit!r} goes beyond that. The method mcmc can sample this model."

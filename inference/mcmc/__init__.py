@@ -1,0 +1,1 @@
+"""Chains: their starts, warm-up and rounds, and the NumPyro kernel."""
