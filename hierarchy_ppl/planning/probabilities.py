@@ -1,7 +1,7 @@
 """Exact probabilities of what `plan` does, over its ties, bridges and fallbacks."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from hierarchy_ppl.errors import InputError
@@ -14,7 +14,7 @@ from hierarchy_ppl.worlds.topology import Pair, State
 
 # Up to this size a hierarchy keeps its searches between calls; they take memory quadratic in N.
 _KEEP_SEARCHES_UP_TO = 64
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 
 def first_step_probabilities(
@@ -133,6 +133,15 @@ def route_probability(
     return sum(places.values()) + fallback
 
 
+def opening_probability(hierarchy: Hierarchy, opening: Sequence[State], goal: State) -> float:
+    """The probability that a plan for `goal` begins with `opening`, which stops short of it."""
+    fallback = 1.0 - _arrival_after(hierarchy, opening[:1], goal)
+    if fallback > ROUNDING:
+        fallback *= _arrival_after(Hierarchy.flat(hierarchy.world), opening, goal)
+        return _arrival_after(hierarchy, opening, goal) + fallback
+    return _arrival_after(hierarchy, opening, goal)
+
+
 def _exact_process(stack: Stack, start: State, goal: State) -> Process:
     is_small = len(stack.flat.out) <= _KEEP_SEARCHES_UP_TO
     return Process(stack.levels, start, goal, searches=stack.searches if is_small else None)
@@ -150,7 +159,7 @@ def _first_legs(
         if chance:
             legs.append((bridge, chance))
             fallback -= chance
-    return legs, fallback if fallback > _ROUNDING else 0.0
+    return legs, fallback if fallback > ROUNDING else 0.0
 
 
 def _arrival(process: Process, start: State, first_bridge: Pair, beyond: Ahead) -> float:
@@ -167,6 +176,24 @@ def _arrival(process: Process, start: State, first_bridge: Pair, beyond: Ahead) 
             else:
                 for bridge, further, share in process.legs(0, far, ahead):
                     pending[far, bridge, further] += chance * share
+    return arrived
+
+
+def _arrival_after(hierarchy: Hierarchy, opening: Sequence[State], goal: State) -> float:
+    """The chance of walking `opening` and then reaching the goal, with no search failing."""
+    process = Process(stack_of(hierarchy, Rules()).levels, opening[0], goal)
+    places: dict[Place, float] = {(opening[0], None, process.outset): 1.0}
+    arrived, step = 0.0, 0
+    while places:
+        earlier, places, step = places, defaultdict(float), step + 1
+        for place, chance in earlier.items():
+            for following, share in process.moves(0, place):
+                if step < len(opening) and following[0] != opening[step]:
+                    continue
+                if following[0] == goal:
+                    arrived += chance * share
+                else:
+                    places[following] += chance * share
     return arrived
 
 

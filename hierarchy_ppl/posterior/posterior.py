@@ -12,12 +12,13 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.planning.batch import as_hierarchy
 from hierarchy_ppl.planning.planner import Seed, generator
 from hierarchy_ppl.posterior import arviz_versions, display, estimate, steps, storage
 from hierarchy_ppl.posterior.datasets import draw_groups
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
 from hierarchy_ppl.posterior.exact import ExactResult
-from hierarchy_ppl.posterior.hierarchies import as_hierarchy, edges_of
+from hierarchy_ppl.posterior.hierarchies import edges_of
 from hierarchy_ppl.posterior.partitions import Array, Partitions
 from hierarchy_ppl.posterior.quantities import quantities, scalar_sites
 from hierarchy_ppl.worlds.topology import State

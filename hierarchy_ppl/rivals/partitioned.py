@@ -1,21 +1,19 @@
 """Theories that amount to a choice of partition."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import ModelError
-from hierarchy_ppl.planning import Hierarchy, first_step_probabilities
+from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.planning.batch import mean_first_steps
 from hierarchy_ppl.rivals.theory import Theory, by_state, moves_from
 from hierarchy_ppl.solway.graphs import arcs_of
 from hierarchy_ppl.solway.regions import exit_shares
 from hierarchy_ppl.worlds.topology import State
 
 Partitions = tuple[NDArray[np.integer[Any]], NDArray[np.float64]]
-
-MAX_REMEMBERED_STATES = 200_000  # summed over the hierarchies kept for planning
 
 
 class PartitionTheory(Theory):
@@ -44,32 +42,13 @@ class PartitionTheory(Theory):
         return float(weights @ apart)
 
     def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
-        moves = dict.fromkeys(moves_from(self.world, start, goal), 0.0)
-        rows, weights = self._weighted_rows()
-        for row, weight in zip(rows, weights.tolist(), strict=True):
-            for move, chance in self._first_steps(row, start, goal).items():
-                moves[move] += weight * chance
-        return moves
+        if not moves_from(self.world, start, goal):
+            return {}
+        return mean_first_steps(self.world, *self._weighted_rows(), start, goal)
 
     def hierarchy(self) -> Hierarchy:
         rows, weights = self._weighted_rows()
         return Hierarchy(self.world, rows[weights.argmax()])
-
-    @cached_property
-    def _plans(self) -> dict[bytes, tuple[Hierarchy, dict[Any, dict[State, float]]]]:
-        return {}
-
-    def _first_steps(self, row: NDArray[Any], start: State, goal: State) -> dict[State, float]:
-        """Plans depend on the partition alone, so they are shared by all trials and people."""
-        key = row.tobytes()
-        if key not in self._plans:
-            if len(self._plans) * len(row) > MAX_REMEMBERED_STATES:
-                self._plans.clear()
-            self._plans[key] = Hierarchy(self.world, row), {}
-        hierarchy, steps = self._plans[key]
-        if (start, goal) not in steps:
-            steps[start, goal] = first_step_probabilities(hierarchy, start, goal)
-        return steps[start, goal]
 
     def _weighted_rows(self) -> Partitions:
         given = self.partitions()

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.posterior.hierarchies import as_hierarchy
+from hierarchy_ppl.planning.batch import as_hierarchy
 from hierarchy_ppl.posterior.partitions import distinct_rows
 from hierarchy_ppl.rivals import NoPredictionError, Theory
 from hierarchy_ppl.studies.learners import Belief, Cohort, Learner, TheoryLearner

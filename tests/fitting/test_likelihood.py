@@ -13,7 +13,7 @@ from scipy.special import logsumexp, softmax
 
 from hierarchy_ppl import Hierarchy, InputError, World, planning
 from hierarchy_ppl.fitting import predict
-from hierarchy_ppl.fitting.plans import opening_probability
+from hierarchy_ppl.planning.probabilities import opening_probability
 from hierarchy_ppl.rivals import PartitionTheory, Trial, load_theory
 
 # A ring of five with a tail, so that there are ties, a forced move and broken clusters.

@@ -8,11 +8,9 @@ from synthetic import communities, full_posterior, noisy_draws, posterior_of
 
 from hierarchy_ppl import World, planning
 from hierarchy_ppl.cli.main import main
-from hierarchy_ppl.planning.levels import Rules
+from hierarchy_ppl.planning.batch import as_hierarchy
 from hierarchy_ppl.posterior import steps
-from hierarchy_ppl.posterior.hierarchies import as_hierarchy
 from hierarchy_ppl.posterior.partitions import in_order, pieces
-from hierarchy_ppl.posterior.shortcut import Shortcut
 from hierarchy_ppl.worlds import builtin
 
 pytestmark = pytest.mark.filterwarnings("ignore::hierarchy_ppl.InputWarning")
@@ -41,27 +39,9 @@ def random_levels(world, rng, depth):
     return levels[1:], bridges
 
 
-@pytest.mark.parametrize("options", OPTIONS)
-def test_the_shortcut_equals_the_planner(options):
-    rng = np.random.default_rng(0)
-    world = town(rng)
-    shortcut, answered = Shortcut(world, Rules(**options)), Counter()
-    for trial in range(150):
-        levels, bridges = random_levels(world, rng, depth=1 + trial % 3)
-        bridges = bridges if trial % 5 else None
-        start, goal = rng.choice(36, 2, replace=False).tolist()
-        if (found := shortcut.first_steps(levels, bridges, start, goal)) is not None:
-            hierarchy = as_hierarchy(world, levels[0], levels[1:], bridges)
-            expected = planning.first_step_probabilities(hierarchy, start, goal, **options)
-            assert found == pytest.approx(expected)
-            answered[len(levels)] += 1
-    assert min(answered[depth] for depth in (1, 2, 3)) >= 3
-
-
 @pytest.mark.parametrize("options", [*OPTIONS, {"best_bridge": True}])
 @pytest.mark.parametrize("depth", [1, 2])
-def test_first_steps_are_the_mean_over_draws(options, depth, monkeypatch):
-    monkeypatch.setattr(steps, "_SHORTCUT_FROM", 1)
+def test_first_steps_are_the_mean_over_draws(options, depth):
     rng = np.random.default_rng(1)
     world = town(rng)
     drawn = [random_levels(world, rng, depth) for _ in range(12)]

@@ -1,0 +1,150 @@
+"""The planner's first move on many hierarchies at once, which are given as arrays of labels."""
+
+from collections.abc import Iterable
+from weakref import WeakKeyDictionary
+
+import networkx as nx
+import numpy as np
+
+from hierarchy_ppl.planning.compiled_steps import ArcList, Array, arriving_steps
+from hierarchy_ppl.planning.hierarchy import Hierarchy
+from hierarchy_ppl.planning.levels import Rules, check_cost, state_level
+from hierarchy_ppl.planning.probabilities import ROUNDING, first_step_probabilities
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
+
+_USUAL_RULES = Rules()
+_ARCS: WeakKeyDictionary[nx.Graph, dict[tuple[str | None, bool], tuple[ArcList, Array]]] = (
+    WeakKeyDictionary()
+)
+
+
+def first_step_table(
+    world: World,
+    levels: Array,
+    start: State,
+    goal: State,
+    *,
+    bridges: Array | None = None,
+    rules: Rules = _USUAL_RULES,
+) -> Array:
+    """`first_step_probabilities` as (hierarchies, neighbours in the order of `world.graph[start]`).
+
+    `levels` holds cluster labels, as (hierarchies, states) or (hierarchies, levels, states).
+    `bridges` is a mask of shape (hierarchies, `world.pairs`).
+
+    Examples
+    --------
+    >>> levels = np.array([[0, 0, 0, 0, 1, 1], [0, 0, 0, 0, 0, 0]])
+    >>> first_step_table(World(nx.cycle_graph(6)), levels, 0, 3).tolist()
+    [[1.0, 0.0], [0.5, 0.5]]
+    """
+    origin, target = world.index(start), world.index(goal)
+    levels = _numbered(levels[:, None] if levels.ndim == 2 else levels)
+    options = list(world.graph[world.nodes[origin]])
+    table = np.zeros((len(levels), len(options)))
+    if origin == target:
+        return table
+
+    def by_definition(hierarchy: Hierarchy) -> list[float]:
+        steps = first_step_probabilities(hierarchy, start, goal, **rules._asdict())
+        return [steps.get(option, 0.0) for option in options]
+
+    is_left = np.full(len(levels), rules.best_bridge, bool)
+    if not rules.best_bridge:
+        graph, pair_of = _arcs(world, rules)
+        may_cross = np.ones((1, len(pair_of)), bool)
+        if bridges is not None or rules.sampled_links:
+            may_cross, is_left = _crossings(world, levels[:, 0], bridges, rules)
+        is_directed = bool(rules.one_way and world.one_way)
+        column_of = {world.index(option): column for column, option in enumerate(options)}
+        reached = graph.targets[graph.offsets[origin] : graph.offsets[origin + 1]]
+        table[:, [column_of[state] for state in reached.tolist()]] = arriving_steps(
+            graph, is_directed, levels, may_cross, origin, target
+        )
+        fallback = 1 - table.sum(axis=1)
+        is_left |= np.isnan(fallback)
+        if (falls := fallback > ROUNDING).any():
+            table[falls] += np.outer(fallback[falls], by_definition(Hierarchy.flat(world)))
+    for row in np.flatnonzero(is_left):
+        own = None if bridges is None else bridges[row]
+        table[row] = by_definition(as_hierarchy(world, levels[row, 0], levels[row, 1:], own))
+    return table
+
+
+def mean_first_steps(
+    world: World,
+    levels: Array,
+    weights: Array,
+    start: State,
+    goal: State,
+    *,
+    bridges: Array | None = None,
+    rules: Rules = _USUAL_RULES,
+) -> dict[State, float]:
+    """The weighted mean of `first_step_table`, for each neighbour of `start`."""
+    table = first_step_table(world, levels, start, goal, bridges=bridges, rules=rules)
+    options = world.graph[world.nodes[world.index(start)]]
+    return dict(zip(options, (weights @ table / weights.sum()).tolist(), strict=True))
+
+
+def as_hierarchy(
+    world: World, labels: Array, upper: Iterable[Array] = (), bridges: Array | None = None
+) -> Hierarchy:
+    """`bridges` picks from `world.pairs`. A level that is one cluster pads a shallower draw."""
+    nodes = world.nodes
+    pairs = [] if bridges is None else np.asarray(world.pairs)[bridges].tolist()
+    return Hierarchy(
+        world,
+        labels,
+        bridges=[(nodes[first], nodes[second]) for first, second in pairs],
+        upper=[level for level in upper if level.any()],
+    )
+
+
+def _numbered(levels: Array) -> Array:
+    """Labels from 0 to below the number of states, which the compiled code uses as indices."""
+    is_index = levels.dtype.kind in "iu" and levels.min(initial=0) >= 0
+    if not is_index or levels.max(initial=0) >= levels.shape[-1]:
+        levels = np.apply_along_axis(lambda row: np.unique(row, return_inverse=True)[1], -1, levels)
+    return np.array(levels, np.int32, order="C")
+
+
+def _arcs(world: World, rules: Rules) -> tuple[ArcList, Array]:
+    """The arcs that can be walked, and each one's row in `world.pairs`."""
+    check_cost(rules.cost)
+    known, key = _ARCS.setdefault(world.graph, {}), (rules.cost, bool(rules.one_way))
+    if key not in known:
+        edges = np.asarray(world.pairs, np.int64)[: len(world.edges)]
+        sources, targets, costs = edges.ravel(), edges[:, ::-1].ravel(), np.ones(edges.size)
+        if rules.cost is not None or rules.one_way:
+            out = state_level(world, *key).out
+            costs[0::2] = [out[source].get(target, np.nan) for source, target in world.edges]
+            costs[1::2] = [out[target].get(source, np.nan) for source, target in world.edges]
+        arcs = np.flatnonzero(~np.isnan(costs))
+        arcs = arcs[np.argsort(sources[arcs], kind="stable")]
+        offsets = np.searchsorted(sources[arcs], np.arange(world.num_states + 1))
+        known[key] = ArcList(offsets, sources[arcs], targets[arcs], costs[arcs]), arcs // 2
+    return known[key]
+
+
+def _crossings(
+    world: World, labels: Array, bridges: Array | None, rules: Rules
+) -> tuple[Array, Array]:
+    """Which arcs may cross their link, and which hierarchies have a link with several bridges.
+
+    A link is crossed by its bridge, or by any of its arcs if it has no bridge that can be walked.
+    """
+    (graph, pair_of), pairs, count = _arcs(world, rules), np.asarray(world.pairs), world.num_states
+    may_cross, has_several = (
+        np.zeros((len(labels), len(pair_of)), bool),
+        np.zeros(len(labels), bool),
+    )
+    for row, given in enumerate(() if bridges is None else bridges):
+        own = labels[row].astype(np.int64)
+        links, is_bridge = own[graph.sources] * count + own[graph.targets], given[pair_of]
+        has_several[row] = len(np.unique(links[is_bridge])) < is_bridge.sum()
+        may_cross[row] = is_bridge | ~np.isin(links, links[is_bridge])
+        if rules.sampled_links:
+            may_cross[row] &= np.isin(links, own[pairs[given]] @ [[count, 1], [1, count]])
+    return may_cross, has_several
