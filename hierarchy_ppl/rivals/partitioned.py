@@ -15,6 +15,8 @@ from hierarchy_ppl.worlds.topology import State
 
 Partitions = tuple[NDArray[np.integer[Any]], NDArray[np.float64]]
 
+MAX_REMEMBERED_STATES = 200_000  # summed over the partitions whose answers are kept
+
 
 class PartitionTheory(Theory):
     """A theory that defines `partitions`, and gets four more predictions from it.
