@@ -39,7 +39,7 @@ class ModelStructure:
     @property
     def is_closed(self) -> bool:
         """Whether one fixed `Target` is the whole posterior."""
-        return "cluster" in self.latents and not self.held and not self.needs_correction
+        return "cluster" in self.latents and not self.nuts_sites and not self.needs_correction
 
 
 def find_structure(model: BoundModel, world: World) -> ModelStructure:
