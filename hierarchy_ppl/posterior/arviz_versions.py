@@ -2,12 +2,16 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+# The user's own values of these would change, or break, what is computed here.
+_SETTINGS = {"stats.ic_scale": "log", "stats.module": "base", "data.sample_dims": ("chain", "draw")}
 
 
 @cache
@@ -17,6 +21,13 @@ def _arviz() -> Any:
         warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
         import arviz
     return arviz
+
+
+@contextmanager
+def _fixed_settings() -> Iterator[None]:
+    known = {key: value for key, value in _SETTINGS.items() if key in _arviz().rcParams}
+    with _arviz().rc_context(known), np.errstate(all="ignore"):
+        yield
 
 
 def container(groups: Mapping[str, Any]) -> Any:
@@ -30,7 +41,7 @@ def container(groups: Mapping[str, Any]) -> Any:
 
 def rank_rhat(values: NDArray[Any]) -> float:
     """Rank-normalised split R-hat of (chains, draws)."""
-    with np.errstate(all="ignore"):
+    with _fixed_settings():
         rhat = float(_arviz().rhat(values, method="rank"))
         # Two equally common values fold to a constant, which leaves only the bulk part defined.
         return float(_arviz().rhat(values, method="z_scale")) if math.isnan(rhat) else rhat
@@ -38,7 +49,7 @@ def rank_rhat(values: NDArray[Any]) -> float:
 
 def bulk_ess(values: NDArray[Any]) -> float:
     """Bulk effective sample size of (chains, draws)."""
-    with np.errstate(all="ignore"):
+    with _fixed_settings():
         return float(_arviz().ess(values, method="bulk"))
 
 
@@ -58,7 +69,7 @@ def leave_one_out(log_likelihood: NDArray[Any]) -> tuple[NDArray[Any], NDArray[A
         # 1.x refuses a tail of equal values, which a chain that is stuck has.
         values = values + 1e-10 * np.random.default_rng(0).random(values.shape[:2])[..., None]
         group = xarray.Dataset({"score": (("chain", "draw", "observation"), values)})
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with warnings.catch_warnings(action="ignore"), _fixed_settings():
             groups = container({"posterior": group, "log_likelihood": group})
             result = _arviz().loo(groups, pointwise=True, reff=float(np.clip(efficiency, 0.1, 1)))
         is_old = _arviz().__version__.startswith("0.")

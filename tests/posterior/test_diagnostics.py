@@ -138,3 +138,28 @@ def test_the_notice_that_arviz_gives_on_import_is_hidden(tmp_path, monkeypatch):
     with mock.patch.dict(sys.modules), warnings.catch_warnings(action="error"):
         sys.modules.pop("arviz", None)
         assert arviz_versions._arviz.__wrapped__().__file__ == str(tmp_path / "arviz.py")
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("stats.ic_scale", "deviance"),
+        ("stats.ic_scale", "negative_log"),
+        ("stats.ic_pointwise", False),
+        ("data.index_origin", 1),
+        ("data.sample_dims", ("sample",)),
+    ],
+)
+def test_no_setting_of_arviz_changes_a_result(key, value):
+    az = arviz_versions._arviz()
+
+    def results():
+        of_one = arviz_versions.rank_rhat(terms[..., 0]), arviz_versions.bulk_ess(terms[..., 0])
+        return np.hstack([*arviz_versions.leave_one_out(terms), *of_one])
+
+    terms = np.random.default_rng(0).normal(-5.0, 0.3, (4, 200, 3))
+    usual = results()
+    assert usual[:3] == pytest.approx(-5 - 0.3**2 / 2, abs=0.05)
+    with az.rc_context({key: value} if key in az.rcParams else {}):
+        np.testing.assert_array_equal(results(), usual)
+        assert az.rcParams.get(key, value) == value
