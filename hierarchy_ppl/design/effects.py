@@ -29,7 +29,7 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting import predict, simulate
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.studies import Schedule
-from hierarchy_ppl.studies.schedules import PROBE, TEST
+from hierarchy_ppl.studies.schedules import PROBE, TEST, tests_of
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -146,12 +146,9 @@ def table_of(rows: list[dict[str, Any]]) -> pd.DataFrame:
 
 def _tests_of(world: World, schedule: Schedule) -> list[tuple[State, State, int]]:
     """Each test's start and goal, and how often that task was a test before."""
-    stages = [stage for stage in schedule.stages if stage.phase.lower() in (TEST, PROBE)]
-    if any(stage.random for stage in stages):
+    if any(stage.random and stage.phase.lower() in (TEST, PROBE) for stage in schedule.stages):
         raise InputError("A test must be the same for everyone, so it cannot be a random task.")
-    listed = [task for _, task in schedule.probes]
-    listed += [task[:2] for stage in stages for task in stage.tasks for _ in range(task[2])]
-    if not listed:
+    if not (listed := tests_of(schedule)):
         raise InputError('The schedule has no test. Add a probe, or a Stage with phase="test".')
     require_count("The number of tests", len(listed), most=MAX_TESTS)
     tests: list[tuple[State, State, int]] = []

@@ -1,6 +1,8 @@
 """Counterbalanced lists of trials, for the program that runs an experiment."""
 
 import json
+import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
@@ -11,9 +13,9 @@ import pandas as pd
 
 from hierarchy_ppl.atomic import staged_file
 from hierarchy_ppl.design.entrants import check_schedule
-from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.studies import Schedule, Stage, Task
-from hierarchy_ppl.studies.schedules import MAX_ROWS, PROBE
+from hierarchy_ppl.errors import InputError, InputWarning, require_count
+from hierarchy_ppl.studies import Schedule, Task
+from hierarchy_ppl.studies.schedules import MAX_ROWS, draw_trials, tests_of
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.worlds.world import World
 
@@ -46,8 +48,14 @@ def trial_lists(
         With the columns participant, condition, trial, phase, start and goal. `simulate` and
         `predict` take it.
 
+    Warns
+    -----
+    InputWarning
+        If anyone's random tasks include a test or its reverse. See `Schedule`'s `exclude_tests`.
+
     Examples
     --------
+    >>> from hierarchy_ppl.studies import Stage
     >>> from hierarchy_ppl.worlds import builtin
     >>> lists = trial_lists(builtin("subway10"), Schedule(Stage([(1, 3), (4, 6)])), 2)
     >>> sorted(lists[lists["trial"] == 1]["start"])
@@ -62,15 +70,24 @@ def trial_lists(
     require_count("Participants × trials", participants * longest, most=MAX_ROWS)
     rng = np.random.default_rng(require_count("seed", seed, least=0))
     lists = {name: _lists(world, each, rng.spawn(1)[0]) for name, each in named.items()}
-    names, rows = list(named), []
+    names, rows, exposed = list(named), [], 0
     for person in range(participants):
         if person % len(names) == 0:
             rng.shuffle(names)
         name = names[person % len(names)]
+        trials = next(lists[name])
+        exposed += _meets_test_at_random(named[name], trials)
         rows += [
             (person + 1, name, trial, task.phase, task.start, task.goal)
-            for trial, task in enumerate(next(lists[name]), start=1)
+            for trial, task in enumerate(trials, start=1)
         ]
+    if exposed:
+        warnings.warn(
+            f"{exposed:,} of {participants:,} participants get a test, or its reverse, among their "
+            "random tasks. To prevent that, use --exclude-tests or Schedule(exclude_tests=True).",
+            InputWarning,
+            stacklevel=2,
+        )
     kinds = {"participant": int, "condition": str, "trial": int, "phase": str}
     return pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(kinds)
 
@@ -103,18 +120,17 @@ def check_list_file(path: str | PathLike[str]) -> bool:
 
 def _lists(world: World, schedule: Schedule, rng: np.random.Generator) -> Iterator[list[Task]]:
     orders = [_orders(stage.num_trials, rng.spawn(1)[0]) for stage in schedule.stages]
-    in_order = [
-        Schedule(Stage(stage.tasks, random=stage.random, shuffle=False, phase=stage.phase))
-        for stage in schedule.stages
-    ]
     while True:
-        trials: list[Task] = []
-        for stage, listed, order in zip(schedule.stages, in_order, orders, strict=True):
-            block = listed.draw(world, rng)
-            trials += [block[i] for i in next(order)] if stage.shuffle and block else block
-        for trial, (start, goal) in schedule.probes:
-            trials.insert(trial - 1, Task(start, goal, PROBE))
-        yield trials
+        yield draw_trials(schedule, world, rng, lambda stage, size: next(orders[stage]))
+
+
+def _meets_test_at_random(schedule: Schedule, trials: list[Task]) -> bool:
+    """Whether a test, or its reverse, comes up more often than the schedule asks for."""
+    met = Counter(frozenset(task[:2]) for task in trials)
+    met.subtract(frozenset(task) for _, task in schedule.probes)
+    for start, goal, count in (task for stage in schedule.stages for task in stage.tasks):
+        met[frozenset((start, goal))] -= count
+    return any(met[frozenset(test)] > 0 for test in tests_of(schedule))
 
 
 def _orders(size: int, rng: np.random.Generator) -> Iterator[list[int]]:

@@ -117,14 +117,14 @@ def published(name: str) -> Published:
     return PUBLISHED[key]()
 
 
-def schedules_of(study: Published) -> tuple[World, dict[str, Schedule]]:
+def schedules_of(study: Published, exclude_tests: bool) -> tuple[World, dict[str, Schedule]]:
     """Each condition's training, and then the test unless there are probes."""
     schedules = {}
     for name, condition in study.conditions.items():
         if (own := condition.schedule) is None:
             raise InputError(f"{study.name} has no schedule of tasks, so it has no trial lists.")
-        test = Stage([TEST_TASK], phase=TEST)
-        schedules[name] = own if own.probes else Schedule(*own.stages, test)
+        stages = own.stages if own.probes else (*own.stages, Stage([TEST_TASK], phase=TEST))
+        schedules[name] = Schedule(*stages, probes=dict(own.probes), exclude_tests=exclude_tests)
     return condition.world, schedules
 
 

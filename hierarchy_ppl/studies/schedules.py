@@ -1,6 +1,6 @@
 """The tasks that a participant is given, stage by stage."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -80,6 +80,8 @@ class Schedule:
     probes
         From a trial's number, counted from 1 over the whole schedule, to its (start, goal). The
         stages fill the other trials.
+    exclude_tests
+        Whether to redraw a random task that is a test or a probe, or the reverse of one.
 
     Examples
     --------
@@ -91,8 +93,11 @@ class Schedule:
 
     stages: tuple[Stage, ...]
     probes: tuple[tuple[int, Pair], ...]
+    exclude_tests: bool
 
-    def __init__(self, *stages: Stage, probes: Mapping[int, Pair] | None = None) -> None:
+    def __init__(
+        self, *stages: Stage, probes: Mapping[int, Pair] | None = None, exclude_tests: bool = False
+    ) -> None:
         if not all(isinstance(stage, Stage) for stage in stages):
             raise InputError("Write a schedule as Schedule(Stage(...), Stage(...), ...).")
         placed = [
@@ -100,6 +105,7 @@ class Schedule:
             for trial, task in (probes or {}).items()
         ]
         vars(self).update(stages=stages, probes=tuple(sorted(placed, key=lambda probe: probe[0])))
+        vars(self).update(exclude_tests=bool(exclude_tests))
         require_count("The number of trials", self.num_trials, least=0, most=MAX_TRIALS)
         if placed and self.probes[-1][0] > self.num_trials:
             raise InputError(
@@ -114,16 +120,8 @@ class Schedule:
 
     def draw(self, world: World, seed: Seed = 0) -> list[Task]:
         """One participant's trials, in order."""
-        rng, trials = generator(seed), list[Task]()
-        for stage in self.stages:
-            block = []
-            for start, goal, count in stage.tasks:
-                block += [_task_in(world, start, goal, stage.phase)] * count
-            block += [Task(*pair, stage.phase) for pair in random_tasks(world, stage.random, rng)]
-            trials += [block[i] for i in rng.permutation(len(block))] if stage.shuffle else block
-        for trial, (start, goal) in self.probes:
-            trials.insert(trial - 1, _task_in(world, start, goal, PROBE))
-        return trials
+        rng = generator(seed)
+        return draw_trials(self, world, rng, lambda stage, size: rng.permutation(size))
 
     def table(self, world: World, participants: int, seed: Seed = 0) -> pd.DataFrame:
         """Everyone's trials, with the columns participant, trial, phase, start and goal."""
@@ -140,8 +138,39 @@ class Schedule:
         return frame.astype({"participant": int, "trial": int, "phase": str})
 
 
-def random_tasks(world: World, count: int, seed: Seed = 0) -> list[Pair]:
-    """Uniform ordered pairs of different states, drawn with replacement.
+def tests_of(schedule: Schedule) -> list[Pair]:
+    """The probes, and then the fixed tasks of the phases test and probe, with their repeats."""
+    stages = [stage for stage in schedule.stages if stage.phase.lower() in (TEST, PROBE)]
+    fixed = [task[:2] for stage in stages for task in stage.tasks for _ in range(task[2])]
+    return [task for _, task in schedule.probes] + fixed
+
+
+def draw_trials(
+    schedule: Schedule,
+    world: World,
+    rng: np.random.Generator,
+    order_of: Callable[[int, int], Iterable[int]],
+) -> list[Task]:
+    """`order_of(number of the stage, its size)` shuffles a stage."""
+    tests, trials = tests_of(schedule) if schedule.exclude_tests else [], list[Task]()
+    excluded = [*tests, *(test[::-1] for test in tests)]
+    for number, stage in enumerate(schedule.stages):
+        block = []
+        for start, goal, count in stage.tasks:
+            block += [_task_in(world, start, goal, stage.phase)] * count
+        drawn = random_tasks(world, stage.random, rng, exclude=excluded)
+        block += [Task(*pair, stage.phase) for pair in drawn]
+        is_shuffled = stage.shuffle and block
+        trials += [block[i] for i in order_of(number, len(block))] if is_shuffled else block
+    for trial, (start, goal) in schedule.probes:
+        trials.insert(trial - 1, _task_in(world, start, goal, PROBE))
+    return trials
+
+
+def random_tasks(
+    world: World, count: int, seed: Seed = 0, *, exclude: Iterable[Pair] = ()
+) -> list[Pair]:
+    """Uniform ordered pairs of different states, drawn with replacement, but none of `exclude`.
 
     Examples
     --------
@@ -153,10 +182,18 @@ def random_tasks(world: World, count: int, seed: Seed = 0) -> list[Pair]:
     if not count:
         return []
     require_count("For random tasks, the number of states", size, least=2)
-    rng, nodes = generator(seed), world.nodes
-    starts = rng.integers(size, size=count)
-    goals = (starts + rng.integers(1, size, size=count)) % size
-    return [(nodes[start], nodes[goal]) for start, goal in np.stack([starts, goals], 1).tolist()]
+    barred = {(world.index(start), world.index(goal)) for start, goal in exclude if start != goal}
+    if len(barred) == size * (size - 1):
+        raise InputError("Every task is excluded, so there is no random one to draw.")
+    rng, nodes, tasks = generator(seed), world.nodes, list[Pair]()
+    while missing := count - len(tasks):
+        starts = rng.integers(size, size=missing)
+        goals = (starts + rng.integers(1, size, size=missing)) % size
+        drawn = zip(starts.tolist(), goals.tolist(), strict=True)
+        tasks += [
+            (nodes[start], nodes[goal]) for start, goal in drawn if (start, goal) not in barred
+        ]
+    return tasks
 
 
 def _counted_task(task: Sequence[Any]) -> tuple[State, State, int]:

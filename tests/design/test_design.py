@@ -1,4 +1,5 @@
 import json
+import warnings
 from collections import Counter
 from itertools import pairwise, permutations
 
@@ -6,6 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
 import hierarchy_ppl as hp
@@ -18,7 +20,7 @@ from hierarchy_ppl.design import (
     trial_lists,
     write_trial_lists,
 )
-from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.errors import InputError, InputWarning
 from hierarchy_ppl.fitting import simulate
 from hierarchy_ppl.studies import Schedule, Stage
 
@@ -165,3 +167,24 @@ def test_bad_input_gets_one_line(line, message, capsys, tmp_path, monkeypatch):
     output, error = capsys.readouterr()
     assert not output and message in error and error.count("\n") == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_random_tasks_that_are_tests_are_counted_or_excluded():
+    world = hp.World(nx.cycle_graph(4))
+    stages = Stage([(1, 0)], random=3), Stage([(0, 1)], phase="test")
+    with pytest.warns(InputWarning) as caught:
+        lists = trial_lists(world, Schedule(*stages), 60)
+    is_test = (lists["start"] + lists["goal"] == 1).groupby(lists["participant"]).sum()
+    assert str(caught[0].message).startswith(f"{(is_test > 2).sum()} of 60 participants")
+
+    schedule = Schedule(Stage(random=40), stages[1], probes={2: (3, 1)}, exclude_tests=True)
+    with warnings.catch_warnings(action="error"):
+        tables = trial_lists(world, schedule, 20), schedule.table(world, 20)
+    for table in tables:
+        counts = table.query("phase == 'train'").value_counts(["start", "goal"])
+        assert set(map(frozenset, counts.index)) == set(
+            map(frozenset, [(0, 2), (0, 3), (1, 2), (2, 3)])
+        )
+        assert counts.sum() == 800 and stats.chisquare(counts).pvalue > 0.001
+    with pytest.raises(InputError, match="Every task is excluded"):
+        Schedule(*stages, exclude_tests=True).draw(hp.World(nx.path_graph(2)))

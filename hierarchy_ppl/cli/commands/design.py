@@ -29,12 +29,25 @@ _OF_SEARCH = ("count", "repeats", "starts", "steps")
 _OF_JOBS = ("processes", "scheduler", "keep")
 # For each use of the command, the flags that it takes of those that some use does not.
 _TAKES = {
-    "a study": ("measures", "participants", "lists", *_OF_JOBS),
-    "a design": (*_OF_WORLD, "tests", "against", "participants", "lists", *_OF_JOBS),
+    "a study": ("measures", "participants", "lists", "exclude_tests", *_OF_JOBS),
+    "a design": (
+        *_OF_WORLD,
+        "tests",
+        "against",
+        "participants",
+        "lists",
+        "exclude_tests",
+        *_OF_JOBS,
+    ),
     "--search tests": ("search", *_OF_WORLD),
     "--search schedules": ("search", *_OF_WORLD[1:], *_OF_SEARCH, *_OF_JOBS),
 }
-_FLAGS = {"stages": "tasks", "tests": "test", "measures": "measure"}
+_FLAGS = {
+    "stages": "tasks",
+    "tests": "test",
+    "measures": "measure",
+    "exclude_tests": "exclude-tests",
+}
 _NEEDED = (
     "needed: the smallest N from which power stays at {power:g} or more, by an exact two-tailed "
     "binomial test. A dash means that no feasible N is enough."
@@ -88,9 +101,9 @@ def _of_study(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.design.studies import published, schedules_of
 
     study = published(arguments.world)
-    if arguments.lists is None and arguments.participants is not None:
-        raise InputError("With a study, --participants is only the number of --lists.")
-    listed = None if arguments.lists is None else schedules_of(study)
+    if arguments.lists is None and (arguments.participants or arguments.exclude_tests):
+        raise InputError("With a study, --participants and --exclude-tests are only for --lists.")
+    listed = None if arguments.lists is None else schedules_of(study, bool(arguments.exclude_tests))
     table = _call(design_of_study, arguments, study.name)
     notes = [_NEEDED, *[_SIMULATED] * bool((table["method"] == "simulated").any())]
     notes.append("N is for each condition. The last column is the power that the study had.")

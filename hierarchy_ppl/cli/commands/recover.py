@@ -48,6 +48,12 @@ def add_experiment(parser: argparse.ArgumentParser) -> None:
         help="a trial of the phase test, after the training; may be repeated",
     )
     add(
+        "--exclude-tests",
+        action="store_const",
+        const=True,
+        help="let no random task be a test, or its reverse",
+    )
+    add(
         "--model",
         dest="models",
         action="append",
@@ -70,7 +76,8 @@ def read_schedule(arguments: argparse.Namespace, world: World) -> Schedule:
     ]
     stages = [Stage(tasks, random=arguments.random or 0) for tasks in listed or [[]]]
     tests = [[find_state(world, text) for text in test] for test in arguments.tests or ()]
-    return Schedule(*stages, Stage(tests, shuffle=False, phase="test"))
+    stages.append(Stage(tests, shuffle=False, phase="test"))
+    return Schedule(*stages, exclude_tests=bool(arguments.exclude_tests))
 
 
 def read_workers(arguments: argparse.Namespace) -> Workers:

@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tasks", dest="train", required=True, metavar="CSV", help="a table of start,goal[,count]")
     add("--random", type=count(0), default=0, metavar="N", help="add N random tasks to them")
     add("--test", metavar="CSV", help="tasks that come last, with the phase test")
+    add("--exclude-tests", action="store_true", help="let no random task be a test or its reverse")
     add("--in-order", action="store_true", help="keep the order of the tables")
     add("--participants", type=count(1), required=True, metavar="N")
     add(
@@ -52,6 +53,7 @@ def run(arguments: argparse.Namespace) -> Output:
     schedule = Schedule(
         Stage(train, random=arguments.random, shuffle=shuffle),
         Stage(test, shuffle=shuffle, phase=TEST),
+        exclude_tests=arguments.exclude_tests,
     )
     given = {name: getattr(arguments, name) for name in ("model", "response", "seed")}
     with staged_file(arguments.out) as scratch:
