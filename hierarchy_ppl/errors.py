@@ -1,6 +1,7 @@
 """What the package raises, and warns of, when the cause is the user's to mend."""
 
-from numbers import Integral
+import math
+from numbers import Integral, Real
 
 
 class InputError(ValueError):
@@ -22,3 +23,15 @@ def require_count(name: str, value: object, least: int = 1, most: int | None = N
     if most is not None and int(value) > most:
         raise InputError(f"{name} is limited to {most:,}, and {int(value):,} is too many.")
     return int(value)
+
+
+def require_number(
+    name: str, value: object, least: float = -math.inf, most: float = math.inf
+) -> float:
+    """Return `value` if it is a finite number in range, and refuse it otherwise."""
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    if not least <= float(value) <= most:
+        bounds = f"at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
+        raise InputError(f"{name} must be {bounds}, not {value!r}.")
+    return float(value)

@@ -12,10 +12,10 @@ import jax
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.fitting.data.sessions import MOVE
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
-from hierarchy_ppl.fitting.particle_learner import PARTICLES
 from hierarchy_ppl.jobs.running import Workers
+from hierarchy_ppl.learning.particles import PARTICLES
+from hierarchy_ppl.learning.questions import MOVE
 from hierarchy_ppl.studies import Schedule
 from hierarchy_ppl.worlds.world import World
 

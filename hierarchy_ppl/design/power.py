@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from hierarchy_ppl.errors import require_count
-from hierarchy_ppl.rivals.theory import require_number
+from hierarchy_ppl.errors import require_count, require_number
 
 POWER, SIGNIFICANCE = 0.8, 0.05
 MAX_PARTICIPANTS = 1_000_000

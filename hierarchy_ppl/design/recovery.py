@@ -20,13 +20,13 @@ from hierarchy_ppl.design.entrants import (
     find_entrants,
 )
 from hierarchy_ppl.design.recovery_results import Recovery
-from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.fitting import Choices, FitWarning, fit, simulate
-from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS, check_response
+from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED
 from hierarchy_ppl.fitting.lookup import Candidate
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
-from hierarchy_ppl.rivals.theory import require_number
+from hierarchy_ppl.learning.questions import check_response
 from hierarchy_ppl.studies import Schedule
 from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World

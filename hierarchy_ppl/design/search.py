@@ -26,11 +26,12 @@ from hierarchy_ppl.design.power import (
     participants_needed,
 )
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.fitting.data.sessions import MOVE, UNKNOWN, Array, Question, Session
+from hierarchy_ppl.fitting.data.sessions import UNKNOWN, Array, Session
 from hierarchy_ppl.fitting.data.tables import stack
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.prediction import all_values
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
+from hierarchy_ppl.learning.questions import MOVE, Question
 from hierarchy_ppl.rivals import Trial
 from hierarchy_ppl.studies import Schedule, Stage
 from hierarchy_ppl.studies.schedules import MAX_TRIALS, TEST

@@ -14,14 +14,13 @@ import pandas as pd
 from hierarchy_ppl.design.effects import SIZES
 from hierarchy_ppl.design.entrants import Entrant, as_list
 from hierarchy_ppl.design.power import POWER, SIGNIFICANCE, binomial_power, check_power, sizes_for
-from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.reproduction.behaviour import PUBLISHED
 from hierarchy_ppl.reproduction.experiments import TEST_TASK
 from hierarchy_ppl.reproduction.published import Published
 from hierarchy_ppl.rivals import NoPredictionError
-from hierarchy_ppl.rivals.theory import require_number
 from hierarchy_ppl.studies import (
     Difference,
     FirstMove,

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
-from hierarchy_ppl.fitting.beliefs import Learner
 from hierarchy_ppl.fitting.data.tables import Tabulator
-from hierarchy_ppl.fitting.exact_learner import ExactLearner, probe_world
 from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
-from hierarchy_ppl.fitting.particle_learner import ParticleLearner
 from hierarchy_ppl.fitting.theory_learner import TheoryLearner
 from hierarchy_ppl.inference.exact import estimated_seconds
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, check_parameters, load_model
 from hierarchy_ppl.inference.tracing.program import closed_target
+from hierarchy_ppl.learning.exact import ExactLearner, probe_world
+from hierarchy_ppl.learning.particles import ParticleLearner
+from hierarchy_ppl.learning.predictors import Learner
 from hierarchy_ppl.models import choice
 from hierarchy_ppl.rivals import Theory, load_theory, theory_names
 from hierarchy_ppl.user_files import blaming

@@ -8,18 +8,12 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.fitting.data.sessions import (
-    BUS_STOP,
-    SUBGOAL,
-    UNKNOWN,
-    check_response,
-    in_phases,
-    sessions_of,
-)
+from hierarchy_ppl.fitting.data.sessions import UNKNOWN, in_phases, sessions_of
 from hierarchy_ppl.fitting.data.tables import stack
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
-from hierarchy_ppl.fitting.particle_learner import PARTICLES
+from hierarchy_ppl.learning.particles import PARTICLES
+from hierarchy_ppl.learning.questions import BUS_STOP, SUBGOAL, check_response
 from hierarchy_ppl.worlds.world import World
 
 # epsilon and alpha are those of Tomov et al.

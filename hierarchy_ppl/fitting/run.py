@@ -14,15 +14,16 @@ from tqdm.auto import tqdm
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.dataset import Dataset, find_column
-from hierarchy_ppl.fitting.data.sessions import check_response, in_phases
+from hierarchy_ppl.fitting.data.sessions import in_phases
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
-from hierarchy_ppl.fitting.particle_learner import PARTICLES, ParticleLearner
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.fits import Fit, FitWarning, ModelFit, summarise
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
+from hierarchy_ppl.learning.particles import PARTICLES, ParticleLearner
+from hierarchy_ppl.learning.questions import check_response
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.storage import installed_versions
 from hierarchy_ppl.readers import read_trials

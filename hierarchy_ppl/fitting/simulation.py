@@ -7,29 +7,24 @@ import jax
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.errors import InputError, ModelError, require_count
-from hierarchy_ppl.fitting.beliefs import draw_index
+from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import (
-    BUS_STOP,
     MAX_PARTICIPANTS,
     MAX_TRIALS,
-    MOVE,
-    ROUTE,
-    SUBGOAL,
     Array,
     Session,
-    check_response,
     sessions_of,
 )
 from hierarchy_ppl.fitting.data.tables import stack
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
-from hierarchy_ppl.fitting.particle_learner import PARTICLES
 from hierarchy_ppl.fitting.prediction import all_values, as_trials
 from hierarchy_ppl.fitting.theory_learner import MAX_MOVES
+from hierarchy_ppl.learning.particles import PARTICLES
+from hierarchy_ppl.learning.predictors import draw_index
+from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, SUBGOAL, check_response
 from hierarchy_ppl.planning import flat_plan
-from hierarchy_ppl.rivals.theory import require_number
 from hierarchy_ppl.studies.schedules import Schedule
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World

@@ -7,21 +7,22 @@ from math import prod
 import numpy as np
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.fitting.beliefs import Belief, draw_index
-from hierarchy_ppl.fitting.data.sessions import (
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.learning.partitioned import PartitionTheory
+from hierarchy_ppl.learning.plans import Plans
+from hierarchy_ppl.learning.predictors import Belief, draw_index
+from hierarchy_ppl.learning.questions import (
     BUS_STOP,
     MOVE,
     RAREST_ROUTE,
     ROUTE,
     SUBGOAL,
-    Array,
     Question,
     route_or_other,
 )
-from hierarchy_ppl.fitting.plans import Plans
+from hierarchy_ppl.learning.theory import Theory, checked_scores
+from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.rivals.baselines import Flat
-from hierarchy_ppl.rivals.partitioned import PartitionTheory
-from hierarchy_ppl.rivals.theory import Theory, Trial, checked_scores
 from hierarchy_ppl.worlds.topology import State
 
 MAX_MOVES = 1_000  # a walk that is not planned stops here, arrived or not

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from hierarchy_ppl.compiled import compiled
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.rivals.partitioned import Partitions, PartitionTheory, equally_likely
-from hierarchy_ppl.rivals.theory import Theory, by_state, in_proportion, moves_from
+from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory, equally_likely
+from hierarchy_ppl.learning.theory import Theory, by_state, in_proportion, moves_from
 from hierarchy_ppl.rivals.walks import MAX_DENSE_STATES, adjacency
 from hierarchy_ppl.solway.graphs import Arcs, arcs_of, hop_counts, task_counts
 from hierarchy_ppl.worlds.topology import State

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from hierarchy_ppl.errors import require_number
+from hierarchy_ppl.learning.theory import Theory, by_state, moves_from
+from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.rivals.learners import softmax
-from hierarchy_ppl.rivals.theory import Theory, by_state, moves_from, require_number
-from hierarchy_ppl.rivals.trial import Trial
 from hierarchy_ppl.rivals.walks import MAX_DENSE_STATES, adjacency
 from hierarchy_ppl.worlds.topology import State
 

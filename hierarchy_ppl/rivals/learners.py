@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from hierarchy_ppl.errors import require_count
+from hierarchy_ppl.errors import require_count, require_number
+from hierarchy_ppl.learning.theory import Theory, in_proportion, moves_from
+from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.planning import Hierarchy, plan
-from hierarchy_ppl.rivals.theory import Theory, in_proportion, moves_from, require_number
-from hierarchy_ppl.rivals.trial import Trial
 from hierarchy_ppl.worlds.topology import Pair, State
 
 MAX_WALKED_TASKS = 100_000

@@ -7,9 +7,9 @@ from typing import Any
 
 from hierarchy_ppl import models
 from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.learning.discovery import Discovery
+from hierarchy_ppl.learning.theory import PREDICTIONS, Theory, predictions_of
 from hierarchy_ppl.rivals import baselines, diffusion, learners, mcnamee, rrtd, schapiro, solway
-from hierarchy_ppl.rivals.discovery import Discovery
-from hierarchy_ppl.rivals.theory import PREDICTIONS, Theory, predictions_of
 from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
 

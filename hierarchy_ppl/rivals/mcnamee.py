@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hierarchy_ppl.rivals.partitioned import Partitions, PartitionTheory, equally_likely
-from hierarchy_ppl.rivals.theory import by_state
-from hierarchy_ppl.rivals.trial import Trial
+from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory, equally_likely
+from hierarchy_ppl.learning.theory import by_state
+from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.rivals.walks import (
     Matrix,
     adjacency,

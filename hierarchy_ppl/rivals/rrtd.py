@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from hierarchy_ppl.errors import require_count
+from hierarchy_ppl.learning.theory import Theory, by_state, moves_from
 from hierarchy_ppl.rivals.baselines import Flat
 from hierarchy_ppl.rivals.search_costs import (
     deepening_calls,
     exact_queue_positions,
     sampled_queue_positions,
 )
-from hierarchy_ppl.rivals.theory import Theory, by_state, moves_from
 from hierarchy_ppl.rivals.walks import Matrix, adjacency, cost_until_hit
 from hierarchy_ppl.solway.graphs import arcs_of, hop_counts, task_counts
 from hierarchy_ppl.worlds.topology import State

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.compiled import compiled
-from hierarchy_ppl.errors import require_count
+from hierarchy_ppl.errors import require_count, require_number
 from hierarchy_ppl.rivals.learners import PathLearner
-from hierarchy_ppl.rivals.theory import require_number
 from hierarchy_ppl.solway.graphs import arcs_of
 from hierarchy_ppl.worlds.topology import State
 

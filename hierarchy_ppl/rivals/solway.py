@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from hierarchy_ppl.rivals.partitioned import Partitions, PartitionTheory, equally_likely
-from hierarchy_ppl.rivals.theory import by_state
+from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory, equally_likely
+from hierarchy_ppl.learning.theory import by_state
 from hierarchy_ppl.solway import SolwayModel, optimal_hierarchy
 from hierarchy_ppl.solway.exhaustive import MAX_EXACT_STATES
 from hierarchy_ppl.solway.graphs import arcs_of

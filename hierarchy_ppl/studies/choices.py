@@ -6,13 +6,12 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr
 
-from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.errors import InputError, require_number
 from hierarchy_ppl.inference.active import probe
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.planning import Hierarchy, first_step_probabilities
 from hierarchy_ppl.rivals import Theory
-from hierarchy_ppl.rivals.theory import require_number
 from hierarchy_ppl.studies.lapses import lapsed
 from hierarchy_ppl.studies.learners import Belief, Cohort, Learner, ModelLearner
 from hierarchy_ppl.studies.rules import Answers, Rule, Scores

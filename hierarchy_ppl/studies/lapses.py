@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.rivals.theory import require_number
+from hierarchy_ppl.errors import InputError, require_number
 
 EPSILON = 0.6
 Option = TypeVar("Option")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
 from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
 from hierarchy_ppl.inference.moves.target import Array, Target
@@ -17,7 +17,6 @@ from hierarchy_ppl.inference.run import infer
 from hierarchy_ppl.inference.tracing.lookup import ModelLike, load_model
 from hierarchy_ppl.inference.tracing.program import closed_target
 from hierarchy_ppl.rivals import Theory, Trial, load_theory
-from hierarchy_ppl.rivals.theory import require_number
 from hierarchy_ppl.worlds.world import World
 
 _BATCHES = 16  # chains, or sets of exact draws, whose spread gives the Monte Carlo error

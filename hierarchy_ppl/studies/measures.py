@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.rivals.theory import require_number
 from hierarchy_ppl.studies.mixed import mixed_slope
 from hierarchy_ppl.studies.rules import Scores
 

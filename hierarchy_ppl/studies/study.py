@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.rivals.theory import require_number
 from hierarchy_ppl.studies.conditions import Condition, answers_of
 from hierarchy_ppl.studies.lapses import EPSILON
 from hierarchy_ppl.studies.learners import Learner, ModelLearner

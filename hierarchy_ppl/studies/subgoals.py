@@ -13,9 +13,9 @@ from scipy.special import comb
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.learning.theory import checked_scores
 from hierarchy_ppl.planning import Hierarchy, first_step_probabilities, subgoal_probabilities
 from hierarchy_ppl.rivals import Theory
-from hierarchy_ppl.rivals.theory import checked_scores
 from hierarchy_ppl.studies.lapses import lapsed
 from hierarchy_ppl.studies.rules import Rule, Scores
 from hierarchy_ppl.worlds.topology import Pair, State

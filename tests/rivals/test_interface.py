@@ -9,10 +9,10 @@ from scipy.linalg import expm
 
 from hierarchy_ppl import InputError, World, infer
 from hierarchy_ppl.cli.main import main
+from hierarchy_ppl.learning.theory import PREDICTIONS
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.rivals import NoPredictionError, Theory, Trial, load_theory, theory_names
-from hierarchy_ppl.rivals.theory import PREDICTIONS
 
 LABELS = ["a", (1, 2), 3, "<b>", "東京", 6.5]
 MIXED = World(nx.relabel_nodes(nx.barbell_graph(3, 0), dict(enumerate(LABELS))))
@@ -174,7 +174,7 @@ def test_rows_of_a_trial_table_are_trials():
 
 @pytest.mark.parametrize("remembered", [0, 10**6])
 def test_discovery_is_the_posterior_given_the_trials(monkeypatch, remembered):
-    monkeypatch.setattr("hierarchy_ppl.rivals.discovery.MAX_REMEMBERED_STATES", remembered)
+    monkeypatch.setattr("hierarchy_ppl.learning.discovery.MAX_REMEMBERED_STATES", remembered)
     theory = load_theory("tomov", RING, alpha=2)
     theory.learn(TRIALS[:3])
     posterior = infer(RING.replace(tasks=[(0, 2), (0, 3)], rewards=[(2, 30), (4, 5)]), alpha=2)

@@ -9,8 +9,9 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.choices import Choices
-from hierarchy_ppl.fitting.data.sessions import MOVE, ROUTE, Array, sessions_of
+from hierarchy_ppl.fitting.data.sessions import Array, sessions_of
 from hierarchy_ppl.fitting.data.tables import Tabulator, answers_first, select, stack
+from hierarchy_ppl.learning.questions import MOVE, ROUTE
 from hierarchy_ppl.worlds.world import World
 
 MAX_CONDITIONS = 50

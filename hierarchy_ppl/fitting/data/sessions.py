@@ -1,8 +1,6 @@
 """A table of trials as each participant's history, with the questions that are scored."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
-from math import prod
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -11,45 +9,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.rivals.theory import Trial
+from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, SUBGOAL, Question
+from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 Array = NDArray[Any]
 
-MOVE, ROUTE, SUBGOAL, BUS_STOP = RESPONSES = ("move", "route", "subgoal", "bus_stop")
 UNKNOWN = -1
 MAX_PARTICIPANTS = 10_000
-MAX_TRIALS = 10_000  # of one participant
-RAREST_ROUTE = 1e-200  # rarer ones count as this, which keeps clear of underflow
-
-
-class Question(NamedTuple):
-    """What one trial asks. A route is scored as the choice between itself and all others."""
-
-    response: str
-    start: State = None
-    goal: State = None
-    route: tuple[State, ...] = ()
-
-    def options(self, world: World) -> list[Any]:
-        if self.response == MOVE:
-            return list(world.graph[self.start])
-        if self.response == ROUTE:
-            return [self.route, None]
-        return [state for state in world.nodes if state != self.start]
-
-    def chance(self, world: World) -> Array:
-        """A lapse: a uniform option, or for a route a random walk that ends at the goal."""
-        if self.response == ROUTE:
-            steps = (1 / len(world.graph[state]) for state, _ in pairwise(self.route))
-            return route_or_other(max(prod(steps), RAREST_ROUTE))
-        count = len(self.options(world))
-        return np.full(count, 1 / count)
-
-
-def route_or_other(chance: float) -> Array:
-    return np.array([chance, max(1.0 - chance, 0.0)])
 
 
 class Session(NamedTuple):
@@ -61,13 +29,6 @@ class Session(NamedTuple):
     questions: tuple[Question, ...]
     answers: tuple[int, ...]  # the place of the response among the options, or UNKNOWN
     rows: tuple[int, ...]  # in the table of trials
-
-
-def check_response(response: str) -> str:
-    name = str(response).strip().lower().replace("-", "_")
-    if name not in RESPONSES:
-        raise InputError(f"The response is one of {', '.join(RESPONSES)}, not {response!r}.")
-    return name
 
 
 def in_phases(trials: pd.DataFrame, phases: str | Iterable[str] | None) -> Array:

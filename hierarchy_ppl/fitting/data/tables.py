@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from hierarchy_ppl.errors import require_count
-from hierarchy_ppl.fitting.beliefs import NO_MASS, Learner
 from hierarchy_ppl.fitting.data.choices import Choices
-from hierarchy_ppl.fitting.data.sessions import Array, Question, Session
-from hierarchy_ppl.fitting.plans import Plans
+from hierarchy_ppl.fitting.data.sessions import Array, Session
+from hierarchy_ppl.learning.plans import Plans
+from hierarchy_ppl.learning.predictors import NO_MASS, Learner
+from hierarchy_ppl.learning.questions import Question
 from hierarchy_ppl.worlds.world import World
 
 MAX_ENTRIES = 250_000_000  # participants × trials × numbers of clusters × options

@@ -7,7 +7,8 @@ import pandas as pd
 
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.dataset import Dataset
-from hierarchy_ppl.fitting.data.sessions import MOVE, Array
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.learning.questions import MOVE
 
 REPLICATIONS = 200
 INTERVAL = (0.05, 0.95)

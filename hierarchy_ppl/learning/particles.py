@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from hierarchy_ppl.fitting.beliefs import NO_MASS, Belief
-from hierarchy_ppl.fitting.data.sessions import Array
-from hierarchy_ppl.fitting.plans import Plans
 from hierarchy_ppl.inference.online import ParticleFilter
-from hierarchy_ppl.rivals.theory import Trial
+from hierarchy_ppl.learning.plans import Plans
+from hierarchy_ppl.learning.predictors import NO_MASS, Belief
+from hierarchy_ppl.learning.trial import Trial
+from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
 
 PARTICLES = 200  # in each filter

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import ModelError
+from hierarchy_ppl.learning.theory import Theory, by_state, moves_from
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import mean_first_steps
-from hierarchy_ppl.rivals.theory import Theory, by_state, moves_from
 from hierarchy_ppl.solway.graphs import arcs_of
 from hierarchy_ppl.solway.regions import exit_shares
 from hierarchy_ppl.worlds.topology import State

@@ -7,13 +7,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import hierarchy_ppl
+from hierarchy_ppl.errors import require_number
+from hierarchy_ppl.learning.partitioned import MAX_REMEMBERED_STATES, Partitions, PartitionTheory
+from hierarchy_ppl.learning.plans import pick_shares
+from hierarchy_ppl.learning.theory import by_state, moves_from
+from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.rivals.partitioned import MAX_REMEMBERED_STATES, Partitions, PartitionTheory
-from hierarchy_ppl.rivals.theory import by_state, moves_from, require_number
-from hierarchy_ppl.rivals.trial import Trial
 from hierarchy_ppl.worlds.topology import Pair, State
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 _PICKS = 120  # Correa et al. simulate 40 participants, who pick three states each
 _BRIDGE_DRAWS = 200_000  # shared among partitions by their probability
 _MOST_DRAWS = 2_048
-_ALWAYS_LISTED = 256  # choices of bridges
 
 
 class Discovery(PartitionTheory):
@@ -95,30 +95,3 @@ class Discovery(PartitionTheory):
     @cached_property
     def _before_trials(self) -> Posterior:
         return hierarchy_ppl.infer(self.world, seed=self.seed, **self._settings)
-
-
-def pick_shares(
-    edges: NDArray[Any], clusters: NDArray[Any], draws: int, rng: np.random.Generator
-) -> NDArray[np.float64]:
-    """The chance that a uniform pick from the distinct ends of the bridges is each state.
-
-    As for the planner, each two adjacent clusters have one bridge, uniform over the edges between
-    them. The choices of bridges are all listed if they are few, and are otherwise drawn.
-    """
-    size = len(clusters)
-    sides = np.sort(clusters[edges].astype(np.int64), axis=1)
-    crosses = sides[:, 0] != sides[:, 1]
-    if not crosses.any():
-        return np.full(size, 1 / size)
-    links = sides[crosses, 0] * (sides.max() + 1) + sides[crosses, 1]
-    order = np.argsort(links)
-    _, firsts, counts = np.unique(links[order], return_index=True, return_counts=True)
-    combinations = math.prod(counts.tolist())
-    if combinations <= max(draws, _ALWAYS_LISTED):
-        chosen = np.arange(combinations)[:, None] // (np.cumprod(counts) // counts) % counts
-    else:
-        chosen = rng.integers(counts, size=(draws, len(counts)))
-    ends = edges[crosses][order][firsts + chosen].reshape(len(chosen), -1)
-    is_end = np.zeros((len(chosen), size), dtype=bool)
-    np.put_along_axis(is_end, ends, True, axis=1)
-    return (1 / is_end.sum(axis=1)) @ is_end / len(chosen)

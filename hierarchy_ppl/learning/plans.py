@@ -1,28 +1,23 @@
 """What the planner answers on each partition, worked out once for all trials and people."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
 from hierarchy_ppl import planning
-from hierarchy_ppl.fitting.data.sessions import (
-    BUS_STOP,
-    MOVE,
-    ROUTE,
-    Array,
-    Question,
-    route_or_other,
-)
+from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, Question, route_or_other
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import first_step_table
 from hierarchy_ppl.planning.probabilities import opening_probability
-from hierarchy_ppl.rivals.discovery import pick_shares
+from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
 
 _REMEMBERED_STATES = 100_000  # summed over the hierarchies that stay indexed
 _REMEMBERED_ANSWERS = 200_000
 _REMEMBERED_ENTRIES = 20_000_000
 _BRIDGE_DRAWS = 2_048
+_ALWAYS_LISTED = 256  # choices of bridges
 
 
 class Plans:
@@ -87,3 +82,28 @@ class Plans:
 
 def _key(labels: Array) -> bytes:
     return labels.astype(np.int32).tobytes()
+
+
+def pick_shares(edges: Array, clusters: Array, draws: int, rng: np.random.Generator) -> Array:
+    """The chance that a uniform pick from the distinct ends of the bridges is each state.
+
+    As for the planner, each two adjacent clusters have one bridge, uniform over the edges between
+    them. The choices of bridges are all listed if they are few, and are otherwise drawn.
+    """
+    size = len(clusters)
+    sides = np.sort(clusters[edges].astype(np.int64), axis=1)
+    crosses = sides[:, 0] != sides[:, 1]
+    if not crosses.any():
+        return np.full(size, 1 / size)
+    links = sides[crosses, 0] * (sides.max() + 1) + sides[crosses, 1]
+    order = np.argsort(links)
+    _, firsts, counts = np.unique(links[order], return_index=True, return_counts=True)
+    combinations = math.prod(counts.tolist())
+    if combinations <= max(draws, _ALWAYS_LISTED):
+        chosen = np.arange(combinations)[:, None] // (np.cumprod(counts) // counts) % counts
+    else:
+        chosen = rng.integers(counts, size=(draws, len(counts)))
+    ends = edges[crosses][order][firsts + chosen].reshape(len(chosen), -1)
+    is_end = np.zeros((len(chosen), size), dtype=bool)
+    np.put_along_axis(is_end, ends, True, axis=1)
+    return (1 / is_end.sum(axis=1)) @ is_end / len(chosen)

@@ -6,9 +6,6 @@ from math import log
 import numpy as np
 
 from hierarchy_ppl.errors import require_count
-from hierarchy_ppl.fitting.beliefs import Belief, split_by_column
-from hierarchy_ppl.fitting.data.sessions import MAX_TRIALS, Array
-from hierarchy_ppl.fitting.plans import Plans
 from hierarchy_ppl.inference.exact import task_log_likelihoods_by_trial
 from hierarchy_ppl.inference.exact.cost import too_many_partitions
 from hierarchy_ppl.inference.exact.reward_term import RewardTerm
@@ -16,7 +13,10 @@ from hierarchy_ppl.inference.exact.search import log_totals, partitions_above
 from hierarchy_ppl.inference.exact.task_term import TaskTerm
 from hierarchy_ppl.inference.exact.topology import topology_of
 from hierarchy_ppl.inference.moves.target import Target
-from hierarchy_ppl.rivals.theory import Trial
+from hierarchy_ppl.learning.plans import Plans
+from hierarchy_ppl.learning.predictors import Belief, split_by_column
+from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial
+from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
 
 _LOG_MOST_LEFT_OUT = log(1e-6)

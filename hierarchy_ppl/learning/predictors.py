@@ -5,10 +5,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hierarchy_ppl.fitting.data.sessions import Array, Question
-from hierarchy_ppl.fitting.plans import Plans
+from hierarchy_ppl.learning.plans import Plans
+from hierarchy_ppl.learning.questions import Question
+from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.planning import plan
-from hierarchy_ppl.rivals.theory import Trial
+from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.topology import State
 
 NO_MASS = -1e30  # finite, so that gradients through it are zero and not NaN

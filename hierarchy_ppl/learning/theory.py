@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.learning.trial import Trial, Trials, check_trials
 from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.rivals.trial import Trial, Trials, check_trials
 from hierarchy_ppl.solway.graphs import require_connected, require_size
 from hierarchy_ppl.worlds.topology import MAX_STATES, State
 from hierarchy_ppl.worlds.world import World
@@ -207,15 +207,3 @@ def moves_from(world: World, start: State, goal: State) -> list[State]:
 def in_proportion(weights: Mapping[State, float]) -> dict[State, float]:
     total = sum(weights.values())
     return {move: weight / total for move, weight in weights.items()}
-
-
-def require_number(
-    name: str, value: object, least: float = -math.inf, most: float = math.inf
-) -> float:
-    """Return `value` if it is a finite number in range, and refuse it otherwise."""
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}.")
-    if not least <= float(value) <= most:
-        bounds = f"at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
-        raise InputError(f"{name} must be {bounds}, not {value!r}.")
-    return float(value)

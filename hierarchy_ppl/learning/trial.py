@@ -12,6 +12,8 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
+MAX_TRIALS = 10_000  # of one participant, in a fit
+
 
 class Trial(NamedTuple):
     """One piece of a participant's experience.
