@@ -1,32 +1,41 @@
 """Files that earlier releases wrote must open whole. Never regenerate those in tests/stored/."""
 
+import json
+import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import hierarchy_ppl as hp
+from hierarchy_ppl.cli.main import main
+from hierarchy_ppl.design import Workers, lists, write_trial_lists
 from hierarchy_ppl.fitting import load_fit
-from hierarchy_ppl.fitting.results import storage
-from hierarchy_ppl.posterior.storage import FORMAT_VERSION
+from hierarchy_ppl.fitting.results.storage import FORMAT as FIT
+from hierarchy_ppl.jobs.running import run_jobs
+from hierarchy_ppl.posterior.storage import FORMAT as POSTERIOR
 
 STORED = Path(__file__).with_name("stored")
 
 
 def test_each_format_version_has_a_file():
-    for kind, latest in (("posterior", FORMAT_VERSION), ("fit", storage.FORMAT_VERSION)):
+    versions = {"posterior": POSTERIOR.version, "fit": FIT.version, "lists": lists.FORMAT}
+    for kind, latest in versions.items():
         for version in range(1, latest + 1):
-            assert list(STORED.glob(f"{kind}-{version}*.nc"))
+            assert list(STORED.glob(f"{kind}-{version}*"))
 
 
-@pytest.mark.parametrize("method", ["exact", "mcmc"])
-def test_posteriors_of_version_1(method):
-    posterior = hp.load(STORED / f"posterior-1-{method}.nc")
+@pytest.mark.parametrize(("version", "method"), [(1, "exact"), (1, "mcmc"), (2, "mcmc")])
+def test_posteriors(version, method):
+    posterior = hp.load(STORED / f"posterior-{version}-{method}.nc")
     world = posterior.world
     assert world.nodes == ("a", 2, (3, "c"), "東", 5.5)
     assert (world.tasks, world.rewards) == ([("a", 2, 30)], (("東", 40.0),))
     assert (world.hidden, world.one_way) == ((("a", 5.5),), (("東", 5.5),))
     assert (posterior.method, posterior.seed, posterior.parameters) == (method, 7, {"alpha": 2.0})
     assert posterior.samples["mu"].shape == (2, 10, 5)
+    assert posterior.samples["links"].dtype == posterior.samples["bridges"].dtype == bool
     assert posterior.coclustering().iloc[0, 1] > 0.99
     assert hp.plan(posterior.point_estimate(), "a", "東", cost="minutes").cost == 6
     if method == "exact":
@@ -40,3 +49,38 @@ def test_a_fit_of_version_1():
         low, mean, high = model.parameters.loc["epsilon", ["low", "mean", "high"]]
         assert 0 < low < mean < high < 1 and model.elpd < 0
         assert model.to_arviz()["posterior"]["epsilon"].shape == (2, 20)
+
+
+def test_trial_lists_of_version_1_are_still_written(tmp_path):
+    """Only users' own programs read them, so it is the writer that must not change."""
+    stored = json.loads((STORED / "lists-1.json").read_text())
+    table = pd.json_normalize(stored["participants"], "trials", ["participant", "condition"])
+    table = table.astype({"start": int, "goal": int})
+    write_trial_lists(table, tmp_path / "lists.json", hp.load_world("subway10"))
+    assert len(table) == 6 and json.loads((tmp_path / "lists.json").read_text()) == stored
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.filterwarnings("error::hierarchy_ppl.InputWarning")
+def test_a_checkpoint_of_version_1_is_left_alone(tmp_path, monkeypatch):
+    """It is of this very run, but its draws of p were changed to -1."""
+    monkeypatch.setattr("hierarchy_ppl.report.write_report", lambda *_: None)
+    before = contents(shutil.copytree(STORED / "checkpoint-1", tmp_path / ".unfinished-run"))
+    run = ["--method=mcmc", "--chains=1", "--warmup=0", "--draws=20", f"--out={tmp_path}"]
+    assert main(["infer", "subway10", *run]) == 0
+    assert np.all(hp.load(tmp_path).samples["p"] > 0)
+    assert before and contents(tmp_path / ".unfinished-run") == before
+
+
+@pytest.mark.filterwarnings("error::hierarchy_ppl.InputWarning")
+def test_kept_jobs_of_version_1_are_left_alone(tmp_path):
+    """They are of these very jobs and settings, but were done by `str`."""
+    before = contents(shutil.copytree(STORED / "jobs-1", tmp_path / "jobs"))
+    assert run_jobs(abs, [(-1,), (-2,)], 0, Workers(processes=1, folder=tmp_path / "jobs")) == [
+        1,
+        2,
+    ]
+    assert len(before) == 2 and before.items() < contents(tmp_path / "jobs").items()

@@ -1,19 +1,22 @@
-"""Parse the command line, run a command, and turn refusals into one line and status 2."""
+"""Run a command, print its result and then write its files. Any failure is one line."""
 
 import argparse
 import contextlib
 import importlib
+import io
 import os
 import pkgutil
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 from hierarchy_ppl import __version__
 from hierarchy_ppl.cli import commands
+from hierarchy_ppl.cli.output import Output
 from hierarchy_ppl.errors import InputError, InputWarning
 
+_UNWRITTEN = 1
 _REFUSED = 2
 _INTERRUPTED = 130
 
@@ -44,31 +47,60 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack a character
     arguments = build_parser().parse_args(argv)
     try:
-        # A model file may print; standard output is kept for the result alone.
-        with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr):
-            warnings.simplefilter("always", InputWarning)
-            warnings.showwarning = _show_warning
+        with _keeping_output_clear():
             output = arguments.run(arguments)
+        return _deliver(output, arguments.json)
     except InputError as error:
-        return _refuse(str(error))
+        return _fail(_REFUSED, str(error))
     except OSError as error:
-        return _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        return _fail(_REFUSED, message)
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return _INTERRUPTED
+
+
+@contextlib.contextmanager
+def _keeping_output_clear() -> Iterator[None]:
+    """A model file may print; standard output is kept for the result alone."""
+    with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr):
+        warnings.simplefilter("always", InputWarning)
+        warnings.showwarning = _show_warning
+        yield
+
+
+def _deliver(output: Output, as_json: bool) -> int:
+    """Printing and writing are each tried whatever becomes of the other, so no run is lost."""
+    status, files = _print(output.as_json() if as_json else output.text), output.files
+    if files is None:
+        return status
     try:
-        print(output.as_json() if arguments.json else output.text, flush=True)
-    except BrokenPipeError:
-        # A reader such as `head` has had enough. Python would flush, and fail, again at exit.
+        with _keeping_output_clear():
+            files.write(files.path)
+    except OSError as error:
+        cause = error.strerror or error
+        return _fail(_UNWRITTEN, f"Could not write {files.what} to {files.path}: {cause}")
+    return status or (0 if as_json else _print(f"Wrote {files.what} to {files.path}"))
+
+
+def _print(text: str) -> int:
+    try:
+        print(text, end="\n" if text else "", flush=True)
+    except OSError as error:
+        # Python would flush, and fail, again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # a reader such as `head` has had enough
+            return _fail(_UNWRITTEN, f"Could not print the result: {error.strerror}")
     return 0
 
 
-def _refuse(message: str) -> int:
+def _fail(status: int, message: str) -> int:
     print("error:", " ".join(message.splitlines()), file=sys.stderr)
-    return _REFUSED
+    return status
 
 
 def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:

@@ -1,8 +1,17 @@
-"""What a command prints."""
+"""What a command prints and writes."""
 
 import json
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+
+class Files(NamedTuple):
+    """What a command saves: `write(path)` writes `what`, whole or not at all."""
+
+    what: str
+    path: str
+    write: Callable[[str], object]
 
 
 class Output(NamedTuple):
@@ -10,6 +19,7 @@ class Output(NamedTuple):
 
     data: dict[str, Any]
     text: str
+    files: Files | None = None
 
     def as_json(self) -> str:
         return json.dumps(_plain(self.data), allow_nan=False)

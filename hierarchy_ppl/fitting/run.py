@@ -22,6 +22,7 @@ from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.fits import Fit, FitWarning, ModelFit, summarise
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
+from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.learning.particles import PARTICLES, ParticleLearner
 from hierarchy_ppl.learning.questions import check_response
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
@@ -110,6 +111,7 @@ def fit(
     require_count("Chains × draws × participants", size, least=0, most=_MAX_VALUES)
     pooling = POOLED if len(data.sessions) == 1 else pooling
     fits = {}
+    refuse_if_forked()
     with jax.enable_x64():
         for candidate in find_candidates(models, setting, response, parameters):
             # A model's result does not depend on which others are fitted with it.

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,13 @@ def _arviz() -> Any:
     with warnings.catch_warnings():
         # Once a day, 0.23 announces 1.0, which this module already supports.
         warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
-        import arviz
+        try:
+            import arviz
+        except OSError:  # it notes that day in the user's cache folder, which may be read-only
+            from unittest.mock import patch
+
+            with TemporaryDirectory() as spare, patch.dict("os.environ", XDG_CACHE_HOME=spare):
+                import arviz
     return arviz
 
 

@@ -43,7 +43,9 @@ def draw_groups(
         dims = [f"{names[site]}_dim_{axis}" for axis in range(len(shape))]
         if site in axes and shape == axes[site][1:]:
             dims = [axes[site][0]]
-        variables[names[site]] = ((*lead, *dims), samples[site])
+        # ArviZ 1.x cannot summarise booleans.
+        values = samples[site].view(np.int8) if samples[site].dtype == bool else samples[site]
+        variables[names[site]] = ((*lead, *dims), values)
     if upper is not None:
         variables["upper"] = ((*lead, "level", "node"), upper)
     coords = {"chain": np.arange(cluster.shape[0]), "draw": np.arange(cluster.shape[1])}

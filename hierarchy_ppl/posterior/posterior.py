@@ -191,7 +191,7 @@ class Posterior:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write everything to a netCDF file, or to posterior.nc if `path` is a folder."""
-        storage.write(self, storage.file_of(path))
+        storage.write(self, path)
 
     def __repr__(self) -> str:
         chains, draws = self.samples["cluster"].shape[:2]
@@ -246,4 +246,4 @@ class Posterior:
 
 def load(path: str | PathLike[str]) -> Posterior:
     """Read what `Posterior.save` wrote: a file, or a folder that holds posterior.nc."""
-    return Posterior(**storage.read(storage.file_of(path)))
+    return Posterior(**storage.read(path))

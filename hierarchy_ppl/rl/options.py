@@ -1,10 +1,12 @@
 """Options in the sense of Sutton, Precup and Singh (1999)."""
 
+import warnings
 from collections.abc import Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
-from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.errors import InputError, InputWarning, require_count
 from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.rl.transitions import FAILURE, GOAL, TERMINAL
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
 
@@ -44,6 +46,7 @@ def options_from_hierarchy(hierarchy: Hierarchy, *, level: int = 1) -> list[Opti
 
     An exit is a state outside the cluster that one move from inside reaches. The policy takes a
     shortest route to it within the cluster, and goes along one-way arcs only in their direction.
+    No option leads through a terminal state, or into one that is not a goal.
 
     Parameters
     ----------
@@ -64,13 +67,15 @@ def options_from_hierarchy(hierarchy: Hierarchy, *, level: int = 1) -> list[Opti
         )
     partitions = (hierarchy.partition, *hierarchy.upper)
     labels = partitions[require_count("level", level, most=len(partitions)) - 1]
-    world, blocked = hierarchy.world, _wrong_ways(hierarchy.world)
+    world = hierarchy.world
+    blocked, failures = _impossible_moves(world), _terminal_states(world, FAILURE)
     members: dict[Hashable, set[State]] = {}
     exits: dict[tuple[Hashable, State], None] = {}
     for state, neighbours in world.graph.adjacency():
         members.setdefault(labels[state], set()).add(state)
         for other in neighbours:
-            if labels[other] != labels[state] and (state, other) not in blocked:
+            is_open = (state, other) not in blocked and other not in failures
+            if labels[other] != labels[state] and is_open:
                 exits[labels[state], other] = None
     _check_size(sum(len(members[cluster]) for cluster, _ in exits))
     return [
@@ -83,6 +88,8 @@ def options_from_subgoals(
     world: World, subgoals: Iterable[State], *, reach: int | None = None
 ) -> list[Option]:
     """One option for each subgoal, such as the states that a theory scores highest.
+
+    No option leads through a terminal state. A subgoal that is one, and no goal, gives a warning.
 
     Parameters
     ----------
@@ -101,12 +108,25 @@ def options_from_subgoals(
     targets = dict.fromkeys(world.nodes[world.index(state)] for state in subgoals)
     most = world.num_states if reach is None else require_count("reach", reach)
     _check_size(len(targets) * min(most, world.num_states))
-    blocked, everywhere = _wrong_ways(world), set(world.nodes)
+    if failures := [*filter(_terminal_states(world, FAILURE).__contains__, targets)]:
+        message = (
+            f"{len(failures)} subgoal(s), such as {failures[0]!r}, end the episode in failure."
+        )
+        warnings.warn(message, InputWarning, stacklevel=2)
+    blocked, everywhere = _impossible_moves(world), set(world.nodes)
     return [_option(world, blocked, subgoal, everywhere, most) for subgoal in targets]
 
 
-def _wrong_ways(world: World) -> set[Pair]:
-    return {(target, source) for source, target in world.one_way}
+def _terminal_states(world: World, *kinds: str) -> set[State]:
+    marks = world.graph.nodes(data=TERMINAL)
+    return {state for state, mark in marks if isinstance(mark, str) and mark in kinds}
+
+
+def _impossible_moves(world: World) -> set[Pair]:
+    """Against a one-way arc, or onward from the end of an episode."""
+    ends = _terminal_states(world, GOAL, FAILURE)
+    onward = {(state, other) for state in ends for other in world.graph[state]}
+    return onward | {(target, source) for source, target in world.one_way}
 
 
 def _check_size(entries: int) -> None:

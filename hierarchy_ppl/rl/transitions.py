@@ -17,10 +17,36 @@ _COLUMNS = {
     2: ("state", "next_state"),
     3: ("state", "action", "next_state"),
     4: ("state", "action", "reward", "next_state"),
+    5: ("state", "action", "reward", "next_state", "terminated"),
 }
+# The attribute of a state in which episodes end, and its two values.
+TERMINAL, GOAL, FAILURE = "terminal", "goal", "failure"
 
 # How often, or with what probability, each (state, action) led to each next state.
 _Outcomes = dict[tuple[State, Hashable], Counter[State]]
+
+
+class _Arrivals:
+    """The best reward for entering each state from another, by whether the episode ended."""
+
+    def __init__(self) -> None:
+        self._ending: dict[State, float] = {}
+        self._going_on: dict[State, float] = {}
+
+    def note(self, state: State, reached: State, reward: float, ends_episode: bool) -> None:
+        if reached != state:
+            best = self._ending if ends_episode else self._going_on
+            best[reached] = max(reward, best.get(reached, reward))
+
+    def terminal_states(self) -> dict[State, str]:
+        """An end is a goal if it pays. Where every move costs, the least costly ends are."""
+        ends = {s: reward for s, reward in self._ending.items() if s not in self._going_on}
+        best = max(ends.values(), default=0.0)
+        all_cost = max(self._going_on.values(), default=0.0) < 0
+        return {
+            state: GOAL if reward > 0 or (all_cost and reward == best) else FAILURE
+            for state, reward in ends.items()
+        }
 
 
 def world_from_transitions(transitions: pd.DataFrame | Iterable[Sequence[Any]]) -> World:
@@ -33,9 +59,9 @@ def world_from_transitions(transitions: pd.DataFrame | Iterable[Sequence[Any]]) 
     Parameters
     ----------
     transitions
-        Rows of (state, next_state), (state, action, next_state) or (state, action, reward,
-        next_state); or a DataFrame with such columns, in any order and letter case. States that
-        are arrays or lists become tuples.
+        Rows of (state, next_state), (state, action, next_state), (state, action, reward,
+        next_state) or (state, action, reward, next_state, terminated); or a DataFrame with such
+        columns, in any order and letter case. States that are arrays or lists become tuples.
 
     Examples
     --------
@@ -43,7 +69,7 @@ def world_from_transitions(transitions: pd.DataFrame | Iterable[Sequence[Any]]) 
     World(2 states, 1 edge)
     """
     outcomes: _Outcomes = defaultdict(Counter)
-    rewards = []
+    rewards, arrivals = [], _Arrivals()
     for number, row in enumerate(_named_rows(transitions), start=1):
         state, reached = (_label(row[name], f"Transition {number}: {name}") for name in _COLUMNS[2])
         action = row.get("action")
@@ -52,16 +78,25 @@ def world_from_transitions(transitions: pd.DataFrame | Iterable[Sequence[Any]]) 
         outcomes[state, None if _is_blank(action) else action][reached] += 1
         if not _is_blank(row.get("reward")):
             rewards.append((reached, row["reward"]))
+        if not _is_blank(ended := row.get("terminated")):
+            if ended not in (True, False):
+                raise InputError(
+                    f"Transition {number}: terminated is {ended!r}, not True or False."
+                )
+            # `World` refuses a reward that is no number.
+            reward = pd.to_numeric(row.get("reward", 0), errors="coerce")
+            arrivals.note(state, reached, float(np.nan_to_num(reward)), bool(ended))
     if not outcomes:
         raise InputError("The log has no transitions.")
-    return World(_graph(outcomes), rewards=rewards)
+    return World(_graph(outcomes, arrivals.terminal_states()), rewards=rewards)
 
 
 def world_from_gymnasium(environment: Any) -> World:
     """Build the graph of a tabular Gymnasium environment, such as Taxi or FrozenLake.
 
     The states are those that an episode can reach, labelled by their observations. Rewards are
-    left out; add them with `World.replace` if they should shape the hierarchy.
+    left out; add them with `World.replace` if they should shape the hierarchy. A state in which
+    episodes end has the attribute `terminal`: "goal", or "failure" for such as a hole.
 
     Parameters
     ----------
@@ -78,18 +113,19 @@ def world_from_gymnasium(environment: Any) -> World:
         )
     initial = getattr(model, "initial_state_distrib", None)
     queue: list[Any] = list(model.P) if initial is None else np.flatnonzero(initial).tolist()
-    queued = set(queue)
+    queued, arrivals = set(queue), _Arrivals()
     outcomes: _Outcomes = defaultdict(Counter)
     for state in queue:
         for action, results in model.P[state].items():
-            for chance, reached, _, ends_episode in results:
+            for chance, reached, reward, ends_episode in results:
                 if chance > 0:
                     reached = _label(reached, "A state")
                     outcomes[state, action][reached] += chance
+                    arrivals.note(state, reached, reward, ends_episode)
                     if not ends_episode and reached not in queued:
                         queued.add(reached)
                         queue.append(reached)
-    return World(_graph(outcomes))
+    return World(_graph(outcomes, arrivals.terminal_states()))
 
 
 def _make(name: str) -> Any:
@@ -103,20 +139,25 @@ def _make(name: str) -> Any:
         raise InputError(f"Gymnasium cannot make {name!r}: {error}") from None
 
 
-def _graph(outcomes: _Outcomes) -> nx.DiGraph:
-    """The moves, with each state's best action for each neighbour as its `actions_to`."""
+def _graph(outcomes: _Outcomes, terminal: dict[State, str]) -> nx.DiGraph:
+    """The moves, with each state's best action for each neighbour as its `actions_to`.
+
+    That is the most reliable action, and among equals the least likely to end in failure.
+    """
     graph = nx.DiGraph()
-    best: dict[tuple[State, State], tuple[float, Hashable]] = {}
+    best: dict[tuple[State, State], tuple[tuple[float, float], Hashable]] = {}
     for (state, action), counts in outcomes.items():
         graph.add_nodes_from([state, *counts])
+        risk = sum(count for end, count in counts.items() if terminal.get(end) == FAILURE)
         for reached, count in counts.items():
             if reached != state:
                 graph.add_edge(state, reached)
-                share = count / counts.total()
-                if action is not None and share > best.get((state, reached), (0.0,))[0]:
-                    best[state, reached] = share, action
+                merit = round(count / counts.total(), 12), -risk / counts.total()
+                if action is not None and merit > best.get((state, reached), ((0.0, 0.0),))[0]:
+                    best[state, reached] = merit, action
     for (state, reached), (_, action) in best.items():
         graph.nodes[state].setdefault("actions_to", []).append((reached, action))
+    nx.set_node_attributes(graph, terminal, TERMINAL)
     return graph
 
 
@@ -130,13 +171,13 @@ def _named_rows(transitions: Any) -> Iterable[dict[str, Any]]:
         filled = table.dropna(how="all")
         if empty := len(table) - len(filled):
             warnings.warn(f"Dropped {empty} empty row(s) of the log.", InputWarning, stacklevel=3)
-        yield from filled.filter(_COLUMNS[4]).to_dict("records")
+        yield from filled.filter(_COLUMNS[5]).to_dict("records")
         return
     for number, row in enumerate(transitions, start=1):
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in _COLUMNS:
             raise InputError(
                 f"Transition {number} is {row!r}; give (state, next_state), (state, action, "
-                "next_state) or (state, action, reward, next_state)."
+                "next_state) or (state, action, reward, next_state), perhaps with terminated last."
             )
         yield dict(zip(_COLUMNS[len(row)], row, strict=True))
 

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.lookup import (
@@ -114,6 +115,7 @@ def shape_of(world: World) -> tuple[Any, ...]:
 
 def program_for(model: Model, world: World, parameters: Mapping[str, Any]) -> Program:
     """Only built-in models are remembered: a user's may read variables that have changed."""
+    refuse_if_forked()
     is_plain = all(type(value) in (int, float) for value in parameters.values())
     if model.function not in BUILT_IN.values() or not is_plain or world.num_states > 1_000:
         return Program(model, world, parameters)

@@ -95,13 +95,6 @@ def test_too_large_a_world_is_refused_before_it_is_made(name, size, capsys, monk
     assert status == 2 and f"limited to 500,000, and {size}" in error
 
 
-def test_a_reader_that_stops_early_causes_no_traceback():
-    command = [sys.executable, "-m", "hierarchy_ppl", "subgoals", "mines", "--model", "degree"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
-
-
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "hierarchy_ppl", "--help"]
     finished = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -65,13 +65,18 @@ def test_the_same_posterior_gives_the_same_bytes(posterior, saved, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_arviz_opens_the_file(saved):
+def test_arviz_opens_and_summarises_the_file(posterior, saved):
     import arviz
 
     with warnings.catch_warnings(action="error", category=UserWarning):
         data = arviz.from_netcdf(saved)
     assert data["posterior"]["cluster"].dims == ("chain", "draw", "node")
     assert data["posterior"]["mu"].sel(node="2.5").shape == (2, 20)
+    for source in (data, posterior.to_arviz(posterior.samples)):
+        with warnings.catch_warnings(action="ignore"):  # some sites are constant
+            means = arviz.summary(source, kind="stats", round_to="none")["mean"]
+        shares = means[means.index.str.startswith("bridges")].astype(float)
+        assert np.allclose(shares, posterior.samples["bridges"].mean(axis=(0, 1)))
 
 
 @pytest.mark.parametrize("graph", [nx.empty_graph(1), nx.path_graph(3)])
@@ -120,18 +125,13 @@ def test_bad_files_get_one_clear_error(saved, tmp_path):
             load(path)
     path.write_bytes(whole)
     with h5py.File(path, "r+") as file:
-        file["posterior"].attrs["hierarchy_ppl_format"] = 2
-    with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
+        file["posterior"].attrs["hierarchy_ppl_format"] = 99
+    with pytest.raises(InputError, match=r"format version 99.*Upgrade"):
         load(path)
 
 
-def test_an_interrupted_save_leaves_the_old_file(posterior, tmp_path, monkeypatch):
-    def interrupted(tree, path, **options):
-        path.write_bytes(b"half")
-        raise KeyboardInterrupt
-
+def test_a_save_that_fails_leaves_the_old_file(posterior, tmp_path, largest_file):
     (tmp_path / "posterior.nc").write_bytes(b"old")
-    monkeypatch.setattr("xarray.DataTree.to_netcdf", interrupted)
-    with pytest.raises(KeyboardInterrupt):
+    with largest_file(5_000), pytest.raises(OSError, match="too large"):
         posterior.save(tmp_path)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

@@ -88,6 +88,7 @@ def test_array_states_become_tuples():
         ([(0, 1), (1,)], "Transition 2 is"),
         ([(0, None)], "Transition 1: next_state"),
         ([(0, "go", "lots", 0)], "Reward 1"),
+        ([(0, "go", 0, 1, "no")], "terminated is"),
         (pd.DataFrame({"from": [0], "to": [1]}), "state and next_state"),
     ],
 )
@@ -122,6 +123,48 @@ def test_environments_by_name():
         world_from_gymnasium("CartPole-v1")
     with pytest.raises(InputError, match="cannot make"):
         world_from_gymnasium("Nowhere-v0")
+
+
+def marks(world):
+    return nx.get_node_attributes(world.graph, "terminal")
+
+
+@pytest.mark.filterwarnings("ignore:.*one-way")
+@pytest.mark.parametrize("knows_starts", [True, False])
+def test_no_option_leads_into_a_hole(knows_starts):
+    lake = pytest.importorskip("gymnasium").make("FrozenLake-v1", map_name="8x8").unwrapped
+    if not knows_starts:
+        del lake.initial_state_distrib
+    holes = set(np.flatnonzero(lake.desc == b"H").tolist())
+    world = world_from_gymnasium(lake)
+    assert marks(world) == dict.fromkeys(holes, "failure") | {63: "goal"}
+    blocks = {
+        state: "goal" if state == 63 else (state // 24, state % 8 // 3) for state in world.nodes
+    }
+    options = options_from_hierarchy(Hierarchy(world, blocks))
+    assert 63 in [option.subgoal for option in options]
+    for option in options:
+        assert option.policy and not holes & {*option.policy, *option.policy.values()}
+    # Of the three actions that may slide from 20 to 12, only right avoids the hole at 19.
+    assert options_from_subgoals(world, [12])[0].actions[20] == 2
+    with pytest.warns(InputWarning, match="19, end the episode in failure"):
+        options_from_subgoals(world, [63, 19])
+
+
+@pytest.mark.filterwarnings("ignore:.*one-way")
+def test_where_every_move_costs_the_end_is_the_goal():
+    registry = pytest.importorskip("gymnasium").registry
+    name = max(name for name in registry if name.startswith("CliffWalking-"))
+    assert marks(world_from_gymnasium(name)) == {47: "goal"}
+
+
+@pytest.mark.filterwarnings("ignore:.*one-way")
+def test_a_log_marks_where_episodes_ended_and_options_go_round():
+    log = [("a", 0, -5, "pit", True), ("pit", 0, 0, "z", True), ("a", 1, None, "b", False)]
+    log += [("b", 1, 0, "c", False), ("c", 1, 1, "z", np.True_)]
+    world = world_from_transitions(log)
+    assert marks(world) == {"pit": "failure", "z": "goal"}
+    assert follow(options_from_subgoals(world, ["z"])[0], "a") == list("abcz")
 
 
 def test_the_examples_agent_learns():

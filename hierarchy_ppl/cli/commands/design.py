@@ -12,9 +12,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hierarchy_ppl.atomic import check_file
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.commands.recover import add_experiment, read_schedule, read_workers
-from hierarchy_ppl.cli.output import Output
+from hierarchy_ppl.cli.output import Files, Output
 from hierarchy_ppl.errors import InputError
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ def run(arguments: argparse.Namespace) -> Output:
         from hierarchy_ppl.design.lists import check_list_file
 
         check_list_file(arguments.lists)
+        check_file(arguments.lists)
         if arguments.participants is None:
             raise InputError("--lists needs --participants.")
     if use == "a study":
@@ -179,11 +181,11 @@ def _with_lists(
     from hierarchy_ppl.design import trial_lists, write_trial_lists
 
     lists = trial_lists(world, schedule, arguments.participants, seed=arguments.seed)
-    write_trial_lists(lists, arguments.lists, world)
     written = {
         "path": arguments.lists,
         "participants": arguments.participants,
         "trials": len(lists),
     }
-    text = f"{output.text}\nWrote {len(lists):,} trials to {arguments.lists}."
-    return Output(output.data | {"lists": written}, text)
+    what = f"{len(lists):,} trials"
+    files = Files(what, arguments.lists, lambda to: write_trial_lists(lists, to, world))
+    return Output(output.data | {"lists": written}, output.text, files)

@@ -7,14 +7,14 @@ tables of the parameters, the comparison and the predictive checks.
 from __future__ import annotations
 
 import argparse
-import contextlib
 import inspect
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.atomic import check_folder
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Output
+from hierarchy_ppl.cli.output import Files, Output
 
 if TYPE_CHECKING:
     from hierarchy_ppl.fitting import Fit
@@ -101,13 +101,11 @@ def run(arguments: argparse.Namespace) -> Output:
     )
     given = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
     has_out = arguments.out is not None
-    with staged_folder(arguments.out) if has_out else contextlib.nullcontext() as folder:
-        progress = sys.stderr.isatty()
-        result = fit(trials, world, checks=has_out, progress=progress, **given, **parameters)
-        if folder is not None:
-            write_results(result, folder)
-    wrote = f"\n\nWrote fit.nc, report.html and tables in {arguments.out}" if has_out else ""
-    return Output(_as_data(result), f"{result}{wrote}")
+    if has_out:
+        check_folder(arguments.out)
+    result = fit(trials, world, checks=has_out, progress=sys.stderr.isatty(), **given, **parameters)
+    files = Files("fit.nc, report.html and tables", arguments.out, partial(write_results, result))
+    return Output(_as_data(result), str(result), files if has_out else None)
 
 
 def _as_data(result: Fit) -> dict[str, Any]:

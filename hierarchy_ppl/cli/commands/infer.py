@@ -7,16 +7,17 @@ when the same command is given again.
 from __future__ import annotations
 
 import argparse
-import contextlib
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.atomic import check_folder, staged_folder
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Output
+from hierarchy_ppl.cli.output import Files, Output
 
 if TYPE_CHECKING:
+    from hierarchy_ppl.inference.mcmc.checkpoint import Checkpoints
     from hierarchy_ppl.posterior import Posterior
 
 _MOST_STATES_IN_MATRIX = 500
@@ -59,28 +60,33 @@ def run(arguments: argparse.Namespace) -> Output:
     check_size(states_in_name(arguments.world))
     parameters = options.model_parameters(arguments, (*_SETTINGS, "progress", "checkpoint"))
     world = options.read_world(arguments)
-    has_out = arguments.out is not None
-    checkpoint = Checkpoints(Path(arguments.out, _CHECKPOINT)) if has_out else None
-    with staged_folder(arguments.out) if has_out else contextlib.nullcontext() as folder:
-        from hierarchy_ppl import infer
+    checkpoint = None
+    if arguments.out is not None:
+        check_folder(arguments.out)
+        checkpoint = Checkpoints(Path(arguments.out, _CHECKPOINT))
+    from hierarchy_ppl import infer
 
-        posterior = infer(
-            world,
-            progress=sys.stderr.isatty(),
-            checkpoint=checkpoint,
-            **{name: getattr(arguments, name) for name in _SETTINGS},
-            **parameters,
-        )
-        if folder is not None:
-            from hierarchy_ppl.report import write_report
-
-            posterior.save(folder / "posterior.nc")
-            write_report(posterior, folder / "report.html")
-    text = str(posterior)
+    posterior = infer(
+        world,
+        progress=sys.stderr.isatty(),
+        checkpoint=checkpoint,
+        **{name: getattr(arguments, name) for name in _SETTINGS},
+        **parameters,
+    )
+    files = None
     if checkpoint is not None:
-        checkpoint.remove_own()
-        text += f"\nWrote posterior.nc and report.html in {arguments.out}"
-    return Output(_as_data(posterior) if arguments.json else {}, text)
+        write = partial(_write, posterior, checkpoint)
+        files = Files("posterior.nc and report.html", arguments.out, write)
+    return Output(_as_data(posterior) if arguments.json else {}, str(posterior), files)
+
+
+def _write(posterior: Posterior, checkpoint: Checkpoints, folder: str) -> None:
+    from hierarchy_ppl.report import write_report
+
+    with staged_folder(folder) as scratch:
+        posterior.save(scratch / "posterior.nc")
+        write_report(posterior, scratch / "report.html")
+    checkpoint.remove_own()
 
 
 def _as_data(posterior: Posterior) -> dict[str, Any]:

@@ -13,8 +13,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hierarchy_ppl.atomic import check_folder
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Output
+from hierarchy_ppl.cli.output import Files, Output
 from hierarchy_ppl.errors import InputError
 
 if TYPE_CHECKING:
@@ -124,19 +125,17 @@ def run(arguments: argparse.Namespace) -> Output:
     settings |= {name: getattr(arguments, name) for name in _SETTINGS}
     settings |= {"models": arguments.models} if arguments.models else {}
     if arguments.out is not None:
-        if Path(arguments.out).is_file():
-            raise InputError(f"{arguments.out} is a file; name a folder for the output.")
+        check_folder(arguments.out)
         workers = replace(workers, folder=workers.folder or Path(arguments.out, "jobs"))
     truth = dict(arguments.truth)
     found = recover(
         world, schedule, arguments.participants, truth=truth, workers=workers, **settings
     )
-    if arguments.out is not None:
-        found.save(arguments.out)
     parameters: dict[str, dict[str, object]] = {}
     for (model, name), row in found.summary().to_dict("index").items():
         parameters.setdefault(model, {})[name] = row
     data = {"datasets": arguments.datasets, "participants": arguments.participants}
     data |= {"parameters": parameters, "confusion": found.confusion().to_dict("index")}
     data |= {"fits": len(found.fits), "converged": found.fits["converged"].sum()}
-    return Output(data, str(found))
+    files = Files("the tables and recovery.png", arguments.out, found.save)
+    return Output(data, str(found), None if arguments.out is None else files)

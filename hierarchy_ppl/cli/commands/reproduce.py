@@ -6,13 +6,12 @@ With --out, it writes report.html, the tables as CSV and the figures as PNG.
 from __future__ import annotations
 
 import argparse
-import contextlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.atomic import check_folder
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Output
+from hierarchy_ppl.cli.output import Files, Output
 
 if TYPE_CHECKING:
     from hierarchy_ppl.reproduction import Reproduction
@@ -58,22 +57,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Output:
     has_out = arguments.out is not None
-    with staged_folder(arguments.out) if has_out else contextlib.nullcontext() as folder:
-        from hierarchy_ppl.reproduction.run import STUDIES, reproduce
+    if has_out:
+        check_folder(arguments.out)
+    from hierarchy_ppl.reproduction.run import STUDIES, reproduce
 
-        done = reproduce(
-            arguments.studies or STUDIES,
-            human_data=arguments.human_data,
-            side=_named_or_all(arguments.side),
-            theories=_named_or_all(arguments.theories),
-            schedules=arguments.schedules,
-            seed=arguments.seed,
-            progress=sys.stderr.isatty(),
-        )
-        if folder is not None:
-            done.save(folder)
-    written = f"\nWrote report.html, the tables and figures/ in {arguments.out}" * has_out
-    return Output(_as_data(done), f"{done}{written}")
+    done = reproduce(
+        arguments.studies or STUDIES,
+        human_data=arguments.human_data,
+        side=_named_or_all(arguments.side),
+        theories=_named_or_all(arguments.theories),
+        schedules=arguments.schedules,
+        seed=arguments.seed,
+        progress=sys.stderr.isatty(),
+    )
+    files = Files("report.html, the tables and figures/", arguments.out, done.save)
+    return Output(_as_data(done), str(done), files if has_out else None)
 
 
 def _named_or_all(names: list[str] | None) -> list[str] | bool:

@@ -7,9 +7,9 @@ earlier trials. By default epsilon is 0.6 and alpha is 1; --set epsilon_sd=0.5 m
 import argparse
 import inspect
 
-from hierarchy_ppl.atomic import staged_file
+from hierarchy_ppl.atomic import check_file
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Output
+from hierarchy_ppl.cli.output import Files, Output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,9 +56,10 @@ def run(arguments: argparse.Namespace) -> Output:
         exclude_tests=arguments.exclude_tests,
     )
     given = {name: getattr(arguments, name) for name in ("model", "response", "seed")}
-    with staged_file(arguments.out) as scratch:
-        trials = simulate(world, schedule, arguments.participants, **given, **parameters)
-        write_trials(trials, scratch, world)
+    check_file(arguments.out)
+    trials = simulate(world, schedule, arguments.participants, **given, **parameters)
     extent = f"{counted(len(trials), 'trial')} of {counted(arguments.participants, 'participant')}"
     data = {"participants": arguments.participants, "trials": len(trials)}
-    return Output(data, f"Wrote {extent} to {arguments.out}")
+    return Output(
+        data, "", Files(extent, arguments.out, lambda to: write_trials(trials, to, world))
+    )

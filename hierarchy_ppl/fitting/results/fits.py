@@ -179,7 +179,7 @@ class Fit:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, whole or not at all. In a folder, it is fit.nc."""
-        storage.write(self, storage.file_of(path))
+        storage.write(self, path)
 
     def __repr__(self) -> str:
         return f"<Fit of {', '.join(self.models)} to {self.extent}>"
@@ -208,7 +208,7 @@ class Fit:
 
 def load_fit(path: str | PathLike[str]) -> Fit:
     """Read a file that `Fit.save` wrote, or the `--out` folder of the command `fit`."""
-    fields = storage.read(storage.file_of(path))
+    fields = storage.read(path)
     models = {model["name"]: ModelFit(**model) for model in fields.pop("models")}
     return Fit(models, **fields)
 

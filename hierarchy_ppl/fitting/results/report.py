@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from hierarchy_ppl.atomic import staged_folder
 from hierarchy_ppl.fitting.results.fits import Fit, ModelFit
 from hierarchy_ppl.plots.fits import plot_check, plot_held_out, plot_parameter
 from hierarchy_ppl.report.page import embed, write_page
@@ -21,7 +22,13 @@ _WIDTH, _PANEL_HEIGHT, _ACROSS = 9.5, 2.7, 3  # inches, inches, panels
 _CHECKS = ("choices", "practice", "participants")
 
 
-def write_results(fit: Fit, folder: Path) -> None:
+def write_results(fit: Fit, folder: str | Path) -> None:
+    """Write fit.nc, the tables and report.html, all or none."""
+    with staged_folder(folder) as scratch:
+        _write_all(fit, scratch)
+
+
+def _write_all(fit: Fit, folder: Path) -> None:
     """Every table is written, even if empty, so that none is left over from an earlier fit."""
     fit.save(folder)
     write_csv(fit.comparison(), folder / "comparison.csv", index=True)

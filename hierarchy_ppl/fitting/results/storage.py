@@ -3,30 +3,21 @@
 from __future__ import annotations
 
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.atomic import staged_file
-from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.posterior import plain
 from hierarchy_ppl.posterior.datasets import variable_names
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
+from hierarchy_ppl.posterior.netcdf import Groups, Record, StoredFormat
 
 if TYPE_CHECKING:
     from hierarchy_ppl.fitting.results.fits import Fit, ModelFit
 
-FILE_NAME = "fit.nc"
-FORMAT_VERSION = 1
+FORMAT = StoredFormat("fit", "fit", 1, "/", "hierarchy_ppl_fit_format")
 
-_VERSION_KEY = "hierarchy_ppl_fit_format"
 _PLAIN_FIELDS = ("name", "held", "conditions", "warnings", "likelihood", "table_error")
-
-
-def file_of(path: str | PathLike[str]) -> Path:
-    return Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
 
 
 def draw_groups(model: ModelFit) -> dict[str, Any]:
@@ -55,54 +46,21 @@ def draw_groups(model: ModelFit) -> dict[str, Any]:
     return {name: xarray.Dataset(variables) for name, variables in groups.items()}
 
 
-def write(fit: Fit, path: Path) -> None:
-    import xarray
-
+def write(fit: Fit, path: str | PathLike[str]) -> None:
     record = {
-        "world": plain.describe_world(fit.world),
         "trials": _describe(fit.trials),
         "models": list(map(_describe_model, fit.models.values())),
         **{name: getattr(fit, name) for name in ("settings", "seed", "versions")},
     }
-    constants = {
-        "pairs": (("pair", "end"), np.asarray(fit.world.pairs)),
-        "record": ("byte", np.frombuffer(plain.dumps(record), dtype=np.uint8)),
-    }
-    groups = {"/": xarray.Dataset(attrs={_VERSION_KEY: FORMAT_VERSION})}
-    groups["/constant_data"] = xarray.Dataset(constants)
+    groups: Groups = {}
     for number, model in enumerate(fit.models.values()):
         groups |= {f"/model_{number}/{name}": group for name, group in draw_groups(model).items()}
-    encoding: dict[str, dict[Any, Any]] = {
-        name: {key: {"fletcher32": True} for key, values in group.items() if values.size}
-        for name, group in groups.items()
-    }
-    encoding["/constant_data"]["record"]["zlib"] = True
-    with staged_file(path) as scratch:
-        xarray.DataTree.from_dict(groups).to_netcdf(scratch, engine="h5netcdf", encoding=encoding)
+    FORMAT.write(path, fit.world, record, groups)
 
 
-def read(path: Path) -> dict[str, Any]:
+def read(path: str | PathLike[str]) -> Record:
     """The arguments of `Fit`, with a list of those of each `ModelFit`."""
-    import xarray
-
-    if not path.is_file():
-        raise InputError(f"There is no {path}. Name the --out folder of fit, or a saved file.")
-    with path.open("rb") as file:
-        try:
-            with xarray.open_datatree(file, engine="h5netcdf", phony_dims="access") as tree:
-                stored = int(tree.attrs[_VERSION_KEY])
-                fields = _rebuild_fit(tree) if stored <= FORMAT_VERSION else None
-        except MemoryError:
-            raise
-        except Exception as error:  # HDF5 and xarray raise many kinds on a damaged file
-            message = f"{path} is damaged, or is not a fit that hierarchy-ppl saved."
-            raise InputError(f"{message} Run fit again to make one.") from error
-    if fields is None:
-        raise InputError(
-            f"{path} is a fit of format version {stored}, newer than this release's "
-            f"{FORMAT_VERSION}. Upgrade hierarchy-ppl to open it."
-        )
-    return fields
+    return FORMAT.read(path, _rebuild_fit)
 
 
 def _describe_model(model: ModelFit) -> dict[str, Any]:
@@ -115,12 +73,11 @@ def _describe_model(model: ModelFit) -> dict[str, Any]:
     }
 
 
-def _rebuild_fit(tree: Any) -> dict[str, Any]:
-    record = plain.loads(tree["constant_data/record"].to_numpy().tobytes())
-    record["world"] = plain.rebuild_world(record["world"], tree["constant_data/pairs"].to_numpy())
+def _rebuild_fit(record: Record, stored: Groups) -> Record:
     record["trials"] = _rebuild(record["trials"])
     for number, model in enumerate(record["models"]):
-        groups = tree.get(f"model_{number}", {})
+        own = f"/model_{number}/"
+        groups = {path.removeprefix(own): group for path, group in stored.items()}
         sites = model["samples"].items()
         model["samples"] = {site: groups["posterior"][name].to_numpy() for site, name in sites}
         for field, group, name in (

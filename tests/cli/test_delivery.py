@@ -1,0 +1,94 @@
+"""Results are printed and written in one way, whatever the disk and the terminal are like."""
+
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hierarchy_ppl.cli import main as cli
+from hierarchy_ppl.cli.commands import subgoals
+from hierarchy_ppl.cli.output import Files, Output
+
+TASKS = "--tasks tasks.csv --participants 4"
+FLAT = "--model flat --chains 2 --draws 20"
+WRITERS = {
+    "infer subway10 --draws 20 --out new/out": "clusters",
+    "reproduce sim1 --schedules 8 --out new/out": "Key presses",
+    f"simulate subway10 {TASKS} --model flat --json --out new/out.csv": '"trials": 24',
+    f"design subway10 {TASKS} --test 6 1 --model flat --processes 1 --lists new/x.json": "needed",
+    f"fit trials.csv --world subway10 {FLAT} --warmup 20 --refits 0 --out new/out": "epsilon",
+    f"recover subway10 {TASKS} {FLAT} --datasets 1 --processes 1 --out new/out": "epsilon",
+}
+
+
+@pytest.fixture(autouse=True)
+def inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("tasks.csv").write_text("start,goal,count\n1,3,3\n4,6,3\n")
+    rows = [f"{person},{trial},1,3,1 2 3\n" for person in "abc" for trial in (1, 2)]
+    Path("trials.csv").write_text("".join(["participant,trial,start,goal,path\n", *rows]))
+
+
+@pytest.mark.parametrize("command", WRITERS, ids=lambda command: command.split()[0])
+def test_on_a_full_disk_the_result_is_still_printed(command, largest_file, capsys, monkeypatch):
+    deliver = cli._deliver
+
+    def with_no_room(*arguments):
+        capsys.readouterr()
+        with largest_file(100):
+            return deliver(*arguments)
+
+    monkeypatch.setattr(cli, "_deliver", with_no_room)
+    status, (output, error) = cli.main(command.split()), capsys.readouterr()
+    assert status == 1 and WRITERS[command] in output and "Wrote" not in output
+    assert error.count("\n") == 1 and error.endswith(f"to {command.split()[-1]}: File too large\n")
+    left = {path.name for path in Path().rglob("*") if path.parent.name != "jobs"}
+    assert left - {"tasks.csv", "trials.csv"} == (
+        {"new", "out", "jobs"} if command.startswith("recover") else set()
+    )
+
+
+@pytest.mark.parametrize("command", WRITERS, ids=lambda command: command.split()[0])
+def test_a_place_that_cannot_be_written_is_refused_before_the_work(command, capsys):
+    Path("new").touch()
+    assert cli.main(command.split()) == 2
+    assert capsys.readouterr() == ("", "error: new is a file; name a folder for the output.\n")
+
+
+def deliver_to(stream, text, monkeypatch):
+    output = Output({}, text, Files("it", "kept", lambda path: Path(path).touch()))
+    monkeypatch.setattr(subgoals, "run", lambda _: output)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stream)
+        status = cli.main(["subgoals", "mines"])
+    assert Path("kept").exists()
+    return status
+
+
+def test_characters_that_the_terminal_lacks_are_escaped(monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\n")
+    assert deliver_to(stream, "é ± → 東", monkeypatch) == 0
+    assert stream.buffer.getvalue().decode("cp1252") == "é ± \\u2192 \\u6771\nWrote it to kept\n"
+
+
+def test_files_are_written_though_the_result_cannot_be_printed(largest_file, capsys, monkeypatch):
+    with Path("log").open("w") as stream, largest_file(100):
+        assert deliver_to(stream, "x" * 200, monkeypatch) == 1
+    assert capsys.readouterr().err == "error: Could not print the result: File too large\n"
+
+    Path("kept").unlink()
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as stream:
+        assert deliver_to(stream, "x", monkeypatch) == 0
+    assert capsys.readouterr().err == ""
+
+
+def test_a_reader_that_stops_early_causes_no_traceback():
+    command = [sys.executable, "-m", "hierarchy_ppl", "subgoals", "mines", "--model", "degree"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
