@@ -1,5 +1,6 @@
 """The NumPyro distributions that model files are written with."""
 
+from hierarchy_ppl.distributions.cluster_factor import ClusterFactor
 from hierarchy_ppl.distributions.connectivity import Connectivity
 from hierarchy_ppl.distributions.edges import Edges
 from hierarchy_ppl.distributions.links import AdjacentLinks, Bridges, Links
@@ -17,6 +18,7 @@ __all__ = [
     "AdjacentLinks",
     "Bridges",
     "ChineseRestaurant",
+    "ClusterFactor",
     "Connectivity",
     "Edges",
     "Links",

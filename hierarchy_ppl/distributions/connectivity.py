@@ -18,12 +18,20 @@ class Connectivity(Term):
     """
 
     support = constraints.boolean
-    pytree_data_fields = ("world", "cluster", "edges", "penalty")
 
-    def __init__(self, world: World, cluster: Array, edges: Array, penalty: Any) -> None:
-        self.world, self.cluster, self.edges = world, cluster, edges
+    def __init__(
+        self,
+        world: World,
+        cluster: Array,
+        edges: Array,
+        penalty: Any,
+        *,
+        validate_args: bool | None = None,
+    ) -> None:
+        self.world, self.cluster = world, self._partition(world, cluster)
+        self.edges, penalty = self._mask("edges", world, edges), self._shaped("penalty", penalty)
         self.penalty = checked("penalty", penalty, lambda x: 0 <= x <= 1e9, "from 0 to 1e9")
-        super().__init__()
+        super().__init__(validate_args=validate_args)
 
     def _count(self, value: Array) -> Array:
         cluster = jnp.asarray(self.cluster)

@@ -21,13 +21,21 @@ class Edges(Term):
     """
 
     support = MASK
-    pytree_data_fields = ("world", "cluster", "p", "q", "bridges")
 
     def __init__(
-        self, world: World, cluster: Array, p: Any, q: Any, bridges: Array | None = None
+        self,
+        world: World,
+        cluster: Array,
+        p: Any,
+        q: Any,
+        bridges: Array | None = None,
+        *,
+        validate_args: bool | None = None,
     ) -> None:
-        self.world, self.cluster, self.p, self.q, self.bridges = world, cluster, p, q, bridges
-        super().__init__(event_shape=(len(world.pairs),))
+        self.world, self.cluster = world, self._partition(world, cluster)
+        self.p, self.q = self._shaped("p", p), self._shaped("q", q)
+        self.bridges = None if bridges is None else self._mask("bridges", world, bridges)
+        super().__init__(event_shape=(len(world.pairs),), validate_args=validate_args)
 
     def _kinds(self) -> tuple[Array, Array]:
         ends = jnp.asarray(self.cluster)[self.world.pairs]

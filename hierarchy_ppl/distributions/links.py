@@ -50,11 +50,13 @@ class Links(Term):
     """
 
     support = MASK
-    pytree_data_fields = ("world", "cluster", "p_high")
 
-    def __init__(self, world: World, cluster: Array, p_high: Any) -> None:
-        self.world, self.cluster, self.p_high = world, cluster, p_high
-        super().__init__(event_shape=(len(world.pairs),))
+    def __init__(
+        self, world: World, cluster: Array, p_high: Any, *, validate_args: bool | None = None
+    ) -> None:
+        self.world, self.cluster = world, self._partition(world, cluster)
+        self.p_high = self._shaped("p_high", p_high)
+        super().__init__(event_shape=(len(world.pairs),), validate_args=validate_args)
 
     def _count(self, value: Array) -> tuple[Array, Array, Array]:
         crossings = _Crossings(self.world, self.cluster)
@@ -84,11 +86,13 @@ class Bridges(Term):
     """Each link has one bridge, uniform over the pairs of states between its two clusters."""
 
     support = MASK
-    pytree_data_fields = ("world", "cluster", "links")
 
-    def __init__(self, world: World, cluster: Array, links: Array) -> None:
-        self.world, self.cluster, self.links = world, cluster, links
-        super().__init__(event_shape=(len(world.pairs),))
+    def __init__(
+        self, world: World, cluster: Array, links: Array, *, validate_args: bool | None = None
+    ) -> None:
+        self.world, self.cluster = world, self._partition(world, cluster)
+        self.links = self._mask("links", world, links)
+        super().__init__(event_shape=(len(world.pairs),), validate_args=validate_args)
 
     def _score(self, value: Array) -> Array:
         crossings = _Crossings(self.world, self.cluster)
@@ -107,13 +111,15 @@ class AdjacentLinks(Term):
     """
 
     support = constraints.boolean
-    pytree_data_fields = ("world", "cluster", "bridges")
 
-    def __init__(self, world: World, cluster: Array, bridges: Array) -> None:
+    def __init__(
+        self, world: World, cluster: Array, bridges: Array, *, validate_args: bool | None = None
+    ) -> None:
         if not world.is_observed:
             raise ModelError("Links that follow the seen edges cannot generate them; use tomov.")
-        self.world, self.cluster, self.bridges = world, cluster, bridges
-        super().__init__()
+        self.world, self.cluster = world, self._partition(world, cluster)
+        self.bridges = self._mask("bridges", world, bridges)
+        super().__init__(validate_args=validate_args)
 
     def _score(self, value: Array) -> Array:
         crossings = _Crossings(self.world, self.cluster)

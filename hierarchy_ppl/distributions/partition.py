@@ -4,11 +4,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln
 from numpyro.distributions.constraints import Constraint
 
+from hierarchy_ppl.distributions.product_draws import MAX_STATES, draw_partition
 from hierarchy_ppl.distributions.term import Term, checked, cluster_sizes, positive
+from hierarchy_ppl.errors import require_count
 
 
 class _Partitions(Constraint):
@@ -43,9 +46,9 @@ class PartitionPrior(Term):
     support = partitions
     pytree_aux_fields: tuple[str, ...] = ("num_states",)
 
-    def __init__(self, num_states: int) -> None:
+    def __init__(self, num_states: int, *, validate_args: bool | None = None) -> None:
         self.num_states = num_states
-        super().__init__(event_shape=(num_states,))
+        super().__init__(event_shape=(num_states,), validate_args=validate_args)
 
     def log_size_weight(self, size: Array) -> Array:
         """The factor that one cluster of `size` states contributes."""
@@ -62,16 +65,43 @@ class PartitionPrior(Term):
         by_size = jnp.where(sizes > 0, self.log_size_weight(jnp.maximum(sizes, 1.0)), 0.0)
         return by_size.sum() + self.log_count_weight(jnp.sum(sizes > 0, dtype=sizes.dtype))
 
+    def _weights(self) -> tuple[Array, Array]:
+        """Both log weights, for each size and each number of clusters from 0 up."""
+        counts = jnp.arange(1.0, self.num_states + 1)
+        by_size, by_count = (
+            jnp.concatenate([jnp.zeros(1), jnp.broadcast_to(weights, counts.shape)])
+            for weights in (self.log_size_weight(counts), self.log_count_weight(counts))
+        )
+        return by_size, by_count
+
+    def _draw(self, key: Array) -> Array:
+        require_count(
+            "To draw from this prior, the number of states", self.num_states, 1, MAX_STATES
+        )
+
+        def draw(weights: Any, seed: Any) -> Any:
+            return draw_partition(*np.asarray(weights, float), np.random.default_rng(int(seed)))
+
+        labels = jax.ShapeDtypeStruct(self.event_shape, jnp.int32)
+        weights, seed = jnp.stack(self._weights()), jax.random.bits(key, dtype=jnp.uint32)
+        return jax.pure_callback(draw, labels, weights, seed, vmap_method="sequential")
+
 
 class PitmanYor(PartitionPrior):
     """The two-parameter restaurant process. A `discount` above 0 favours many small clusters."""
 
-    pytree_data_fields = ("alpha", "discount")
-
-    def __init__(self, num_states: int, alpha: Any = 1.0, discount: Any = 0.0) -> None:
+    def __init__(
+        self,
+        num_states: int,
+        alpha: Any = 1.0,
+        discount: Any = 0.0,
+        *,
+        validate_args: bool | None = None,
+    ) -> None:
+        alpha, discount = self._shaped("alpha", alpha), self._shaped("discount", discount)
         self.discount = checked("discount", discount, lambda d: 0 <= d < 1, "from 0 to below 1")
         self.alpha = positive("alpha", alpha)
-        super().__init__(num_states)
+        super().__init__(num_states, validate_args=validate_args)
 
     def log_size_weight(self, size: Array) -> Array:
         return gammaln(size - self.discount) - gammaln(1.0 - self.discount)
@@ -104,8 +134,10 @@ class ChineseRestaurant(PitmanYor):
     0.3333
     """
 
-    def __init__(self, num_states: int, alpha: Any = 1.0) -> None:
-        super().__init__(num_states, alpha)
+    def __init__(
+        self, num_states: int, alpha: Any = 1.0, *, validate_args: bool | None = None
+    ) -> None:
+        super().__init__(num_states, alpha, validate_args=validate_args)
 
     def log_count_weight(self, num_clusters: Array) -> Array:
         return num_clusters * jnp.log(self.alpha) - self._log_normaliser()

@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.stats import norm
 from numpyro.distributions import constraints
@@ -12,15 +13,33 @@ from hierarchy_ppl.distributions.term import Term, positive
 from hierarchy_ppl.worlds.world import World
 
 
+def reward_score(
+    size: Any, state_sums: Any, edge_sums: Any, *, theta_mean: Any, theta_variance: Any
+) -> Array:
+    """A cluster's rewards with theta and mu integrated out, as the score of a `ClusterFactor`.
+
+    A state's row holds the precision of its mean reward about theta, and that precision times
+    the mean. The score is the log likelihood less what it would be if theta were 0.
+    """
+    precision, pull = state_sums[0], state_sums[1]
+    spread = 1 + theta_variance * precision
+    squares = theta_variance * pull * pull + theta_mean * (2 * pull - theta_mean * precision)
+    return 0.5 * (squares / spread - jnp.log(spread))
+
+
 class StateMeans(Term):
     """Each state's mean reward is normal about `theta[cluster]`, with deviation `mu_sd`."""
 
     support = constraints.real_vector
-    pytree_data_fields = ("cluster", "theta", "mu_sd")
 
-    def __init__(self, cluster: Array, theta: Array, mu_sd: Any) -> None:
-        self.cluster, self.theta, self.mu_sd = cluster, theta, positive("mu_sd", mu_sd)
-        super().__init__(event_shape=(len(cluster),))
+    def __init__(
+        self, cluster: Array, theta: Array, mu_sd: Any, *, validate_args: bool | None = None
+    ) -> None:
+        self.cluster = self._shaped("cluster", cluster, (np.size(cluster),))
+        self.theta = self._shaped("theta", theta, (len(cluster),))
+        by_state = (len(cluster),) * (np.size(mu_sd) != 1)
+        self.mu_sd = positive("mu_sd", self._shaped("mu_sd", mu_sd, by_state))
+        super().__init__(event_shape=(len(cluster),), validate_args=validate_args)
 
     def _score(self, value: Array) -> Array:
         return norm.logpdf(value, jnp.asarray(self.theta)[self.cluster], self.mu_sd).sum()
@@ -37,11 +56,16 @@ class Rewards(Term):
     """
 
     support = constraints.real_matrix
-    pytree_data_fields = ("world", "mu", "reward_sd")
 
-    def __init__(self, world: World, mu: Array, reward_sd: Any) -> None:
-        self.world, self.mu, self.reward_sd = world, mu, positive("reward_sd", reward_sd)
-        super().__init__(event_shape=(world.num_states, 2))
+    def __init__(
+        self, world: World, mu: Array, reward_sd: Any, *, validate_args: bool | None = None
+    ) -> None:
+        # Each state has a term of its own, so these two may be one number or one for each state.
+        by_state = (world.num_states,)
+        self.world, self.mu = world, self._shaped("mu", mu, by_state * (np.size(mu) != 1))
+        reward_sd = self._shaped("reward_sd", reward_sd, by_state * (np.size(reward_sd) != 1))
+        self.reward_sd = positive("reward_sd", reward_sd)
+        super().__init__(event_shape=(world.num_states, 2), validate_args=validate_args)
 
     def _score(self, value: Array) -> Array:
         counts, variance = self.world.reward_counts, jnp.square(self.reward_sd)

@@ -16,19 +16,24 @@ class Tasks(Term):
     """A start is uniform; a goal has weight 1 in the start's cluster and `p_task` elsewhere.
 
     The value has rows of (start, goal, count), like `world.task_table`, and the density is that
-    of the tasks in sequence. A draw has one task for each row in use.
+    of the tasks in sequence. A count need not be whole. A draw has one task for each row in use.
     """
 
-    support = constraints.independent(constraints.nonnegative_integer, 2)
-    pytree_data_fields = ("world", "cluster", "p_task")
+    support = constraints.independent(constraints.nonnegative, 2)
 
-    def __init__(self, world: World, cluster: Array, p_task: Any) -> None:
-        self.world, self.cluster, self.p_task = world, cluster, p_task
-        super().__init__(event_shape=world.task_table.shape)
+    def __init__(
+        self, world: World, cluster: Array, p_task: Any, *, validate_args: bool | None = None
+    ) -> None:
+        self.world, self.cluster = world, self._partition(world, cluster)
+        self.p_task = self._shaped("p_task", p_task)
+        super().__init__(event_shape=world.task_table.shape, validate_args=validate_args)
+
+    def _value_shape(self, given: tuple[int, ...]) -> tuple[int, ...]:
+        return (*given[-2:-1], 3)  # any number of rows
 
     def _count(self, value: Array) -> tuple[Array, Array, Array]:
         cluster, repeats = jnp.asarray(self.cluster), value[:, 2] * 1.0
-        origin, destination = cluster[value[:, 0]], cluster[value[:, 1]]
+        origin, destination = cluster[value[:, :2].astype(int)].T
         starts = jnp.zeros(len(cluster)).at[origin].add(repeats)
         return starts, jnp.maximum(cluster_sizes(cluster), 1.0), repeats @ (origin != destination)
 

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hierarchy_ppl.distributions.product_draws import relabel
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.advance import Walk
 from hierarchy_ppl.inference.mcmc.conditionals import Completion, complete
-from hierarchy_ppl.inference.mcmc.starts import relabel
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.tracing.reading import finish_target

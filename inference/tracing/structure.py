@@ -74,6 +74,11 @@ def _find_latents(model: BoundModel, world: World) -> tuple[dict[str, Any], froz
     def placeholder(site: Site) -> Any:
         if site["type"] != "sample" or site["is_observed"]:
             return None
+        if site["value"] is not None:
+            raise ModelError(
+                f"The site {site['name']!r} is given a value, by `substitute` or `replay`, but is "
+                "still latent. To hold it fixed, use numpyro.handlers.condition."
+            )
         support, shape = site["fn"].support, site["fn"].shape(site["kwargs"]["sample_shape"])
         if not support.is_discrete:
             return jnp.zeros(shape)
