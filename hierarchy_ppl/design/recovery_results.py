@@ -141,7 +141,7 @@ def _draw_estimates(ax: Axes, title: str, own: pd.DataFrame) -> None:
 
 def _draw_confusion(ax: Axes, confusion: pd.DataFrame) -> None:
     labels, properties = as_text(confusion.index, longest=14)
-    ax.imshow(confusion, cmap="Blues", vmin=0, vmax=1)
+    ax.imshow(confusion, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), share in np.ndenumerate(confusion):
         shade = "white" if share > 0.6 else "black"
         ax.text(column, row, f"{share:.2f}", ha="center", va="center", color=shade)

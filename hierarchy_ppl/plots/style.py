@@ -37,6 +37,15 @@ def size_in_points(ax: Axes) -> tuple[float, float]:
     return ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi
 
 
+def width_in_ems(labels: Iterable[str], properties: dict[str, Any]) -> float:
+    """Of the widest of what `as_text` gave, and at least 1."""
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    font = FontProperties(family=properties["fontfamily"], size=1)
+    return max(1, *(text_to_path.get_text_width_height_descent(x, font, False)[0] for x in labels))
+
+
 def as_text(names: Iterable[object], longest: int = 28) -> tuple[list[str], dict[str, Any]]:
     """Users' names as labels, and the `Text` properties that draw them as they are written.
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _NAMED_UP_TO = 50
+_LONGEST_NAME = 60  # characters; past this the type would be too small to read
 _BEST_ORDER_UP_TO = 500  # it takes cubic time
 
 
@@ -51,10 +52,13 @@ def plot_coclustering(
     size = len(together)
     ax = style.axes_or_new(ax, (5.5, 4.6))
     how = "nearest" if size <= 400 else "antialiased"
-    image = ax.imshow(together.to_numpy(), cmap="Blues", vmin=0, vmax=1, interpolation=how)
+    # With square cells, Matplotlib's constrained layout can push the labels off the figure.
+    image = ax.imshow(together, cmap="Blues", vmin=0, vmax=1, interpolation=how, aspect="auto")
     if size <= _NAMED_UP_TO if names is None else names:
-        labels, look = style.as_text((world.names[world.index(s)] for s in together.index), 20)
-        look["size"] = min(9.0, 0.62 * min(style.size_in_points(ax)) / size)
+        written = [world.names[world.index(state)] for state in together.index]
+        labels, look = style.as_text(written, _LONGEST_NAME)
+        side = min(style.size_in_points(ax))
+        look["size"] = min(9.0, 0.62 * side / size, 0.45 * side / style.width_in_ems(labels, look))
         ax.set_xticks(range(size), labels, rotation=90 * (max(map(len, labels)) > 2), **look)
         ax.set_yticks(range(size), labels, **look)
         ax.tick_params(length=0)

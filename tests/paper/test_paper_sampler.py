@@ -138,10 +138,14 @@ def test_an_interrupt_stops_a_long_run():
     run_paper_chain(PAIR, 0, 0, 1)
     # A shell's background job ignores the signal, and would run on for hours.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.1, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        run_paper_chain(PAIR, 0, 10**9, 1)
-    signal.signal(signal.SIGINT, inherited)
+    timer = threading.Timer(0.1, _thread.interrupt_main)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            run_paper_chain(PAIR, 0, 10**9, 1)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, inherited)
 
 
 def test_refusals():

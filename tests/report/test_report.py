@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from synthetic import AWKWARD_NAMES, communities, full_posterior, posterior_of
 
 from hierarchy_ppl import World
@@ -60,6 +61,21 @@ def test_an_exact_report_is_the_same_whatever_the_users_settings(tmp_path):
         assert matplotlib.rcParams["font.size"] == 30
     assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
     assert plt.get_fignums() == figures and "-1.2500" in Page(tmp_path / "a.html").texts
+
+
+@pytest.mark.parametrize("name", ["{}", "Heathrow Terminals 1, 2 & 3, gate {}, by the long walk"])
+def test_labels_are_whole_and_inside_their_figures(name, tmp_path, monkeypatch):
+    names, save, rows = [name.format(number) for number in range(15)], Figure.savefig, []
+
+    def measured(figure, *arguments, **options):
+        save(figure, *arguments, **options)
+        drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.02)
+        assert page.contains(*drawn.min) and page.contains(*drawn.max)
+        rows.append({label.get_text() for label in figure.axes[0].get_yticklabels()})
+
+    monkeypatch.setattr(Figure, "savefig", measured)
+    write_report(full_posterior(World(nx.cycle_graph(names)), np.arange(15) // 5), tmp_path)
+    assert set(names) in rows
 
 
 def test_a_large_world_gets_a_close_view_and_short_tables(tmp_path):
