@@ -12,22 +12,21 @@ matplotlib.use("Agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
-_BESIDE_THE_CHECKOUT = Path(__file__).resolve().parents[2] / "shared" / "data"
-REFERENCE_DATA = Path(os.environ.get("HIERARCHY_PPL_DATA", _BESIDE_THE_CHECKOUT))
-
 
 @pytest.fixture(scope="session")
 def reference_data():
     """Other people's data, which is not ours to distribute."""
-    if not REFERENCE_DATA.is_dir():
-        pytest.skip("the reference data is not on this machine")
-    return REFERENCE_DATA
+    if not (folder := os.environ.get("HIERARCHY_PPL_DATA")):
+        pytest.skip("HIERARCHY_PPL_DATA does not name the reference data")
+    assert Path(folder).is_dir(), f"HIERARCHY_PPL_DATA names {folder}, which is not a folder"
+    return Path(folder).resolve()
 
 
 @pytest.fixture
-def largest_file():
+def largest_file(monkeypatch):
     """As `ulimit -f` does, in bytes. To a writer this is much like a full disk."""
     resource = pytest.importorskip("resource")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # Python would keep a cut .pyc file
 
     @contextlib.contextmanager
     def limited(size):
