@@ -1,12 +1,16 @@
 """Draws as labelled xarray datasets, for ArviZ and for the stored file."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hierarchy_ppl.posterior.partitions import Array
-from hierarchy_ppl.worlds.world import World
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.posterior.posterior import Posterior
 
 _RESERVED = ("chain", "draw", "node", "pair", "label", "level", "num_clusters", "upper")
 
@@ -23,15 +27,12 @@ def variable_names(sites: Iterable[str]) -> dict[str, str]:
 
 
 def draw_groups(
-    world: World,
-    samples: Mapping[str, Array],
-    log_density: Array | None,
-    sites: Iterable[str],
-    upper: Array | None = None,
+    posterior: Posterior, sites: Iterable[str], upper: Array | None = None
 ) -> dict[str, Any]:
     """ArviZ's groups `posterior`, with `sites` and `num_clusters`, and `sample_stats`."""
     import xarray
 
+    world, samples = posterior.world, posterior.samples
     size, pairs = world.num_states, len(world.pairs)
     axes = {"cluster": ("node", size), "mu": ("node", size), "theta": ("label", size)}
     axes |= {"links": ("pair", pairs), "bridges": ("pair", pairs)}
@@ -53,8 +54,9 @@ def draw_groups(
     if "node" in groups["posterior"].dims:
         nodes = np.array([_storable(name) for name in world.names], dtype=object)
         groups["posterior"].coords["node"] = nodes
-    if log_density is not None:
-        groups["sample_stats"] = xarray.Dataset({"lp": (lead, log_density)}, coords)
+    stats = {"lp": posterior.log_density, **posterior.sample_stats}
+    if known := {name: (lead, values) for name, values in stats.items() if values is not None}:
+        groups["sample_stats"] = xarray.Dataset(known, coords)
     return groups
 
 

@@ -46,10 +46,25 @@ def facts(posterior: Posterior) -> dict[str, str]:
         "Means": ", ".join(f"{site} = {mean:.3g}" for site, mean in posterior.means().items()),
     }
     if posterior.log_evidence is not None:
-        found["Log evidence"] = f"{posterior.log_evidence:.4f}"
-    if posterior.left_out:
+        error = posterior.log_evidence_error or 0.0
+        note = " (standard error)" if error else ""
+        found["Log evidence"] = with_error(posterior.log_evidence, error) + note
+    if posterior.exact is not None and not posterior.exact.is_bounded and posterior.left_out:
+        found["Mass left out"] = (
+            f"about {posterior.left_out:.2g}, but more if the model's factor favours a partition "
+            "that was not listed above all those that were. Check with the method mcmc."
+        )
+    elif posterior.left_out:
         found["Mass left out"] = f"at most {posterior.left_out:.2g}"
     return {name: text for name, text in found.items() if text}
+
+
+def with_error(value: float, error: float) -> str:
+    """To four decimals if exact, and otherwise to two digits of the error."""
+    if not error:
+        return f"{value:.4f}"
+    decimals = int(np.clip(1 - np.floor(np.log10(error)), 0, 4)) if np.isfinite(error) else 1
+    return f"{value:.{decimals}f} ± {error:.{decimals}f}"
 
 
 def percent(share: float) -> str:

@@ -22,6 +22,9 @@ class ExactResult(NamedTuple):
         The posterior mean of `mu`, by state.
     bridge_probabilities
         In the order of `world.pairs`.
+    is_bounded
+        False if a plain factor reweighted the listed partitions. `left_out` then assumes that the
+        factor favours no unlisted partition over the listed one that it favours most.
     """
 
     labels: NDArray[Any]
@@ -31,3 +34,4 @@ class ExactResult(NamedTuple):
     means: dict[str, float]
     state_rewards: NDArray[Any] | None = None
     bridge_probabilities: NDArray[Any] | None = None
+    is_bounded: bool = True

@@ -40,8 +40,13 @@ class Posterior:
         Of each draw, or None.
     upper
         Coarser partitions of the states, as (chain, draw, level, state), or None.
-    log_evidence, left_out
-        The log evidence and a bound on the mass left out of it; None unless inference was exact.
+    sample_stats
+        NUTS's statistics of each draw, such as `diverging`, as (chain, draw). Empty without NUTS.
+    log_evidence, log_evidence_error
+        The log evidence and its standard error, which is 0 if exact. None if not computed.
+    left_out
+        The most mass that exact inference left out, or None. If `exact.is_bounded` is false, it
+        is an estimate and no bound.
 
     Examples
     --------
@@ -70,6 +75,8 @@ class Posterior:
         upper: Any | None = None,
         diagnostics: Diagnostics | None = None,
         versions: Mapping[str, str] | None = None,
+        evidence: tuple[float, float] | None = None,
+        sample_stats: Mapping[str, Any] | None = None,
     ) -> None:
         self.world, self.method, self.model, self.seed = world, method, model, seed
         self.parameters, self.seconds = dict(parameters), dict(seconds)
@@ -77,7 +84,11 @@ class Posterior:
         self.log_density = None if log_density is None else np.asarray(log_density)
         self.upper = None if upper is None or not np.size(upper) else np.asarray(upper)
         self.exact = exact
-        self.log_evidence = None if exact is None else float(exact.log_evidence)
+        self.sample_stats = {name: np.asarray(stat) for name, stat in (sample_stats or {}).items()}
+        if evidence is None and exact is not None:
+            evidence = exact.log_evidence, 0.0
+        self.log_evidence = None if evidence is None else float(evidence[0])
+        self.log_evidence_error = None if evidence is None else float(evidence[1])
         self.left_out = None if exact is None else float(exact.left_out)
         self.versions = dict(versions or storage.installed_versions())
         self._diagnostics, self._edges = diagnostics, edges_of(world)
@@ -87,6 +98,9 @@ class Posterior:
         for site, values in self.samples.items():
             if values.shape[:2] != shape[:2]:
                 raise InputError(f"The shape of {site} must start with {shape[:2]}, as cluster's.")
+        for name, values in self.sample_stats.items():
+            if values.shape != shape[:2]:
+                raise InputError(f"The statistic {name} needs the shape {shape[:2]}.")
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -186,7 +200,7 @@ class Posterior:
         names = [sites] if isinstance(sites, str) else list(sites)
         for site in set(names) - set(self.samples):
             raise InputError(f"There is no site {site!r}. Choose from {', '.join(self.samples)}.")
-        groups = draw_groups(self.world, self.samples, self.log_density, names)
+        groups = draw_groups(self, names)
         return arviz_versions.container(groups)
 
     def save(self, path: str | PathLike[str]) -> None:

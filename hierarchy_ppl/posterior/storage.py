@@ -19,7 +19,7 @@ from hierarchy_ppl.posterior.netcdf import Groups, Record, StoredFormat
 if TYPE_CHECKING:
     from hierarchy_ppl.posterior.posterior import Posterior
 
-# Version 1 stored masks as booleans, and had no list of them.
+# Version 1 stored masks as booleans, with no list of them, and had no sampled evidence.
 FORMAT = StoredFormat("posterior", "infer", 2, "/posterior", "hierarchy_ppl_format")
 
 _SETTINGS = ("method", "model", "parameters", "seed", "seconds", "versions")
@@ -45,6 +45,8 @@ def write(posterior: Posterior, path: str | PathLike[str]) -> None:
     record["masks"] = [site for site, values in samples.items() if values.dtype == bool]
     rows = diagnostics.table.reset_index().to_numpy().tolist()
     record["diagnostics"] = vars(diagnostics) | {"table": rows}
+    if posterior.log_evidence is not None:
+        record["evidence"] = (posterior.log_evidence, posterior.log_evidence_error)
     constants: dict[str, Any] = {}
     if exact is not None:
         fields = exact._asdict()
@@ -53,7 +55,7 @@ def write(posterior: Posterior, path: str | PathLike[str]) -> None:
                 constants[f"exact_{name}"] = (axes, np.asarray(values))
         record["exact"] = fields
 
-    groups = draw_groups(world, samples, posterior.log_density, samples, posterior.upper)
+    groups = draw_groups(posterior, samples, posterior.upper)
     groups["posterior"].attrs |= {
         "inference_library": "hierarchy-ppl",
         "inference_library_version": posterior.versions["hierarchy-ppl"],
@@ -77,7 +79,9 @@ def _arguments(record: Record, groups: Groups) -> Record:
     if "upper" in draws:
         arguments["upper"] = draws["upper"].to_numpy()
     if "/sample_stats" in groups:
-        arguments["log_density"] = groups["/sample_stats"]["lp"].to_numpy()
+        stats = {name: stat.to_numpy() for name, stat in groups["/sample_stats"].data_vars.items()}
+        arguments |= {"log_density": stats.pop("lp", None), "sample_stats": stats}
+    arguments["evidence"] = record.get("evidence")
     if "exact" in record:
         stored = [name for name in _EXACT_AXES if f"exact_{name}" in constants]
         arrays = {name: constants[f"exact_{name}"].to_numpy() for name in stored}

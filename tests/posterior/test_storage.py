@@ -90,6 +90,28 @@ def test_an_exact_result_comes_back(graph, tmp_path):
     assert loaded.diagnostics.converged and loaded.samples["bridges"].shape == (1, 1, graph.size())
 
 
+def test_a_sampled_evidence_and_the_statistics_of_nuts_come_back(tmp_path):
+    stats = {"diverging": np.array([[True, False]]), "n_steps": np.array([[3, 7]])}
+    made = posterior_of(
+        World(nx.path_graph(2)), [[[0, 0], [0, 1]]], evidence=(-3.14159, 0.052), sample_stats=stats
+    )
+    made.save(tmp_path)
+    loaded = load(tmp_path)
+    assert (loaded.log_evidence, loaded.log_evidence_error) == (-3.14159, 0.052)
+    assert loaded.log_density is None and "-3.142 ± 0.052" in str(loaded)
+    np.testing.assert_equal(loaded.sample_stats, stats)
+    assert loaded.to_arviz()["sample_stats"]["diverging"].dtype == bool
+
+
+def test_an_estimate_of_the_mass_left_out_is_not_shown_as_a_bound(tmp_path):
+    labels = np.zeros((1, 2), dtype=np.int8)
+    exact = ExactResult(labels, np.ones(1), -3.0, 0.01, {}, is_bounded=False)
+    posterior_of(World(nx.path_graph(2)), labels[None], exact=exact).save(tmp_path)
+    loaded = load(tmp_path)
+    assert loaded.log_evidence_error == 0
+    assert "about 0.01, but more if" in str(loaded) and "at most" not in str(loaded)
+
+
 ATOMS = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary()
 KEYS = st.just("__type__") | st.text() | st.integers() | st.tuples(st.integers())
 

@@ -107,7 +107,9 @@ def _as_data(posterior: Posterior) -> dict[str, Any]:
         "means": posterior.means(),
         "state_rewards": by_name(posterior.state_rewards()) if has_rewards else None,
         "log_evidence": posterior.log_evidence,
+        "log_evidence_error": posterior.log_evidence_error,
         "left_out": posterior.left_out,
+        "left_out_is_bound": None if posterior.exact is None else posterior.exact.is_bounded,
         "method": posterior.method,
         "diagnostics": {
             name: getattr(diagnostics, name)
