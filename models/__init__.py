@@ -7,6 +7,15 @@ from hierarchy_ppl.models import (
     pitman_yor,
     tomov,
     tomov_adjacent,
+    tomov_features,
 )
 
-__all__ = ["block_model", "informative", "learned_alpha", "pitman_yor", "tomov", "tomov_adjacent"]
+__all__ = [
+    "block_model",
+    "informative",
+    "learned_alpha",
+    "pitman_yor",
+    "tomov",
+    "tomov_adjacent",
+    "tomov_features",
+]

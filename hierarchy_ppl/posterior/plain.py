@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 
 from hierarchy_ppl.errors import InputWarning
+from hierarchy_ppl.worlds.features import Feature
 from hierarchy_ppl.worlds.world import World
 
 _TAG = "__type__"
@@ -45,6 +46,7 @@ def describe_world(world: World) -> dict[str, Any]:
         "one_way": [[position(source), position(target)] for source, target in world.one_way],
         "tasks": [[position(start), position(goal), count] for start, goal, count in world.tasks],
         "rewards": [[position(state), value] for state, value in world.rewards],
+        "features": [list(feature) for feature in world._topology.features],
     }
 
 
@@ -64,6 +66,7 @@ def rebuild_world(described: Mapping[str, Any], pairs: Any) -> World:
     )
     # Passing a directed graph instead would reorder the edges, which the draws follow.
     world._topology.one_way = tuple((states[a], states[b]) for a, b in described["one_way"])
+    world._topology.features = tuple(Feature(*row) for row in described.get("features", ()))
     return world
 
 

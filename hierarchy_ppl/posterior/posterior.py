@@ -240,10 +240,7 @@ class Posterior:
 
     @cached_property
     def _states(self) -> pd.Index:
-        # Left to pandas, tuples would become a MultiIndex, and 1 beside 2.5 would become 1.0.
-        is_mixed = len(set(map(type, self.world.nodes))) > 1
-        dtype = object if is_mixed else None
-        return pd.Index(list(self.world.nodes), dtype, name="state", tupleize_cols=False)
+        return self.world._topology.state_index()
 
     def _bridge_probabilities(self) -> Array:
         if self.exact is not None and self.exact.bridge_probabilities is not None:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, InputWarning
+from hierarchy_ppl.worlds.features import Feature, make_features
 
 State = Hashable
 Pair = tuple[State, State]
@@ -25,7 +26,7 @@ UNEQUAL_WAYS = "Kept the smaller number on {} edge{} with a different one each w
 
 
 class Topology:
-    """A simple undirected graph, its hidden pairs and the directions that were folded away."""
+    """A simple undirected graph, its hidden pairs, its features and the directions folded away."""
 
     def __init__(self, graph: nx.Graph, hidden: Iterable[Pair] = ()) -> None:
         _check_graph(graph)
@@ -34,6 +35,14 @@ class Topology:
         self.positions = {state: position for position, state in enumerate(self.nodes)}
         self.edges: tuple[Pair, ...] = tuple(self.graph.edges)
         self.hidden = self._check_hidden(hidden)
+        self.features: tuple[Feature, ...] = ()
+
+    def with_features(self, features: Any) -> "Topology":
+        """The same frozen graph, shared, with other features."""
+        other = copy.copy(self)
+        other.features = make_features(features, len(self.nodes), self.index)
+        vars(other).pop("_fingerprint", None)
+        return other
 
     def with_hidden(self, hidden: Iterable[Pair]) -> "Topology":
         """The same frozen graph, shared, with other hidden pairs."""
@@ -53,6 +62,14 @@ class Topology:
                 f"{role} {state!r} is not in the graph. Use the graph's labels, such as {examples}."
             ) from None
 
+    def state_index(self) -> Any:
+        """The states as a pandas index."""
+        import pandas as pd
+
+        # Left to pandas, tuples would become a MultiIndex, and 1 beside 2.5 would become 1.0.
+        dtype = object if len(set(map(type, self.nodes))) > 1 else None
+        return pd.Index(list(self.nodes), dtype, name="state", tupleize_cols=False)
+
     @cached_property
     def names(self) -> tuple[str, ...]:
         names = tuple(map(str, self.nodes))
@@ -70,7 +87,9 @@ class Topology:
     def _fingerprint(self) -> bytes:
         # Attributes count, because a model may read them and JAX reuses code for equal worlds.
         content = (self.graph.graph, list(self.graph.nodes(data=True)), self.hidden, self.one_way)
-        return hashlib.sha256(_as_bytes((content, list(self.graph.edges(data=True))))).digest()
+        looks = [(name, values.tobytes(), kinds) for name, values, kinds in self.features]
+        edges = list(self.graph.edges(data=True))
+        return hashlib.sha256(_as_bytes((content, edges, looks))).digest()
 
     def __eq__(self, other: object) -> bool:
         return self is other or (

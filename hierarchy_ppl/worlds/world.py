@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import networkx as nx
@@ -15,7 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.worlds.features import as_frame
 from hierarchy_ppl.worlds.topology import Pair, State, Topology
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_UNOBSERVED_STATES = 500
 MAX_TASKS = 1_000_000_000
@@ -38,6 +42,10 @@ class World:
         Rows of (state, reward), any number per state.
     hidden
         Pairs of states that are not known to be joined or not.
+    features
+        What states look like: a DataFrame by state, rows of (state, value, …), or a mapping from
+        a state to a value or to {feature: value}. Floats are measurements, and other values are
+        categories, unless the name ends in ":number" or ":category". None and NaN are missing.
 
     Attributes
     ----------
@@ -67,8 +75,13 @@ class World:
         tasks: Iterable[Sequence[Any]] = (),
         rewards: Iterable[Sequence[Any]] | Mapping[Any, float] = (),
         hidden: Iterable[Pair] = (),
+        *,
+        features: Any = None,
     ) -> None:
-        self._fill(Topology(graph, hidden), tasks, rewards)
+        topology = Topology(graph, hidden)
+        self._fill(
+            topology if features is None else topology.with_features(features), tasks, rewards
+        )
 
     @classmethod
     def unobserved(cls, num_states: int, *, num_tasks: int = 10) -> World:
@@ -97,9 +110,11 @@ class World:
         tasks: Iterable[Sequence[Any]] | None = None,
         rewards: Iterable[Sequence[Any]] | Mapping[Any, float] | None = None,
         hidden: Iterable[Pair] | None = None,
+        features: Any = None,
     ) -> World:
         """The same graph with other data. Whatever is not given is kept."""
         topology = self._topology if hidden is None else self._topology.with_hidden(hidden)
+        topology = topology if features is None else topology.with_features(features)
         world = object.__new__(World)
         world._fill(
             topology,
@@ -132,6 +147,11 @@ class World:
     def hidden(self) -> tuple[Pair, ...]:
         """The hidden pairs, in the order of `pairs`."""
         return self._topology.hidden
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """A row for each state, and a column of categories or of floats for each feature."""
+        return as_frame(self._topology.features, self._topology.state_index())
 
     @property
     def one_way(self) -> tuple[Pair, ...]:
@@ -177,6 +197,7 @@ class World:
     def __repr__(self) -> str:
         counts = {"state": self.num_states, "edge": len(self.edges)}
         counts["hidden pair"] = len(self.hidden)
+        counts["feature"] = len(self._topology.features)
         if self._rewards is not None:
             counts |= {"task": sum(row[2] for row in self.tasks), "reward": len(self._rewards)}
         parts = [f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items() if n]

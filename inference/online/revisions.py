@@ -76,7 +76,7 @@ def revealed_world(world: World, outcomes: Mapping[Pair, bool]) -> World:
     with warnings.catch_warnings():
         # The one-way arcs were pointed out when the first world was made.
         warnings.simplefilter("ignore", InputWarning)
-        return World(graph, world.tasks, world.rewards, hidden)
+        return World(graph, world.tasks, world.rewards, hidden, features=world.features)
 
 
 class ModelReader:
