@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 from tqdm.auto import tqdm
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference import methods
 from hierarchy_ppl.inference.exact import estimated_seconds
@@ -23,7 +24,7 @@ from hierarchy_ppl.inference.mcmc.samplers import (
     Sampler,
 )
 from hierarchy_ppl.inference.methods import Outcome
-from hierarchy_ppl.inference.settings import Settings, check_size
+from hierarchy_ppl.inference.settings import Settings
 from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
 from hierarchy_ppl.inference.tracing.program import Program, program_for, require_closed, shape_of
 from hierarchy_ppl.posterior import Posterior
@@ -126,7 +127,7 @@ class _Job:
     def run(self, given: Any, seed: int, checkpoint: str | PathLike[str] | None) -> Posterior:
         seed, settings = require_count("seed", seed, least=0), self._settings
         world = given if isinstance(given, World) else World(given)
-        check_size(world.num_states)
+        limits.INFERENCE.check(world.num_states)
         began = time.perf_counter()
         with jax.enable_x64():
             program = self._program(world)

@@ -8,7 +8,6 @@ from hierarchy_ppl.inference.mcmc.chains import Round
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
 
 METHODS = ("auto", "mcmc", "exact", "paper")
-MAX_STATES = 500_000
 MAX_CHAINS = 1_024
 MAX_SWEEPS = 1_000_000_000
 MAX_STORED_BYTES = 8_000_000_000
@@ -62,10 +61,6 @@ class Settings(NamedTuple):
         thinning = int(self.thinning or 1)
         warmup = max(usual, draws * thinning // 4) if self.warmup is None else int(self.warmup)
         return Round(1, warmup, draws, thinning)
-
-
-def check_size(num_states: int) -> None:
-    require_count("For inference, the number of states", num_states, 0, MAX_STATES)
 
 
 def longer_round(last: Round, min_ess: float, work_per_sweep: float) -> Round | None:

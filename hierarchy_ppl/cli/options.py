@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,8 +35,18 @@ def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", default="utf-8", help="of the text files (default: utf-8)")
 
 
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format",
+        metavar="NAME",
+        help="of the graph file, if its suffix does not say: edgelist, matrix, adjlist, graphml, "
+        "gexf, gml, json, pajek, mtx, maze, movingai or tomov",
+    )
+
+
 def add_world(parser: argparse.ArgumentParser, *, with_data: bool = True) -> None:
     parser.add_argument("world", metavar="WORLD", help="a built-in name or a graph file")
+    add_format(parser)
     add_encoding(parser)
     if with_data:
         parser.add_argument("--tasks", metavar="CSV", help="a table of start,goal[,count]")
@@ -45,17 +56,23 @@ def add_world(parser: argparse.ArgumentParser, *, with_data: bool = True) -> Non
         parser.set_defaults(tasks=None, rewards=None, hidden=None)
 
 
-def read_world(arguments: argparse.Namespace) -> World:
-    """The world that `add_world`'s flags describe."""
-    from hierarchy_ppl.readers import load_world
+def read_world(arguments: argparse.Namespace, limit: limits.SizeLimit) -> World:
+    """The world that `add_world`'s flags describe, refused as soon as it shows to be too large."""
+    from hierarchy_ppl.readers.load import read_graph, with_tables
 
-    return load_world(
-        arguments.world,
-        tasks=arguments.tasks,
-        rewards=arguments.rewards,
-        hidden=arguments.hidden,
-        encoding=arguments.encoding,
-    )
+    world = read_graph(arguments.world, arguments.format, arguments.encoding, limit)
+    tables = {name: getattr(arguments, name) for name in ("tasks", "rewards", "hidden")}
+    return with_tables(world, **tables, encoding=arguments.encoding)
+
+
+def limit_of(
+    models: Iterable[str] | None, of_discovery: limits.SizeLimit = limits.ONLINE
+) -> limits.SizeLimit:
+    """The tightest limit of the `--model`s. Ours learns online wherever there are trials."""
+    from hierarchy_ppl.rivals.lookup import size_limit
+
+    found = [size_limit(model, of_discovery) for model in models or ["tomov"]]
+    return min(found, key=lambda limit: limit.max_states)
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:

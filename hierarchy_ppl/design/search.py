@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.design.effects import table_of
 from hierarchy_ppl.design.entrants import (
     Entrant,
@@ -38,7 +39,6 @@ from hierarchy_ppl.studies.schedules import MAX_TRIALS, TEST
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 
-MAX_STATES = 100
 RANKING_SCHEDULES = 50
 _SEARCH_SCHEDULES = 3  # while climbing; the schedules that are found are then scored afresh
 
@@ -241,7 +241,7 @@ def _two(world: World, models: Models, parameters: dict[str, float]) -> list[Ent
 
 
 def _pairs(world: World) -> list[Pair]:
-    require_count("For a search, the number of states", world.num_states, most=MAX_STATES)
+    limits.SEARCH.check(world.num_states)
     reached = {start: nx.descendants(world.graph, start) for start in world.nodes}
     return [(start, goal) for start in reached for goal in world.nodes if goal in reached[start]]
 

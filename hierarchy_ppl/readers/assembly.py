@@ -1,20 +1,25 @@
 """Turn the nodes and edges that a file lists into a graph, the same way for every format."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import networkx as nx
 
+from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.readers.numerals import LARGEST, parse_number
 from hierarchy_ppl.readers.source import Source, shown
-from hierarchy_ppl.worlds.topology import MAX_EDGES, MAX_STATES, UNEQUAL_WAYS
+from hierarchy_ppl.readers.table import MISSING
+from hierarchy_ppl.worlds.topology import MAX_EDGES, UNEQUAL_WAYS
 
 Attributes = dict[str, Any]
 
 _NAME_KEYS = ("name", "label")
 _COORDINATE_KEYS = (("x", "y"), ("longitude", "latitude"), ("lon", "lat"))
-_BOOKKEEPING = frozenset({"id", "key", "graphics", "labelgraphics"})
+BOOKKEEPING = frozenset({"id", "key", "graphics", "labelgraphics", "viz"})
+# Such as 007 or 1,2. Read as numbers, they would not come back as they were.
+_CODE = re.compile(r"0[0-9]|[0-9]{16}|.*[, ]")
 
 
 class Node(NamedTuple):
@@ -33,11 +38,18 @@ class Edge(NamedTuple):
 
 
 def check_size(source: Source, num_states: int, num_edges: int = 0) -> None:
-    if num_states > MAX_STATES or num_edges > MAX_EDGES:
-        message = f"Graphs are limited to {MAX_STATES:,} states and {MAX_EDGES:,} edges."
-        raise source.error(None, message)
-    if num_states == 0:
+    """Every reader calls this as soon as it knows a size."""
+    try:
+        source.limit.check(num_states)
+        require_count("The number of edges", num_edges, least=0, most=MAX_EDGES)
+    except InputError as error:
+        raise source.error(None, str(error)) from None
+    if num_states <= 0:
         raise source.error(None, "The graph has no states.")
+
+
+def numbered_nodes(count: int) -> list[Node]:
+    return [Node(0, str(number), {}) for number in range(1, count + 1)]
 
 
 def assemble(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> nx.Graph:
@@ -51,6 +63,7 @@ def assemble(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> nx
             raise source.error(node.where, f"Two nodes have the id {shown(node.id)}. Change one.")
         names[node.id] = name
     graph.add_nodes_from((names[node.id], _with_position(node.attributes)) for node in nodes)
+    _convert_numerals(source, edges)
     graph.add_edges_from(_merged_edges(source, names, edges, graph.is_directed()))
     return graph
 
@@ -105,6 +118,33 @@ def _as_float(value: Any) -> float | None:
     return float(value) if type(value) in (int, float) and abs(value) < LARGEST else None
 
 
+def _convert_numerals(source: Source, edges: Sequence[Edge]) -> None:
+    """Text becomes numbers where at least half of an attribute is. OSMnx types all as strings."""
+    holders: dict[str, list[Edge]] = defaultdict(list)
+    for edge in edges:
+        for key, value in edge.attributes.items():
+            if value is not None and (type(value) is not str or value.lower() not in MISSING):
+                holders[key].append(edge)
+    for key, held in holders.items():
+        values = (edge.attributes[key] for edge in held)
+        texts = {value for value in values if type(value) is str}
+        if not texts or key.lower() in BOOKKEEPING:
+            continue
+        numbers = {text: None if _CODE.match(text) else _as_float(text) for text in texts}
+        read = [numbers.get(v) if type(v := e.attributes[key]) is str else v for e in held]
+        faults = [edge for edge, number in zip(held, read, strict=True) if number is None]
+        if 2 * len(faults) > len(held):
+            continue
+        if faults:
+            where, text = faults[0].where, shown(faults[0].attributes[key])
+            place = f"line {where}" if isinstance(where, int) else where
+            detail = f"{shown(key)}, such as {text} at {place}."
+            source.warn(len(faults), "Kept {} value{} as text among the numbers of ", detail)
+        for edge, number in zip(held, read, strict=True):
+            if number is not None:
+                edge.attributes[key] = number
+
+
 def _merged_edges(
     source: Source, names: dict[str, str], edges: Iterable[Edge], directed: bool
 ) -> Iterable[tuple[str, str, Attributes]]:
@@ -143,7 +183,7 @@ def _merge_attributes(kept: Attributes, attributes: Attributes) -> bool:
     """Keep the smallest number, as a planner would, and the first text. Say if a number is lost."""
     lost = False
     for key, value in attributes.items():
-        if key.lower() in _BOOKKEEPING or value is None or value == "":
+        if key.lower() in BOOKKEEPING or value is None or value == "":
             continue
         if type(value) not in (int, float):
             kept.setdefault(key, value)

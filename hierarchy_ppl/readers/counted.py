@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hierarchy_ppl.readers.assembly import Edge, Node, assemble, check_size
+from hierarchy_ppl.readers.assembly import Edge, assemble, check_size, numbered_nodes
 from hierarchy_ppl.readers.numerals import parse_number
 from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.readers.table import Row
@@ -26,9 +26,11 @@ def read_counted(source: Source) -> World:
     lines = enumerate(map(str.split, source.text.split("\n")), start=1)
     rows = ((line, words) for line, words in lines if words)
     next(rows)
-    opening = next(rows)
+    opening = next(rows, (1, []))
+    if len(opening[1]) != 2:
+        raise source.error(opening[0], "Expected a name, then the numbers of states and edges.")
     num_states, num_edges = (_integer(source, opening[0], word) for word in opening[1])
-    check_size(source, num_states, num_edges)
+    check_size(source, num_states, max(num_edges, 0))
 
     def state(line: int, word: str) -> str:
         if not 1 <= _integer(source, line, word) <= num_states:
@@ -40,7 +42,7 @@ def read_counted(source: Source) -> World:
         Edge(line, state(line, first), state(line, second), {})
         for line, (first, second) in _block(source, rows, "edges", (opening[0], opening[1][1:]))
     ]
-    graph = assemble(source, [Node(0, str(n), {}) for n in range(1, num_states + 1)], edges)
+    graph = assemble(source, numbered_nodes(num_states), edges)
 
     listed = _block(source, rows, "tasks", next(rows, None))
     fixed = [

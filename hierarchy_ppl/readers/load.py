@@ -2,38 +2,22 @@
 
 import difflib
 import os
-import re
+from dataclasses import replace
 from pathlib import Path
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.readers.counted import is_counted, read_counted
-from hierarchy_ppl.readers.edge_list import find_edge_table, read_edge_list
-from hierarchy_ppl.readers.gml import read_gml
-from hierarchy_ppl.readers.graphml import read_graphml
-from hierarchy_ppl.readers.maze import is_maze, read_maze
-from hierarchy_ppl.readers.node_link import read_node_link
+from hierarchy_ppl.limits import ANY_WORLD, SizeLimit
+from hierarchy_ppl.readers.formats import find_format, read_file
 from hierarchy_ppl.readers.observations import read_hidden, read_rewards, read_tasks
-from hierarchy_ppl.readers.source import FilePath, Source, read_source
-from hierarchy_ppl.worlds.catalogue import builtin, builtin_names, is_builtin
+from hierarchy_ppl.readers.source import FilePath, read_source
+from hierarchy_ppl.worlds.catalogue import builtin_names, builtin_within, is_builtin
 from hierarchy_ppl.worlds.world import World
-
-_BY_SUFFIX = {
-    ".gml": read_gml,
-    ".graphml": read_graphml,
-    ".xml": read_graphml,
-    ".json": read_node_link,
-    ".maze": read_maze,
-}
-_BY_OPENING = {
-    re.compile(r"\s*<(\?xml|graphml)\b"): read_graphml,
-    re.compile(r'\s*\{\s*"'): read_node_link,
-    re.compile(r"\s*((Creator|Version)\b[^\n]*\n\s*)*graph\s*\["): read_gml,
-}
 
 
 def load_world(
     source: FilePath,
     *,
+    format: str | None = None,
     tasks: FilePath | None = None,
     rewards: FilePath | None = None,
     hidden: FilePath | None = None,
@@ -44,9 +28,11 @@ def load_world(
     Parameters
     ----------
     source
-        A built-in name, or the path of an edge list, GraphML, GML, node-link JSON, a text maze or
-        a file in the format of Tomov et al. Any file may be gzipped. States from a file are
-        strings, except in a maze, where they are (row, column).
+        A built-in name, or the path of a graph file, which may be gzipped. States from a file are
+        strings, except in a maze or map, where they are (row, column).
+    format
+        For a file whose suffix does not say: "edgelist", "matrix", "adjlist", "graphml", "gexf",
+        "gml", "json", "pajek", "mtx", "maze", "movingai" or "tomov".
     tasks, rewards, hidden
         Paths of tables with the columns `start,goal[,count]`, `state,reward` and `source,target`.
     encoding
@@ -62,7 +48,18 @@ def load_world(
     >>> load_world("mines")
     World(9 states, 14 edges, 1 reward)
     """
-    world = _named_world(source, encoding)
+    world = read_graph(source, format, encoding, ANY_WORLD)
+    return with_tables(world, tasks=tasks, rewards=rewards, hidden=hidden, encoding=encoding)
+
+
+def with_tables(
+    world: World,
+    *,
+    tasks: FilePath | None,
+    rewards: FilePath | None,
+    hidden: FilePath | None,
+    encoding: str,
+) -> World:
     if hidden is not None:
         pairs = read_hidden(hidden, world, encoding=encoding)
         world = world.replace(hidden=[*world.hidden, *pairs])
@@ -74,9 +71,10 @@ def load_world(
     return world
 
 
-def _named_world(source: FilePath, encoding: str) -> World:
+def read_graph(source: FilePath, format: str | None, encoding: str, limit: SizeLimit) -> World:
+    given = None if format is None else find_format(format)
     if isinstance(source, str) and is_builtin(source):
-        return builtin(source)
+        return builtin_within(source, limit)
     if not os.path.exists(source):  # noqa: PTH110 - Path.exists raises on a name that is too long.
         close = difflib.get_close_matches(str(source).lower(), builtin_names(), n=1)
         advice = f"Built-in worlds: {', '.join(builtin_names())}."
@@ -85,18 +83,4 @@ def _named_world(source: FilePath, encoding: str) -> World:
         if close:
             advice = f"Did you mean {close[0]}?"
         raise InputError(f"{source} is neither a file nor a built-in world. {advice}")
-    return _read_world(read_source(source, encoding))
-
-
-def _read_world(source: Source) -> World:
-    for opening, reader in _BY_OPENING.items():
-        if opening.match(source.text):
-            return World(reader(source))
-    if source.suffix in _BY_SUFFIX:
-        return World(_BY_SUFFIX[source.suffix](source))
-    table = find_edge_table(source)
-    if table is None and is_maze(source):
-        return World(read_maze(source))
-    if table is None and is_counted(source):
-        return read_counted(source)
-    return World(read_edge_list(source, table))
+    return read_file(replace(read_source(source, encoding), limit=limit), given)

@@ -1,4 +1,4 @@
-"""Text mazes, in which # is a wall."""
+"""Text mazes, in which # is a wall, and the grid maps of the Moving AI benchmarks."""
 
 import re
 import textwrap
@@ -7,7 +7,7 @@ from itertools import islice
 import networkx as nx
 
 from hierarchy_ppl.readers.assembly import check_size
-from hierarchy_ppl.readers.source import Source
+from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.worlds.generated import WALL, maze_graph
 
 _FLOOR = " ."
@@ -15,6 +15,13 @@ _PLAIN_ROW = re.compile(r"[#. SG]+")
 _MOST_TITLE_LINES = 3
 _WALLED_ROW = re.compile(r"#.*#")
 _ONE_WORD = re.compile(r"[^\s,;|]+")
+_WRITE_WALLS = "If any of {} is a wall, write it as #."
+_MAP_HEADER = re.compile(
+    r"\s*type\s+\w+\s+(?=(?:width\s+\S+\s+)?height\s+(?P<height>[0-9]{1,9})\s)"
+    r"(?:height\s+\S+\s+)?width\s+(?P<width>[0-9]{1,9})\s+(?:height\s+\S+\s+)?map[ \t]*\n",
+    re.IGNORECASE,
+)
+_MAP_WALLS = "@OTW#"  # Out of bounds, trees and water. Swamp, S, can be walked.
 
 
 def is_maze(source: Source) -> bool:
@@ -47,7 +54,48 @@ def read_maze(source: Source) -> nx.Graph:
     rows = [
         line[:width] for line in lines[numbered[0][0] - 1 : numbered[-1][0]] if line[width - 1 :]
     ]
-    check_size(source, sum(width - row.count(WALL) for row in rows))
+    marks = set("".join(rows))
+    if WALL not in marks and marks.difference(_FLOOR, "SG"):
+        found = shown("".join(sorted(marks.difference(_FLOOR))))
+        source.warn(
+            1, "The maze has no # wall, so every cell is open. ", _WRITE_WALLS.format(found)
+        )
+    if not source.format_is_given and _is_spaced_out(rows):
+        raise source.error(
+            None,
+            "This maze seems to have spaces or separators between its cells, so every wall has "
+            "gaps. Remove them, or give --format maze to read them as floor.",
+        )
+    return _grid(source, rows)
+
+
+def read_moving_ai(source: Source) -> nx.Graph:
+    header = _MAP_HEADER.match(source.text)
+    if header is None:
+        raise source.error(1, "A Moving AI map begins with the lines type, height, width and map.")
+    height, width = int(header["height"]), int(header["width"])
+    rows = [row.rstrip() for row in source.text[header.end() :].rstrip().split("\n")]
+    for line, row in enumerate(rows, start=header[0].count("\n") + 1):
+        if len(row) != width or len(rows) != height or row.strip(".GS" + _MAP_WALLS):
+            message = f"Expected {height} rows of {width} cells, each one of .GS{_MAP_WALLS}"
+            raise source.error(line, f"{message}, but found {len(rows)} rows and {shown(row)}.")
+    as_walls = str.maketrans(dict.fromkeys(_MAP_WALLS, WALL))
+    return _grid(source, [row.translate(as_walls) for row in rows])
+
+
+def _is_spaced_out(rows: list[str]) -> bool:
+    """Whether only every second or third column holds anything."""
+    columns = ["".join(column) for column in zip(*rows, strict=True)]
+    return any(
+        len(columns) > 2 * step
+        and any(WALL in column for column in columns)
+        and not any(column.strip(" ,;") for at, column in enumerate(columns) if at % step)
+        for step in (2, 3)
+    )
+
+
+def _grid(source: Source, rows: list[str]) -> nx.Graph:
+    check_size(source, sum(len(row) - row.count(WALL) for row in rows))
     graph = maze_graph(rows)
     for (row, column), attributes in graph.nodes(data=True):
         if rows[row][column] not in _FLOOR:

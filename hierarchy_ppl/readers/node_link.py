@@ -1,4 +1,7 @@
-"""Node-link JSON, as NetworkX (any version) and D3 write it."""
+"""Node-link JSON, as NetworkX (any version), D3 and vis.js write it.
+
+`networkx.node_link_graph` takes links that give positions, and mistyped ends, for new nodes.
+"""
 
 import json
 import re
@@ -7,18 +10,21 @@ from typing import Any
 
 import networkx as nx
 
-from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble
-from hierarchy_ppl.readers.edge_list import ENDS
+from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble, check_size
+from hierarchy_ppl.readers.edge_list import ENDS, PAIR_ALIASES
 from hierarchy_ppl.readers.source import Source, shown
 
+_LISTS = {"node": ("nodes", "vertices"), "edge": ("edges", "links", "arcs")}
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
 
 
 def read_node_link(source: Source) -> nx.Graph:
     document = _parse(source)
-    edge_key = "edges" if "edges" in document else "links"
-    source = source._replace(locate=partial(_line_of, source.text, edge_key))
-    node_records, edge_records = (_records(source, document, key) for key in ("nodes", edge_key))
+    lists = {kind: _list_name(source, document, kind) for kind in _LISTS}
+    source.locate = partial(_line_of, source.text, lists)
+    check_size(source, len(document[lists["node"]]))
+    node_records = [_node_record(item) for item in document[lists["node"]]]
+    edge_records = [_edge_record(item) for item in document[lists["edge"]]]
     has_ids = any("id" in record for record in node_records)
     by_name = not has_ids and not _all_positions(edge_records, len(node_records))
     nodes = []
@@ -30,7 +36,9 @@ def read_node_link(source: Source) -> nx.Graph:
             name = _identifier(source, where, record, "name")
         nodes.append(Node(where, name, attributes))
 
-    by_position = has_ids and edge_key == "links" and _counts_from_zero(document, nodes)
+    by_position = (
+        has_ids and lists["edge"] == "links" and _counts_from_zero(document, nodes, edge_records)
+    )
     if by_position and all(type(record["id"]) is int for record in node_records):
         source.warn(len(edge_records), "Read the ends of {} link{} as positions in the node list.")
     directed = document.get("directed") in (True, "true")
@@ -59,7 +67,7 @@ def _parse(source: Source) -> Attributes:
     return document if isinstance(document, dict) else {}
 
 
-def _line_of(text: str, edge_key: str, where: str) -> int:
+def _line_of(text: str, lists: dict[str, str], where: str) -> int:
     """The line on which "node 3" or "edge 3" begins, in text known to be a valid object."""
     decoder = json.JSONDecoder()
 
@@ -72,7 +80,7 @@ def _line_of(text: str, edge_key: str, where: str) -> int:
     while text[position] != "}":
         key, end = decoder.raw_decode(text, position)
         position = next_value(end)
-        if key == ("nodes" if kind == "node" else edge_key):
+        if key == lists[kind]:
             items = position
         position = next_value(decoder.raw_decode(text, position)[1])
     position = next_value(items + 1)
@@ -81,21 +89,30 @@ def _line_of(text: str, edge_key: str, where: str) -> int:
     return text.count("\n", 0, position) + 1
 
 
-def _records(source: Source, document: Attributes, key: str) -> list[Attributes]:
-    items = document.get(key)
-    if not isinstance(items, list):
-        message = (
-            'Expected node-link JSON: an object with the lists "nodes" and "edges" (or "links").'
-        )
-        raise source.error(None, message)
-    return [item if isinstance(item, dict) else _short_record(key, item) for item in items]
+def _list_name(source: Source, document: Attributes, kind: str) -> str:
+    for name in _LISTS[kind]:
+        if isinstance(document.get(name), list):
+            return name
+    raise source.error(
+        None,
+        'Expected node-link JSON: an object with the lists "nodes" and "edges" (or "links"). '
+        "Save any other JSON graph, such as Cytoscape's, as GraphML.",
+    )
 
 
-def _short_record(key: str, item: Any) -> Attributes:
+def _node_record(item: Any) -> Attributes:
     """Files typed by hand often give a node as its name, and an edge as a pair."""
-    if key == "nodes":
-        return {"id": item}
-    return dict(zip(ENDS, item, strict=True)) if isinstance(item, list) and len(item) == 2 else {}
+    return item if isinstance(item, dict) else {"id": item}
+
+
+def _edge_record(item: Any) -> Attributes:
+    if not isinstance(item, dict):
+        is_pair = isinstance(item, list) and len(item) == 2
+        return dict(zip(ENDS, item, strict=True)) if is_pair else {}
+    for end in ENDS:
+        key = next((key for key in (end, *PAIR_ALIASES[end]) if key in item), end)
+        item[end] = item.pop(key, None)
+    return item
 
 
 def _identifier(source: Source, where: str, record: Attributes, key: str) -> str:
@@ -107,14 +124,13 @@ def _identifier(source: Source, where: str, record: Attributes, key: str) -> str
     return str(tuple(value) if isinstance(value, list) else value)
 
 
-def _all_positions(edges: list[Any], num_nodes: int) -> bool:
-    ends = (edge.get(key) if isinstance(edge, dict) else None for edge in edges for key in ENDS)
+def _all_positions(edges: list[Attributes], num_nodes: int) -> bool:
+    ends = (edge.get(key) for edge in edges for key in ENDS)
     return all(type(end) is int and 0 <= end < num_nodes for end in ends)
 
 
-def _counts_from_zero(document: Attributes, nodes: list[Node]) -> bool:
+def _counts_from_zero(document: Attributes, nodes: list[Node], links: list[Attributes]) -> bool:
     """NetworkX 1 gave links by position. Its early versions also wrote "graph" as a list."""
-    links = document["links"]
     if not _all_positions(links, len(nodes)):
         return False
     ends = {str(link[key]) for link in links for key in ENDS}

@@ -1,31 +1,64 @@
-"""A file's text, and messages that point into it."""
+"""A file's bytes and text, and messages that point into it."""
 
+import codecs
 import gzip
+import re
 import warnings
 import zlib
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
 
 from hierarchy_ppl.errors import InputError, InputWarning
+from hierarchy_ppl.limits import ANY_WORLD, SizeLimit
 
 FilePath = str | PathLike[str]
 
 MAX_BYTES = 1_000_000_000
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 
+# These only word a refusal: suffixes, first bytes, and what the file then is.
+_NOT_TEXT = (
+    (".mat", b"MATLAB", "a MATLAB file. Save it as CSV, with writematrix or writetable"),
+    (".npy .npz", b"\x93NUMPY", "a NumPy file. Save it as text, with numpy.savetxt"),
+    (".rds .rdata .rda", b"RDX", "an R file. Save it as CSV, with write.csv"),
+    (".pkl .pickle .gpickle .psydat", b"\x80\x04", "a Python pickle. Save it as CSV or GraphML"),
+    (".zip .gephi .cys .graphmlz", b"PK\x03", "a zip archive. Unpack it, or export the data"),
+    ("", b"\x1f\x8b", "gzipped. End its name in .gz"),
+)
+_CONTROL_BYTE = re.compile(rb"[\x01-\x08]")
+
 
 class EmptyFileError(InputError):
     """A file holds nothing but white space."""
 
 
-class Source(NamedTuple):
-    """A text file, with every line ending in a line feed. `locate` finds the line of a place."""
+@dataclass
+class Source:
+    """A file's bytes. `limit` bounds a graph in it, and `locate` finds the line of a place."""
 
     path: Path
-    text: str
+    content: bytes = b""
+    encoding: str = "utf-8"
+    limit: SizeLimit = ANY_WORLD
     locate: Callable[[str], int] | None = None
+    format_is_given: bool = False
+
+    @cached_property
+    def text(self) -> str:
+        """The content, with every line ending in a line feed."""
+        try:
+            text = self.content.decode(self.encoding)
+        except UnicodeError as error:
+            raise self._not_text(self.content.count(b"\n", 0, getattr(error, "start", 0))) from None
+        if "\0" in text:
+            raise self._not_text(text.count("\n", 0, text.index("\0")))
+        text = text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+        if not text or text.isspace():
+            raise EmptyFileError(f"{self.path}: The file is empty.")
+        return text
 
     @property
     def suffix(self) -> str:
@@ -44,27 +77,27 @@ class Source(NamedTuple):
             text = message.format(f"{count:,}", "" if count == 1 else "s")
             warnings.warn(f"{self.path}: {text}{detail}", InputWarning, stacklevel=3)
 
+    def _not_text(self, lines_above: int) -> InputError:
+        for suffixes, opening, kind in _NOT_TEXT:
+            if self.suffix in suffixes.split() or self.content.startswith(opening):
+                return self.error(None, f"This is {kind}.")
+        is_wide = self.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if not is_wide and _CONTROL_BYTE.search(self.content):
+            return self.error(None, "This is not a text file. Export the data as CSV.")
+        remedy = "Name its encoding with --encoding, such as cp1252 or utf-16, or save it as UTF-8."
+        return self.error(lines_above + 1, f"This is not {self.encoding} text. {remedy}")
+
 
 def read_source(path: FilePath, encoding: str = "utf-8") -> Source:
-    source = Source(Path(path), "")
+    source = Source(Path(path), encoding=encoding)
     if source.suffix in _SPREADSHEETS:
         raise source.error(None, "This is a spreadsheet. Save the sheet as CSV.")
-    content = _read_bytes(source)
-    remedy = "Name its encoding with --encoding, such as cp1252 or utf-16, or save it as UTF-8."
     try:
-        text = content.decode(encoding)
-    except LookupError:
+        b" ".decode(encoding, "ignore")
+    except (LookupError, UnicodeError):
         raise InputError(f"--encoding {encoding!r} is unknown. Try utf-8 or cp1252.") from None
-    except UnicodeError as error:
-        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise source.error(line, f"This is not {encoding} text. {remedy}") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise source.error(line, f"This is not {encoding} text. {remedy}")
-    text = text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    if not text or text.isspace():
-        raise EmptyFileError(f"{source.path}: The file is empty.")
-    return source._replace(text=text)
+    source.content = _read_bytes(source)
+    return source
 
 
 def _read_bytes(source: Source) -> bytes:

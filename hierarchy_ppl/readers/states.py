@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 from weakref import WeakKeyDictionary
@@ -11,6 +12,7 @@ from weakref import WeakKeyDictionary
 import networkx as nx
 
 from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.readers.numerals import parse_number
 from hierarchy_ppl.readers.source import shown
 from hierarchy_ppl.readers.table import Table
 from hierarchy_ppl.tables import unguard
@@ -115,6 +117,22 @@ def state_column(table: Table, name: str, world: World) -> list[State]:
         except InputError as error:
             raise table.error(cells.index(text), str(error)) from None
     return [states[text] for text in cells]
+
+
+def look_alikes(names: Iterable[str]) -> list[str]:
+    """Pairs of names that may be one name typed twice. Codes such as 007 and 7 are not."""
+    seen: dict[str, str] = {}
+    pairs = []
+    for name in sorted(names, key=lambda name: not name.isdecimal()):
+        if name.isdecimal():
+            key = name
+        elif (value := parse_number(name)) is not None:
+            key = repr(value).removesuffix(".0")
+        else:
+            key = plain_spelling(name).casefold().rstrip(".")
+        if (first := seen.setdefault(key, name)) != name:
+            pairs.append(f"{shown(first)} and {shown(name)}")
+    return pairs
 
 
 def plain_spelling(text: str) -> str:

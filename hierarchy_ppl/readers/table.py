@@ -22,6 +22,9 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 
 _SEPARATOR_LINE = re.compile(r'\A"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\([^()]*\)(?!\S)|\{.*\}|\S+)')
+_COMMENT = re.compile(r"\s*[#%]")
+_PLAIN_COMMENT = re.compile(r"\s*[#%]+(\s|$)")
+_SPACED = re.compile(r"\s*([0-9]+\s+[0-9]+(\s|$)|\([^()]*\) \(|\S+ \S+ \{)")
 _TRAILING_COMMENT = re.compile(r'\s#\s[^"]*$')
 
 
@@ -133,8 +136,8 @@ def find_table(
     source: Source, required: Sequence[str], aliases: Aliases | None = None
 ) -> Table | None:
     """The header is the first line that has the required columns under some separator."""
-    source, declared = without_separator_line(source)
-    stream = io.StringIO(source.text)
+    content, declared = without_separator_line(source.text)
+    stream = io.StringIO(content)
     opening = list(islice(stream, MAX_TITLE_LINES + 1))
     wanted = set(map(column_key, required))
     # A title may use the columns' names as words, so spaces come last and must give them first.
@@ -146,16 +149,45 @@ def find_table(
                 titles = sum(bool(column_key(line)) and line[0] != "#" for line in opening[:above])
                 source.warn(titles, "Skipped {} line{} above the header.")
                 rows = split_rows(source, chain(opening[above + 1 :], stream), separator, above + 2)
-                return make_table(source, separator, header, _data_rows(source, rows, text))
+                rows = _data_rows(source, rows, text)
+                if _lacks_heading_of_row_names(text, separator, header, rows):
+                    source.warn(text[0] != '"', "Took the first column for row names.")
+                    header = ["", *header]
+                return make_table(source, separator, header, rows)
     return None
 
 
-def without_separator_line(source: Source) -> tuple[Source, tuple[str, ...]]:
+def without_separator_line(text: str) -> tuple[str, tuple[str, ...]]:
     """Blank Excel's `sep=;` line, and give the separator that it declares, if any."""
-    found = _SEPARATOR_LINE.match(source.text)
+    found = _SEPARATOR_LINE.match(text)
     if found is None or found[1] == '"':
-        return source, ()
-    return source._replace(text=source.text[found.end() :]), (found[1],)
+        return text, ()
+    return text[found.end() :], (found[1],)
+
+
+def bare_rows(source: Source) -> tuple[str, list[Row]]:
+    """The separator and rows of a table whose header, if it has one, is not known."""
+    text, declared = without_separator_line(source.text)
+    lines = text.split("\n")
+    unsure = 0
+    for number, line in enumerate(lines):
+        if _COMMENT.match(line):
+            unsure += not _PLAIN_COMMENT.match(line)
+            lines[number] = ""
+    source.warn(unsure, "Skipped {} line{} starting with # or %, taken for comments.")
+    separator = declared[0] if declared else _separator([line for line in lines if line.strip()])
+    return separator, split_rows(source, (f"{line}\n" for line in lines), separator)
+
+
+def _separator(lines: list[str]) -> str:
+    sample = lines[:1000]
+    if all(map(_SPACED.match, sample)):
+        return SPACES
+    if all("\t" in line.strip() for line in sample):
+        return "\t"
+    counts = {mark: sum(mark in line for line in sample) for mark in ";|,"}
+    likeliest = max(counts, key=counts.__getitem__)
+    return likeliest if 2 * counts[likeliest] >= len(sample) else SPACES
 
 
 def split_rows(
@@ -191,11 +223,30 @@ def make_table(source: Source, separator: str, header: list[str], rows: list[Row
                 raise source.error(
                     line,
                     f"The row has more than the {width} cells expected. "
-                    f"Put quotes around any cell that holds {separator!r}.",
+                    f"Put quotes around any cell that holds {separator!r}, and give every column "
+                    "a heading, row names too.",
                 )
             cells[:] = cells[:width] + [""] * (width - len(cells))
     lines = [line for line, _ in rows]
     return Table(source, separator, header[:width], lines, [cells for _, cells in rows])
+
+
+def are_row_numbers(cells: Sequence[str]) -> bool:
+    """Whether the cells count from 0 or 1, as the row names of pandas and R do."""
+    counting = list(map(str, range(len(cells) + 1)))
+    return list(cells) in (counting[:-1], counting[1:])
+
+
+def _lacks_heading_of_row_names(
+    header_text: str, separator: str, header: list[str], rows: list[Row]
+) -> bool:
+    """R's write.table. Under bare headings, an extra cell may come from a decimal comma instead."""
+    if any(len(cells) != len(header) + 1 for _, cells in rows) or not any(c[-1] for _, c in rows):
+        return False
+    names = [cells[0] for _, cells in rows]
+    if header_text.startswith('"'):
+        return all(map(str.isdecimal, names)) and len(set(names)) == len(names)
+    return separator != "," and len(names) > 2 and are_row_numbers(names)
 
 
 def _split_words(text: str) -> list[str]:

@@ -75,7 +75,7 @@ def file_tables(
     files = sorted(file for file in Path(path).iterdir() if not file.name.startswith((".", "~$")))
     skipped, faults = [], []
     for file in files:
-        if not file.is_file() or Source(file, "").suffix not in _SUFFIXES:
+        if not file.is_file() or Source(file).suffix not in _SUFFIXES:
             skipped.append(file.name)
             continue
         try:
@@ -88,14 +88,14 @@ def file_tables(
         raise faults[0] if faults else none
     if skipped:
         # Tables come first, because one of them may be a participant who is missed.
-        skipped.sort(key=lambda name: Source(Path(name), "").suffix not in _SUFFIXES)
+        skipped.sort(key=lambda name: Source(Path(name)).suffix not in _SUFFIXES)
         names = ", ".join(skipped[:5]) + (", ..." if len(skipped) > 5 else "")
         report.notes.append(f"Skipped {counted(len(skipped), 'file')} not read as trials: {names}.")
 
 
 def frame_table(frame: pd.DataFrame, mapping: ColumnMapping, cells: Cells) -> Table:
     """The frame as text. Columns with no meaning here are left blank, to be copied as they are."""
-    source = Source(Path("DataFrame"), "")
+    source = Source(Path("DataFrame"))
     header = _usual_header(source, list(map(str, frame.columns)), mapping)
 
     def state_text(value: Any) -> str:

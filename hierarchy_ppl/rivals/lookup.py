@@ -9,6 +9,7 @@ from hierarchy_ppl import models
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.theory import PREDICTIONS, Theory, predictions_of
+from hierarchy_ppl.limits import INFERENCE, SizeLimit
 from hierarchy_ppl.rivals import baselines, diffusion, learners, mcnamee, rrtd, schapiro, solway
 from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
@@ -76,7 +77,7 @@ def load_theory(
     if isinstance(model, type) and issubclass(model, Theory):
         return model(world, seed=seed, **parameters)
     text = fspath(model) if isinstance(model, str | PathLike) else repr(model)
-    name = text.strip().lower().replace("-", "_")
+    name = _key(text)
     if name in _BUILT_IN:
         return _BUILT_IN[name](world, seed=seed, **parameters)
     if name.endswith(".py"):
@@ -93,6 +94,18 @@ def load_theory(
     theory = Discovery(world, seed=seed, model=text, **parameters)
     theory.name = Path(text).stem
     return theory
+
+
+def size_limit(model: str, of_discovery: SizeLimit) -> SizeLimit:
+    """The largest world for a model that a command names, known before the world is read."""
+    name = _key(model)
+    if name in (*models.__all__, "mixture"):
+        return of_discovery
+    return SizeLimit(name, _BUILT_IN[name].max_states) if name in _BUILT_IN else INFERENCE
+
+
+def _key(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
 
 
 def _theory_in(path: str) -> type[Theory] | None:

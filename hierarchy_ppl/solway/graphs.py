@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.compiled import compiled
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.worlds.world import World
@@ -31,10 +32,7 @@ def arcs_of(world: World) -> Arcs:
 def require_size(world: World, model: str, most: int) -> None:
     if not isinstance(world, World):
         raise InputError(f"{model} needs a World, not a {type(world).__name__}; use World(graph).")
-    if world.num_states > most:
-        raise InputError(
-            f"{model} is limited to {most:,} states, and the graph has {world.num_states:,}."
-        )
+    limits.SizeLimit(model, most).check(world.num_states)
 
 
 def require_connected(world: World, model: str) -> None:

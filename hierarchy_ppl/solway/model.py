@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.solway.behaviour import Penalties, partition_cost, tabulate
 from hierarchy_ppl.solway.graphs import (
@@ -24,7 +25,7 @@ from hierarchy_ppl.solway.trial_and_error import mean_attempts
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 
-MAX_STATES = 1_000
+MAX_STATES = limits.SOLWAY.max_states
 MAX_TABLE_ENTRIES = 100_000_000  # states² × tie-break draws, at five bytes each
 MAX_STEPS = 2_000_000
 
@@ -100,7 +101,7 @@ class SolwayModel:
         edge_costs: ArrayLike | None = None,
         seed: int = 0,
     ) -> None:
-        require_size(world, "Solway's model", MAX_STATES)
+        require_size(world, limits.SOLWAY.use, MAX_STATES)
         require_connected(world, "Solway's model")
         self.world = world
         seed = require_count("seed", seed, least=0)

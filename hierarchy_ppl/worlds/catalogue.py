@@ -2,7 +2,8 @@
 
 import re
 
-from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.limits import ANY_WORLD, SizeLimit
 from hierarchy_ppl.worlds.generated import MAX_DISCS, four_rooms, hanoi, planted_rooms
 from hierarchy_ppl.worlds.study_graphs import STUDY_GRAPHS
 from hierarchy_ppl.worlds.world import World
@@ -39,25 +40,23 @@ def builtin(name: str) -> World:
     >>> builtin("Hanoi2")
     World(9 states, 12 edges)
     """
+    return builtin_within(name, ANY_WORLD)
+
+
+def builtin_within(name: str, limit: SizeLimit) -> World:
+    """The world, unless its name shows that it is past the limit. Making it could take minutes."""
     key = _key(str(name))
-    if key in STUDY_GRAPHS:
-        return STUDY_GRAPHS[key].world()
-    if key == "four_rooms":
-        return four_rooms()
     if sized := _SIZED.fullmatch(key):
-        size = int(sized[2])
-        return hanoi(size) if sized[1] == "hanoi" else planted_rooms(size)
-    raise InputError(f"No built-in world is named {name!r}. Try {', '.join(builtin_names())}.")
-
-
-def states_in_name(name: str) -> int:
-    """The size of a world such as `rooms10000`, without making it; 0 if the name does not say."""
-    if not (sized := _SIZED.fullmatch(_key(name))):
-        return 0
-    size = int(sized[2])
-    if sized[1] == "rooms":
-        return size
-    return int(3**size) if size <= MAX_DISCS else 0
+        make, size = (hanoi if sized[1] == "hanoi" else planted_rooms), int(sized[2])
+        if make is hanoi:
+            require_count("The number of discs", size, most=MAX_DISCS)
+        limit.check(3**size if make is hanoi else size)
+        return make(size)
+    if key not in builtin_names():
+        raise InputError(f"No built-in world is named {name!r}. Try {', '.join(builtin_names())}.")
+    world = four_rooms() if key == "four_rooms" else STUDY_GRAPHS[key].world()
+    limit.check(world.num_states)
+    return world
 
 
 def _key(name: str) -> str:

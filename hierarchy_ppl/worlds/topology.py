@@ -14,13 +14,14 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from hierarchy_ppl.errors import InputError, InputWarning
+from hierarchy_ppl import limits
+from hierarchy_ppl.errors import InputError, InputWarning, require_count
 from hierarchy_ppl.worlds.features import Feature, make_features
 
 State = Hashable
 Pair = tuple[State, State]
 
-MAX_STATES = 2_000_000
+MAX_STATES = limits.ANY_WORLD.max_states
 MAX_EDGES = 10_000_000
 UNEQUAL_WAYS = "Kept the smaller number on {} edge{} with a different one each way."
 
@@ -136,21 +137,18 @@ def _check_graph(graph: nx.Graph) -> None:
         raise InputError(f"A world needs a networkx graph, not a {type(graph).__name__}.")
     if len(graph) == 0:
         raise InputError("The graph has no states.")
-    if len(graph) > MAX_STATES or graph.number_of_edges() > MAX_EDGES:
-        raise InputError(
-            f"The graph has {len(graph):,} states and {graph.number_of_edges():,} edges; "
-            f"the limits are {MAX_STATES:,} and {MAX_EDGES:,}."
-        )
+    limits.ANY_WORLD.check(len(graph))
+    require_count("The number of edges", graph.number_of_edges(), least=0, most=MAX_EDGES)
 
 
 def _simplify(graph: nx.Graph) -> tuple[nx.Graph, tuple[Pair, ...]]:
     """Drop loops, repeats and directions. Of parallel edges, the first gives the attributes."""
     simple = nx.Graph()
     simple.graph.update(graph.graph)
-    if type(graph) is nx.Graph and not nx.number_of_selfloops(graph):
-        _copy_into(simple, graph)
-        return nx.freeze(simple), ()
     simple.add_nodes_from(graph.nodes(data=True))
+    if type(graph) is nx.Graph and not nx.number_of_selfloops(graph):
+        simple.add_edges_from(graph.edges(data=True))
+        return nx.freeze(simple), ()
     loops = repeats = unequal = 0
     one_way = []
     directed, parallel = graph.is_directed(), graph.is_multigraph()
@@ -176,18 +174,6 @@ def _simplify(graph: nx.Graph) -> tuple[nx.Graph, tuple[Pair, ...]]:
     _warn(unequal, UNEQUAL_WAYS)
     _warn(len(one_way), "Made {} one-way arc{} two-way: inference sees an undirected graph.")
     return nx.freeze(simple), tuple(one_way)
-
-
-def _copy_into(empty: nx.Graph, graph: nx.Graph) -> None:
-    """What `add_edge` would build, neighbours in the same order, without its checks."""
-    empty._node = {state: dict(attributes) for state, attributes in graph.nodes(data=True)}
-    adjacency: dict[State, dict[State, Any]] = {state: {} for state in graph}
-    for source, neighbours in graph.adjacency():
-        row = adjacency[source]
-        for target, attributes in neighbours.items():
-            if target not in row:
-                row[target] = adjacency[target][source] = dict(attributes)
-    empty._adj = adjacency
 
 
 def _keep_smaller(kept: dict[str, Any], reverse: Mapping[str, Any]) -> bool:

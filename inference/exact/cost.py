@@ -6,12 +6,13 @@ from math import comb, inf
 
 import numpy as np
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.inference.exact.beta import Prior
 from hierarchy_ppl.inference.exact.task_grid import rough_size
 from hierarchy_ppl.inference.moves.target import NO_LINKS, P_TASK, Target
 
-MAX_STATES = 20
+MAX_STATES = limits.EXACT.max_states
 MAX_PARTITIONS = 5_000_000  # all those of 12 states are 4,213,597
 _MAX_TASK_NODES = 1_000_000
 _MAX_TASK_WORK = 5e9  # partitions × nodes
@@ -37,11 +38,7 @@ def too_many_partitions() -> InputError:
 
 def require_reachable(target: Target, most_broken: int) -> None:
     num_states = len(target.size_weights) - 1
-    if num_states > MAX_STATES:
-        raise InputError(
-            f"The exact method is limited to {MAX_STATES} states, and this world has "
-            f"{num_states:,}. {_REMEDY}"
-        )
+    limits.EXACT.check(num_states)
     # The estimate is rough, so near the limit the search itself decides.
     is_unlimited = most_broken >= comb(num_states, 2)
     if _num_partitions(target, most_broken if is_unlimited else 0) > 4 * MAX_PARTITIONS:

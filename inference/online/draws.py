@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.distributions.product_draws import relabel
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
@@ -20,7 +21,6 @@ from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.sums import pieces_of
 from hierarchy_ppl.posterior.partitions import distinct_rows
 
-MAX_STATES = 10_000
 MAX_LABELS = 50_000_000  # draws × states
 CHAINS = 8
 
@@ -41,7 +41,7 @@ class Sample(NamedTuple):
 
 def require_room(name: str, count: object, num_states: int, least: int) -> int:
     """Refuse a world, or a number of draws from it, that is too large."""
-    require_count("The number of states", num_states, most=MAX_STATES)
+    limits.ONLINE.check(num_states)
     require_count(name, count, least)
     return require_count(f"On {num_states:,} states, {name}", count, 1, MAX_LABELS // num_states)
 

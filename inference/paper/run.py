@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.compiled import compiled, inner
-from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.errors import ModelError, require_count
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
 from hierarchy_ppl.inference.paper.likelihood import edge_logs
@@ -15,7 +16,7 @@ from hierarchy_ppl.inference.paper.metropolis import flip_links, walk_density, w
 from hierarchy_ppl.inference.paper.reassign import draw_theta, reassign
 from hierarchy_ppl.inference.paper.state import PaperChain, start_chain
 
-MAX_STATES = 2_000  # the links are a dense matrix, as in the paper
+MAX_STATES = limits.PAPER.max_states
 _MAX_BYTES = 2_000_000_000
 _SEGMENT_STEPS = 20_000_000
 
@@ -67,11 +68,7 @@ def run_paper_chain(
 
 def _require_feasible(target: Target, draws: int) -> None:
     num_states = len(target.reward_means)
-    if num_states > MAX_STATES:
-        raise InputError(
-            f"The paper's sampler is limited to {MAX_STATES:,} states, and this world has "
-            f"{num_states:,}. Use --method mcmc."
-        )
+    limits.PAPER.check(num_states)
     most_draws = _MAX_BYTES // (20 * num_states + len(target.pairs) + 32)
     require_count("On this world, draws", draws, most=most_draws)
     if min(target.size_weights.min(), target.count_weights.min()) <= IMPOSSIBLE:

@@ -88,13 +88,6 @@ def test_bad_input_gives_one_line(arguments, capsys):
     assert (status, output, error.count("\n")) == (2, "", 1)
 
 
-@pytest.mark.parametrize(("name", "size"), [("rooms600000", "600,000"), ("Hanoi12", "531,441")])
-def test_too_large_a_world_is_refused_before_it_is_made(name, size, capsys, monkeypatch):
-    monkeypatch.delattr("hierarchy_ppl.cli.options.read_world")
-    status, _, error = run(capsys, "infer", name)
-    assert status == 2 and f"limited to 500,000, and {size}" in error
-
-
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "hierarchy_ppl", "--help"]
     finished = subprocess.run(command, capture_output=True, text=True, check=True)

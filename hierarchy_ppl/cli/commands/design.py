@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.atomic import check_file
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.commands.recover import add_experiment, read_schedule, read_workers
@@ -94,7 +95,9 @@ def run(arguments: argparse.Namespace) -> Output:
             raise InputError("--lists needs --participants.")
     if use == "a study":
         return _of_study(arguments)
-    world = options.read_world(arguments)
+    world = options.read_world(
+        arguments, limits.SEARCH if arguments.search else options.limit_of(arguments.models)
+    )
     return _search(arguments, world) if arguments.search else _of_design(arguments, world)
 
 

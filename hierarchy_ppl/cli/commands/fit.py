@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--world", required=True, metavar="WORLD", help="a built-in name or a graph file")
     parser.set_defaults(tasks=None, rewards=None)
     add("--hidden", metavar="CSV", help="a table of source,target")
+    options.add_format(parser)
     options.add_encoding(parser)
     add(
         "--column",
@@ -91,7 +92,7 @@ def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.readers import read_trials
 
     parameters = options.model_parameters(arguments, inspect.signature(fit).parameters)
-    world = options.read_world(arguments)
+    world = options.read_world(arguments, options.limit_of(arguments.models))
     trials, _ = read_trials(
         arguments.trials,
         world,

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.atomic import check_folder, staged_folder
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.output import Files, Output
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_STATES_IN_MATRIX = 500
 _CHECKPOINT = ".unfinished-run"
+_LIMITS = {"exact": limits.EXACT, "paper": limits.PAPER}
 _SETTINGS = ("model", "method", "chains", "warmup", "draws", "thinning", "levels", "seed")
 
 
@@ -53,19 +55,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Output:
-    from hierarchy_ppl.inference.mcmc.checkpoint import Checkpoints
-    from hierarchy_ppl.inference.settings import check_size
-    from hierarchy_ppl.worlds.catalogue import states_in_name
-
-    check_size(states_in_name(arguments.world))
     parameters = options.model_parameters(arguments, (*_SETTINGS, "progress", "checkpoint"))
-    world = options.read_world(arguments)
+    world = options.read_world(arguments, _LIMITS.get(arguments.method, limits.INFERENCE))
+    from hierarchy_ppl import infer
+    from hierarchy_ppl.inference.mcmc.checkpoint import Checkpoints
+
     checkpoint = None
     if arguments.out is not None:
         check_folder(arguments.out)
         checkpoint = Checkpoints(Path(arguments.out, _CHECKPOINT))
-    from hierarchy_ppl import infer
-
     posterior = infer(
         world,
         progress=sys.stderr.isatty(),

@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.output import Output
 
@@ -55,7 +56,7 @@ def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.solway.graphs import arcs_of
     from hierarchy_ppl.solway.regions import region_labels
 
-    world = options.read_world(arguments)
+    world = options.read_world(arguments, limits.SOLWAY)
     model = SolwayModel(world, tie_breaks=arguments.tie_breaks, seed=arguments.seed)
     if arguments.partition:
         given = read_partition(arguments.partition, world, encoding=arguments.encoding)

@@ -5,6 +5,7 @@ The best pair leaves the lowest expected entropy of the partition, in bits.
 
 import argparse
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.output import Output
 
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Output:
     parameters = options.model_parameters(arguments, _SETTINGS)
-    world = options.read_world(arguments)
+    world = options.read_world(arguments, limits.ONLINE)
     from hierarchy_ppl.inference import probe
 
     table = probe(world, **{name: getattr(arguments, name) for name in _SETTINGS}, **parameters)

@@ -115,7 +115,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Output:
-    world = options.read_world(arguments)
+    world = options.read_world(arguments, options.limit_of(arguments.models))
     schedule, workers = read_schedule(arguments, world), read_workers(arguments)
     from hierarchy_ppl.design import recover
 

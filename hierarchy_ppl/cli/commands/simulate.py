@@ -45,7 +45,8 @@ def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.words import counted
 
     parameters = options.model_parameters(arguments, inspect.signature(simulate).parameters)
-    world, shuffle = options.read_world(arguments), not arguments.in_order
+    world = options.read_world(arguments, options.limit_of([arguments.model]))
+    shuffle = not arguments.in_order
     train, test = (
         [] if path is None else read_tasks(path, world, encoding=arguments.encoding)
         for path in (arguments.train, arguments.test)

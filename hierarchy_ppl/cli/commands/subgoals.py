@@ -5,6 +5,7 @@ Higher is better. Each theory has its own scale, so compare orders, not sizes.
 
 import argparse
 
+from hierarchy_ppl import limits
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.output import Output
 
@@ -30,7 +31,7 @@ def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.user_files import blaming
 
     settings = options.model_parameters(arguments, ("seed", "model"))
-    world = options.read_world(arguments)
+    world = options.read_world(arguments, options.limit_of([arguments.model], limits.INFERENCE))
     theory = load_theory(arguments.model, world, seed=arguments.seed, **settings)
     with blaming(arguments.model):
         scores = dict(zip(world.names, checked_scores(theory).values(), strict=True))
