@@ -33,7 +33,10 @@ def embed(draw: Callable[[Figure], object], size: tuple[float, float]) -> str:
         figure = Figure(size, layout="constrained")
         draw(figure)
         metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        figure.savefig(picture, format="svg", dpi=170, metadata=metadata)
+        # The picture grows to hold any text that reaches past the figure's edge.
+        shown = [figure.patch, *figure.get_default_bbox_extra_artists()]
+        frame: dict[str, Any] = {"bbox_inches": "tight", "bbox_extra_artists": shown}
+        figure.savefig(picture, format="svg", dpi=170, metadata=metadata, pad_inches=0.02, **frame)
     return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
 
 

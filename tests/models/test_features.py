@@ -1,6 +1,5 @@
 """Features in a world, and `tomov_features` against calculations that share nothing with it."""
 
-
 import jax
 import networkx as nx
 import numpy as np

@@ -10,10 +10,10 @@ import pytest
 from matplotlib.figure import Figure
 from synthetic import AWKWARD_NAMES, communities, full_posterior, posterior_of
 
-from hierarchy_ppl import World
+from hierarchy_ppl import World, plots
 from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.report import write_report
-from hierarchy_ppl.report.page import write_page
+from hierarchy_ppl.report.page import embed, write_page
 from hierarchy_ppl.worlds import planted_rooms
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -64,18 +64,23 @@ def test_an_exact_report_is_the_same_whatever_the_users_settings(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["{}", "Heathrow Terminals 1, 2 & 3, gate {}, by the long walk"])
-def test_labels_are_whole_and_inside_their_figures(name, tmp_path, monkeypatch):
-    names, save, rows = [name.format(number) for number in range(15)], Figure.savefig, []
+def test_the_coclusterings_labels_are_whole_and_inside_the_figure(name):
+    names = [name.format(number) for number in range(15)]
+    posterior = posterior_of(World(nx.cycle_graph(names)), [[np.arange(15) // 5]])
+    figure = Figure((4.6, 3.9), layout="constrained")
+    ax = plots.plot_coclustering(posterior, ax=figure.subplots())
+    figure.draw_without_rendering()
+    assert {label.get_text() for label in ax.get_yticklabels()} == set(names)
+    assert all(figure.bbox_inches.contains(*corner) for corner in figure.get_tightbbox().corners())
 
-    def measured(figure, *arguments, **options):
-        save(figure, *arguments, **options)
-        drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.02)
-        assert page.contains(*drawn.min) and page.contains(*drawn.max)
-        rows.append({label.get_text() for label in figure.axes[0].get_yticklabels()})
 
-    monkeypatch.setattr(Figure, "savefig", measured)
-    write_report(full_posterior(World(nx.cycle_graph(names)), np.arange(15) // 5), tmp_path)
-    assert set(names) in rows
+def test_a_picture_grows_to_hold_its_text():
+    def width(place):
+        source = embed(lambda figure: figure.text(place, 0.5, "name"), (2, 2))
+        picture = ElementTree.fromstring(base64.b64decode(source.partition(",")[2]))
+        return float(picture.get("width").removesuffix("pt")) / 72
+
+    assert width(0.5) == pytest.approx(2, abs=0.05) and width(1.5) > 3
 
 
 def test_a_large_world_gets_a_close_view_and_short_tables(tmp_path):
