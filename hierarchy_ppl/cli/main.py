@@ -9,6 +9,7 @@ import pkgutil
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 from hierarchy_ppl import __version__
@@ -69,7 +70,7 @@ def _keeping_output_clear() -> Iterator[None]:
     """A model file may print; standard output is kept for the result alone."""
     with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr):
         warnings.simplefilter("always", InputWarning)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = partial(_show_warning, set())
         yield
 
 
@@ -103,5 +104,7 @@ def _fail(status: int, message: str) -> int:
     return status
 
 
-def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+def _show_warning(shown: set[str], message: Warning | str, *_where: Any, **_more: Any) -> None:
+    if str(message) not in shown:
+        shown.add(str(message))
+        print(f"warning: {message}", file=sys.stderr)

@@ -14,6 +14,7 @@ from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.questions import BUS_STOP, SUBGOAL, check_response
+from hierarchy_ppl.readers.trial_sources import check_one_world
 from hierarchy_ppl.worlds.world import World
 
 # epsilon and alpha are those of Tomov et al.
@@ -102,6 +103,7 @@ def as_trials(world: World, trials: pd.DataFrame) -> pd.DataFrame:
     """A copy with participants and trial numbers, in order, whose states are the world's own."""
     if not isinstance(trials, pd.DataFrame) or not {"start", "goal"} <= set(trials.columns):
         raise InputError("Give the trials as a DataFrame with the columns start and goal.")
+    check_one_world(dict(trials.items()), "DataFrame")
     table = trials.reset_index(drop=True)
     if "participant" not in table:
         table.insert(0, "participant", 1)

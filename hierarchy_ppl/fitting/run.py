@@ -105,7 +105,7 @@ def fit(
         raise InputError(f"{name} must be one number.")
     phases = [phases] if isinstance(phases, str) else list(phases or ())
 
-    frame = read_trials(trials, world)[0]
+    frame = read_trials(trials, world, keep_unanswered=True)[0]
     data = Dataset(world, frame, response, in_phases(frame, phases), find_column(frame, by))
     size = chains * (warmup + (draws or 0)) * len(data.owners)
     require_count("Chains × draws × participants", size, least=0, most=_MAX_VALUES)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
+from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.states import find_state, is_state
 from hierarchy_ppl.readers.table import MISSING
 from hierarchy_ppl.worlds.topology import State
@@ -15,11 +16,17 @@ from hierarchy_ppl.worlds.world import World
 
 Route = tuple[State, ...]
 
-_NO_STATE = MISSING | {"-1", "-1.0", "-1,0", "−1", "-1e+00", "undefined", "[]", "()"}
+_NO_STATE = MISSING | {"-1", "-1.0", "-1,0", "−1", "-1e+00", "undefined", "<na>", "[]", "()"}
 _SIMPLE_NAME = re.compile(r"[\w.-]+")
 _SEPARATORS = tuple(map(re.compile, (r"\s+", ",", ";", r"\|", "-+>|>|→", "-")))
 _PARENTHESES = re.compile(r"\([^()]*\)")
 _NUMPY_SCALAR = re.compile(r"\bnp\.\w+\(([^()]*)\)")
+_ARRAY = re.compile(r"\b(?:np\.)?(?:array|tensor)\((\[.*?\])(?:,\s*dtype=[^()]*)?\)", re.DOTALL)
+_R_VECTOR = re.compile(r"\Ac\((.*)\)\Z", re.DOTALL)
+_ITEM = re.compile(
+    r"""(?P<item>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+|[\])])(?P<gap>\s+(?=['"\w\[(-]))?"""
+)
+_HOW_TO_WRITE = 'Write a path as its states with spaces between, or as a list such as ["a", "b"].'
 _BRACKETED = re.compile(r"\[(.*)\]|c?\((.*)\)", re.DOTALL)
 
 
@@ -48,13 +55,19 @@ class Cells:
             return ()
         best, most = [text], 0
         for names in self._readings(text):
+            # Arrays are padded to one width.
+            while names and self.is_blank(names[-1]) and not is_state(self.world, names[-1]):
+                names.pop()
             known = sum(is_state(self.world, name) for name in names)
             if known == len(names):
                 best = names
                 break
             if known > most:
                 best, most = names, known
-        return tuple(find_state(self.world, name) for name in best)
+        try:
+            return tuple(find_state(self.world, name) for name in best)
+        except InputError as error:
+            raise (error if most else InputError(f"{error} {_HOW_TO_WRITE}")) from None
 
     def write_state(self, state: State) -> str:
         name = self.world.names[self.world.index(state)]
@@ -88,7 +101,8 @@ class Cells:
 
 
 def _literal_list(text: str) -> list[str] | None:
-    """The items of a list or tuple as JSON or Python writes it."""
+    """The items of a list or tuple as JSON, Python, NumPy or R writes it."""
+    text = _R_VECTOR.sub(r"[\1]", _ARRAY.sub(r"\1", text))
     if not text.startswith(("[", "(")):
         return None
     try:
@@ -96,10 +110,16 @@ def _literal_list(text: str) -> list[str] | None:
             items = json.loads(text, parse_int=str, parse_float=str)
         except ValueError:
             with warnings.catch_warnings(action="ignore"):
-                items = ast.literal_eval(_NUMPY_SCALAR.sub(r"\1", text))
+                items = ast.literal_eval(_ITEM.sub(_as_python, _NUMPY_SCALAR.sub(r"\1", text)))
         return list(map(_item_name, items)) if isinstance(items, list | tuple) else None
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return None
+
+
+def _as_python(found: re.Match[str]) -> str:
+    """NumPy prints no commas, and without them Python would join '4' '5' into '45'."""
+    item = found["item"]
+    return (repr(item) if item.lower() in MISSING else item) + ("," if found["gap"] else "")
 
 
 def _item_name(item: Any) -> str:

@@ -17,6 +17,7 @@ _WORDING = {
     NO_RESPONSE: ("trial with no response", "trials with no response"),
     IMPOSSIBLE_MOVE: ("trial with an impossible move", "trials with an impossible move"),
 }
+_KEEP_UNANSWERED = " To let models learn from such tasks, pass keep_unanswered=True."
 
 
 class DroppedRow(NamedTuple):
@@ -46,6 +47,7 @@ class TrialReport:
     participants: int = 0
     dropped: list[DroppedRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    _may_keep: bool = field(default=False, init=False, repr=False, compare=False)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -58,7 +60,8 @@ class TrialReport:
         for reason, count in self.counts.items():
             first = next(row for row in self.dropped if row.reason == reason)
             where = f"{'first at ' if count > 1 else ''}{first.file}, {first.place}"
-            sentences.append(f"Dropped {count:,} {_WORDING[reason][count > 1]} ({where}).")
+            advice = _KEEP_UNANSWERED if reason == NO_RESPONSE and self._may_keep else ""
+            sentences.append(f"Dropped {count:,} {_WORDING[reason][count > 1]} ({where}).{advice}")
         return sentences + self.notes
 
     def __str__(self) -> str:

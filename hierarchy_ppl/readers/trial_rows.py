@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.routes import Cells, Route
 from hierarchy_ppl.readers.source import shown
-from hierarchy_ppl.readers.table import Table
+from hierarchy_ppl.readers.table import MISSING, Table, column_key
 from hierarchy_ppl.readers.trial_report import (
     IMPOSSIBLE_MOVE,
     NO_RESPONSE,
@@ -19,12 +19,12 @@ from hierarchy_ppl.readers.trial_report import (
     DroppedRow,
     TrialReport,
 )
-from hierarchy_ppl.readers.trial_sources import STATE_COLUMNS
+from hierarchy_ppl.readers.trial_sources import PARTS_OF_A_SITTING, PERSON, STATE_COLUMNS, USUAL
 from hierarchy_ppl.words import counted
 
-NUMBER_COLUMNS = ("reward", "rt_first_ms", "rt_total_ms")
+_TIMES = ("rt_first_ms", "rt_total_ms")
+NUMBER_COLUMNS = ("reward", *_TIMES)
 
-_PARTS_OF_A_SITTING = ("session", "phase", "block")
 _FIRST_OF_SEVERAL = re.compile(r"[0-9]+(?= |$)")
 _LARGEST_TRIAL = 2**53
 
@@ -34,6 +34,10 @@ _NAME_FILLED = "Gave the only participant's name in its file to {} that had none
 _RENUMBERED = "Numbered the trials straight through for {} whose numbers restart.", "participant"
 _START_ADDED = "Put the start in front of {}, in files whose paths all leave it out.", "path"
 _STAYS_MERGED = "Merged a state that follows itself in {}.", "path"
+_NO_GOALS = "Found no column goal in {}. If the trials had goals, give a column mapping.", "file"
+_NEGATIVE_TIMES = "Took {} below zero to be missing.", "time"
+_UNANSWERED = "Kept {} with no response, to be learned from but not scored.", "trial"
+_UNEARNED = "Left out the reward of {} with no response, since no state was reached.", "trial"
 
 
 @dataclass
@@ -45,38 +49,57 @@ class Piece:
     columns: dict[str, list[Any]]
 
 
+@dataclass
 class TrialChecker:
     """Reads one table after another, and keeps the account of what was dropped or changed."""
 
-    def __init__(self, cells: Cells, report: TrialReport, drop_impossible: bool) -> None:
-        self.cells, self.report, self.drop_impossible = cells, report, drop_impossible
-        self.changes: Counter[tuple[str, str]] = Counter()
-        self._routes: dict[str, Route] = {}
+    cells: Cells
+    report: TrialReport
+    drop_impossible: bool
+    keep_unanswered: bool
+    one_person_each: bool  # The user has mapped the participant to nothing.
+    changes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    _routes: dict[str, Route] = field(default_factory=dict)
 
     def notes(self) -> list[str]:
         return [text.format(counted(n, noun)) for (text, noun), n in self.changes.items() if n]
 
-    def read(self, whole: Table, *, expect_names: bool) -> Piece:
-        places = [i for i, name in enumerate(whole.header) if name in (*STATE_COLUMNS, "path")]
-        is_trial = [not all(self.cells.is_blank(row[i]) for i in places) for row in whole.rows]
+    def trial_rows(self, whole: Table) -> list[int]:
+        """The positions of the rows that are trials. The others are reported."""
+        is_blank = self.cells.is_blank
+        answers = zip(*(_optional(whole, n) for n in ("path", "subgoal", "bus_stop")), strict=True)
+        answered = [not all(map(is_blank, cells)) for cells in answers]
+        tasks = zip(_optional(whole, "start"), _optional(whole, "goal"), strict=True)
+        rows = [
+            row for row, task in enumerate(tasks) if answered[row] or not all(map(is_blank, task))
+        ]
+        kept = set(rows) - _echoes(whole, rows, answered)
         for row, name in enumerate(_optional(whole, "participant")):
-            if not is_trial[row]:
+            if row not in kept:
                 self._drop(whole, row, name, NOT_A_TRIAL)
-        positions = [row for row in range(len(whole)) if is_trial[row]]
-        table = whole.select(positions)
+        return sorted(kept)
 
+    def read(self, table: Table, positions: list[int], *, expect_names: bool) -> Piece:
+        """`table` has only trials, which were at `positions` in the source."""
         columns: dict[str, list[Any]] = {"participant": self._participants(table, expect_names)}
+        columns["path"] = _parsed(table, "path", self.cells.read_route, self._routes)
+        self._refuse_steps(table, columns["path"])
         columns["trial"] = self._trial_numbers(table, columns["participant"])
+        self.changes[_NO_GOALS] += "path" in table and "goal" not in table
         for name in ("condition", "phase"):
             if name in table:
                 columns[name] = [text or None for text in _optional(table, name)]
         for name in STATE_COLUMNS:
-            if name in table:
+            if name in table or name in USUAL:
                 columns[name] = _parsed(table, name, self.cells.read_state, {})
-        self._complete_paths(table, columns)
+        self._complete_paths(columns)
         for name in NUMBER_COLUMNS:
             if name in table:
                 columns[name] = table.optional_numbers(name)
+        for times in (columns[name] for name in _TIMES if name in columns):
+            for row in (row for row, time in enumerate(times) if time is not None and time < 0):
+                times[row] = None
+                self.changes[_NEGATIVE_TIMES] += 1
         if "RTs" in table and "rt_total_ms" in table and "rt_first_ms" not in table:
             # The experiments of Tomov et al. list the time to each key press.
             firsts = map(_FIRST_OF_SEVERAL.match, _optional(table, "RTs"))
@@ -94,6 +117,8 @@ class TrialChecker:
         names = _optional(table, "participant")
         distinct = set(names) - {""}
         if not distinct:
+            if not self.one_person_each:
+                _refuse_unnamed_people(table, expect_names)
             self.changes[_NAMED_BY_FILE] += expect_names and bool(names)
             return [Path(table.source.path.name.removesuffix(".gz")).stem] * len(table)
         if len(distinct) == 1:
@@ -101,13 +126,30 @@ class TrialChecker:
             return [*distinct] * len(table)
         return table.column("participant")
 
+    def _refuse_steps(self, table: Table, paths: list[Route]) -> None:
+        """Read as trials, the rows of a log of moves would each be a task of its own."""
+        if any(len(path) > 1 for path in paths):
+            return
+        is_numbered = "trial" in table
+        starts, texts = _optional(table, "start"), _optional(table, "path")
+        keys = _keys(table, *(["trial"] if is_numbered else ["start", "goal"]))
+        for row, (before, path) in enumerate(pairwise(paths), start=1):
+            if before and path and keys[row - 1] == keys[row]:
+                began = not starts[row] or starts[row] == texts[row - 1]
+                if is_numbered or (began and self.cells.world.graph.has_edge(*before, *path)):
+                    raise table.error(
+                        row,
+                        "The file seems to have a row for each move. Give each trial one row, "
+                        "with all its states in the path and spaces between them.",
+                    )
+
     def _trial_numbers(self, table: Table, participants: list[str]) -> list[int]:
         """The table's own numbers, unless it has none or they restart with each phase or block."""
         rows_of = defaultdict(list)
         for row, participant in enumerate(participants):
             rows_of[participant].append(row)
         numbers = _whole_numbers(table) if "trial" in table else [0] * len(table)
-        parts = list(zip(*(_optional(table, name) for name in _PARTS_OF_A_SITTING), strict=True))
+        parts = list(zip(*(_optional(table, name) for name in PARTS_OF_A_SITTING), strict=True))
         for rows in rows_of.values():
             if "trial" in table:
                 if len({numbers[row] for row in rows}) == len(rows):
@@ -118,9 +160,8 @@ class TrialChecker:
                 numbers[row] = number
         return numbers
 
-    def _complete_paths(self, table: Table, columns: dict[str, list[Any]]) -> None:
-        paths = _parsed(table, "path", self.cells.read_route, self._routes)
-        starts = columns["start"]
+    def _complete_paths(self, columns: dict[str, list[Any]]) -> None:
+        paths, starts = columns["path"], columns["start"]
         walked = [row for row, path in enumerate(paths) if path and starts[row] is not None]
         if all(self.cells.world.graph.has_edge(starts[row], paths[row][0]) for row in walked):
             self.changes[_START_ADDED] += len(walked)
@@ -150,9 +191,21 @@ class TrialChecker:
                 self._drop(table, row, participant, IMPOSSIBLE_MOVE)
             elif responded or any(column[row] is not None for column in answers):
                 kept.append(row)
+            elif self.keep_unanswered and start is not None and goal is not None:
+                kept.append(row)
+                self._leave_unanswered(columns, row)
             else:
+                self.report._may_keep |= start is not None and goal is not None
                 self._drop(table, row, participant, NO_RESPONSE)
         return kept
+
+    def _leave_unanswered(self, columns: dict[str, list[Any]], row: int) -> None:
+        columns["path"][row] = ()
+        self.changes[_UNANSWERED] += 1
+        # With no path, a learner would take the reward to have been found at the goal.
+        if "reward" in columns and columns["reward"][row] is not None:
+            columns["reward"][row] = None
+            self.changes[_UNEARNED] += 1
 
     def _fault(self, start: Any, path: Route) -> str:
         if path and path[0] != start:
@@ -172,10 +225,54 @@ def _optional(table: Table, name: str) -> list[str]:
     return table.column(name, allow_empty=True) if name in table else [""] * len(table)
 
 
+def _keys(table: Table, *names: str) -> list[tuple[str, ...]]:
+    """Each row's participant, part of the sitting and these columns."""
+    columns = (_optional(table, name) for name in ("participant", *PARTS_OF_A_SITTING, *names))
+    return list(zip(*columns, strict=True))
+
+
+def _echoes(table: Table, rows: list[int], answered: list[bool]) -> set[int]:
+    """Rows that only repeat another row's task, as for a fixation cross or in an inner loop."""
+    if all(answered[row] for row in rows):
+        return set()
+    echoes: set[int] = set()
+    if "trial_type" in table:  # jsPsych counts such rows as trials of their own.
+        kinds, tasks = _optional(table, "trial_type"), _keys(table, "start", "goal")
+        asking = {kinds[row] for row in rows if answered[row]}
+        for run in (list(run) for _, run in groupby(rows, tasks.__getitem__)):
+            if any(kinds[row] in asking for row in run):
+                echoes.update(row for row in run if kinds[row] not in asking)
+    if "trial" in table:
+        keys, numbers = _keys(table, "trial", "start", "goal"), _optional(table, "trial")
+        seen = {keys[row] for row in rows if answered[row]}
+        for row in reversed(rows):  # If no row of a trial has a response, its last one stays.
+            if not answered[row] and row not in echoes and numbers[row]:
+                if keys[row] in seen:
+                    echoes.add(row)
+                seen.add(keys[row])
+    return echoes
+
+
+def _refuse_unnamed_people(table: Table, expect_names: bool) -> None:
+    """Without a participant, all rows are one person's, unless another column says otherwise."""
+    for place, heading in enumerate(table.header):
+        if PERSON.fullmatch(key := column_key(heading)):
+            names = {row[place] for row in table.rows if row[place].lower() not in MISSING}
+            # These may as well name a row or a stimulus, above all in one person's own file.
+            is_vague = key in ("id", "uid", "name")
+            if len(names) > 1 and (not is_vague or (expect_names and len(names) < len(table))):
+                raise table.source.error(
+                    None,
+                    f"No participant is named, but {shown(heading)} has {len(names):,} "
+                    "values. If they are people, rename it participant or give the column mapping "
+                    f"participant={heading}. If they are not, give that column another name.",
+                )
+
+
 def _parsed(
     table: Table, name: str, read: Callable[[str], Any], known: dict[str, Any]
 ) -> list[Any]:
-    texts = table.column(name, allow_empty=True)
+    texts = _optional(table, name)
     for row, text in enumerate(texts):
         if text not in known:
             try:
@@ -207,7 +304,7 @@ def _across_restarts(
                 raise table.error(
                     row,
                     f"Participant {shown(participant)} already has a trial {numbers[row]}, at "
-                    f"{place_of(table, first)}. Give each person a name of their own, and number "
-                    "their trials straight through or map the column trial to nothing.",
+                    f"{place_of(table, first)}. Give each person a name of their own in a column "
+                    "participant, and number each person's trials straight through.",
                 )
     return [row for run in runs for row in sorted(run, key=numbers.__getitem__)]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import pandas as pd
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.source import EmptyFileError, FilePath, Source, read_source, shown
-from hierarchy_ppl.readers.table import Table, column_key, find_table
+from hierarchy_ppl.readers.table import MISSING, Table, column_key, find_table
 from hierarchy_ppl.readers.trial_report import TrialReport
 from hierarchy_ppl.words import counted
 
@@ -24,6 +24,7 @@ HEADINGS: dict[str, Sequence[str]] = {
     "participant": (
         *("participant_id", "subject", "subject_id", "subj_id", "subj"),
         *("prolific_pid", "worker_id", "run_id"),
+        *("sub_id", "subj_idx", "subject_nr", "participant_private_id", "participant_public_id"),
     ),
     "trial": ("trial_number", "trial_index"),
     "condition": (),
@@ -37,9 +38,20 @@ HEADINGS: dict[str, Sequence[str]] = {
     "rt_first_ms": (),
     "rt_total_ms": ("rt_tot",),
 }
-REQUIRED = ("start", "goal", "path")
+USUAL = ("start", "goal", "path")
+# A table needs one of these sets of columns.
+SUFFICIENT = (USUAL, ("start", "goal", "subgoal"), ("path",), ("bus_stop",))
+WORLD_COLUMNS = ("world", "graph")
 STATE_COLUMNS = ("start", "goal", "subgoal", "bus_stop")
 
+PARTS_OF_A_SITTING = ("session", "phase", "block")
+# Headings that may well name the participant, though not surely enough to be taken for it.
+PERSON = re.compile(
+    r"(sub|subj|subject|participant|ppt|pp|person|user|worker|player|respondent|sona)"
+    r"(s?|idx?|nr|no|num|number|code|name|label)|[psu]?id|name|who|initials|responseid"
+)
+
+_CHECKED = (*WORLD_COLUMNS, *PARTS_OF_A_SITTING, "trialtype")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl")
 _JSON_OPENING = re.compile(r'\s*(\[\s*\{|\{\s*")')
 _SPACE = re.compile(r"\s*")
@@ -50,7 +62,7 @@ class NoTrialsError(InputError):
 
 
 def check_mapping(columns: ColumnMapping | None) -> dict[str, str | None]:
-    names = {column_key(name): name for name in HEADINGS}
+    names = {column_key(name): name for name in (*HEADINGS, *WORLD_COLUMNS)}
     mapping = {}
     for name, heading in (columns or {}).items():
         if column_key(str(name)) not in names:
@@ -60,41 +72,67 @@ def check_mapping(columns: ColumnMapping | None) -> dict[str, str | None]:
             )
         mapping[names[column_key(name)]] = str(heading) if heading else None
     headings = [column_key(heading) for heading in mapping.values() if heading]
-    if len(set(headings)) < len(headings) or any(mapping.get(n, n) is None for n in REQUIRED):
+    if len(set(headings)) < len(headings) or not _possible_sets(mapping):
         raise InputError("The column mapping must give start, goal, path and the rest one each.")
+    for name in (name for name in WORLD_COLUMNS if mapping.get(name)):
+        raise InputError(f"The column {name} can only be mapped to nothing, to ignore it.")
     return mapping
+
+
+def _possible_sets(mapping: ColumnMapping) -> list[Sequence[str]]:
+    return [names for names in SUFFICIENT if all(mapping.get(name, name) for name in names)]
+
+
+def check_one_world(values: Mapping[str, Iterable[Any]], label: object) -> None:
+    """Refuse trials that say, in a column `world` or `graph`, that they are on several."""
+    for heading, column in values.items():
+        if (name := column_key(str(heading))) in WORLD_COLUMNS:
+            found = [
+                text for text in dict.fromkeys(map(_text, column)) if text.lower() not in MISSING
+            ]
+            if len(found) > 1:
+                raise InputError(
+                    f"{label}: The column {shown(heading)} has {len(found):,} values, such as "
+                    f"{shown(found[0])} and {shown(found[1])}, but one world is given. Take each "
+                    f"world's trials apart. If all are on this one, rename the column or map "
+                    f"{name} to nothing."
+                )
 
 
 def file_tables(
     path: FilePath, mapping: ColumnMapping, encoding: str, report: TrialReport
-) -> Iterator[Table]:
+) -> list[Table]:
     """One table for a file, or one for each file of trials in a folder."""
     if not Path(path).is_dir():
-        yield _file_table(path, mapping, encoding)
-        return
+        return [_file_table(path, mapping, encoding)]
     files = sorted(file for file in Path(path).iterdir() if not file.name.startswith((".", "~$")))
-    skipped, faults = [], []
+    tables, skipped, faults = [], [], []
     for file in files:
         if not file.is_file() or Source(file).suffix not in _SUFFIXES:
             skipped.append(file.name)
             continue
         try:
-            yield _file_table(file, mapping, encoding)
+            tables.append(_file_table(file, mapping, encoding))
         except (NoTrialsError, EmptyFileError) as fault:
             skipped.append(file.name)
             faults.append(fault)
-    if len(skipped) == len(files):
+    if whole := [table for table in tables if set(USUAL) <= set(table.header)]:
+        # Beside these, a file with only a column `path` is more likely a list of stimuli.
+        skipped += [t.source.path.name for t in tables if not set(USUAL) <= set(t.header)]
+        tables = whole
+    if not tables:
         none = InputError(f"{path}: The folder has no file that ends in {', '.join(_SUFFIXES)}.")
         raise faults[0] if faults else none
     if skipped:
         # Tables come first, because one of them may be a participant who is missed.
-        skipped.sort(key=lambda name: Source(Path(name)).suffix not in _SUFFIXES)
+        skipped.sort(key=lambda name: (Source(Path(name)).suffix not in _SUFFIXES, name))
         names = ", ".join(skipped[:5]) + (", ..." if len(skipped) > 5 else "")
         report.notes.append(f"Skipped {counted(len(skipped), 'file')} not read as trials: {names}.")
+    return tables
 
 
 def frame_table(frame: pd.DataFrame, mapping: ColumnMapping, cells: Cells) -> Table:
-    """The frame as text. Columns with no meaning here are left blank, to be copied as they are."""
+    """The frame as text. Columns that no check reads are left blank, to be copied as they are."""
     source = Source(Path("DataFrame"))
     header = _usual_header(source, list(map(str, frame.columns)), mapping)
 
@@ -112,13 +150,13 @@ def frame_table(frame: pd.DataFrame, mapping: ColumnMapping, cells: Cells) -> Ta
     spell: dict[str, Callable[[Any], str]] = dict.fromkeys(HEADINGS, _text)
     spell |= dict.fromkeys(STATE_COLUMNS, state_text) | {"path": route_text}
     texts = [
-        list(map(spell[name], frame.iloc[:, place].tolist()))
-        if name in spell
+        list(map(spell.get(name, _text), frame.iloc[:, place].tolist()))
+        if name in spell or column_key(name) in _CHECKED or PERSON.fullmatch(column_key(name))
         else [""] * len(frame)
         for place, name in enumerate(header)
     ]
     places = [f"row {label}" for label in frame.index]
-    return Table(source, ",", header, places, list(map(list, zip(*texts, strict=True))))
+    return _merged(Table(source, ",", header, places, list(map(list, zip(*texts, strict=True)))))
 
 
 def _file_table(path: FilePath, mapping: ColumnMapping, encoding: str) -> Table:
@@ -126,18 +164,21 @@ def _file_table(path: FilePath, mapping: ColumnMapping, encoding: str) -> Table:
     if source.suffix in (".json", ".jsonl") or _JSON_OPENING.match(source.text):
         table = _json_table(source)
     else:
-        headings = [mapping.get(name) or name for name in REQUIRED]
-        aliases = {name: HEADINGS[name] for name in REQUIRED if name not in mapping}
-        found = find_table(source, headings, aliases)
-        if found is None:
-            line, text = next(
-                row for row in enumerate(source.text.split("\n"), 1) if row[1].strip()
-            )
-            message = f"Expected a header with {','.join(headings)}, but found {shown(text)}. "
-            advice = "Rename the columns, or give a column mapping."
-            raise NoTrialsError(str(source.error(line, message + advice)))
-        table = found
-    return replace(table, header=_usual_header(source, table.header, mapping))
+        table = _text_table(source, mapping)
+    return _merged(replace(table, header=_usual_header(source, table.header, mapping)))
+
+
+def _text_table(source: Source, mapping: ColumnMapping) -> Table:
+    for names in _possible_sets(mapping):
+        aliases = {name: HEADINGS[name] for name in names if name not in mapping}
+        table = find_table(source, [mapping.get(name) or name for name in names], aliases)
+        if table is not None:
+            return table
+    line, text = next(row for row in enumerate(source.text.split("\n"), 1) if row[1].strip())
+    wanted = ",".join(mapping.get(name) or name for name in USUAL)
+    message = f"Expected a header with {wanted}, but found {shown(text)}. "
+    advice = "Rename the columns, or give a column mapping."
+    raise NoTrialsError(str(source.error(line, message + advice)))
 
 
 def _usual_header(source: Source, header: list[str], mapping: ColumnMapping) -> list[str]:
@@ -148,18 +189,32 @@ def _usual_header(source: Source, header: list[str], mapping: ColumnMapping) -> 
     for name in sorted(HEADINGS, key=lambda name: name not in mapping):
         wanted = [mapping[name]] if name in mapping else [name, *HEADINGS[name]]
         key = next((column_key(w) for w in wanted if w and column_key(w) in keys), None)
-        if key is None and (mapping.get(name) or name in REQUIRED):
-            message = f"There is no column {shown(wanted[0])} among {shown(header)}. "
-            advice = f"Rename the column for {name}, or give it in a column mapping."
-            refusal = source.error(None, message + advice)
-            raise NoTrialsError(str(refusal)) if name in REQUIRED else refusal
-        if key is not None:
-            if keys.count(key) > 1:
-                message = f"The header has {keys.count(key)} columns named {shown(key)}."
-                raise source.error(None, f"{message} Keep one.")
-            usual[keys.index(key)] = name
-            keys[keys.index(key)] = "-"  # No heading has this key, so the column is used once.
+        for place in [place for place, found in enumerate(keys) if found == key]:
+            usual[place], keys[place] = name, "-"  # No heading has this key, so it is used once.
+    missing = [name for name in mapping if mapping[name] and name not in usual]
+    if not any(set(names) <= set(usual) for names in SUFFICIENT):
+        missing.insert(0, "path")
+    for name in missing:
+        message = f"There is no column {shown(mapping.get(name) or name)} among {shown(header)}. "
+        advice = f"Rename the column for {name}, or give it in a column mapping."
+        refusal = source.error(None, message + advice)
+        raise NoTrialsError(str(refusal)) if name in USUAL else refusal
     return usual
+
+
+def _merged(table: Table) -> Table:
+    """Columns of one heading are one if they agree, as when PsychoPy saves `participant` twice."""
+    header = list(table.header)
+    for place, name in enumerate(table.header):
+        if name in HEADINGS and (first := table.header.index(name)) != place:
+            for row, cells in enumerate(table.rows):
+                if cells[first] and cells[place] and cells[first] != cells[place]:
+                    values = f"{shown(cells[first])} and {shown(cells[place])}"
+                    message = f"The 2 columns named {shown(name)} differ: {values}. Keep one."
+                    raise table.error(row, message)
+                cells[first] = cells[first] or cells[place]
+            header[place] = ""
+    return replace(table, header=header)
 
 
 def _json_table(source: Source) -> Table:

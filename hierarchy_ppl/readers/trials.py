@@ -12,19 +12,23 @@ import pandas as pd
 from hierarchy_ppl.errors import InputError, InputWarning
 from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.source import FilePath, shown
-from hierarchy_ppl.readers.table import Table
+from hierarchy_ppl.readers.states import look_alikes
+from hierarchy_ppl.readers.table import Table, column_key
 from hierarchy_ppl.readers.trial_report import TrialReport
 from hierarchy_ppl.readers.trial_rows import NUMBER_COLUMNS, Piece, TrialChecker
 from hierarchy_ppl.readers.trial_sources import (
     HEADINGS,
-    REQUIRED,
     STATE_COLUMNS,
+    USUAL,
+    WORLD_COLUMNS,
     ColumnMapping,
     check_mapping,
+    check_one_world,
     file_tables,
     frame_table,
 )
 from hierarchy_ppl.tables import write_csv
+from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.world import World
 
 # Codes such as 007, identifiers too long for a float, and lists such as "472 158".
@@ -39,14 +43,16 @@ def read_trials(
     columns: ColumnMapping | None = None,
     encoding: str = "utf-8",
     drop_impossible: bool = False,
+    keep_unanswered: bool = False,
 ) -> tuple[pd.DataFrame, TrialReport]:
     """Read trials from a table, a jsPsych or PsychoPy export, a folder of them or a DataFrame.
 
     Parameters
     ----------
     source
-        It needs the columns `start`, `goal` and `path`. Without `participant`, each file is one
-        person; without `trial`, rows are in the order in which they happened.
+        It needs a column `path`, usually with `start` and `goal`, or else `bus_stop`, or `start`,
+        `goal` and `subgoal`. Without `participant`, each file is one person; without `trial`, rows
+        are in the order in which they happened.
     world
         Where the trials took place. Every move must follow one of its edges.
     columns
@@ -56,6 +62,9 @@ def read_trials(
         Of the files. It is never guessed.
     drop_impossible
         Drop and report a trial with an impossible move, instead of refusing it.
+    keep_unanswered
+        Keep a trial that has a start and a goal but no response, such as a timeout, with an empty
+        path. The person saw its task, so `fit` and `predict` learn from it without scoring it.
 
     Returns
     -------
@@ -77,19 +86,24 @@ def read_trials(
     ((6, 5, 4), 'Read 1 trial of 1 participant.')
     """
     mapping, cells, report = check_mapping(columns), Cells(world), TrialReport()
-    checker = TrialChecker(cells, report, drop_impossible)
+    one_person_each = mapping.get("participant", "") is None
+    checker = TrialChecker(cells, report, drop_impossible, keep_unanswered, one_person_each)
     if isinstance(source, pd.DataFrame):
-        piece = checker.read(frame_table(source, mapping, cells), expect_names=True)
-        pieces, label = [piece], "DataFrame"
-        others = source.iloc[piece.positions].reset_index(drop=True)
-        others = others.set_axis(piece.table.header, axis=1)
-        others = others.drop(columns=list(HEADINGS), errors="ignore")
+        label, tables = "DataFrame", [frame_table(source, mapping, cells)]
     else:
-        label = str(source)
-        pieces = [
-            checker.read(table, expect_names=table.source.path == Path(source))
-            for table in file_tables(source, mapping, encoding, report)
-        ]
+        label, tables = str(source), file_tables(source, mapping, encoding, report)
+    positions = list(map(checker.trial_rows, tables))
+    tables = list(map(Table.select, tables, positions))
+    check_one_world(_world_columns(tables), label)
+    pieces = [
+        checker.read(table, rows, expect_names=table.source.path == Path(label))
+        for table, rows in zip(tables, positions, strict=True)
+    ]
+    if isinstance(source, pd.DataFrame):
+        others = source.iloc[pieces[0].positions].reset_index(drop=True)
+        others = others.set_axis(pieces[0].table.header, axis=1)
+        others = others.drop(columns=[*HEADINGS, ""], errors="ignore")
+    else:
         others = _other_columns(pieces)
     report.notes += checker.notes()
     if not any(piece.positions for piece in pieces):
@@ -101,6 +115,11 @@ def read_trials(
     ranks = trials["participant"].map({name: rank for rank, name in enumerate(names)})
     trials = trials.iloc[np.lexsort((trials["trial"], ranks))].reset_index(drop=True)
     report.trials, report.participants = len(trials), len(names)
+    if twins := look_alikes(names):
+        report.notes.append(
+            f"Kept {counted(len(twins), 'pair')} of participants with look-alike names apart, "
+            f"such as {twins[0]}. Spell one person's name one way."
+        )
     for remark in report.remarks():
         warnings.warn(remark, InputWarning, stacklevel=2)
     return trials, report
@@ -123,7 +142,7 @@ def write_trials(trials: pd.DataFrame, path: FilePath, world: World) -> None:
     ...     file.read_text().splitlines()
     ['participant,trial,start,goal,path', 'a,1,6,4,6 5 4']
     """
-    if missing := [name for name in ("participant", "trial", *REQUIRED) if name not in trials]:
+    if missing := [name for name in ("participant", "trial", *USUAL) if name not in trials]:
         raise InputError(f"The trials have no column {' or '.join(missing)}. Add it.")
     cells, text = Cells(world), trials.copy()
     for name in (*STATE_COLUMNS, "path"):
@@ -131,6 +150,15 @@ def write_trials(trials: pd.DataFrame, path: FilePath, world: World) -> None:
             write = cells.write_route if name == "path" else cells.write_state
             text[name] = ["" if pd.isna(value) is True else write(value) for value in trials[name]]
     write_csv(text, path)
+
+
+def _world_columns(tables: Sequence[Table]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {name: [] for name in WORLD_COLUMNS}
+    for table in tables:
+        for place, key in enumerate(map(column_key, table.header)):
+            if key in values:
+                values[key] += [row[place] for row in table.rows]
+    return values
 
 
 def _usual_columns(pieces: Sequence[Piece]) -> pd.DataFrame:

@@ -55,7 +55,8 @@ def with_people(study: Published, files: dict[str, Path]) -> Published:
 
 
 def _paired(study: Published, path: Path) -> Published:
-    trials, _ = read_trials(path, next(iter(study.conditions.values())).world)
+    world = next(iter(study.conditions.values())).world
+    trials, _ = read_trials(path, world, keep_unanswered=True)
     if "condition" not in trials and len(study.conditions) == 1:
         trials["condition"] = "main"
     for column in ("condition", "phase"):
@@ -86,6 +87,7 @@ def _moves(rows: pd.DataFrame, occasions: int, path: Path) -> np.ndarray:
     start, goal = experiments.TEST_TASK
     phase = PROBE if occasions > 1 else TEST
     asked = rows[(rows["phase"] == phase) & (rows["start"] == start) & (rows["goal"] == goal)]
+    asked = asked[asked["path"].map(len) > 1]
     moves = asked["path"].map(lambda route: route[1]).groupby(asked["participant"]).agg(list)
     for participant in rows["participant"].unique():
         if (found := len(moves.get(participant, ()))) != occasions:

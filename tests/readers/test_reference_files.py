@@ -2,7 +2,7 @@ import networkx as nx
 import pytest
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.readers import load_world
+from hierarchy_ppl.readers import load_world, read_trials
 from hierarchy_ppl.readers.table import read_table
 from hierarchy_ppl.worlds import builtin
 from hierarchy_ppl.worlds.study_graphs import STUDY_GRAPHS
@@ -92,3 +92,71 @@ def test_trial_files_are_tables(reference_data, name, rows, path):
     table = read_table(reference_data / name, ("start", "goal", "path"))
     assert len(table) == rows
     assert path in table.column("path", allow_empty=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "format", "states", "edges", "first", "warning"),
+    [
+        ("isolated.mtx", None, 10, 13, "1", ""),
+        ("table_named.csv", "matrix", 9, 13, "Mill", ""),
+        ("table_small.csv", "matrix", 4, 4, "1", ""),
+        ("labelled.net", None, 8, 13, "Mill", ""),
+        ("town.gexf", None, 8, 13, "Mill", ""),
+        ("cube.adjlist", None, 8, 12, "1", ""),
+        ("vertices.json", None, 8, 13, "1", ""),
+        ("r_edges.csv", None, 8, 13, "1", ""),
+        ("two_rooms.map", None, 9, 10, (1, 1), ""),
+        ("other_walls.maze", None, 28, 45, (0, 0), "no # wall"),
+        ("streets.graphml", None, 8, 13, "1", "can use length as a cost"),
+        ("minutes_error.csv", None, 4, 4, "Mill", "'#DIV/0!'"),
+    ],
+)
+def test_field_graphs(reference_data, load, name, format, states, edges, first, warning):
+    world, said = load(reference_data / "field" / name, format=format)
+    assert (world.num_states, len(world.edges), world.nodes[0]) == (states, edges, first)
+    assert warning in said and bool(warning) == bool(said)
+    if edges == 13:
+        assert set(map(tuple, world.pairs.tolist())) == set(nx.barbell_graph(4, 0).edges)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("all_pairs.csv", "'edge' is 0"),
+        ("table_named.csv", "--format matrix"),
+        ("table_small.csv", "--format matrix"),
+        ("town.sif", "SIF"),
+        ("counts_first.txt", "line 1: .*counts"),
+        ("letters.tgf", "TGF"),
+        ("town.dot", "DOT"),
+        ("town.mat", "MATLAB"),
+        ("spaced_rooms.txt", "spaces"),
+    ],
+)
+def test_field_graphs_that_are_refused(reference_data, name, message):
+    with pytest.raises(InputError, match=message):
+        load_world(reference_data / "field" / name)
+
+
+@pytest.mark.filterwarnings("ignore::hierarchy_ppl.errors.InputWarning")
+@pytest.mark.parametrize(
+    ("name", "people", "remark"),
+    [
+        ("sub_id.csv", 2, "2 participants"),
+        ("retyped_name.csv", 3, "'Anna' and 'anna'"),
+        ("walks.csv", 2, "no column goal"),
+        ("printed_paths.csv", 2, "2 participants"),
+        ("missing_times.csv", 2, "1 time below zero"),
+    ],
+)
+def test_field_trials(reference_data, name, people, remark):
+    world = load_world(reference_data / "awkward/clean.csv")
+    trials, report = read_trials(reference_data / "field" / name, world)
+    assert sorted(map("".join, trials["path"])) == ["12458", "1458", "6542", "8543"]
+    assert report.participants == people and remark in str(report)
+
+
+def test_field_steps(reference_data):
+    world = load_world(reference_data / "awkward/clean.csv")
+    with pytest.raises(InputError, match="a row for each move"):
+        read_trials(reference_data / "field/steps.csv", world, columns={"path": "state"})

@@ -82,7 +82,7 @@ def test_spellings_of_a_path(save, world, cell, path):
         (HEADER + "a,1,1,2,\n", "no usable trials. Dropped 1 trial with no response"),
         (HEADER, "no usable trials"),
         ("start,goal,visited\n1,2,1 2\n", "line 1: .*column mapping"),
-        ("start,goal,path,Path\n1,2,1 2,1 2\n", "2 columns named 'path'"),
+        ("start,goal,path,Path\n1,2,1 2,1 10\n", "line 2: The 2 columns named 'path'"),
         (
             "phase,trial,start,goal,path\nx,1,1,2,1 2\ny,1,1,2,1 2\nx,2,1,2,1 2\n",
             "line 3: .*already has a trial 1",

@@ -99,6 +99,7 @@ def run(arguments: argparse.Namespace) -> Output:
         columns=dict(arguments.columns),
         encoding=arguments.encoding,
         drop_impossible=arguments.drop_impossible,
+        keep_unanswered=True,
     )
     given = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
     has_out = arguments.out is not None
