@@ -176,8 +176,8 @@ def _moves(
         {"model": entrant.model, **entrant.parameters},
     )
     with jax.enable_x64():
-        learns_from_own_paths = entrant.candidate(world).tabulator.learner.uses_paths
-    if learns_from_own_paths:
+        candidate = entrant.candidate(world)
+    if candidate.tabulator.learner.uses_paths or candidate.rule.inputs.has_memory:
         trials = simulate(world, trials, seed=int(rng.integers(1 << 31)), **given)
     phases = [phase for phase in trials["phase"].unique() if phase.lower() in (TEST, PROBE)]
     moves = predict(world, trials, phases=phases, **given)

@@ -21,9 +21,10 @@ from hierarchy_ppl.design.entrants import (
 )
 from hierarchy_ppl.design.recovery_results import Recovery
 from hierarchy_ppl.errors import InputError, require_count, require_number
-from hierarchy_ppl.fitting import Choices, FitWarning, fit, simulate
+from hierarchy_ppl.fitting import FitWarning, fit, simulate
 from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED
+from hierarchy_ppl.fitting.likelihood.rules import blank_trial
 from hierarchy_ppl.fitting.lookup import Candidate
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.learning.questions import check_response
@@ -32,8 +33,6 @@ from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
 
 MAX_DATASETS = 100_000
-_EVEN = np.full((1, 2), 0.5)
-_ONE_TRIAL = Choices(_EVEN, _EVEN, np.zeros((1, 1)), np.zeros((1, 1)), _EVEN[None], _EVEN)
 
 
 class _Plan(NamedTuple):
@@ -118,10 +117,12 @@ def _checked_truth(
     pooling: str,
 ) -> dict[str, float]:
     with jax.enable_x64():
-        free = [name for each in entrants for name in each.candidate(world, response).rule.free]
-    if not free and len(entrants) == 1:
+        rules = [each.candidate(world, response).rule for each in entrants]
+    free = [name for rule in rules for name in rule.free if name not in rule.declared.centred]
+    spreads = [f"{name}_sd" for rule in rules for name in rule.varying if pooling == PARTIAL]
+    known = dict.fromkeys(free + spreads)
+    if not known and len(entrants) == 1:
         raise InputError("There is no parameter to recover. Hold fewer, or add another model.")
-    known = dict.fromkeys(free + [f"{name}_sd" for name in free if pooling == PARTIAL])
     for name in (name for name in truth if name not in known):
         raise InputError(f"{name!r} is not fitted, so it has no truth. Fitted: {', '.join(known)}.")
     return {name: require_number(name, value) for name, value in truth.items()}
@@ -163,9 +164,11 @@ def _draw_truth(
     rule = candidate.rule
     model = handlers.substitute(handlers.seed(rule.function, seed), candidate.held | plan.truth)
     with blaming(rule.path):
-        sites = handlers.trace(model).get_trace(_ONE_TRIAL)
-    truth = {name: float(sites[name]["value"]) for name in rule.free}
-    for name in rule.free if plan.fitting["pooling"] == PARTIAL else ():
-        spread = abs(rng.normal(0.0, candidate.spread_scales.get(name, 1.0)))
+        sites = handlers.trace(model).get_trace(blank_trial())
+    truth = {
+        name: float(sites[name]["value"]) for name in rule.free if name not in rule.declared.centred
+    }
+    for name in rule.varying if plan.fitting["pooling"] == PARTIAL else ():
+        spread = abs(rng.normal(0.0, rule.declared.spread_scales.get(name, 1.0)))
         truth[f"{name}_sd"] = plan.truth.get(f"{name}_sd", spread)
     return truth

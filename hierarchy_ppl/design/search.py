@@ -196,7 +196,7 @@ def _first_moves(
     with jax.enable_x64():
         for entrant in pair:
             candidate = entrant.candidate(world)
-            choices, _ = stack([candidate.tabulator.table(session) for session in sessions])
+            choices, _ = stack([candidate.table(session, pd.DataFrame()) for session in sessions])
             rule, values = candidate.rule._replace(free=()), all_values(candidate, count)
             chances = rules.probabilities(rule, choices, np.zeros((count, 0)), values)
             rates.append(chances[:, :size].mean(axis=0))

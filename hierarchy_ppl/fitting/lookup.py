@@ -10,9 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.fitting.data.sessions import Session
 from hierarchy_ppl.fitting.data.tables import Tabulator
+from hierarchy_ppl.fitting.data.terms import read_inputs
 from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
 from hierarchy_ppl.fitting.theory_learner import TheoryLearner
 from hierarchy_ppl.inference.exact import estimated_seconds
@@ -30,7 +34,9 @@ from hierarchy_ppl.worlds.world import World
 ModelLike = str | PathLike[str] | Callable[..., Any]
 
 METHODS = ("auto", "exact", "particles")
-_OWN_RULES = {"mixture": choice.mixture.model, "chance": choice.chance.model}
+_OWN_RULES = {
+    name: getattr(choice, name).model for name in ("mixture", "habit", "habit_tomov", "chance")
+}
 _EXACT_UP_TO_SECONDS = 0.06  # about 30,000 partitions
 _FILE_MODULE = "_choice_file"
 
@@ -43,7 +49,11 @@ class Candidate(NamedTuple):
     held: dict[str, Any]  # the rule's parameters that were given
     settings: dict[str, Any]  # the theory's
     tabulator: Tabulator
-    spread_scales: Mapping[str, float]
+
+    def table(self, session: Session, trials: pd.DataFrame) -> Choices:
+        """The theory's predictions for one participant, and whatever else the rule reads."""
+        inputs = read_inputs(self.rule.inputs, self.tabulator.world, session, trials)
+        return self.tabulator.table(session)._replace(**inputs)
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class Setting:
 
 
 def model_names() -> list[str]:
-    names = ["tomov", "flat", "mixture", "chance", *theory_names(), *BUILT_IN]
+    names = ["tomov", "flat", *_OWN_RULES, *theory_names(), *BUILT_IN]
     return [name for name in dict.fromkeys(names) if name != "learned_alpha"]
 
 
@@ -91,8 +101,7 @@ def _find_candidate(
         tabulator.learner.answers_by_scores(response)
     held = {key: _numbers(key, parameters[key]) for key in names if key in parameters}
     rule = Rule(function, path, tuple(key for key in names if key not in held))
-    scales = getattr(function, "__globals__", {}).get("SPREAD_SCALES", {})
-    return Candidate(name, rule, held, settings, tabulator, scales)
+    return Candidate(name, rule, held, settings, tabulator)
 
 
 def find_candidates(
@@ -160,7 +169,8 @@ def _identify(model: ModelLike) -> tuple[str, Any, str, _Source]:
     text = fspath(model) if isinstance(model, str | PathLike) else repr(model)
     name = text.strip().lower().replace("-", "_")
     if name in _OWN_RULES:
-        theory = _Source("tomov", False) if name == "mixture" else _Source(name, True)
+        theory = getattr(choice, name).THEORY
+        theory = _Source(theory, theory not in BUILT_IN)
         return name, _OWN_RULES[name], "", theory
     if name == "learned_alpha":
         raise InputError("Use the model tomov, for which alpha is a parameter that fit estimates.")

@@ -45,7 +45,7 @@ def predict(
         As for `fit`.
     **parameters
         One number, or one for each participant in order of appearance. By default `epsilon` is
-        0.6, `alpha` 1, `weight` 0.5 and `beta` 1.
+        0.6, `alpha` 1, `weight` 0.5 and `beta` 1; a model file may set others in `DEFAULTS`.
 
     Returns
     -------
@@ -70,7 +70,7 @@ def predict(
         (candidate,) = find_candidates([model], setting, response, parameters)
         order = people.get_indexer([session.participant for session in sessions])
         held = {key: values[order] for key, values in all_values(candidate, len(people)).items()}
-        choices, _ = stack([candidate.tabulator.table(session) for session in sessions])
+        choices, _ = stack([candidate.table(session, trials) for session in sessions])
         rule = candidate.rule._replace(free=())
         chances = rules.probabilities(rule, choices, np.zeros((len(sessions), 0)), held)
     listed = [
@@ -90,9 +90,13 @@ def predict(
 
 def all_values(candidate: Candidate, count: int) -> dict[str, Any]:
     """Every parameter's value for each of `count` participants."""
-    for name in (name for name in candidate.rule.free if name not in USUAL_VALUES):
+    usual = USUAL_VALUES | {
+        **candidate.rule.declared.defaults,
+        **rules.centres(candidate.rule, candidate.held),
+    }
+    for name in (name for name in candidate.rule.free if name not in usual):
         raise InputError(f"{candidate.name} needs a value for {name}. Set one.")
-    values: Mapping[str, Any] = {name: USUAL_VALUES[name] for name in candidate.rule.free}
+    values: Mapping[str, Any] = {name: usual[name] for name in candidate.rule.free}
     values = {**values, **candidate.held}
     for name in (name for name, value in values.items() if np.shape(value) not in ((), (count,))):
         raise InputError(f"{name} must be one number, or one for each of {count:,} participants.")

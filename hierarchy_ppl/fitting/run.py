@@ -4,6 +4,7 @@ import math
 import warnings
 import zlib
 from collections.abc import Iterable, Mapping
+from itertools import permutations, product
 from os import PathLike
 from typing import Any
 
@@ -15,9 +16,12 @@ from tqdm.auto import tqdm
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.dataset import Dataset, find_column
 from hierarchy_ppl.fitting.data.sessions import in_phases
+from hierarchy_ppl.fitting.data.terms import read_inputs
 from hierarchy_ppl.fitting.likelihood import rules
+from hierarchy_ppl.fitting.likelihood.declarations import file_stem
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.results.additions import phase_column
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.fits import Fit, FitWarning, ModelFit, summarise
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
@@ -113,7 +117,11 @@ def fit(
     fits = {}
     refuse_if_forked()
     with jax.enable_x64():
-        for candidate in find_candidates(models, setting, response, parameters):
+        candidates = find_candidates(models, setting, response, parameters)
+        for candidate, session in product(candidates, data.sessions):
+            read_inputs(candidate.rule.inputs, world, session, frame)  # refuses before any long fit
+        additions = _additions(candidates) if held_out else []
+        for candidate in candidates:
             # A model's result does not depend on which others are fitted with it.
             rng = np.random.default_rng([seed, zlib.crc32(ascii(candidate.name).encode())])
             look = {"desc": candidate.name, "disable": not progress, "leave": False}
@@ -121,7 +129,8 @@ def fit(
                 estimation = Estimation(candidate, data, pooling, bar.update)
             with tqdm(unit=" iterations", **look) as bar:
                 effort = Effort(chains, warmup, draws, bar.update)
-                wanted = (refits if held_out else None), checks
+                by_phase = any(candidate.name in names[:2] for names in additions)
+                wanted = (refits if held_out else None), by_phase, checks
                 fits[candidate.name] = _fit_one(candidate, estimation, data, effort, *wanted, rng)
             for note in fits[candidate.name].warnings:
                 warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
@@ -133,7 +142,20 @@ def fit(
     settings: dict[str, Any] = {"response": response, "phases": phases, "pooling": pooling}
     settings |= {"chains": chains, "warmup": warmup, "draws": draws, "refits": refits}
     settings |= {"by": data.by, "method": method, "particles": particles}
+    settings["additions"] = additions
+    settings["has_habit"] = any(candidate.rule.inputs.has_memory for candidate in candidates)
     return Fit(fits, world, kept, settings, seed, dict(installed_versions()))
+
+
+def _additions(candidates: list[Candidate]) -> list[list[str]]:
+    """Each model whose BASELINE is fitted too, that baseline, and what the model adds to it."""
+    found = []
+    for candidate, other in permutations(candidates, 2):
+        declared = candidate.rule.declared
+        names = other.name, file_stem(other.rule.function)
+        if declared.baseline is not None and declared.baseline.removesuffix(".py") in names:
+            found.append([candidate.name, other.name, declared.addition or candidate.name])
+    return found
 
 
 def _fit_one(
@@ -142,13 +164,14 @@ def _fit_one(
     data: Dataset,
     effort: Effort,
     refits: int | None,
+    by_phase: bool,
     checks: bool,
     rng: np.random.Generator,
 ) -> ModelFit:
     for_draws, for_refits, for_checks = rng.spawn(3)
     samples, diverging, notes = {}, None, []
     diagnostics = Diagnostics(math.nan, math.nan, True, "Nothing is fitted.", pd.DataFrame())
-    if candidate.rule.free:
+    if estimation.rule.free:
         estimation.sample(effort, for_draws)
         samples, diagnostics = estimation.samples(), estimation.run.diagnostics
         diverging = estimation.run.trace.diverging
@@ -160,11 +183,13 @@ def _fit_one(
         allowed = refits if diagnostics.converged else 0
         scores, terms, doubts = estimation.held_out(allowed, effort, for_refits)
         notes += doubts
+        parts = estimation.by_phase(scores["elpd"].to_numpy(), terms) if by_phase else {}
+        scores = scores.assign(**{phase_column(name): part for name, part in parts.items()})
     is_filtered = isinstance(candidate.tabulator.learner, ParticleLearner)
     return ModelFit(
         name=candidate.name,
         samples=samples,
-        held={key: float(value) for key, value in (candidate.held | candidate.settings).items()},
+        held={key: float(value) for key, value in (estimation.held | candidate.settings).items()},
         conditions=data.condition_names,
         participants=people.join(scores).set_index("participant"),
         individuals=_individuals(candidate, data, samples),
@@ -198,10 +223,10 @@ def _checks(
 ) -> dict[str, pd.DataFrame]:
     choices, is_real = estimation.choices, estimation.is_real
     if (moves := data.first_moves()) is not data:
-        choices, is_real = moves.choices(candidate.tabulator)
+        choices, is_real = moves.choices(candidate.table)
     on_device = jax.device_put(choices)
     predictions = (
-        rules.probabilities(candidate.rule, on_device, raw, candidate.held)
+        rules.probabilities(estimation.rule, on_device, raw, estimation.held)
         for raw in estimation.cell_draws(REPLICATIONS)
     )
     return predictive_checks(moves, choices, is_real, predictions, rng)

@@ -1,9 +1,11 @@
 """`simulate`: participants who respond as a model says, in the table that `fit` reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import jax
+import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -16,7 +18,8 @@ from hierarchy_ppl.fitting.data.sessions import (
     Session,
     sessions_of,
 )
-from hierarchy_ppl.fitting.data.tables import stack
+from hierarchy_ppl.fitting.data.tables import select, stack
+from hierarchy_ppl.fitting.data.terms import TERMS, Habits
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.prediction import all_values, as_trials
@@ -24,7 +27,7 @@ from hierarchy_ppl.fitting.theory_learner import MAX_MOVES
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.predictors import draw_index
 from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, SUBGOAL, check_response
-from hierarchy_ppl.planning import flat_plan
+from hierarchy_ppl.planning import NoRouteError, flat_plan
 from hierarchy_ppl.studies.schedules import Schedule
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -82,10 +85,11 @@ def simulate(
         candidate = _candidate(model, setting, response, parameters, spreads)
         values = _own_values(candidate, spreads, len(people), rng)
         held = {name: each[order] for name, each in values.items()}
-        choices, _ = stack([candidate.tabulator.table(session) for session in sessions])
+        choices, _ = stack([candidate.table(session, trials) for session in sessions])
         rule, nothing = candidate.rule._replace(free=()), np.zeros((len(sessions), 0))
         chances = rules.probabilities(rule, choices, nothing, held)
-        sources = _source_weights(rule, choices, held, chances) if response == MOVE else None
+        may_be_sum = response == MOVE and not rule.inputs.terms
+        sources = _source_weights(rule, choices, held, chances) if may_be_sum else None
     if response == MOVE and sources is None and candidate.tabulator.learner.uses_paths:
         raise ModelError(
             f"{candidate.name} learns from its own paths, so to be simulated it must return a "
@@ -94,8 +98,14 @@ def simulate(
 
     column = "path" if response == MOVE else response
     answers = trials[column].tolist()
-    for person, (session, own) in enumerate(zip(sessions, rng.spawn(len(sessions)), strict=True)):
-        if sources is None:
+    streams = rng.spawn(len(sessions))
+    if rule.inputs.has_memory:
+        habitual = _habitual_routes(world, rule, choices, held, sessions, streams)
+    for person, (session, own) in enumerate(zip(sessions, streams, strict=True)):
+        drawn: Iterable[Any]
+        if rule.inputs.has_memory:
+            drawn = habitual[person]
+        elif sources is None:
             drawn = _answers(world, session, chances[person], own)
         else:
             drawn = _routes(candidate, session, sources[person], own)
@@ -179,6 +189,8 @@ def _source_weights(rule: rules.Rule, choices: Choices, held: Any, chances: Arra
     They are the model's answer when each of those sources backs an option of its own. None if
     the model is no weighted sum of them.
     """
+    if any(column.shape[-1] > 1 for column in (choices.columns or {}).values()):
+        return None
     *shape, width = choices.log_mass.shape
     sources = np.broadcast_to(np.eye(width + 2), (*shape, width + 2, width + 2))
     apart = choices._replace(
@@ -217,6 +229,56 @@ def _routes(
             path = outlook.draw_route(source, start, goal, rng)
         history[position] = history[position]._replace(path=tuple(path))
         yield tuple(path)
+
+
+def _habitual_routes(
+    world: World,
+    rule: rules.Rule,
+    choices: Choices,
+    held: Any,
+    sessions: list[Session],
+    streams: list[np.random.Generator],
+) -> list[list[tuple[State, ...]]]:
+    """Everyone's next trial at once, since each depends on the routes drawn before it."""
+    habits, done = [Habits(world) for _ in sessions], [0] * len(sessions)
+    routes: list[list[tuple[State, ...]]] = [[] for _ in sessions]
+    for number in range(max(len(session.rows) for session in sessions)):
+        active = [(row, own) for row, own in enumerate(sessions) if number < len(own.rows)]
+        now = select(choices, np.s_[:, number : number + 1])
+        for person, session in active:
+            for trial in session.history[done[person] : session.positions[number]]:
+                habits[person].observe(trial)
+            done[person] = session.positions[number] + 1
+            terms = habits[person].terms(*session.history[done[person] - 1][:2])
+            for name, values in now.terms.items():
+                values[person, 0, : terms.shape[1]] = terms[TERMS.index(name)]
+        with jax.enable_x64():
+            chances = rules.unchecked_probabilities(rule, now, held)[:, 0]
+        for person, session in active:
+            trial, rng = session.history[done[person] - 1], streams[person]
+            options = list(world.graph[trial.start])
+            move = options[draw_index(chances[person, : len(options)], rng)]
+            routes[person].append(_carried_on(world, trial.start, move, trial.goal, rng))
+            habits[person].observe(trial._replace(path=routes[person][-1]))
+    return routes
+
+
+def _carried_on(
+    world: World, start: State, move: State, goal: State, rng: np.random.Generator
+) -> tuple[State, ...]:
+    """After the first move, a shortest way that does not go back through the start, if any."""
+    try:
+        onward = flat_plan(_without(world.graph, start), move, goal, seed=rng)
+    except NoRouteError:
+        onward = flat_plan(world, move, goal, seed=rng)
+    return (start, *onward.path)
+
+
+@lru_cache(maxsize=128)
+def _without(graph: nx.Graph, state: State) -> World:
+    rest = nx.Graph(graph)
+    rest.remove_edges_from(graph.edges(state))
+    return World(rest)
 
 
 def _random_walk(world: World, start: State, goal: State, rng: np.random.Generator) -> list[State]:

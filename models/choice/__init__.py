@@ -4,6 +4,14 @@ Each `model(choices)` describes one participant. Its `sample` sites are the para
 returns the probability of each option on each trial. Pooling over participants is added by `fit`.
 """
 
-from hierarchy_ppl.models.choice import chance, hierarchical, lapse, mixture, softmax
+from hierarchy_ppl.models.choice import (
+    chance,
+    habit,
+    habit_tomov,
+    hierarchical,
+    lapse,
+    mixture,
+    softmax,
+)
 
-__all__ = ["chance", "hierarchical", "lapse", "mixture", "softmax"]
+__all__ = ["chance", "habit", "habit_tomov", "hierarchical", "lapse", "mixture", "softmax"]

@@ -125,7 +125,7 @@ def test_the_spline_is_close_to_the_sum_over_trials():
     data = Dataset(WORLD, trials, "move", np.ones(len(trials), bool), None)
     with jax.enable_x64():
         (candidate,) = find_candidates(["mixture"], Setting(WORLD, "auto", 200), "move", {})
-        rule, direct = candidate.rule, surfaces.Direct(*data.choices(candidate.tabulator), {})
+        rule, direct = candidate.rule, surfaces.Direct(*data.choices(candidate.table), {})
         centre, scales = rules.extent(rules.prior_draws(rule, {}))
         points = np.random.default_rng(0).normal(centre, 1.5 * scales, (200, 3, 3))
         spline = surfaces.tabulate(rule, direct, centre, scales)

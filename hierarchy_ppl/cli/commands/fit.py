@@ -1,7 +1,8 @@
 """Fit models to participants' trials, and compare them on held-out participants.
 
-With no --model it compares tomov, flat and mixture. With --out, it writes fit.nc, report.html and
-tables of the parameters, the comparison and the predictive checks.
+With no --model it compares tomov, flat and mixture. With --model habit --model habit_tomov it says
+what the hierarchy adds beyond habit. With --out, it writes fit.nc, report.html and tables of
+the parameters, the comparison and the predictive checks.
 """
 
 from __future__ import annotations
@@ -48,7 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="models",
         metavar="NAME|FILE.py",
         action="append",
-        help="tomov, flat, mixture, chance, a rival such as q_learning, or a file; may be repeated",
+        help="tomov, flat, mixture, habit, habit_tomov, chance, a rival such as q_learning, or a "
+        "file; may be repeated",
     )
     add(
         "--phase",
@@ -111,6 +113,8 @@ def run(arguments: argparse.Namespace) -> Output:
 
 
 def _as_data(result: Fit) -> dict[str, Any]:
+    from hierarchy_ppl.fitting.results.additions import findings
+
     comparison = result.comparison()
     models = {
         name: {
@@ -124,7 +128,8 @@ def _as_data(result: Fit) -> dict[str, Any]:
     }
     people = next(iter(result.models.values())).participants
     counts = {"participants": len(people), "trials": people["trials"].sum()}
-    return {"models": models, "best": comparison.index[0], "verdict": result.verdict, **counts}
+    words = {"best": comparison.index[0], "verdict": result.verdict, "findings": findings(result)}
+    return {"models": models, **words, "additions": result.additions().to_dict("records"), **counts}
 
 
 def _column(text: str) -> tuple[str, str | None]:

@@ -30,6 +30,12 @@ class Choices(NamedTuple):
         The theory's prediction given that number of clusters.
     scores : (trials, options) or None
         The theory's subgoal scores, standardised over all states.
+    terms : mapping to (trials, options)
+        For first moves: "shortest", "is_goal" and "distance", and the participant's memories of
+        their own moves, "task", "state", "chunk" and "cost". Read them by name.
+    columns : mapping to (trials, 1) or (trials, options)
+        Any numeric column of the trials, read by name. A value for each option comes from
+        the columns `NAME_STATE`.
 
     Examples
     --------
@@ -47,6 +53,8 @@ class Choices(NamedTuple):
     log_mass: Any
     given_count: Any
     scores: Any
+    terms: Any = None
+    columns: Any = None
 
     def predicted(self, alpha: Any = 1.0) -> Array:
         """The theory's prediction, averaged over the posterior given the earlier trials.
@@ -57,6 +65,10 @@ class Choices(NamedTuple):
         weights = jax.nn.softmax(self.log_mass + counts * jnp.log(alpha), axis=-1)
         return jnp.einsum("...k,...ko->...o", weights, self.given_count)
 
+    def logit(self, utility: Any) -> Array:
+        """Probabilities in proportion to exp(utility), over the options that each trial has."""
+        return jax.nn.softmax(jnp.where(self.chance > 0, utility, -jnp.inf), axis=-1)
+
     def softmax(self, beta: Any) -> Array:
         """Probabilities in proportion to exp(beta × score), for subgoals and bus stops."""
         if self.scores is None:
@@ -64,4 +76,4 @@ class Choices(NamedTuple):
                 "choices.softmax needs subgoal or bus-stop answers, and a THEORY that scores "
                 "states, such as betweenness."
             )
-        return jax.nn.softmax(beta * self.scores, axis=-1, where=self.chance > 0)
+        return self.logit(beta * self.scores)

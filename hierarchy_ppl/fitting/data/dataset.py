@@ -9,12 +9,13 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.choices import Choices
-from hierarchy_ppl.fitting.data.sessions import Array, sessions_of
-from hierarchy_ppl.fitting.data.tables import Tabulator, answers_first, select, stack
+from hierarchy_ppl.fitting.data.sessions import Array, Session, sessions_of
+from hierarchy_ppl.fitting.data.tables import answers_first, select, stack
 from hierarchy_ppl.learning.questions import MOVE, ROUTE
 from hierarchy_ppl.worlds.world import World
 
 MAX_CONDITIONS = 50
+MAX_PHASES = 20
 
 
 class Dataset:
@@ -40,12 +41,12 @@ class Dataset:
         return [session.participant for session in self.sessions]
 
     def choices(
-        self, tabulator: Tabulator, tick: Callable[[int], object] = int
+        self, table: Callable[[Session, pd.DataFrame], Choices], tick: Callable[[int], object] = int
     ) -> tuple[Choices, Array]:
         """Stacked by cell, with the chosen option first, and which of the trials are real."""
         tables = []
         for session in self.sessions:
-            tables.append(tabulator.table(session))
+            tables.append(table(session, self.trials))
             tick(1)
         stacked, is_real = stack([select(tables[owner], own) for owner, _, own in self._cells])
         answers = np.zeros(is_real.shape, int)
@@ -55,6 +56,18 @@ class Dataset:
     def in_cell_order(self, by_session: list[tuple[Any, ...]]) -> list[Any]:
         """One entry for each scored trial, in the order of the real trials of `choices`."""
         return [by_session[owner][index] for owner, _, own in self._cells for index in own]
+
+    def phases(self) -> tuple[Array, list[str]]:
+        """Each scored trial's phase, in cell order, and the phases in the order they were met.
+
+        Past `MAX_PHASES` they are not told apart.
+        """
+        names = phase_names(self.trials)
+        places = self.trials.groupby("participant").cumcount().iloc[self.rows]
+        order = places.groupby(names.iloc[self.rows], sort=False).mean().sort_values(kind="stable")
+        rows = self.in_cell_order([session.rows for session in self.sessions])
+        listed = order.index.tolist() if len(order) <= MAX_PHASES else []
+        return order.index.get_indexer(names.iloc[rows]), listed
 
     def by_participant(self, values: Array) -> Array:
         """Sum the last axis over each participant's cells."""
@@ -94,10 +107,16 @@ class Dataset:
         return codes, list(names)
 
 
+def phase_names(trials: pd.DataFrame) -> pd.Series:
+    return trials.reindex(columns=["phase"])["phase"].astype(object).fillna("(none)").astype(str)
+
+
 def find_column(trials: pd.DataFrame, name: str | None) -> str | None:
     if name is None or name in trials:
         return name
     for column in trials.columns:
-        if column.casefold() == str(name).strip().casefold():
+        if str(column).casefold() == str(name).strip().casefold():
             return str(column)
-    raise InputError(f"The trials have no column {name!r}. They have: {', '.join(trials.columns)}.")
+    raise InputError(
+        f"The trials have no column {name!r}. They have: {', '.join(map(str, trials))}."
+    )

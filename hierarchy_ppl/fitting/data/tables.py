@@ -1,10 +1,11 @@
 """Each participant's `Choices`, from a theory, and all of them stacked into arrays."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import jax
 import numpy as np
 
 from hierarchy_ppl.errors import require_count
@@ -81,7 +82,7 @@ def stack(tables: Sequence[Choices]) -> tuple[Choices, Array]:
 
 
 def select(choices: Choices, index: Any) -> Choices:
-    return Choices(*(None if field is None else field[index] for field in choices))
+    return jax.tree.map(lambda field: field[index], choices)
 
 
 def answers_first(choices: Choices, answers: Array) -> Choices:
@@ -89,23 +90,22 @@ def answers_first(choices: Choices, answers: Array) -> Choices:
     width = choices.chance.shape[-1]
     order = (np.arange(width) + answers[..., None]) % width
 
-    def turned(field: Array | None) -> Array | None:
-        if field is None:
-            return None
+    def turned(field: Array) -> Array:
+        if field.shape[-1] < width:  # a column with one value for each trial
+            return field
         return np.take_along_axis(field, order if field.ndim == 3 else order[:, :, None], -1)
 
-    names = ("chance", "flat", "given_count", "scores")
-    return choices._replace(**{name: turned(getattr(choices, name)) for name in names})
-
-
-def _stacked(parts: Iterable[Choices]) -> Choices:
-    fields = dict(zip(Choices._fields, zip(*parts, strict=True), strict=True))
-    return Choices(
-        *(
-            None if arrays[0] is None else _padded(arrays, NO_MASS if name == "log_mass" else 0.0)
-            for name, arrays in fields.items()
-        )
+    names = ("chance", "flat", "given_count", "scores", "terms", "columns")
+    return choices._replace(
+        **{name: jax.tree.map(turned, getattr(choices, name)) for name in names}
     )
+
+
+def _stacked(parts: Sequence[Choices]) -> Choices:
+    def joined(path: Any, *arrays: Array) -> Array:
+        return _padded(arrays, NO_MASS if path[0].name == "log_mass" else 0.0)
+
+    return jax.tree.map_with_path(joined, *parts)
 
 
 def _padded(arrays: Sequence[Array], fill: float) -> Array:

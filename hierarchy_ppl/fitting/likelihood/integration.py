@@ -1,14 +1,18 @@
-"""Integrals over a participant's own parameters, on quasi-random nodes that everyone shares."""
+"""Integrals over a participant's own parameters, which give the held-out scores."""
 
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import log_expit, logsumexp
 
 from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
 from hierarchy_ppl.fitting.likelihood.population import Layout, Population
 from hierarchy_ppl.fitting.likelihood.rules import log_priors
 from hierarchy_ppl.fitting.likelihood.surfaces import log_likelihoods_at
@@ -19,6 +23,7 @@ _TAILS = stats.t(5)
 # share of that uncertainty adds at most 2% to a new participant's variance.
 _NARROWEST = 0.14
 _DRAWS_IN_A_BLOCK = 50
+_GAUSSIAN_NODES = (11, 9, 7)  # along each axis, by the number of parameters that vary
 
 
 class Nodes(NamedTuple):
@@ -69,11 +74,68 @@ def new_participant_scores(
     return scores + peaks
 
 
-def prior_scores(layout: Layout, population: Population, centre: Array, scales: Array) -> Array:
-    """(cells,): the log probability of each cell's choices under the model's prior."""
+def mixed_scores(
+    layout: Layout, population: Population, coordinates: Coordinates, means: Array, spreads: Array
+) -> Array:
+    """As `new_participant_scores`, if some parameters are shared, so that draws share no nodes.
+
+    Each cell's nodes lie where `coordinates` put its posterior. The surface must be `Direct`.
+    """
+    if (size := len(layout.varying)) <= len(_GAUSSIAN_NODES):
+        line, weights = hermegauss(_GAUSSIAN_NODES[size - 1])
+        picks = np.indices((len(line),) * size).reshape(size, -1).T
+        points = line[picks]
+        log_volumes = (np.log(weights) + line**2 / 2)[picks].sum(axis=1)
+    else:
+        points, log_volumes = _standard_nodes(_FINE // 8, size)
+        log_volumes = log_volumes - np.log(len(points))
+    score = partial(_mixed_scores, layout, *jax.device_put((population, coordinates)))
+    blocks = np.resize(
+        np.arange(len(means)), (-(-len(means) // _DRAWS_IN_A_BLOCK), _DRAWS_IN_A_BLOCK)
+    )
+    scores = [score(points, log_volumes, means[rows], spreads[rows]) for rows in blocks]
+    return np.concatenate(scores)[: len(means)]
+
+
+@partial(jax.jit, static_argnums=0)
+def _mixed_scores(
+    layout: Layout,
+    population: Population,
+    coordinates: Coordinates,
+    points: Any,
+    log_volumes: Any,
+    means: Any,
+    spreads: Any,
+) -> Any:
+    def of_draw(draw: Any) -> Any:
+        cell_means, spreads = draw[0][population.conditions], draw[1]
+        centres, widths = coordinates.deviations(cell_means, spreads)
+
+        def at_node(point: Any) -> Any:
+            # Kept apart, the terms that only shared parameters enter are computed once.
+            values, deviations = list(cell_means.T), centres + widths * point
+            for place, deviation in zip(layout.varying, deviations.T, strict=True):
+                values[place] += deviation
+            log_priors = jax.scipy.stats.norm.logpdf(deviations, 0.0, spreads) + jnp.log(widths)
+            return log_priors.sum(axis=1) + population.surface.log_likelihoods(layout.rule, values)
+
+        return jax.nn.logsumexp(jax.vmap(at_node)(points) + log_volumes[:, None], axis=0)
+
+    return jax.lax.map(of_draw, (means, spreads))
+
+
+def prior_scores(
+    layout: Layout, population: Population, centre: Array, scales: Array
+) -> tuple[Array, Array]:
+    """(cells,): the log probability of each cell's choices under the model's prior.
+
+    With it comes the effective number of nodes that each rests on.
+    """
     nodes = lay_nodes(layout, population, centre, scales, 4 * _FINE)
     log_weights = log_prior_weights(layout, population, nodes)
-    return logsumexp(log_weights[:, None] + nodes.log_likelihoods, axis=0) - logsumexp(log_weights)
+    terms = log_weights[:, None] + nodes.log_likelihoods
+    totals = logsumexp(terms, axis=0)
+    return totals - logsumexp(log_weights), np.exp(2 * totals - logsumexp(2 * terms, axis=0))
 
 
 def bridged_score(including: Array, without: Array) -> tuple[float, float]:

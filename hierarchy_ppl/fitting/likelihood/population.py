@@ -1,25 +1,58 @@
-"""How participants' parameters relate: the density that NUTS samples.
+"""How participants' parameters relate, as a NumPyro model.
 
-A cell is one participant in one condition. On the raw scale,
-
-    pooled      cell = mean[condition]
-    partial     cell ~ Normal(mean[condition], spread),  spread ~ HalfNormal(1)
-    individual  cell ~ the model's own prior
-
-and each `mean` has the model's own prior.
+A cell is one participant in one condition. Values are raw: on the whole real line, as the logit
+of a probability or the logarithm of a positive number.
 """
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro.distributions as dist
+from numpyro import factor, plate, sample
 
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood.rules import Rule, Values
 from hierarchy_ppl.fitting.likelihood.surfaces import Surface
 
 PARTIAL, POOLED, INDIVIDUAL = POOLINGS = ("partial", "pooled", "individual")
+
+
+def model(layout: "Layout", population: "Population") -> None:
+    """What `fit` samples. The choice model gives the prior of one participant's parameters."""
+    prior = RawPrior(layout.rule, population.held)
+    cells = plate("cells", len(population.conditions))
+    values: Any
+    if layout.pooling == INDIVIDUAL:
+        with cells:
+            values = sample("cells_own", prior)
+    else:
+        with plate("conditions", layout.num_conditions):
+            means: Any = sample("means", prior)  # those declared CENTRED are held at 0
+        values = means[population.conditions]
+    if layout.pooling == PARTIAL:
+        spreads = sample("spreads", dist.HalfNormal(population.spread_scales).to_event(1))
+        with cells:
+            own = sample("cells_own", dist.Normal(values[:, layout.varying], spreads).to_event(1))
+        values = values.at[:, layout.varying].set(own)
+    log_likelihoods = population.surface.log_likelihoods(layout.rule, values)
+    factor("responses", population.included @ log_likelihoods)
+
+
+class RawPrior(dist.Distribution):
+    """The joint prior of a choice model's free parameters, on the raw scale."""
+
+    support = dist.constraints.real_vector
+
+    def __init__(self, rule: Rule, held: Values) -> None:
+        self._rule, self._held = rule, held
+        super().__init__(event_shape=(len(rule.free),), validate_args=False)
+
+    def log_prob(self, value: Any, intermediates: Any = None) -> Any:
+        of_one = jnp.vectorize(
+            lambda raw: self._rule.log_prior(raw, self._held), signature="(p)->()"
+        )
+        return of_one(value)
 
 
 class Layout(NamedTuple):
@@ -29,61 +62,54 @@ class Layout(NamedTuple):
     pooling: str
     num_conditions: int
 
+    @property
+    def varying(self) -> Array:
+        """The places in `rule.free` of the parameters that each cell has its own value of."""
+        names = {PARTIAL: self.rule.varying, POOLED: (), INDIVIDUAL: self.rule.free}[self.pooling]
+        return np.flatnonzero([name in names for name in self.rule.free])
+
+    @property
+    def estimated(self) -> Array:
+        """The places of the parameters whose group value is fitted."""
+        return np.flatnonzero([name not in self.rule.declared.centred for name in self.rule.free])
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether, under partial pooling, some parameter lacks a spread or a fitted group value."""
+        fewest = min(len(self.varying), len(self.estimated))
+        return self.pooling == PARTIAL and fewest < len(self.rule.free)
+
+    def names(self, places: Array) -> list[str]:
+        return [self.rule.free[place] for place in places]
+
 
 class Population(NamedTuple):
-    """The data of one fit.
-
-    `precisions` and `pulls` are a rough Gaussian form of each cell's likelihood. They only choose
-    the sampler's coordinates, between centred and non-centred, and do not change the posterior.
-    """
+    """The data of one fit."""
 
     surface: Surface
     held: Values
     conditions: Any  # (cells,)
     included: Any  # (cells,): 0 for those that are held out
-    spread_scales: Any  # (parameters,)
-    precisions: Any  # (cells, parameters)
-    pulls: Any  # (cells, parameters): precision × location
+    spread_scales: Any  # (varying,)
 
 
 class Draws(NamedTuple):
-    """Raw values, with any leading axes. Those that a pooling lacks have no rows."""
+    """Raw values, with any leading axes. Those that a pooling lacks are empty."""
 
     means: Any  # (conditions, parameters)
-    spreads: Any  # (1, parameters)
-    cells: Any  # (cells, parameters)
+    spreads: Any  # (1, varying)
+    cells: Any  # (cells, varying)
 
 
 def merged(values: Array) -> Array:
     """Chains, end to end."""
-    return values.reshape(-1, *values.shape[2:])
+    return values.reshape(len(values) * values.shape[1], *values.shape[2:])
 
 
-def unpack(
-    layout: Layout, population: Population, position: Any, xp: Any = np
-) -> tuple[Draws, Any]:
-    """The values at positions (..., rows, parameters), and the log prior of all but the means."""
-    nothing, count = position[..., :0, :], layout.num_conditions
-    if layout.pooling == POOLED:
-        return Draws(position, nothing, nothing), 0.0
+def cell_values(layout: Layout, conditions: Array, means: Array, cells: Array) -> Array:
+    """(..., cells, parameters): each cell's own values, and its group's for the rest."""
     if layout.pooling == INDIVIDUAL:
-        return Draws(nothing, nothing, position), 0.0
-    means, free_spreads, offsets = xp.split(position, [count, count + 1], axis=-2)
-    # Softplus, since on a log scale the HalfNormal's tail is too steep for one step size.
-    relative = xp.logaddexp(free_spreads, 0.0)
-    spreads, centres = relative * population.spread_scales, means[..., population.conditions, :]
-    kept = 1 / (1 + population.precisions * spreads**2)
-    standard = kept * spreads * (population.pulls - population.precisions * centres)
-    standard += xp.sqrt(kept) * offsets
-    log_density = xp.sum(xp.log(kept) - standard**2) / 2
-    log_density += xp.sum(free_spreads - relative - relative**2 / 2)
-    return Draws(means, spreads, centres + spreads * standard), log_density
-
-
-def potential(layout: Layout, population: Population, position: Any) -> Any:
-    draws, log_density = unpack(layout, population, position, jnp)
-    cells = draws.means[population.conditions] if layout.pooling == POOLED else draws.cells
-    with_priors = cells if layout.pooling == INDIVIDUAL else draws.means
-    log_density += jax.vmap(layout.rule.log_prior, (0, None))(with_priors, population.held).sum()
-    log_likelihoods = population.surface.log_likelihoods(layout.rule, cells)
-    return -log_density - jnp.sum(population.included * log_likelihoods)
+        return cells
+    values = means[..., conditions, :]
+    values[..., layout.varying] = cells
+    return values

@@ -13,14 +13,32 @@ from numpyro.distributions.transforms import biject_to
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.data.terms import TERMS, Inputs
+from hierarchy_ppl.fitting.likelihood.declarations import Declarations, declarations
 from hierarchy_ppl.user_files import blaming
 
 Values = Mapping[str, Any]
 
-_EVEN = np.full((1, 2), 0.5)
-_BLANK = Choices(_EVEN, _EVEN, np.zeros((1, 1)), np.zeros((1, 1)), _EVEN[None], _EVEN)
 _PRIOR_DRAWS = 2_000
 _ROUNDING = 1e-6
+
+
+class _Blanks(dict[str, Array]):
+    """Zeros under any name, which show afterwards what a model has read."""
+
+    def __init__(self, width: int, known: tuple[str, ...] | None = None) -> None:
+        self._width, self._known = width, known
+
+    def __missing__(self, name: str) -> Array:
+        if not isinstance(name, str) or (self._known and name not in self._known):
+            raise KeyError(f"{name!r} is not one of {', '.join(self._known or ['the headings'])}")
+        return self.setdefault(name, np.zeros((1, self._width)))
+
+
+def blank_trial() -> Choices:
+    """One trial of two options, on which to run a model for the sake of its sites."""
+    even, zero = np.full((1, 2), 0.5), np.zeros((1, 1))
+    return Choices(even, even, zero, zero, even[None], even, _Blanks(2, TERMS), _Blanks(1))
 
 
 class Rule(NamedTuple):
@@ -48,7 +66,13 @@ class Rule(NamedTuple):
                 return transform(origin + shift)
             return held[site["name"]]
 
-        with blaming(self.path), handlers.trace() as sites, handlers.substitute(None, None, value):
+        # The block hides these sites from the population model, which calls this.
+        with (
+            blaming(self.path),
+            handlers.block(),
+            handlers.trace() as sites,
+            handlers.substitute(None, None, value),
+        ):
             result = self.function(choices)
         if not hasattr(result, "shape") or result.shape != choices.chance.shape:
             raise ModelError(
@@ -59,7 +83,7 @@ class Rule(NamedTuple):
 
     def log_prior(self, raw: Any, held: Values) -> Any:
         total = jnp.zeros(())
-        sites = self.run(_BLANK, raw, held)[1]
+        sites = self.run(blank_trial(), raw, held)[1]
         for index, name in enumerate(self.free):
             prior, value = sites[name]["fn"], sites[name]["value"]
             slope = biject_to(prior.support).log_abs_det_jacobian(raw[index], value)
@@ -70,11 +94,29 @@ class Rule(NamedTuple):
     def label(self) -> str:
         return self.path or "The model"
 
+    @property
+    def declared(self) -> Declarations:
+        return declarations(self.function, self.label)
 
-@lru_cache(maxsize=64)
+    @property
+    def varying(self) -> tuple[str, ...]:
+        """The free parameters that differ between people under partial pooling."""
+        listed = self.declared.varying
+        return tuple(name for name in self.free if listed is None or name in listed)
+
+    @property
+    def inputs(self) -> Inputs:
+        return _inspect(self.function, self.path)[1]
+
+
 def parameter_names(function: Callable[[Choices], Any], path: str) -> tuple[str, ...]:
     """The model's sample sites, each of which must be one real number."""
-    names = []
+    return _inspect(function, path)[0]
+
+
+@lru_cache(maxsize=64)
+def _inspect(function: Callable[[Choices], Any], path: str) -> tuple[tuple[str, ...], Inputs]:
+    names, blank = [], blank_trial()
 
     def survey() -> None:
         def stand_in(site: dict[str, Any]) -> Any:
@@ -90,10 +132,10 @@ def parameter_names(function: Callable[[Choices], Any], path: str) -> tuple[str,
             return biject_to(prior.support)(jnp.zeros(()))
 
         with blaming(path), handlers.trace(), handlers.substitute(None, None, stand_in):
-            function(_BLANK)
+            function(blank)
 
     jax.eval_shape(survey)
-    return tuple(names)
+    return tuple(names), Inputs(tuple(blank.terms), tuple(blank.columns))
 
 
 @partial(jax.jit, static_argnums=0)
@@ -101,10 +143,20 @@ def natural_values(rule: Rule, raw: Any, held: Values) -> Any:
     """(rows, free) raw values on the parameters' own scales."""
 
     def convert(row: Any) -> Any:
-        sites = rule.run(_BLANK, row, held)[1]
+        sites = rule.run(blank_trial(), row, held)[1]
         return jnp.array([sites[name]["value"] for name in rule.free])
 
     return jax.vmap(convert)(raw)
+
+
+def centres(rule: Rule, held: Values) -> dict[str, float]:
+    """The group value of each free parameter that is declared CENTRED."""
+    names = [name for name in rule.free if name in rule.declared.centred]
+    if not names:
+        return {}
+    first = {name: np.ravel(value)[0] for name, value in held.items()}
+    sites = rule.run(blank_trial(), np.zeros(len(rule.free)), first)[1]
+    return {name: float(sites[name]["value"]) for name in names}
 
 
 @partial(jax.jit, static_argnums=0)
@@ -122,7 +174,7 @@ def log_priors(rule: Rule, raw: Any, held: Values) -> Any:
 def _raw_prior_draws(rule: Rule, held: Values) -> Any:
     def draw(key: Any) -> Any:
         model = handlers.substitute(handlers.seed(rule.function, key), dict(held))
-        sites = handlers.trace(model).get_trace(_BLANK)
+        sites = handlers.trace(model).get_trace(blank_trial())
         return jnp.array(
             [biject_to(sites[name]["fn"].support).inv(sites[name]["value"]) for name in rule.free]
         )

@@ -21,7 +21,7 @@ _MOST_ENTRIES = 200_000_000
 # Nodes are evenly spaced in arcsinh(z / _BEND), for z up to _REACH prior standard deviations.
 _BEND, _REACH = 1.5, 6.0
 _EDGE = float(np.arcsinh(_REACH / _BEND))
-_SMALLEST = 1e-300
+SMALLEST = 1e-300
 _BLOCK = 256
 
 
@@ -68,7 +68,7 @@ _BASIS = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]]) 
 def _log_likelihood(rule: Rule, held: Values, choices: Choices, is_real: Any, raw: Any) -> Any:
     chosen = rule.run(choices, raw, held)[0][:, 0]
     # XLA runs a dot product several times faster than the same sum.
-    return jnp.log(jnp.maximum(chosen, _SMALLEST)) @ is_real.astype(float)
+    return jnp.log(jnp.maximum(chosen, SMALLEST)) @ is_real.astype(float)
 
 
 def tabulate(

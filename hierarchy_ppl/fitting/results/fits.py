@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
@@ -13,13 +12,13 @@ import pandas as pd
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.results import storage
+from hierarchy_ppl.fitting.results.additions import CLEAR_LEAD, additions_of, error_of_sum, findings
 from hierarchy_ppl.fitting.results.checks import INTERVAL
 from hierarchy_ppl.posterior import arviz_versions
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.world import World
 
-_CLEAR_LEAD = 2.0  # standard errors
 _SUMMARY = ["mean", "low", "high"]
 
 
@@ -43,7 +42,8 @@ class ModelFit:
     conditions : list of str
     participants : DataFrame
         Each one's scored `trials`, held-out `elpd` and `pareto_k`, and whether that score comes
-        from a fit without them (`refitted`).
+        from a fit without them (`refitted`). Models that `Fit.additions` compares also have each
+        phase's part of the score, as `elpd[test]`.
     individuals : DataFrame
         The `mean`, `low` and `high` of each participant's own parameters. Empty if pooled.
     checks : dict of DataFrame
@@ -87,7 +87,7 @@ class ModelFit:
     @property
     def se(self) -> float:
         """The standard error of `elpd`, from its spread over participants."""
-        return _error_of_sum(self.participants["elpd"])
+        return error_of_sum(self.participants["elpd"])
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -156,11 +156,20 @@ class Fit:
             "elpd": [model.elpd for model in ranked],
             "se": [model.se for model in ranked],
             "difference": [gap.sum(skipna=False) for gap in gaps],
-            "difference_se": list(map(_error_of_sum, gaps)),
+            "difference_se": list(map(error_of_sum, gaps)),
             "max_pareto_k": [model.participants["pareto_k"].max() for model in ranked],
             "converged": [model.converged for model in ranked],
         }
         return pd.DataFrame(columns, pd.Index([model.name for model in ranked], name="model"))
+
+    def additions(self) -> pd.DataFrame:
+        """What each model adds to its `BASELINE`, as `habit_tomov` adds the hierarchy to `habit`.
+
+        `difference` is the `model`'s held-out elpd less the `baseline`'s, on this many `trials`,
+        and `se` is its standard error. A row with no `phase` is for all scored trials, and the
+        phases' differences add up to it. It is empty unless both models were fitted.
+        """
+        return additions_of(self)
 
     @property
     def verdict(self) -> str:
@@ -169,7 +178,7 @@ class Fit:
         if len(table) < 2 or table["elpd"].isna().any():
             return ""
         rest = table.iloc[1:]
-        close = rest.index[~(-rest["difference"] > _CLEAR_LEAD * rest["difference_se"])]
+        close = rest.index[~(-rest["difference"] > CLEAR_LEAD * rest["difference_se"])]
         text = f"{table.index[0]} predicts held-out participants best"
         if rest["difference_se"].isna().any():
             return f"{table.index[0]} scores best, but one participant gives no standard error."
@@ -191,6 +200,7 @@ class Fit:
             shown = table.drop(columns="max_pareto_k").rename_axis(None)
             lines += ["", shown.to_string(float_format="{:.1f}".format, na_rep="-")]
             lines += [self.verdict] if self.verdict else []
+            lines += findings(self)
         for model in self.models.values():
             if model.samples:
                 shown = model.parameters.rename_axis(None)
@@ -217,7 +227,3 @@ def summarise(draws: Array) -> tuple[Array, Array, Array]:
     """The mean and the interval's ends, over the axes (chain, draw)."""
     low, high = np.quantile(draws, INTERVAL, axis=(0, 1))
     return draws.mean(axis=(0, 1), dtype=float), low, high
-
-
-def _error_of_sum(values: pd.Series) -> float:
-    return math.sqrt(len(values)) * float(values.std(skipna=False))

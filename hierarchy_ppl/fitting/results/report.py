@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.fitting.results.additions import findings
 from hierarchy_ppl.fitting.results.fits import Fit, ModelFit
 from hierarchy_ppl.plots.fits import plot_check, plot_held_out, plot_parameter
 from hierarchy_ppl.report.page import embed, write_page
@@ -32,6 +33,7 @@ def _write_all(fit: Fit, folder: Path) -> None:
     """Every table is written, even if empty, so that none is left over from an earlier fit."""
     fit.save(folder)
     write_csv(fit.comparison(), folder / "comparison.csv", index=True)
+    write_csv(fit.additions(), folder / "additions.csv")
     tables: dict[str, Callable[[ModelFit], pd.DataFrame]] = {
         "parameters": lambda model: model.parameters.reset_index(),
         "held_out": lambda model: model.participants.reset_index(),
@@ -50,7 +52,7 @@ def _check(kind: str, model: ModelFit) -> pd.DataFrame:
 
 
 def _write_page(fit: Fit, path: Path) -> None:
-    comparison, settings = fit.comparison(), fit.settings
+    comparison, additions, settings = fit.comparison(), fit.additions(), fit.settings
     is_compared = len(comparison) > 1 and comparison["elpd"].notna().all()
     facts = {
         "World": repr(fit.world),
@@ -67,6 +69,15 @@ def _write_page(fit: Fit, path: Path) -> None:
         Path(__file__).with_name("fit.html.jinja"),
         title="Fit of " + ", ".join(fit.models),
         verdict=fit.verdict,
+        findings=findings(fit),
+        additions=[
+            [row.addition, row.baseline, row.phase or "all", f"{row.trials:,}", *cells[1:]]
+            for row, cells in zip(
+                additions.itertuples(),
+                _rows(additions, {"difference": ".1f", "se": ".1f"}),
+                strict=True,
+            )
+        ],
         facts=facts,
         has_spreads=settings["pooling"] == "partial",
         comparison=_rows(comparison, formats | {"max_pareto_k": ".2f"}),

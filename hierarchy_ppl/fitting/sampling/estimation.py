@@ -19,6 +19,7 @@ from hierarchy_ppl.fitting.likelihood.population import (
     Draws,
     Layout,
     Population,
+    cell_values,
     merged,
 )
 from hierarchy_ppl.fitting.likelihood.surfaces import Direct, log_likelihoods_at, tabulate
@@ -41,9 +42,10 @@ class Estimation:
     def __init__(
         self, candidate: Candidate, data: Dataset, pooling: str, tick: Callable[[int], object]
     ) -> None:
-        self.rule, self.held, self._data = candidate.rule, candidate.held, data
+        self._data = data
+        self.rule, self.held, pooling = _as_fitted(candidate, pooling)
         self.layout = Layout(self.rule, pooling, max(len(data.condition_names), 1))
-        self.choices, self.is_real = data.choices(candidate.tabulator, tick)
+        self.choices, self.is_real = data.choices(candidate.table, tick)
         self.table_error = 0.0
         self._prior = rules.prior_draws(self.rule, self.held)
         self._extent = rules.extent(self._prior)
@@ -51,17 +53,10 @@ class Estimation:
         self._chosen = rules.probabilities(self.rule, self.choices, centres, self.held)[..., 0]
         self._refuse_impossible(candidate.name)
         self._direct = Direct(self.choices, self.is_real, self.held)
-        scales = np.array([candidate.spread_scales.get(name, 1.0) for name in self.rule.free])
-        if scales.dtype.kind not in "iuf" or not (np.isfinite(scales) & (scales > 0)).all():
-            raise ModelError(f"{self.rule.label}: SPREAD_SCALES must hold positive numbers.")
-        self._population = Population(
-            self._direct,
-            self.held,
-            data.conditions,
-            np.ones(len(centres)),
-            scales.astype(float),
-            *np.zeros((2, *centres.shape)),
-        )
+        declared, varying = self.rule.declared, self.layout.names(self.layout.varying)
+        scales = np.array([declared.spread_scales.get(name, 1.0) for name in varying], float)
+        included = np.ones(len(centres))
+        self._population = Population(self._direct, self.held, data.conditions, included, scales)
 
     def sample(self, effort: Effort, rng: np.random.Generator) -> None:
         """On a spline, if that proves close to the sum over trials where the draws lie."""
@@ -70,7 +65,9 @@ class Estimation:
             spline = tabulate(self.rule, self._direct, centre, scales, fineness)
             surface = jax.device_put(self._direct if spline is None else spline)
             self._population = self._population._replace(surface=surface)
-            self.run = sample(self.layout, self._population, self._extent, effort, rng)
+            self.run = sample(
+                self.layout, self._population, self._direct, self._extent, effort, rng
+            )
             self.table_error = 0.0 if spline is None else self._largest_error()
             if self.table_error <= MOST_TABLE_ERROR:
                 return
@@ -79,29 +76,33 @@ class Estimation:
         """(count, cells, parameters): raw values from evenly spaced draws."""
         if not self.rule.free:
             return np.zeros((count, len(self._data.owners), 0))
-        draws = self.run.draws
-        values = merged(draws.means if self.layout.pooling == POOLED else draws.cells)
-        values = values[np.linspace(0, len(values) - 1, count).astype(int)]
-        return values[:, self._data.conditions] if self.layout.pooling == POOLED else values
+        means, cells = merged(self.run.draws.means), merged(self.run.draws.cells)
+        rows = np.linspace(0, len(cells) - 1, count).astype(int)
+        return cell_values(self.layout, self._data.conditions, means[rows], cells[rows])
 
     def samples(self) -> dict[str, Array]:
         """Draws on the parameters' own scales, but for the spreads."""
-        draws, data = self.run.draws, self._data
-        means = draws.means
-        if self.layout.pooling == INDIVIDUAL:
-            members = np.eye(self.layout.num_conditions)[:, data.conditions]
+        draws, data, layout = self.run.draws, self._data, self.layout
+        means, estimated, varying = draws.means, layout.estimated, layout.varying
+        if layout.pooling == INDIVIDUAL:
+            members = np.eye(layout.num_conditions)[:, data.conditions]
             means = members / members.sum(axis=1, keepdims=True) @ draws.cells
-        kinds = {"": self._natural(means.mean(axis=2))}
+        kinds = {"": (estimated, self._natural(means.mean(axis=2))[..., estimated])}
         if data.condition_names:
-            kinds["_by_condition"] = self._natural(means)
-        if self.layout.pooling == PARTIAL:
-            kinds["_sd"] = draws.spreads[:, :, 0]
-        if self.layout.pooling != POOLED:
-            kinds["_by_individual"] = self._natural(draws.cells).astype(np.float32)
+            kinds["_by_condition"] = estimated, self._natural(means)[..., estimated]
+        if layout.pooling == PARTIAL:
+            kinds["_sd"] = varying, draws.spreads[:, :, 0]
+        if layout.pooling != POOLED:
+            by_chain = [
+                self._natural(cell_values(layout, data.conditions, *chain))[..., varying]
+                for chain in zip(draws.means, draws.cells, strict=True)
+            ]
+            kinds["_by_individual"] = varying, np.array(by_chain, np.float32)
         return {
             name + suffix: np.ascontiguousarray(values[..., index])
-            for index, name in enumerate(self.rule.free)
-            for suffix, values in kinds.items()
+            for place, name in enumerate(self.rule.free)
+            for suffix, (places, values) in kinds.items()
+            for index in np.flatnonzero(places == place)
         }
 
     def held_out(
@@ -110,11 +111,14 @@ class Estimation:
         """Each participant's score given the others, the terms by draw, and any warnings."""
         data, terms, notes = self._data, None, []
         shapes, is_refitted = np.zeros(len(data.sessions)), np.zeros(len(data.sessions), bool)
-        if not self.rule.free:
-            scores = data.by_participant(np.sum(np.log(self._chosen) * self.is_real, axis=1))
-        elif self.layout.pooling == INDIVIDUAL:
-            by_cell = integration.prior_scores(self.layout, self._population, *self._extent)
-            scores = data.by_participant(by_cell)
+        if not self.rule.free or self.layout.pooling == INDIVIDUAL:
+            scores, nodes = self._unshared_scores(self._population, self.is_real)
+            if rough := int(np.sum(nodes < _LEAST_OVERLAP)):
+                notes.append(
+                    f"The held-out score is unreliable for {rough:,} of {len(nodes):,} "
+                    "individuals: the prior is too wide to integrate over. Use partial pooling, "
+                    "or hold parameters fixed."
+                )
         else:
             terms = self._new_participant_terms(self.run.draws)
             scores, shapes = arviz_versions.leave_one_out(terms)
@@ -123,7 +127,7 @@ class Estimation:
             mended = set()
             for row in doubtful[:refits]:
                 others = self._population._replace(included=(data.owners != row).astype(float))
-                run = sample(self.layout, others, self._extent, effort, rng)
+                run = sample(self.layout, others, self._direct, self._extent, effort, rng)
                 without = self._new_participant_terms(run.draws)[..., row]
                 score, overlap = integration.bridged_score(terms[..., row].ravel(), without.ravel())
                 if run.diagnostics.converged:
@@ -141,20 +145,58 @@ class Estimation:
         table = pd.DataFrame({"elpd": scores, "pareto_k": shapes, "refitted": is_refitted})
         return table, terms, notes
 
+    def by_phase(self, scores: Array, terms: Array | None) -> dict[str, Array]:
+        """Split held-out scores: each phase's responses given the same person's in earlier phases.
+
+        `terms` are those of `held_out`. By the chain rule the parts add up to `scores`.
+        """
+        codes, names = self._data.phases()
+        if len(names) < 2:
+            return {}
+        phases = np.full(self.is_real.shape, len(names))
+        phases[self.is_real] = codes
+        remaining = [scores]  # the score of each phase together with all later ones
+        for number in range(1, len(names)):
+            if terms is None:
+                earlier = self._unshared_scores(self._counting(phases < number), phases < number)[0]
+                remaining.append(scores - earlier)
+            else:
+                earlier = self._new_participant_terms(self.run.draws, phases < number)
+                remaining.append(arviz_versions.leave_one_out(terms - earlier)[0])
+        return dict(zip(names, -np.diff(remaining, axis=0, append=0.0), strict=True))
+
     def unidentified(self) -> list[str]:
         return unidentified(
             self.layout, self.run.draws, self._prior, self._population.spread_scales
         )
 
-    def _new_participant_terms(self, draws: Draws) -> Array:
-        """(chain, draw, participant): the log likelihood, given the group's values alone."""
-        means, population = merged(draws.means), self._population
-        if self.layout.pooling == POOLED:
-            terms = log_likelihoods_at(self.rule, population.surface, means, population.conditions)
+    def _unshared_scores(self, population: Population, is_counted: Array) -> tuple[Array, Array]:
+        """Where people share no fitted value: their scores, and the nodes that cells' rest on."""
+        if self.rule.free:
+            by_cell, nodes = integration.prior_scores(self.layout, population, *self._extent)
         else:
-            spreads = merged(draws.spreads)
-            terms = integration.new_participant_scores(self.layout, population, means, spreads)
+            by_cell, nodes = np.sum(np.log(self._chosen) * is_counted, axis=1), np.zeros(0)
+        return self._data.by_participant(by_cell), nodes
+
+    def _new_participant_terms(self, draws: Draws, is_counted: Array | None = None) -> Array:
+        """(chain, draw, participant): the log likelihood, given the group's values alone."""
+        means, spreads = merged(draws.means), merged(draws.spreads)
+        layout, population = self.layout, self._population
+        if layout.is_mixed or is_counted is not None:
+            is_counted = self.is_real if is_counted is None else is_counted
+            population = self._counting(is_counted)
+        if layout.pooling == POOLED:
+            terms = log_likelihoods_at(self.rule, population.surface, means, population.conditions)
+        elif layout.is_mixed:
+            shares = np.sum(is_counted, axis=1) / self.is_real.sum(axis=1)
+            coordinates = self.run.coordinates.weakened(shares)
+            terms = integration.mixed_scores(layout, population, coordinates, means, spreads)
+        else:
+            terms = integration.new_participant_scores(layout, population, means, spreads)
         return self._data.by_participant(terms).reshape(*draws.means.shape[:2], -1)
+
+    def _counting(self, is_counted: Array) -> Population:
+        return self._population._replace(surface=self._direct._replace(is_real=is_counted))
 
     def _largest_error(self) -> float:
         points, cells = self.cell_draws(_COMPARED_DRAWS), np.arange(len(self._data.owners))
@@ -180,3 +222,14 @@ class Estimation:
                 f"{name} gives no probability to the response of participant "
                 f"{trial['participant']} on trial {trial['trial']}. Allow lapses: epsilon below 1."
             )
+
+
+def _as_fitted(candidate: Candidate, pooling: str) -> tuple[rules.Rule, dict[str, Any], str]:
+    """A centred parameter that does not vary is held. If none varies, everyone is pooled."""
+    rule, held = candidate.rule, dict(candidate.held)
+    for name in {*(rule.declared.varying or ()), *rule.declared.centred} - {*rule.free, *held}:
+        raise ModelError(f"{rule.label}: VARYING or CENTRED names {name!r}, which is no parameter.")
+    spread = rule.varying if pooling == PARTIAL else ()
+    held |= {name: value for name, value in rules.centres(rule, held).items() if name not in spread}
+    rule = rule._replace(free=tuple(name for name in rule.free if name not in held))
+    return rule, held, POOLED if pooling == PARTIAL and not spread else pooling

@@ -15,20 +15,22 @@ _EDGE = 0.005  # of the prior's mass, at each end
 
 def unidentified(layout: Layout, draws: Draws, prior: Array, spread_scales: Array) -> list[str]:
     """`prior` holds raw draws from the model's prior."""
-    names, is_individual = layout.rule.free, layout.pooling == INDIVIDUAL
-    values = merged(draws.cells if is_individual else draws.means)
+    names, is_individual = layout.names(layout.estimated), layout.pooling == INDIVIDUAL
+    values = merged(draws.cells if is_individual else draws.means)[..., layout.estimated]
     over_rows = np.median if is_individual else np.max
     where = "in some condition " if layout.num_conditions > 1 else ""
     where = "for most participants " if is_individual else where
 
     # On the scale of the prior's quantiles, where the prior is uniform.
-    quantiles = np.stack(
-        [np.searchsorted(np.sort(own), values[..., index]) for index, own in enumerate(prior.T)], -1
-    ) / len(prior)
+    quantiles = np.zeros(values.shape)
+    for index, own in enumerate(prior.T[layout.estimated]):
+        quantiles[..., index] = np.searchsorted(np.sort(own), values[..., index]) / len(own)
     variances = dict(zip(names, over_rows(quantiles.var(axis=0), 0), strict=True))
     if layout.pooling == PARTIAL:
         spreads = halfnorm.cdf(merged(draws.spreads)[:, 0] / spread_scales).var(axis=0)
-        variances |= {f"{name}_sd": value for name, value in zip(names, spreads, strict=True)}
+        variances |= {
+            f"{name}_sd": value for name, value in zip(layout.rule.varying, spreads, strict=True)
+        }
     notes = []
     if vague := [name for name, value in variances.items() if value > _MOST_KEPT / 12]:
         notes.append(

@@ -12,7 +12,8 @@ from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo
 
 from hierarchy_ppl.fitting.data.sessions import Array
-from hierarchy_ppl.fitting.likelihood.population import POOLED, Layout, Population, potential
+from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates, potential
+from hierarchy_ppl.fitting.likelihood.population import POOLED, Layout, Population
 
 _STRETCH = 50
 
@@ -33,12 +34,13 @@ class Chains:
         self,
         layout: Layout,
         population: Population,
+        coordinates: Coordinates,
         starts: Array,
         warmup: int,
         acceptance: float,
         rng: np.random.Generator,
     ) -> None:
-        self._advance = partial(_advance, layout, warmup, population, acceptance)
+        self._advance = partial(_advance, layout, warmup, population, coordinates, acceptance)
         keys = rng.integers(1 << 32, size=(len(starts), 2), dtype=np.uint32)
         self._states = [_start(layout, warmup, *pair) for pair in zip(starts, keys, strict=True)]
         self._stretches: list[Trace] = []
@@ -91,9 +93,14 @@ def _start(layout: Layout, warmup: int, position: Any, key: Any) -> HMCState:
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _advance(
-    layout: Layout, warmup: int, population: Population, acceptance: Any, state: HMCState
+    layout: Layout,
+    warmup: int,
+    population: Population,
+    coordinates: Coordinates,
+    acceptance: Any,
+    state: HMCState,
 ) -> tuple[HMCState, Trace]:
-    energy = partial(potential, layout, population)
+    energy = partial(potential, layout, population, coordinates)
     sample = _kernel(layout, warmup, energy, state.z, acceptance, state.rng_key)[1]
     value, gradient = jax.value_and_grad(energy)(state.z)
 

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates, unpack
 from hierarchy_ppl.fitting.likelihood.population import (
     PARTIAL,
+    POOLED,
     Draws,
     Layout,
     Population,
-    unpack,
 )
+from hierarchy_ppl.fitting.likelihood.surfaces import Direct
+from hierarchy_ppl.fitting.sampling import laplace, starts
 from hierarchy_ppl.fitting.sampling.nuts import Chains, Trace
-from hierarchy_ppl.fitting.sampling.starts import prepare
 from hierarchy_ppl.posterior import arviz_versions
 from hierarchy_ppl.posterior.diagnostics import MAX_RHAT, MIN_ESS, Diagnostics
 
@@ -26,6 +28,7 @@ _ACCEPTANCES = (0.8, 0.95)  # the second is used if the first diverges
 _MOST_DIVERGENT = 0.002
 _MOST_VALUES = 100_000_000  # a run is not extended past this many stored numbers
 _WATCHED_CELLS = 2
+_MOST_ON_NODES = 3  # parameters; with more, a thousand nodes are too few to find the mode
 
 
 class Effort(NamedTuple):
@@ -39,23 +42,29 @@ class Run(NamedTuple):
     draws: Draws  # with leading axes (chain, draw)
     trace: Trace
     diagnostics: Diagnostics
+    coordinates: Coordinates
 
 
 def sample(
     layout: Layout,
     population: Population,
+    direct: Direct,
     extent: tuple[Array, Array],
     effort: Effort,
     rng: np.random.Generator,
 ) -> Run:
-    population, starts = prepare(layout, population, *extent, effort.chains, rng)
-    on_device = jax.device_put(population)
+    is_many = layout.pooling == POOLED and len(layout.rule.free) > _MOST_ON_NODES
+    if layout.is_mixed or is_many:
+        coordinates, first = laplace.prepare(layout, population, direct, extent, effort.chains, rng)
+    else:
+        coordinates, first = starts.prepare(layout, population, *extent, effort.chains, rng)
+    on_device = jax.device_put((population, coordinates))
     for acceptance in _ACCEPTANCES:
-        chains = Chains(layout, on_device, starts, effort.warmup, acceptance, rng)
+        chains = Chains(layout, *on_device, first, effort.warmup, acceptance, rng)
         for count in [effort.draws] if effort.draws else _DRAWS:
             trace = chains.run(count, effort.tick)
-            draws = unpack(layout, population, trace.positions)[0]
-            run = Run(draws, trace, _diagnose(layout, draws, trace))
+            draws = unpack(layout, population, coordinates, trace.positions)[0]
+            run = Run(draws, trace, _diagnose(layout, draws, trace), coordinates)
             diverges = trace.diverging.mean() > _MOST_DIVERGENT
             if run.diagnostics.converged or diverges or 2 * trace.positions.size > _MOST_VALUES:
                 break
@@ -67,21 +76,22 @@ def sample(
 def _diagnose(layout: Layout, draws: Draws, trace: Trace) -> Diagnostics:
     """Judged on every group value, and on the participants whose chains look worst."""
     series = {}
-    for index, name in enumerate(layout.rule.free):
-        for row in range(draws.means.shape[2]):
+    for place, name in enumerate(layout.rule.free):
+        for row in range(draws.means.shape[2] if place in layout.estimated else 0):
             where = f" in condition {row + 1}" if layout.num_conditions > 1 else ""
-            series[name + where] = draws.means[:, :, row, index]
-        if layout.pooling == PARTIAL:
-            series[f"{name}_sd"] = draws.spreads[:, :, 0, index]
-        for row in _least_mixed(draws.cells[..., index]):
-            series[f"{name} of individual {row + 1}"] = draws.cells[:, :, row, index]
+            series[name + where] = draws.means[:, :, row, place]
+        for index in np.flatnonzero(layout.varying == place):
+            if layout.pooling == PARTIAL:
+                series[f"{name}_sd"] = draws.spreads[:, :, 0, index]
+            for row in _least_mixed(draws.cells[..., index]):
+                series[f"{name} of individual {row + 1}"] = draws.cells[:, :, row, index]
     rows = [(arviz_versions.rank_rhat(s), arviz_versions.bulk_ess(s)) for s in series.values()]
     table = pd.DataFrame(rows, pd.Index(list(series), name="quantity"), ["r_hat", "ess_bulk"])
     rhats, sizes = table["r_hat"].fillna(np.inf), table["ess_bulk"].fillna(0.0)
     divergent = int(trace.diverging.sum())
     facts = f"R-hat at most {rhats.max():.3f}, ESS at least {sizes.min():,.0f}"
     facts += f", {divergent:,} of {trace.diverging.size:,} draws divergent" if divergent else ""
-    verdict = f"Converged: {facts}."
+    is_converged = False
     if trace.diverging.mean() > _MOST_DIVERGENT:
         verdict = f"Not converged: {facts}. Hold a parameter fixed, or narrow its prior."
     elif rhats.max() >= MAX_RHAT or sizes.min() < MIN_ESS:
@@ -89,7 +99,8 @@ def _diagnose(layout: Layout, draws: Draws, trace: Trace) -> Diagnostics:
         verdict = (
             f"Not converged: {facts}; the worst is {worst}. Take more draws, or hold it fixed."
         )
-    is_converged = verdict.startswith("Converged")
+    else:
+        is_converged, verdict = True, f"Converged: {facts}."
     return Diagnostics(float(rhats.max()), float(sizes.min()), is_converged, verdict, table)
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from scipy.special import softmax
 
 from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
 from hierarchy_ppl.fitting.likelihood.integration import lay_nodes, log_prior_weights, relative
 from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, POOLED, Layout, Population
 
 _NODES = 1_024
 _ROUNDS = (4, 12, 12)  # of expectation–maximisation; new nodes are laid for each entry
-_NEARLY_AS_GOOD = 5.0  # nats
+NEARLY_AS_GOOD = 5.0  # nats
 _NARROWEST, _SCATTER = 0.1, 0.25  # prior standard deviations
 _LEAST_INFORMATION = 0.5  # a typical cell's precision, over the population's
 
@@ -35,20 +36,22 @@ def prepare(
     scales: Array,
     chains: int,
     rng: np.random.Generator,
-) -> tuple[Population, Array]:
-    """The population with its coordinates chosen, and each chain's position in them."""
+) -> tuple[Coordinates, Array]:
+    """The coordinates, and each chain's position in them."""
+    plain = Coordinates.plain(layout, len(population.conditions))
     nodes = lay_nodes(layout, population, centre, scales, _NODES)
     points, priors = nodes.points[:, 0], log_prior_weights(layout, population, nodes)
     if layout.pooling == INDIVIDUAL:
         weights = softmax(priors + nodes.log_likelihoods.T, axis=1)
         rows = np.array([rng.choice(_NODES, chains, p=own) for own in weights])
-        return population, points[rows.T]
+        return plain, points[rows.T].reshape(chains, -1)
     members = np.eye(layout.num_conditions)[:, population.conditions] * population.included
     totals = priors + members @ nodes.log_likelihoods.T
     scatter = _SCATTER * scales * rng.uniform(-1, 1, (chains, len(members), len(scales)))
     if layout.pooling == POOLED:
-        good = [np.flatnonzero(own > own.max() - _NEARLY_AS_GOOD) for own in totals]
-        return population, points[np.array([rng.choice(own, chains) for own in good]).T] + scatter
+        good = [np.flatnonzero(own > own.max() - NEARLY_AS_GOOD) for own in totals]
+        picked = points[np.array([rng.choice(own, chains) for own in good]).T]
+        return plain, (picked + scatter).reshape(chains, -1)
 
     wide, alike = (np.tile(centre, (len(members), 1)), scales), points[totals.argmax(axis=1)]
     guesses = [
@@ -56,15 +59,25 @@ def prepare(
         for means, spreads in (wide, (alike, 2 * _NARROWEST * scales))
     ]
     best = max(guesses, key=lambda guess: guess.log_density)
-    kept = [guess for guess in guesses if guess.log_density >= best.log_density - _NEARLY_AS_GOOD]
+    kept = [guess for guess in guesses if guess.log_density >= best.log_density - NEARLY_AS_GOOD]
     starts = []
     for chain in range(chains):
         guess = kept[chain % len(kept)]
-        spreads = guess.spreads / population.spread_scales * rng.uniform(0.6, 1.4, len(scales))
-        free_spreads = spreads + np.log(-np.expm1(-spreads))
+        spreads = spread_positions(guess.spreads / population.spread_scales, rng)
         offsets = rng.normal(size=guess.cell_means.shape)
-        starts.append(np.vstack([guess.means + scatter[chain], free_spreads, offsets]))
-    return _with_coordinates(population, best), np.array(starts)
+        starts.append(np.vstack([guess.means + scatter[chain], spreads, offsets]).ravel())
+    return _fitted_to(plain, population, best), np.array(starts)
+
+
+def spread_positions(relative: Array, rng: np.random.Generator) -> Array:
+    """Starts scattered about these spreads, which are in units of their prior's scale."""
+    scattered = relative * rng.uniform(0.6, 1.4, len(relative))
+    return scattered + np.log(-np.expm1(-scattered))
+
+
+def best_spreads(squares: Array, count: float, scales: Array) -> Array:
+    """The posterior mode of the spreads, from the summed squares of `count` deviations."""
+    return np.sqrt(2 * squares / (count + np.sqrt(count**2 + 4 * squares / scales**2)))
 
 
 def _improve(
@@ -100,13 +113,12 @@ def _improve(
             pull = (spreads / scales) ** 2
             means = (members @ cell_means + pull * centre) / (members.sum(axis=1)[:, None] + pull)
             total = included @ ((cell_means - means[conditions]) ** 2 + cell_variances)
-            count = included.sum()
-            spreads = np.sqrt(2 * total / (count + np.sqrt(count**2 + 4 * total / variance)))
+            spreads = best_spreads(total, included.sum(), population.spread_scales)
             spreads = np.maximum(spreads, _NARROWEST * scales)
     return guess
 
 
-def _with_coordinates(population: Population, guess: _Guess) -> Population:
+def _fitted_to(plain: Coordinates, population: Population, guess: _Guess) -> Coordinates:
     """Divide the guessed population out of each cell's guessed posterior."""
     precisions = np.maximum(1 / guess.cell_variances - guess.spreads**-2, 0.0)
     offsets = (guess.cell_means - guess.means[population.conditions]) / guess.spreads**2
@@ -114,4 +126,5 @@ def _with_coordinates(population: Population, guess: _Guess) -> Population:
     is_informed = np.median(precisions, axis=0) * guess.spreads**2 > _LEAST_INFORMATION
     used = population.included[:, None] * is_informed
     pulls = guess.cell_means * precisions + offsets
-    return population._replace(precisions=precisions * used, pulls=pulls * used)
+    couplings = (precisions * used)[..., None] * np.eye(len(guess.spreads))
+    return plain._replace(precisions=precisions * used, pulls=pulls * used, couplings=couplings)

@@ -1,0 +1,172 @@
+"""Starts and coordinates by Fisher scoring, for models with too many parameters for a grid.
+
+The mode of the group's values is found first with everyone alike, where a logit's likelihood has
+one peak, and then with the spreads growing by expectation–maximisation.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
+from hierarchy_ppl.fitting.likelihood.population import Layout, Population
+from hierarchy_ppl.fitting.likelihood.rules import Rule
+from hierarchy_ppl.fitting.likelihood.surfaces import SMALLEST, Direct
+from hierarchy_ppl.fitting.sampling.starts import NEARLY_AS_GOOD, best_spreads, spread_positions
+
+_MOST_STEPS, _MOST_HALVINGS = 30, 12
+_SETTLED = 0.02  # nats gained by a step
+_ALIKE, _FIRST_SPREAD, _NARROWEST = 1e-3, 0.5, 0.1  # of a spread's prior scale
+_SCATTER = 1.5  # posterior standard deviations
+
+
+class _Point(NamedTuple):
+    means: Array  # (conditions, parameters)
+    deviations: Array  # (cells, varying)
+    log_likelihoods: Array  # (cells,)
+    gradients: Array  # (cells, parameters)
+    information: Array  # (cells, parameters, parameters)
+
+
+class _Mode(NamedTuple):
+    log_density: float
+    spreads: Array
+    coordinates: Coordinates
+
+
+def prepare(
+    layout: Layout,
+    population: Population,
+    direct: Direct,
+    extent: tuple[Array, Array],
+    chains: int,
+    rng: np.random.Generator,
+) -> tuple[Coordinates, Array]:
+    """Each chain climbs from its own guess, and starts at that mode if it is nearly the best."""
+    climber = _Climber(layout, population, jax.device_put(direct), *extent)
+    guesses = [np.zeros_like(extent[0]), *rng.uniform(-0.5, 0.5, (chains - 1, len(extent[0])))]
+    modes = [climber.climb(extent[0] + guess * extent[1]) for guess in guesses]
+    best = max(modes, key=lambda mode: mode.log_density)
+    coordinates, starts = best.coordinates, []
+    for mode in modes:
+        mode = mode if mode.log_density >= best.log_density - NEARLY_AS_GOOD else best
+        shift = mode.coordinates.origin - coordinates.origin
+        along = np.einsum("cep,cp->ce", np.linalg.pinv(coordinates.axes), shift).ravel()
+        along += _SCATTER * rng.uniform(-1, 1, along.shape)
+        spreads = spread_positions(mode.spreads / population.spread_scales, rng)
+        starts.append(np.hstack([along, spreads, rng.normal(size=coordinates.pulls.size)]))
+    return coordinates, np.array(starts)
+
+
+class _Climber:
+    """The prior is taken as normal, with this `centre` and these `scales`."""
+
+    def __init__(
+        self, layout: Layout, population: Population, direct: Direct, centre: Array, scales: Array
+    ) -> None:
+        self._layout, self._population, self._direct = layout, population, direct
+        self._centre, self._scales = centre, scales
+        self._members = np.eye(layout.num_conditions)[:, population.conditions]
+
+    def climb(self, guess: Array) -> _Mode:
+        layout, population = self._layout, self._population
+        means = np.zeros((layout.num_conditions, len(guess)))
+        means[:, layout.estimated] = guess[layout.estimated]
+        point = self._at(means, np.zeros((len(population.conditions), len(layout.varying))))
+        scales, included = population.spread_scales, population.included
+        for share in (_ALIKE, _FIRST_SPREAD):
+            spreads = share * scales
+            for _ in range(_MOST_STEPS):
+                before, point = point, self._step(point, spreads)
+                gain = self._log_density(point, spreads) - self._log_density(before, spreads)
+                if share != _ALIKE:
+                    squares = point.deviations**2 + 1 / (self._precisions(point) + spreads**-2)
+                    spreads = best_spreads(included @ squares, included.sum(), scales)
+                    spreads = np.maximum(spreads, _NARROWEST * scales)
+                if not gain > _SETTLED:
+                    break
+        coordinates = self._coordinates(point, spreads)
+        volume = np.log1p(coordinates.precisions * spreads**2).sum() / 2
+        score = np.nan_to_num(self._log_density(point, spreads) - volume, nan=-np.inf)
+        return _Mode(float(score), spreads, coordinates)
+
+    def _at(self, means: Array, deviations: Array) -> _Point:
+        values, included = means[self._population.conditions], self._population.included
+        values[:, self._layout.varying] += deviations
+        value, gradients, information = jax.device_get(
+            _expansions(self._layout.rule, self._direct, values)
+        )
+        gradients = np.nan_to_num(gradients, posinf=0.0, neginf=0.0) * included[:, None]
+        information = np.nan_to_num(information, posinf=0.0, neginf=0.0) * included[:, None, None]
+        return _Point(means, deviations, value * included, gradients, information)
+
+    def _log_density(self, point: _Point, spreads: Array) -> float:
+        squares = np.sum(((point.means - self._centre) / self._scales) ** 2)
+        squares += np.sum((point.deviations / spreads) ** 2)
+        return float(point.log_likelihoods.sum() - squares / 2)
+
+    def _precisions(self, point: _Point) -> Array:
+        return point.information[:, self._layout.varying, self._layout.varying]
+
+    def _eliminated(self, point: _Point, spreads: Array) -> tuple[Array, Array, Array, Array]:
+        """The means' precision and gradient once the deviations are solved for, and that solution.
+
+        The deviations' step is the third array, less the fourth times the means' step.
+        """
+        varying, estimated = self._layout.varying, self._layout.estimated
+        coupling = point.information[:, varying]
+        inverse = np.linalg.inv(coupling[:, :, varying] + np.diag(spreads**-2.0))
+        own = np.einsum(
+            "ivw,iw->iv", inverse, point.gradients[:, varying] - point.deviations / spreads**2
+        )
+        response = inverse @ coupling
+        left = point.information - coupling.transpose(0, 2, 1) @ response
+        precision = np.tensordot(self._members, left, 1) + np.diag(self._scales**-2.0)
+        gradient = self._members @ (point.gradients - np.einsum("ivp,iv->ip", coupling, own))
+        gradient -= (point.means - self._centre) / self._scales**2
+        return precision[:, estimated][:, :, estimated], gradient[:, estimated], own, response
+
+    def _step(self, point: _Point, spreads: Array) -> _Point:
+        precision, gradient, own, response = self._eliminated(point, spreads)
+        step = np.zeros_like(point.means)
+        step[:, self._layout.estimated] = np.linalg.solve(precision, gradient[..., None])[..., 0]
+        own -= np.einsum("ivp,ip->iv", response, step[self._population.conditions])
+        for size in 0.5 ** np.arange(_MOST_HALVINGS):
+            tried = self._at(point.means + size * step, point.deviations + size * own)
+            if self._log_density(tried, spreads) >= self._log_density(point, spreads):
+                return tried
+        return point
+
+    def _coordinates(self, point: _Point, spreads: Array) -> Coordinates:
+        layout, precisions = self._layout, self._precisions(point)
+        axes = np.zeros((*point.means.shape, len(layout.estimated)))
+        axes[:, layout.estimated] = np.linalg.cholesky(
+            np.linalg.inv(self._eliminated(point, spreads)[0])
+        )
+        couplings = point.information[:, layout.varying]
+        pulls = point.gradients[:, layout.varying] + precisions * point.deviations
+        pulls += np.einsum("ivp,ip->iv", couplings, point.means[self._population.conditions])
+        return Coordinates(point.means, axes, precisions, pulls, couplings)
+
+
+@partial(jax.jit, static_argnums=0)
+def _expansions(rule: Rule, direct: Direct, values: Any) -> Any:
+    """Each cell's log likelihood, its gradient and the Fisher information."""
+
+    def of_cell(cell: Any) -> Any:
+        choices, is_real, raw = cell
+
+        def twice(raw: Any) -> Any:
+            return (rule.run(choices, raw, direct.held)[0],) * 2
+
+        slopes, chances = jax.jacfwd(twice, has_aux=True)(raw)
+        chances, counts = jnp.maximum(chances, SMALLEST), is_real.astype(float)
+        scores = slopes / chances[..., None]
+        information = jnp.einsum("t,top,toq->pq", counts, slopes, scores)
+        return counts @ jnp.log(chances[:, 0]), counts @ scores[:, 0], information
+
+    return jax.lax.map(of_cell, (direct.choices, direct.is_real, values))
