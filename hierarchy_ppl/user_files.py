@@ -1,10 +1,23 @@
-"""Report a fault in a user's Python file by its line, not by a traceback."""
+"""Run a user's Python file, and report a fault in it by its line, not by a traceback."""
 
+import runpy
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from hierarchy_ppl.errors import InputError, ModelError
+
+FILE_MODULE = "_user_file"  # the `__module__` of what a file defines
+
+
+def run_file(path: str) -> dict[str, Any]:
+    """The names that it defines."""
+    if not Path(path).is_file():
+        raise InputError(f"{path}: there is no such file.")
+    with blaming(path):
+        return runpy.run_path(path, run_name=FILE_MODULE)
 
 
 @contextmanager

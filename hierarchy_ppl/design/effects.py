@@ -9,12 +9,12 @@ import jax
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.design.entrants import (
-    Entrant,
+from hierarchy_ppl.design.models import (
     Models,
+    ModelSpec,
     check_schedule,
     design_key,
-    find_entrants,
+    find_specs,
 )
 from hierarchy_ppl.design.power import (
     MAX_PARTICIPANTS,
@@ -97,8 +97,8 @@ def design(
     if participants is not None:
         require_count("participants", participants, most=MAX_PARTICIPANTS)
     tests = _tests_of(world, schedule)
-    entrants = find_entrants(world, models, parameters)
-    names = [entrant.name for entrant in entrants]
+    specs = find_specs(world, models, parameters)
+    names = [spec.name for spec in specs]
     if against is not None and against not in names:
         raise InputError(f"against must be one of the models ({', '.join(names)}), not {against}.")
 
@@ -106,9 +106,9 @@ def design(
         (number, min(_SCHEDULES_IN_JOB, schedules - done))
         for number, done in enumerate(range(0, schedules, _SCHEDULES_IN_JOB))
     ]
-    jobs = [(index, *batch) for index in range(len(entrants)) for batch in batches]
-    settings = ["design", design_key(world, schedule), [e.key(workers) for e in entrants], seed]
-    found = run_jobs(partial(_moves, world, schedule, entrants, seed), jobs, settings, workers)
+    jobs = [(index, *batch) for index in range(len(specs)) for batch in batches]
+    settings = ["design", design_key(world, schedule), [e.key(workers) for e in specs], seed]
+    found = run_jobs(partial(_moves, world, schedule, specs, seed), jobs, settings, workers)
 
     rows = []
     for number, (start, goal, _) in enumerate(tests):
@@ -163,25 +163,25 @@ def _tests_of(world: World, schedule: Schedule) -> list[tuple[State, State, int]
 def _moves(
     world: World,
     schedule: Schedule,
-    entrants: Sequence[Entrant],
+    specs: Sequence[ModelSpec],
     seed: int,
     index: int,
     batch: int,
     count: int,
 ) -> list[list[list[float]]]:
     """(tests, schedules, moves). Every model meets the same draws of the schedule."""
-    entrant, rng = entrants[index], np.random.default_rng([seed, batch])
+    spec, rng = specs[index], np.random.default_rng([seed, batch])
     trials, given = (
         schedule.table(world, count, rng),
-        {"model": entrant.model, **entrant.parameters},
+        {"model": spec.model, **spec.parameters},
     )
     with jax.enable_x64():
-        candidate = entrant.candidate(world)
-    if candidate.tabulator.learner.uses_paths or candidate.rule.inputs.has_memory:
+        candidate = spec.candidate(world)
+    if candidate.tabulator.theory.uses_paths or candidate.rule.inputs.has_memory:
         trials = simulate(world, trials, seed=int(rng.integers(1 << 31)), **given)
     phases = [phase for phase in trials["phase"].unique() if phase.lower() in (TEST, PROBE)]
     moves = predict(world, trials, phases=phases, **given)
-    entrant.check_unchanged()
+    spec.check_unchanged()
     by_task: dict[Any, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in moves.itertuples():
         by_task[row.participant, row.start, row.goal][row.trial].append(row.probability)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.atomic import staged_file
-from hierarchy_ppl.design.entrants import check_schedule
+from hierarchy_ppl.design.models import check_schedule
 from hierarchy_ppl.errors import InputError, InputWarning, require_count
 from hierarchy_ppl.studies import Schedule, Task
 from hierarchy_ppl.studies.schedules import MAX_ROWS, draw_trials, tests_of

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpyro import handlers
 
-from hierarchy_ppl.design.entrants import (
-    Entrant,
+from hierarchy_ppl.design.models import (
     Models,
+    ModelSpec,
     as_list,
     check_schedule,
     design_key,
-    find_entrants,
+    find_specs,
 )
 from hierarchy_ppl.design.recovery_results import Recovery
 from hierarchy_ppl.errors import InputError, require_count, require_number
@@ -85,25 +85,23 @@ def recover(
     if pooling not in (PARTIAL, POOLED):
         raise InputError(f"For recovery the pooling is {PARTIAL} or {POOLED}, not {pooling!r}.")
     response = check_response(response)
-    entrants = find_entrants(world, models, parameters, response)
+    specs = find_specs(world, models, parameters, response)
     fitting: dict[str, Any] = {
         "response": response,
         "phases": as_list(phases or []),
         "pooling": pooling,
     }
-    fitting |= {"chains": chains, "draws": draws, "held_out": len(entrants) > 1}
-    given = _checked_truth(world, entrants, truth or {}, response, pooling)
+    fitting |= {"chains": chains, "draws": draws, "held_out": len(specs) > 1}
+    given = _checked_truth(world, specs, truth or {}, response, pooling)
     plan = _Plan(participants, given, seed, fitting)
 
-    jobs = [(index, number) for number in range(datasets) for index in range(len(entrants))]
-    settings = ["recover", design_key(world, schedule), [e.key(workers) for e in entrants], plan]
-    found = run_jobs(
-        partial(_one_dataset, world, schedule, entrants, plan), jobs, settings, workers
-    )
+    jobs = [(index, number) for number in range(datasets) for index in range(len(specs))]
+    settings = ["recover", design_key(world, schedule), [e.key(workers) for e in specs], plan]
+    found = run_jobs(partial(_one_dataset, world, schedule, specs, plan), jobs, settings, workers)
     estimates, fits = [], []
     for (index, number), (own, scores) in zip(jobs, found, strict=True):
-        estimates += [(entrants[index].name, number + 1, *row) for row in own]
-        fits += [(entrants[index].name, number + 1, *row) for row in scores]
+        estimates += [(specs[index].name, number + 1, *row) for row in own]
+        fits += [(specs[index].name, number + 1, *row) for row in scores]
     described = ["model", "dataset", "parameter", "truth", "mean", "low", "high", "converged"]
     scored = ["model", "dataset", "fitted", "elpd", "converged", "warnings"]
     return Recovery(pd.DataFrame(estimates, columns=described), pd.DataFrame(fits, columns=scored))
@@ -111,17 +109,17 @@ def recover(
 
 def _checked_truth(
     world: World,
-    entrants: Sequence[Entrant],
+    specs: Sequence[ModelSpec],
     truth: Mapping[str, float],
     response: str,
     pooling: str,
 ) -> dict[str, float]:
     with jax.enable_x64():
-        rules = [each.candidate(world, response).rule for each in entrants]
+        rules = [each.candidate(world, response).rule for each in specs]
     free = [name for rule in rules for name in rule.free if name not in rule.declared.centred]
     spreads = [f"{name}_sd" for rule in rules for name in rule.varying if pooling == PARTIAL]
     known = dict.fromkeys(free + spreads)
-    if not known and len(entrants) == 1:
+    if not known and len(specs) == 1:
         raise InputError("There is no parameter to recover. Hold fewer, or add another model.")
     for name in (name for name in truth if name not in known):
         raise InputError(f"{name!r} is not fitted, so it has no truth. Fitted: {', '.join(known)}.")
@@ -131,12 +129,12 @@ def _checked_truth(
 def _one_dataset(
     world: World,
     schedule: Schedule,
-    entrants: Sequence[Entrant],
+    specs: Sequence[ModelSpec],
     plan: _Plan,
     index: int,
     number: int,
 ) -> tuple[list[Any], list[Any]]:
-    source, response = entrants[index], plan.fitting["response"]
+    source, response = specs[index], plan.fitting["response"]
     # A model's data sets do not depend on which other models take part.
     rng = np.random.default_rng([plan.seed, zlib.crc32(ascii(source.name).encode()), number])
     for_truth, for_trials, for_fits = rng.integers(1 << 31, size=3).tolist()
@@ -146,15 +144,15 @@ def _one_dataset(
     simulating |= source.parameters | truth
     trials = simulate(world, schedule, plan.participants, **simulating)
     estimates, scores = [], []
-    for entrant in entrants:
-        fitting = {"models": {entrant.name: entrant.model}, "checks": False, "seed": for_fits}
+    for spec in specs:
+        fitting = {"models": {spec.name: spec.model}, "checks": False, "seed": for_fits}
         with warnings.catch_warnings(action="ignore", category=FitWarning):
-            own = fit(trials, world, **fitting, **plan.fitting, **entrant.parameters)[entrant.name]
-        scores.append([entrant.name, own.elpd, own.converged, " ".join(own.warnings)])
-        if entrant is source:
+            own = fit(trials, world, **fitting, **plan.fitting, **spec.parameters)[spec.name]
+        scores.append([spec.name, own.elpd, own.converged, " ".join(own.warnings)])
+        if spec is source:
             table = own.parameters
             estimates = [[key, truth[key], *table.loc[key], own.converged] for key in truth]
-        entrant.check_unchanged()
+        spec.check_unchanged()
     return estimates, scores
 
 

@@ -12,12 +12,12 @@ from scipy.special import entr
 
 from hierarchy_ppl import limits
 from hierarchy_ppl.design.effects import table_of
-from hierarchy_ppl.design.entrants import (
-    Entrant,
+from hierarchy_ppl.design.models import (
     Models,
+    ModelSpec,
     check_schedule,
     design_key,
-    find_entrants,
+    find_specs,
 )
 from hierarchy_ppl.design.power import (
     POWER,
@@ -35,7 +35,7 @@ from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.learning.questions import MOVE, Question
 from hierarchy_ppl.rivals import Trial
 from hierarchy_ppl.studies import Schedule, Stage
-from hierarchy_ppl.studies.schedules import MAX_TRIALS, TEST
+from hierarchy_ppl.studies.schedules import MAX_TRIALS, TEST, length_of_training
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 
@@ -56,7 +56,7 @@ def rank_tests(
 ) -> pd.DataFrame:
     """Every task that could follow the training, by how much two models disagree on it.
 
-    The arguments are those of `design`. The schedule's test phase is left out, and so are the
+    The arguments are those of `design`. The schedule's closing tests are left out, and so are the
     tasks that it trains. A theory that learns from its paths is trained on shortest ones.
 
     Returns
@@ -142,7 +142,7 @@ def search_schedules(
 
 def _climb(
     world: World,
-    pair: Sequence[Entrant],
+    pair: Sequence[ModelSpec],
     count: int,
     repeats: int,
     random: int,
@@ -171,15 +171,15 @@ def _climb(
             chosen, bits = proposed, other
     best, draws = int(bits.argmax()), np.random.default_rng(fresh)
     rates = _first_moves(world, schedule_of(chosen), pair, [tests[best]], schedules, draws)
-    for entrant in pair:
-        entrant.check_unchanged()
+    for spec in pair:
+        spec.check_unchanged()
     return sorted(chosen.tolist()), best, rates[:, 0]
 
 
 def _first_moves(
     world: World,
     schedule: Schedule,
-    pair: Sequence[Entrant],
+    pair: Sequence[ModelSpec],
     tests: Sequence[Pair],
     count: int,
     rng: np.random.Generator,
@@ -189,13 +189,14 @@ def _first_moves(
     sessions = []
     for number in range(count):
         drawn = schedule.draw(world, rng)
-        history = tuple(Trial(*task[:2]) for task in drawn if task.phase.lower() != TEST)
+        training = drawn[: length_of_training([task.phase for task in drawn])]
+        history = tuple(Trial(*task[:2]) for task in training)
         positions, answers = (len(history),) * size, (UNKNOWN,) * size
         sessions.append(Session(number, history, positions, questions, answers, positions))
     rates = []
     with jax.enable_x64():
-        for entrant in pair:
-            candidate = entrant.candidate(world)
+        for spec in pair:
+            candidate = spec.candidate(world)
             choices, _ = stack([candidate.table(session, pd.DataFrame()) for session in sessions])
             rule, values = candidate.rule._replace(free=()), all_values(candidate, count)
             chances = rules.probabilities(rule, choices, np.zeros((count, 0)), values)
@@ -233,11 +234,11 @@ def _training(tasks: Iterable[Pair], repeats: int, random: int) -> Stage:
     return Stage([(*task, repeats) for task in tasks], random=random)
 
 
-def _two(world: World, models: Models, parameters: dict[str, float]) -> list[Entrant]:
-    entrants = find_entrants(world, models, parameters)
-    if len(entrants) != 2:
-        raise InputError(f"A search compares two models, not {len(entrants)}.")
-    return entrants
+def _two(world: World, models: Models, parameters: dict[str, float]) -> list[ModelSpec]:
+    specs = find_specs(world, models, parameters)
+    if len(specs) != 2:
+        raise InputError(f"A search compares two models, not {len(specs)}.")
+    return specs
 
 
 def _pairs(world: World) -> list[Pair]:

@@ -1,6 +1,5 @@
 """`design_of_study`: the participants that a published study needed."""
 
-import runpy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -12,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.design.effects import SIZES
-from hierarchy_ppl.design.entrants import Entrant, as_list
+from hierarchy_ppl.design.models import ModelSpec, as_list
 from hierarchy_ppl.design.power import POWER, SIGNIFICANCE, binomial_power, check_power, sizes_for
 from hierarchy_ppl.errors import InputError, require_count, require_number
-from hierarchy_ppl.inference.tracing.lookup import BUILT_IN
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.reproduction.behaviour import PUBLISHED
 from hierarchy_ppl.reproduction.experiments import TEST_TASK
@@ -24,7 +22,6 @@ from hierarchy_ppl.rivals import NoPredictionError
 from hierarchy_ppl.studies import (
     Difference,
     FirstMove,
-    ModelLearner,
     Rate,
     RicherState,
     Schedule,
@@ -33,12 +30,10 @@ from hierarchy_ppl.studies import (
     TheoryLearner,
 )
 from hierarchy_ppl.studies.lapses import EPSILON
-from hierarchy_ppl.studies.learners import Learner
 from hierarchy_ppl.studies.measures import Measure
 from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.studies.schedules import TEST
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
-from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
 
 PEOPLE = "people"
@@ -96,14 +91,14 @@ def design_of_study(
     measures = claims if measures is None else as_list(measures)
     for measure in (measure for measure in measures if measure not in tested):
         raise InputError(f"{study.name} tests no {measure!r}. It tests: {'; '.join(tested)}.")
-    entrants = [Entrant.of(Path(model).name, model, dict(parameters)) for model in as_list(models)]
-    jobs = [(measure, index) for measure in measures for index in range(len(entrants))]
+    specs = [ModelSpec.of(Path(model).name, model, dict(parameters)) for model in as_list(models)]
+    jobs = [(measure, index) for measure in measures for index in range(len(specs))]
     shared = {"epsilon": epsilon, "schedules": schedules, "seed": seed}
-    settings = ["study", study.name, [entrant.key(workers) for entrant in entrants], power, shared]
-    work = partial(_of_model, study.name, entrants, power, shared)
+    settings = ["study", study.name, [spec.key(workers) for spec in specs], power, shared]
+    work = partial(_of_model, study.name, specs, power, shared)
     found, rows = iter(run_jobs(work, jobs, settings, workers)), []
     for measure in measures:
-        rows += [{"measure": measure, "model": each.name} | next(found) for each in entrants]
+        rows += [{"measure": measure, "model": each.name} | next(found) for each in specs]
         if people := _of_people(study.only([measure]), power, seed):
             rows.append({"measure": measure, "model": PEOPLE} | people)
     table = pd.DataFrame(rows, columns=_COLUMNS).astype(SIZES | _COUNTS)
@@ -128,26 +123,22 @@ def schedules_of(study: Published, exclude_tests: bool) -> tuple[World, dict[str
 
 
 @lru_cache(maxsize=8)
-def _learner(model: str, contents: tuple[str, ...], parameters: tuple[Any, ...]) -> Learner:
+def _learner(model: str, contents: tuple[str, ...], parameters: tuple[Any, ...]) -> TheoryLearner:
     """Measures of one study share conditions, which a learner remembers."""
-    is_model = model.lower() in BUILT_IN
-    if contents:
-        with blaming(model):
-            is_model = callable(runpy.run_path(model).get("model"))
-    return (ModelLearner if is_model else TheoryLearner)(model, **dict(parameters))
+    return TheoryLearner(model, **dict(parameters))
 
 
 def _of_model(
     name: str,
-    entrants: Sequence[Entrant],
+    specs: Sequence[ModelSpec],
     power: float,
     shared: dict[str, Any],
     key: str,
     index: int,
 ) -> dict[str, Any]:
-    study, entrant = _study(name).only([key]), entrants[index]
-    given = tuple(entrant.parameters.items())
-    learner = _learner(fspath(entrant.model), tuple(entrant.contents), given)
+    study, spec = _study(name).only([key]), specs[index]
+    given = tuple(spec.parameters.items())
+    learner = _learner(fspath(spec.model), tuple(spec.contents), given)
     measure = study.findings[key].measure
 
     def run(size: int | None, runs: int) -> Any:
@@ -163,7 +154,7 @@ def _of_model(
         return {"method": "no prediction"}
     row = {"expected": own.expected, "error": own.error, "null": own.null}
     row |= _sizes(study, own.expected, power, lambda size, runs: run(size, runs).power)
-    entrant.check_unchanged()
+    spec.check_unchanged()
     return row
 
 

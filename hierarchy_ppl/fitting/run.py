@@ -3,7 +3,7 @@
 import math
 import warnings
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import permutations, product
 from os import PathLike
 from typing import Any
@@ -20,14 +20,14 @@ from hierarchy_ppl.fitting.data.terms import read_inputs
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.likelihood.declarations import file_stem
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
-from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.lookup import Candidate, Models, Setting, find_candidates
 from hierarchy_ppl.fitting.results.additions import phase_column
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.fits import Fit, FitWarning, ModelFit, summarise
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
 from hierarchy_ppl.forks import refuse_if_forked
-from hierarchy_ppl.learning.particles import PARTICLES, ParticleLearner
+from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.questions import check_response
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.storage import installed_versions
@@ -43,7 +43,7 @@ def fit(
     trials: pd.DataFrame | str | PathLike[str],
     world: World,
     *,
-    models: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike] = DEFAULT_MODELS,
+    models: Models = DEFAULT_MODELS,
     response: str = "move",
     phases: str | Iterable[str] | None = None,
     pooling: str = PARTIAL,
@@ -185,7 +185,6 @@ def _fit_one(
         notes += doubts
         parts = estimation.by_phase(scores["elpd"].to_numpy(), terms) if by_phase else {}
         scores = scores.assign(**{phase_column(name): part for name, part in parts.items()})
-    is_filtered = isinstance(candidate.tabulator.learner, ParticleLearner)
     return ModelFit(
         name=candidate.name,
         samples=samples,
@@ -196,7 +195,7 @@ def _fit_one(
         checks=_checks(candidate, estimation, data, for_checks) if checks else {},
         diagnostics=diagnostics,
         warnings=notes,
-        likelihood="particles" if is_filtered else "exact",
+        likelihood=candidate.tabulator.method,
         table_error=estimation.table_error,
         log_likelihood=terms,
         diverging=diverging,

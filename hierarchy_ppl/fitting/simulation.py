@@ -23,9 +23,8 @@ from hierarchy_ppl.fitting.data.terms import TERMS, Habits
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.prediction import all_values, as_trials
-from hierarchy_ppl.fitting.theory_learner import MAX_MOVES
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.learning.predictors import draw_index
+from hierarchy_ppl.learning.predictors import MAX_MOVES, draw_index
 from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, SUBGOAL, check_response
 from hierarchy_ppl.planning import NoRouteError, flat_plan
 from hierarchy_ppl.studies.schedules import Schedule
@@ -90,7 +89,7 @@ def simulate(
         chances = rules.probabilities(rule, choices, nothing, held)
         may_be_sum = response == MOVE and not rule.inputs.terms
         sources = _source_weights(rule, choices, held, chances) if may_be_sum else None
-    if response == MOVE and sources is None and candidate.tabulator.learner.uses_paths:
+    if response == MOVE and sources is None and candidate.tabulator.theory.uses_paths:
         raise ModelError(
             f"{candidate.name} learns from its own paths, so to be simulated it must return a "
             "weighted sum of choices.predicted(), choices.flat and choices.chance."
@@ -216,8 +215,8 @@ def _routes(
     candidate: Candidate, session: Session, sources: Array, rng: np.random.Generator
 ) -> Iterator[tuple[State, ...]]:
     world, history = candidate.tabulator.world, list(session.history)
-    outlooks = candidate.tabulator.learner.follow(history, session.positions)
-    for outlook, position, weights in zip(outlooks, session.positions, sources, strict=False):
+    predictors = candidate.tabulator.theory.follow(history, session.positions)
+    for predictor, position, weights in zip(predictors, session.positions, sources, strict=False):
         start, goal, *_ = history[position]
         source = draw_index(weights, rng)
         path: Sequence[State]
@@ -226,7 +225,7 @@ def _routes(
         elif source == len(weights) - 2:
             path = flat_plan(world, start, goal, seed=rng).path
         else:
-            path = outlook.draw_route(source, start, goal, rng)
+            path = predictor.draw_route(source, start, goal, rng)
         history[position] = history[position]._replace(path=tuple(path))
         yield tuple(path)
 

@@ -1,24 +1,28 @@
-"""Bayesian hierarchy discovery, behind the same interface as its rivals."""
-
-from __future__ import annotations
+"""Bayesian hierarchy discovery, by any generative model, behind the interface of its rivals."""
 
 import math
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-import hierarchy_ppl
 from hierarchy_ppl.errors import require_number
-from hierarchy_ppl.learning.partitioned import MAX_REMEMBERED_STATES, Partitions, PartitionTheory
+from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike
+from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.learning.following import Follower, choose_follower
+from hierarchy_ppl.learning.particles import PARTICLES
+from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
 from hierarchy_ppl.learning.plans import pick_shares
+from hierarchy_ppl.learning.posterior import Inference, beliefs_of, partition_posterior
+from hierarchy_ppl.learning.predictors import Predictor
 from hierarchy_ppl.learning.theory import by_state, moves_from
-from hierarchy_ppl.learning.trial import Trial
+from hierarchy_ppl.learning.trial import Trial, world_after
 from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.worlds.topology import Pair, State
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
 
 _PICKS = 120  # Correa et al. simulate 40 participants, who pick three states each
 _BRIDGE_DRAWS = 200_000  # shared among partitions by their probability
@@ -26,42 +30,64 @@ _MOST_DRAWS = 2_048
 
 
 class Discovery(PartitionTheory):
-    """The posterior of `infer`, given the world and the tasks and rewards of all trials so far.
+    """A model's posterior, given the world and the tasks and rewards of all trials so far.
 
     It is computed when a prediction is asked for. The subgoal score is that of Correa et al.
     (2023), ln of the normalised (picks + 1), with expected picks in place of simulated ones.
     """
 
     name = "tomov"
+    uses_paths = False
+    _plans_subgoals = True
 
-    def setup(self, *, epsilon: float = 0.6, **settings: Any) -> None:
+    def setup(
+        self,
+        *,
+        model: Model | ModelLike = "tomov",
+        method: str = "auto",
+        particles: int = PARTICLES,
+        epsilon: float = 0.6,
+        **keywords: Any,
+    ) -> None:
+        """`keywords` are those of `infer`. The `method` may also be "particles", for `follow`."""
         self._epsilon = require_number("epsilon", epsilon, 0, 1)
-        self._settings = settings
+        self._method, self._particles = method, particles
+        keywords["method"] = "auto" if method == "particles" else method
+        self.inference = Inference(model, keywords)
+        self.name = Path(self.inference.model.name).stem
 
     def reset(self) -> None:
-        self._tasks: list[Pair] = []
-        self._rewards: list[tuple[State, float]] = []
+        self._trials: list[Trial] = []
         self._latest: Posterior | None = None
 
     def update(self, trial: Trial) -> None:
-        if trial.goal is not None:
-            self._tasks.append((trial.start, trial.goal))
-        if trial.reward is not None:
-            self._rewards.append((trial.end, trial.reward))
+        self._trials.append(trial)
         self._latest = None
+
+    @cached_property
+    def follower(self) -> Follower:
+        return choose_follower(self.inference, self.world, self._method, self._particles)
+
+    def follow(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Predictor]:
+        return self.follower.follow(trials, at, self.seed)
+
+    @property
+    def seen(self) -> World:
+        """The world with everything so far."""
+        return world_after(self.world, self._trials)
 
     @property
     def posterior(self) -> Posterior:
         """The posterior given everything so far."""
-        if not self._tasks and not self._rewards:
+        if not self._trials:
             return self._before_trials
         if self._latest is None:
-            world = self.world.replace(
-                tasks=[*self.world.tasks, *self._tasks],
-                rewards=[*self.world.rewards, *self._rewards],
-            )
-            self._latest = hierarchy_ppl.infer(world, seed=self.seed, **self._settings)
+            self._latest = partition_posterior(self.inference, self.seen, self.seed)
         return self._latest
+
+    def beliefs(self, seed: int, repeats: int) -> list[Belief]:
+        """The posterior: once if it is exact, and otherwise as independent estimates."""
+        return beliefs_of(partition_posterior(self.inference, self.seen, seed, repeats), repeats)
 
     def partitions(self) -> Partitions:
         return self.posterior.partitions()
@@ -70,9 +96,6 @@ class Discovery(PartitionTheory):
         return self.posterior.point_estimate()
 
     def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
-        # A few partitions come back trial after trial, so their plans are worth remembering.
-        if self.partitions()[0].size <= MAX_REMEMBERED_STATES and self.posterior.upper is None:
-            return super().next_move_probabilities(start, goal)
         steps = self.posterior.first_step_probabilities(start, goal)
         return {move: steps.get(move, 0.0) for move in moves_from(self.world, start, goal)}
 
@@ -86,7 +109,7 @@ class Discovery(PartitionTheory):
         edges = np.asarray(self.world.pairs[: len(self.world.edges)])
         rng = np.random.default_rng(self.seed)
         shares = np.zeros(size)
-        for row, weight in zip(*self._weighted_rows(), strict=True):
+        for row, weight in zip(*self.partitions(), strict=True):
             draws = min(math.ceil(weight * _BRIDGE_DRAWS), _MOST_DRAWS)
             shares += weight * pick_shares(edges, row, max(draws, 1), rng)
         picks = _PICKS * (self._epsilon * shares + (1 - self._epsilon) / size)
@@ -94,4 +117,4 @@ class Discovery(PartitionTheory):
 
     @cached_property
     def _before_trials(self) -> Posterior:
-        return hierarchy_ppl.infer(self.world, seed=self.seed, **self._settings)
+        return partition_posterior(self.inference, self.world, self.seed)

@@ -13,8 +13,9 @@ from hierarchy_ppl.inference.exact.search import log_totals, partitions_above
 from hierarchy_ppl.inference.exact.task_term import TaskTerm
 from hierarchy_ppl.inference.exact.topology import topology_of
 from hierarchy_ppl.inference.moves.target import Target
+from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.plans import Plans
-from hierarchy_ppl.learning.predictors import Belief, split_by_column
+from hierarchy_ppl.learning.predictors import BeliefPredictor
 from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
@@ -25,15 +26,15 @@ _DEPTHS = (40.0, 60.0, 90.0)  # nats below the evidence at which a search stops
 
 
 def probe_world(world: World) -> World:
-    """One task and one reward, from whose target `ExactLearner` reads how a model treats them."""
+    """One task and one reward, from whose target `ExactFollower` reads how a model treats them."""
     state = world.nodes[0]
     return world.replace(tasks=[(state, state)], rewards=[(state, 0.0)])
 
 
-class ExactLearner:
+class ExactFollower:
     """`probe` is the model's target on `probe_world(world)`, at alpha = 1 if it `has_alpha`."""
 
-    uses_paths = False
+    method = "exact"
 
     def __init__(self, world: World, probe: Target, has_alpha: bool) -> None:
         self.world, self.probe, self.has_alpha = world, probe, has_alpha
@@ -46,17 +47,18 @@ class ExactLearner:
         require_count("The number of the world's own tasks", int(table[:, 2].sum()), 0, MAX_TRIALS)
         self.first_tasks = np.repeat(table[:, :2], table[:, 2], axis=0)
 
-    def follow(self, history: Sequence[Trial], positions: Sequence[int]) -> Iterator[Belief]:
-        history = history[: positions[-1]]
-        course, done = _Course(self, history), 0
-        for position in positions:
-            for trial in history[done:position]:
-                course.advance(trial)
+    def follow(
+        self, trials: Sequence[Trial], at: Sequence[int], seed: int
+    ) -> Iterator[BeliefPredictor]:
+        participant, done = _Participant(self, trials[: at[-1]]), 0
+        for position in at:
+            for trial in trials[done:position]:
+                participant.advance(trial)
             done = position
-            yield course.belief()
+            yield participant.predictor()
 
 
-class _Course:
+class _Participant:
     """One participant's progress.
 
     The usual partitions have connected clusters, but enough data can outweigh the penalty on the
@@ -64,66 +66,66 @@ class _Course:
     negligible, a search adds those that matter and tightens it.
     """
 
-    def __init__(self, learner: ExactLearner, history: Sequence[Trial]) -> None:
-        self._learner, world = learner, learner.world
+    def __init__(self, follower: ExactFollower, history: Sequence[Trial]) -> None:
+        self._follower, world = follower, follower.world
         later = [
             (world.index(trial.start), world.index(trial.goal))
             for trial in history
-            if trial.goal is not None and learner.uses_tasks
+            if trial.goal is not None and follower.uses_tasks
         ]
-        self._tasks = np.vstack([learner.first_tasks, np.array(later, int).reshape(-1, 2)])
-        self._num_tasks = len(learner.first_tasks)
+        self._tasks = np.vstack([follower.first_tasks, np.array(later, int).reshape(-1, 2)])
+        self._num_tasks = len(follower.first_tasks)
         self._counts = np.array(world.reward_counts, float)
         self._sums = self._counts * np.asarray(world.reward_summary)[:, 0]
         self._rewards: RewardTerm | None = None
-        self._labels, log_weights, _ = learner.topology.partitions
+        self._labels, log_weights, _ = follower.topology.partitions
         self._columns = self._columns_of(self._labels)
         self._joint = self._by_trial(self._labels, log_weights)
         self._added: set[bytes] = set()
-        self._log_left_out = np.full(len(learner.log_alphas), np.inf)
+        self._log_left_out = np.full(len(follower.log_alphas), np.inf)
 
     def advance(self, trial: Trial) -> None:
-        learner = self._learner
-        if trial.goal is not None and learner.uses_tasks:
+        follower = self._follower
+        if trial.goal is not None and follower.uses_tasks:
             self._num_tasks += 1
             # No partition gives a goal other than the start a probability above a half.
             self._log_left_out -= log(2) * (trial.goal != trial.start)
-        if trial.reward is not None and learner.probe.reward_precisions[0]:
-            self._counts[learner.world.index(trial.end)] += 1
-            self._sums[learner.world.index(trial.end)] += trial.reward
+        if trial.reward is not None and follower.probe.reward_precisions[0]:
+            self._counts[follower.world.index(trial.end)] += 1
+            self._sums[follower.world.index(trial.end)] += trial.reward
             self._rewards = None
             self._log_left_out[:] = np.inf
 
-    def belief(self) -> Belief:
-        belief = self._weigh()
-        if self._learner.topology.is_complete:
-            return belief
+    def predictor(self) -> BeliefPredictor:
+        found = self._weigh()
+        if self._follower.topology.is_complete:
+            return found
         depths = iter(_DEPTHS)
-        while (is_loose := self._log_left_out > self._evidence(belief) + _LOG_MOST_LEFT_OUT).any():
+        while (is_loose := self._log_left_out > self._evidence(found) + _LOG_MOST_LEFT_OUT).any():
             if (depth := next(depths, None)) is None:
                 raise too_many_partitions()
-            self._search(np.flatnonzero(is_loose), self._evidence(belief) - depth)
-            belief = self._weigh()
-        return belief
+            self._search(np.flatnonzero(is_loose), self._evidence(found) - depth)
+            found = self._weigh()
+        return found
 
-    def _weigh(self) -> Belief:
+    def _weigh(self) -> BeliefPredictor:
         if self._rewards is None:
             self._rewards = RewardTerm(self._target())
         log_weights = self._joint[self._num_tasks] + self._rewards.log_likelihoods(self._labels)
-        split = split_by_column(log_weights, self._columns, self._learner.width)
-        return Belief(self._learner.plans, self._labels, self._columns, *split)
+        belief = Belief(self._follower.world, self._labels[:, None], log_weights)
+        return BeliefPredictor(self._follower.plans, belief, self._columns, self._follower.width)
 
-    def _evidence(self, belief: Belief) -> Array:
-        tilts = self._learner.log_alphas[:, None] * np.arange(1, self._learner.width + 1)
-        return np.logaddexp.reduce(belief.log_mass + tilts, axis=1)
+    def _evidence(self, found: BeliefPredictor) -> Array:
+        tilts = self._follower.log_alphas[:, None] * np.arange(1, self._follower.width + 1)
+        return np.logaddexp.reduce(found.log_mass + tilts, axis=1)
 
     def _search(self, which: Array, floors: Array) -> None:
-        topology, target = self._learner.topology, self._target()
+        topology, target = self._follower.topology, self._target()
         constant, ceilings = topology.ceilings()
         ceilings += TaskTerm(target).ceilings() + RewardTerm(target).scores
         new = []
         for index in which:
-            scores, floor = ceilings + self._learner.log_alphas[index], floors[index] - constant
+            scores, floor = ceilings + self._follower.log_alphas[index], floors[index] - constant
             found, pruned = partitions_above(
                 floor, scores, log_totals(scores), topology.broken, topology.most_broken + 1
             )
@@ -138,16 +140,16 @@ class _Course:
 
     def _by_trial(self, labels: Array, log_weights: Array) -> Array:
         """Without each start's factor of 1/N, which the ceilings lack too."""
-        joint = task_log_likelihoods_by_trial(self._learner.probe, labels, self._tasks)
+        joint = task_log_likelihoods_by_trial(self._follower.probe, labels, self._tasks)
         joint += log(labels.shape[1]) * np.arange(len(joint))[:, None]
         joint += log_weights
         return joint
 
     def _columns_of(self, labels: Array) -> Array:
-        return labels.max(axis=1).astype(np.int64) * self._learner.has_alpha
+        return labels.max(axis=1).astype(np.int64) * self._follower.has_alpha
 
     def _target(self) -> Target:
-        probe, tasks = self._learner.probe, self._tasks[: self._num_tasks]
+        probe, tasks = self._follower.probe, self._tasks[: self._num_tasks]
         precisions = np.zeros(len(self._counts))
         if of_one_reward := probe.reward_precisions[0]:
             noise = max(1 / of_one_reward - probe.mu_sd**2, 1e-300)

@@ -5,14 +5,16 @@ low, a middle and a high alpha, and their particles are pooled.
 """
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from hierarchy_ppl.inference.online import ParticleFilter
+from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.plans import Plans
-from hierarchy_ppl.learning.predictors import NO_MASS, Belief
+from hierarchy_ppl.learning.posterior import Inference
+from hierarchy_ppl.learning.predictors import NO_MASS, BeliefPredictor, Predictor
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
@@ -22,28 +24,21 @@ _LOG_ALPHAS = np.array([-2.0, 0.0, 2.0])
 _MOST_ROUNDS, _TOLERANCE = 200, 1e-6
 
 
-class ParticleLearner:
-    """The filters' seeds are fixed, so that the likelihood is a function of the trials alone."""
+class ParticleFollower:
+    """All participants' filters start alike, so the likelihood is a function of trials and seed."""
 
-    uses_paths = False
+    method = "particles"
 
-    def __init__(
-        self, world: World, model: Any, settings: Mapping[str, Any], has_alpha: bool, particles: int
-    ) -> None:
+    def __init__(self, world: World, inference: Inference, has_alpha: bool, particles: int) -> None:
         self._world, self._plans, self.has_alpha = world, Plans(world), has_alpha
-        alphas: list[dict[str, Any]] = (
-            [{"alpha": float(np.exp(value))} for value in _LOG_ALPHAS] if has_alpha else [{}]
-        )
-        self._untrained = [
-            ParticleFilter(world, model=model, particles=particles, seed=seed, **settings, **alpha)
-            for seed, alpha in enumerate(alphas)
-        ]
+        self._inference, self._particles = inference, particles
+        self._untrained = lru_cache(2)(self._start)
 
-    def follow(self, history: Sequence[Trial], positions: Sequence[int]) -> Iterator[Belief]:
-        filters, done = copy.deepcopy(self._untrained, {id(self._world): self._world}), 0
-        for position in positions:
+    def follow(self, trials: Sequence[Trial], at: Sequence[int], seed: int) -> Iterator[Predictor]:
+        filters, done = copy.deepcopy(self._untrained(seed), {id(self._world): self._world}), 0
+        for position in at:
             for learner in filters:
-                for trial in history[done:position]:
+                for trial in trials[done:position]:
                     if trial.goal is not None:
                         learner.observe_task(trial.start, trial.goal)
                     if trial.reward is not None:
@@ -51,15 +46,30 @@ class ParticleLearner:
             done = position
             yield self._pool([learner.partitions() for learner in filters])
 
-    def _pool(self, parts: list[tuple[Array, Array]]) -> Belief:
+    def _start(self, seed: int) -> list[ParticleFilter]:
+        model = self._inference.model
+        given = {"model": model.path or model.function, "particles": self._particles}
+        given |= self._inference.parameters
+        alphas = (
+            [{"alpha": float(np.exp(each))} for each in _LOG_ALPHAS] if self.has_alpha else [{}]
+        )
+        return [
+            ParticleFilter(self._world, seed=own, **given, **alpha)
+            for own, alpha in enumerate(alphas, start=seed * len(_LOG_ALPHAS))
+        ]
+
+    def _pool(self, parts: list[tuple[Array, Array]]) -> Predictor:
         labels, weights = map(np.concatenate, zip(*parts, strict=True))
         counts = labels.max(axis=1).astype(np.int64) * self.has_alpha
         columns = counts - counts.min()
         # Given the number of clusters, every filter samples the same distribution.
         totals = np.bincount(columns, weights)
         log_mass = _untilted(totals) if self.has_alpha else np.zeros(1)
-        shares = weights / np.maximum(totals[columns], 1e-300)
-        return Belief(self._plans, labels, columns, shares, log_mass)
+        log_weights = (
+            np.log(weights.clip(1e-300) / totals[columns].clip(1e-300)) + log_mass[columns]
+        )
+        belief = Belief(self._world, labels[:, None], log_weights)
+        return BeliefPredictor(self._plans, belief, columns, len(totals))
 
 
 def _untilted(totals: Array) -> Array:

@@ -1,11 +1,16 @@
 """Theories that amount to a choice of partition."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import ModelError
+from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.learning.plans import Plans
+from hierarchy_ppl.learning.predictors import BeliefPredictor, Predictor
 from hierarchy_ppl.learning.theory import Theory, by_state, moves_from
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import mean_first_steps
@@ -14,8 +19,6 @@ from hierarchy_ppl.solway.regions import exit_shares
 from hierarchy_ppl.worlds.topology import State
 
 Partitions = tuple[NDArray[np.integer[Any]], NDArray[np.float64]]
-
-MAX_REMEMBERED_STATES = 200_000  # summed over the partitions whose answers are kept
 
 
 class PartitionTheory(Theory):
@@ -36,32 +39,52 @@ class PartitionTheory(Theory):
     """
 
     def subgoal_scores(self) -> dict[State, float]:
-        return by_state(self.world, exit_shares(arcs_of(self.world), *self._weighted_rows()))
+        return by_state(self.world, exit_shares(arcs_of(self.world), *checked_partitions(self)))
 
     def boundary_score(self, first: State, second: State) -> float:
-        rows, weights = self._weighted_rows()
+        rows, weights = checked_partitions(self)
         apart = rows[:, self.world.index(first)] != rows[:, self.world.index(second)]
         return float(weights @ apart)
 
     def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
         if not moves_from(self.world, start, goal):
             return {}
-        return mean_first_steps(self.world, *self._weighted_rows(), start, goal)
+        return mean_first_steps(self.world, *checked_partitions(self), start, goal)
 
     def hierarchy(self) -> Hierarchy:
-        rows, weights = self._weighted_rows()
+        rows, weights = checked_partitions(self)
         return Hierarchy(self.world, rows[weights.argmax()])
 
-    def _weighted_rows(self) -> Partitions:
-        given = self.partitions()
-        rows, weights = np.asarray(given[0]), np.asarray(given[1], dtype=float)
-        fits = rows.shape == (*weights.shape, self.world.num_states) and rows.ndim == 2
-        if not fits or not abs(weights.sum() - 1) < 1e-4 or weights.min() < 0:
-            raise ModelError(
-                f"{self.name}.partitions must return rows of {self.world.num_states} cluster "
-                "numbers, and one probability per row, summing to 1."
-            )
-        return rows, weights / weights.sum()
+    @cached_property
+    def _plans(self) -> Plans:
+        return Plans(self.world)
+
+    def _predictor(self, planner: Callable[[], Predictor] | None = None) -> Predictor:
+        def by_planning() -> Predictor:
+            return BeliefPredictor(self._plans, Belief.of(self.world, *checked_partitions(self)))
+
+        if self._plans_subgoals:
+            return by_planning()
+        has_own_moves = (
+            type(self).next_move_probabilities != PartitionTheory.next_move_probabilities
+        )
+        return super()._predictor(None if has_own_moves else by_planning)
+
+
+class SearchingTheory(PartitionTheory):
+    """One whose search prefers a partition to its mirror images only by the seed."""
+
+
+def checked_partitions(theory: Theory) -> Partitions:
+    given, size = theory.partitions(), theory.world.num_states
+    rows, weights = np.asarray(given[0]), np.asarray(given[1], dtype=float)
+    fits = rows.shape == (*weights.shape, size) and rows.ndim == 2
+    if not fits or not weights.sum() > 0 or weights.min() < 0:
+        raise ModelError(
+            f"{theory.name}.partitions must return rows of {size} cluster numbers, and one "
+            "probability per row."
+        )
+    return rows, weights / weights.sum()
 
 
 def equally_likely(rows: NDArray[np.int64]) -> Partitions:

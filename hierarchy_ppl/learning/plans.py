@@ -1,4 +1,4 @@
-"""What the planner answers on each partition, worked out once for all trials and people."""
+"""What the planner answers on each hierarchy, worked out once for all trials and people."""
 
 import math
 from functools import lru_cache
@@ -8,7 +8,7 @@ import numpy as np
 from hierarchy_ppl import planning
 from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, Question, route_or_other
 from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.planning.batch import first_step_table
+from hierarchy_ppl.planning.batch import as_hierarchy, first_step_table
 from hierarchy_ppl.planning.probabilities import opening_probability
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
@@ -21,7 +21,7 @@ _ALWAYS_LISTED = 256  # choices of bridges
 
 
 class Plans:
-    """Answers on any partition. Those on the rows of `catalogue` are kept as arrays."""
+    """Answers on any hierarchy. Those on the rows of `catalogue` are kept as arrays."""
 
     def __init__(self, world: World, catalogue: Array | None = None) -> None:
         self._world = world
@@ -32,26 +32,26 @@ class Plans:
         most = min(_REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES // world.num_states)
         self._answer = lru_cache(most)(self._work_out)
 
-    def hierarchy(self, labels: Array) -> Hierarchy:
-        return self._hierarchy(_key(labels))
+    def hierarchy(self, levels: Array) -> Hierarchy:
+        return self._hierarchy(_key(levels))
 
-    def chances(self, labels: Array, rows: Array, question: Question) -> Array:
-        """(rows, options), for ascending `rows` of `labels`, which begins with the catalogue."""
+    def chances(self, levels: Array, rows: Array, question: Question) -> Array:
+        """(rows, options), for ascending `rows` of `levels`, which begins with the catalogue."""
         if len(set(question.route)) < len(question.route):
             return np.tile(route_or_other(0.0), (len(rows), 1))  # no plan visits a state twice
         listed, others = np.split(rows, [np.searchsorted(rows, self._num_listed)])
-        parts = [self._answers(labels[others], question)] if len(others) else []
+        parts = [self._answers(levels[others], question)] if len(others) else []
         if len(listed):
             known = self._known(question)
             if len(new := listed[np.isnan(known[listed, 0])]):
-                known[new] = self._answers(labels[new], question)
+                known[new] = self._answers(levels[new], question)
             parts.insert(0, known[listed])
         return np.vstack(parts)
 
-    def _answers(self, labels: Array, question: Question) -> Array:
+    def _answers(self, levels: Array, question: Question) -> Array:
         if question.response == MOVE:
-            return first_step_table(self._world, labels, question.start, question.goal)
-        return np.array([self._answer(_key(row), question) for row in labels])
+            return first_step_table(self._world, levels, question.start, question.goal)
+        return np.array([self._answer(_key(row), question) for row in levels])
 
     def _known(self, question: Question) -> Array:
         if question not in self._listed:
@@ -63,14 +63,17 @@ class Plans:
         return self._listed[question]
 
     def _index(self, key: bytes) -> Hierarchy:
-        return Hierarchy(self._world, np.frombuffer(key, np.int32))
+        labels, *upper = np.frombuffer(key, np.int32).reshape(-1, self._world.num_states)
+        return as_hierarchy(self._world, labels, upper)
 
     def _work_out(self, key: bytes, question: Question) -> Array:
         world, (response, start, goal, route) = self._world, question
         if response == BUS_STOP:
             edges = np.asarray(world.pairs[: len(world.edges)])
             rng = np.random.default_rng(0)
-            return pick_shares(edges, np.frombuffer(key, np.int32), _BRIDGE_DRAWS, rng)
+            return pick_shares(
+                edges, np.frombuffer(key, np.int32, world.num_states), _BRIDGE_DRAWS, rng
+            )
         if response == ROUTE and route[-1] == goal:
             return route_or_other(planning.route_probability(self._hierarchy(key), route))
         if response == ROUTE:
@@ -80,8 +83,8 @@ class Plans:
         return np.array([chances.get(option, 0.0) for option in question.options(world)])
 
 
-def _key(labels: Array) -> bytes:
-    return labels.astype(np.int32).tobytes()
+def _key(levels: Array) -> bytes:
+    return levels.astype(np.int32).tobytes()
 
 
 def pick_shares(edges: Array, clusters: Array, draws: int, rng: np.random.Generator) -> Array:

@@ -2,7 +2,8 @@
 
 import inspect
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -10,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.learning.predictors import Predictor, TheoryPredictor
+from hierarchy_ppl.learning.questions import BUS_STOP, SUBGOAL
 from hierarchy_ppl.learning.trial import Trial, Trials, check_trials
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.solway.graphs import require_connected, require_size
@@ -72,6 +75,7 @@ class Theory:
     caveat = ""
     max_states = MAX_STATES
     needs_connected = False
+    _plans_subgoals = False  # whether it names a subgoal by planning, and not by its scores
 
     def __init__(self, world: World, *, seed: int = 0, **parameters: Any) -> None:
         self.name = self.name or type(self).__name__
@@ -127,9 +131,29 @@ class Theory:
         predictions = []
         for position, trial in enumerate(checked):
             wanted = (at is None or position in at) and trial.goal not in (None, trial.start)
-            predictions.append(self._checked_moves(trial) if wanted else {})
+            predictions.append(self._checked_moves(*trial[:2]) if wanted else {})
             self.update(trial)
         return predictions
+
+    def follow(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Predictor]:
+        """What `fit` and `simulate` ask: a predictor after the first n trials, for each n in `at`.
+
+        `at` ascends. A predictor holds until the next is asked for, and no path is read before it
+        is needed, so that a simulation can fill the paths in as it goes.
+        """
+        done = None
+        for position in at:
+            if self.uses_paths and position != done:
+                if done is None:
+                    self.reset()
+                self.learn(trials[done:position])
+                predictor, done = self._predictor(), position
+            yield predictor if self.uses_paths else self._untrained
+
+    @cached_property
+    def uses_paths(self) -> bool:
+        """Whether the routes that a participant took may change its predictions."""
+        return type(self).update is not Theory.update
 
     @property
     def predictions(self) -> tuple[str, ...]:
@@ -167,12 +191,20 @@ class Theory:
         given = ", ".join(self.predictions) or "nothing"
         return NoPredictionError(f"{self.name} has no {prediction}. It gives: {given}.")
 
-    def _checked_moves(self, trial: Trial) -> dict[State, float]:
-        given = self.next_move_probabilities(trial.start, trial.goal)
-        moves = {move: float(given.get(move, 0.0)) for move in self.world.graph[trial.start]}
+    @cached_property
+    def _untrained(self) -> Predictor:
+        return self._predictor()
+
+    def _predictor(self, planner: Callable[[], Predictor] | None = None) -> Predictor:
+        scores = partial(checked_scores, self)
+        return TheoryPredictor(self.world, self._checked_moves, scores, planner)
+
+    def _checked_moves(self, start: State, goal: State) -> dict[State, float]:
+        given = self.next_move_probabilities(start, goal)
+        moves = {move: float(given.get(move, 0.0)) for move in self.world.graph[start]}
         if not abs(sum(moves.values()) - 1) < 1e-6 or min(moves.values()) < 0:
             raise ModelError(
-                f"{self.name} gave {given!r} as the moves from {trial.start!r} to {trial.goal!r}. "
+                f"{self.name} gave {given!r} as the moves from {start!r} to {goal!r}. "
                 "They must be probabilities over the start's neighbours that sum to 1."
             )
         return moves
@@ -180,6 +212,17 @@ class Theory:
 
 def predictions_of(theory: type[Theory]) -> tuple[str, ...]:
     return tuple(name for name in PREDICTIONS if getattr(theory, name) is not getattr(Theory, name))
+
+
+def answers_by_scores(theory: Theory, response: str) -> bool:
+    """Refuses a response on which the theory is silent."""
+    is_named, has_scores = response in (SUBGOAL, BUS_STOP), "subgoal_scores" in theory.predictions
+    if is_named and not has_scores:
+        raise InputError(f"{theory.name} scores no subgoals, so it cannot name a {response}.")
+    if not is_named and "next_move_probabilities" not in theory.predictions:
+        advice = " It can be fitted to subgoal or bus_stop answers."
+        raise InputError(f"{theory.name} predicts no moves.{advice if has_scores else ''}")
+    return is_named and not theory._plans_subgoals
 
 
 def checked_scores(theory: Theory) -> dict[State, float]:

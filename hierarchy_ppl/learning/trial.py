@@ -45,6 +45,15 @@ class Trial(NamedTuple):
 Trials: TypeAlias = Iterable[Trial] | pd.DataFrame
 
 
+def world_after(world: World, trials: Sequence[Trial]) -> World:
+    """The world with the trials' tasks and rewards added to its own."""
+    if not trials:
+        return world
+    tasks = [trial[:2] for trial in trials if trial.goal is not None]
+    rewards = [(trial.end, trial.reward) for trial in trials if trial.reward is not None]
+    return world.replace(tasks=[*world.tasks, *tasks], rewards=[*world.rewards, *rewards])
+
+
 def check_trials(world: World, trials: Trials) -> list[Trial]:
     if isinstance(trials, Trial):
         raise InputError("Give a list of trials, such as [Trial(start, goal)].")

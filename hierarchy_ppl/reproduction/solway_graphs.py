@@ -13,13 +13,12 @@ import numpy as np
 from scipy.stats import chi2
 
 from hierarchy_ppl import plots
-from hierarchy_ppl.learning.partitioned import Partitions, equally_likely
+from hierarchy_ppl.learning.partitioned import Partitions, SearchingTheory, equally_likely
 from hierarchy_ppl.reproduction import simulations
 from hierarchy_ppl.reproduction.published import world_named
 from hierarchy_ppl.reproduction.results import Drawing, Row, StudyResult, judged
 from hierarchy_ppl.reproduction.symmetry import SymmetricLearner
 from hierarchy_ppl.reproduction.verdicts import of_runs
-from hierarchy_ppl.rivals import PartitionTheory
 from hierarchy_ppl.solway import OptimalHierarchy, optimal_hierarchy
 from hierarchy_ppl.studies import BusStop, Condition, Rate, RouteChoice, Study
 
@@ -37,7 +36,7 @@ _NOTES = [
 ]
 
 
-class _Optimal(PartitionTheory):
+class _Optimal(SearchingTheory):
     def setup(self, *, ties: Any = ()) -> None:
         self._ties = ties
 

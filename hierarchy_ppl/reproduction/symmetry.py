@@ -7,26 +7,29 @@ import networkx as nx
 import numpy as np
 
 from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.learning.partitioned import SearchingTheory
 from hierarchy_ppl.studies import TheoryLearner
-from hierarchy_ppl.studies.learners import Belief, Cohort
+from hierarchy_ppl.studies.learners import Cohort
 from hierarchy_ppl.worlds.world import World
 
 _MOST_SYMMETRIES = 2_000
 
 
 class SymmetricLearner(TheoryLearner):
-    """For a theory that sees only the graph, and so prefers one mirror image only by its seed.
+    """Averages a `SearchingTheory` that has seen only the graph, and leaves others as they are.
 
     Solway's optimum puts the centre of `solway2` on either side, and Sim 3 crosses it one way.
     """
 
     def beliefs(self, cohort: Cohort) -> list[Belief]:
         beliefs, (world, trials) = super().beliefs(cohort), cohort.experiences[0]
-        if not cohort.is_lone or trials or world.tasks or world.rewards:
+        has_data = not cohort.is_lone or trials or world.tasks or world.rewards
+        if has_data or not isinstance(self.on(world, cohort.seed), SearchingTheory):
             return beliefs
-        (_, levels, weights), maps = beliefs[0], _symmetries(world)
+        (_, levels, log_weights), maps = beliefs[0], _symmetries(world)
         images = np.concatenate([levels[:, :, positions] for positions in maps])
-        return [Belief(world, images, np.tile(weights, len(maps)) / len(maps))]
+        return [Belief(world, images, np.tile(log_weights, len(maps)))]
 
 
 @lru_cache(maxsize=8)

@@ -8,9 +8,7 @@ from hierarchy_ppl.reproduction.published import Published, world_named
 from hierarchy_ppl.reproduction.results import people_in
 from hierarchy_ppl.reproduction.symmetry import SymmetricLearner
 from hierarchy_ppl.reproduction.verdicts import leans_towards
-from hierarchy_ppl.rivals import NoPredictionError, load_theory
-from hierarchy_ppl.studies import ModelLearner, TheoryLearner
-from hierarchy_ppl.studies.learners import Learner
+from hierarchy_ppl.rivals import NoPredictionError
 
 RULE = (
     "A theory shows one of people's significant effects if at least 80% of its runs at the human N "
@@ -18,7 +16,6 @@ RULE = (
     "if some, no if none, and a dash if it makes no prediction."
 )
 _RUNS = 400
-_SEARCHING = ("solway", "mcnamee")
 _STUDIES = [f"sim{number}" for number in range(1, 6)] + [f"exp{number}" for number in range(1, 9)]
 _REASONS = {
     "y": "yes",
@@ -61,12 +58,9 @@ def theory_rows(
     theory: str, studies: Mapping[str, Published], schedules: int, seed: int
 ) -> Iterator[TheoryRow]:
     """`theory` is a name or a file, as for `load_theory`."""
-    # As a theory, ours would compare mean rewards in Exp 6, and be silent on Exp 8.
-    learner: Learner = ModelLearner() if theory == "tomov" else TheoryLearner(theory)
-    if theory in _SEARCHING:
-        learner = SymmetricLearner(theory)
+    learner = SymmetricLearner(theory)
     marks = dict(zip(_STUDIES, _JUDGEMENTS.get(theory, "").replace(" ", ""), strict=False))
-    caveat = load_theory(theory, world_named("subway9")).caveat
+    caveat = learner.on(world_named("subway9"), seed).caveat
     for name, whole in studies.items():
         study = whole.only([key for key, finding in whole.findings.items() if finding.is_effect])
         try:

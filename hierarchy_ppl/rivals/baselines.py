@@ -34,6 +34,7 @@ class Flat(PartitionTheory):
     """One cluster, and so a uniformly chosen shortest path."""
 
     name = "flat"
+    _plans_subgoals = True
 
     def partitions(self) -> Partitions:
         return equally_likely(np.zeros((1, self.world.num_states), dtype=np.int64))

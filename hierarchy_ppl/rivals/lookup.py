@@ -1,17 +1,17 @@
 """Find a theory by its name or its file."""
 
-import runpy
+import inspect
+from collections.abc import Callable, Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeGuard
 
-from hierarchy_ppl import models
 from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, Model, ModelLike, load_model
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.theory import PREDICTIONS, Theory, predictions_of
-from hierarchy_ppl.limits import INFERENCE, SizeLimit
 from hierarchy_ppl.rivals import baselines, diffusion, learners, mcnamee, rrtd, schapiro, solway
-from hierarchy_ppl.user_files import blaming
+from hierarchy_ppl.user_files import FILE_MODULE, blaming, run_file
 from hierarchy_ppl.worlds.world import World
 
 _BUILT_IN: dict[str, type[Theory]] = {
@@ -35,7 +35,6 @@ _BUILT_IN: dict[str, type[Theory]] = {
         baselines.Chance,
     )
 }
-_FILE_MODULE = "_theory_file"
 
 
 def theory_names(prediction: str | None = None) -> tuple[str, ...]:
@@ -55,16 +54,67 @@ def theory_names(prediction: str | None = None) -> tuple[str, ...]:
     )
 
 
+class Source(NamedTuple):
+    """What a name or a file stands for."""
+
+    name: str
+    definition: Any  # a subclass of `Theory`, a function `model(world)` or one `model(choices)`
+    path: str = ""  # of the file that it was read from
+
+
+def resolve(
+    model: ModelLike | Source, choice_models: Mapping[str, Callable[..., Any]] | None = None
+) -> Source:
+    """Given the built-in `choice_models`, a name or a file may stand for such a model too."""
+    if isinstance(model, Source):
+        return model
+    if is_theory(model):
+        return Source(model.name or model.__name__, model)
+    if callable(model) or inspect.ismodule(model):
+        name, function, _ = load_model(model)
+        return Source(function.__module__.rpartition(".")[2] if name == "model" else name, function)
+    text = fspath(model) if isinstance(model, str | PathLike) else repr(model)
+    name, named = text.strip().lower().replace("-", "_"), _BUILT_IN | BUILT_IN
+    named |= choice_models or {}
+    if name in named:
+        return Source(name, named[name])
+    if not name.endswith(".py"):
+        raise InputError(
+            f"There is no model named {text!r}. Use a .py file, or one of: {', '.join(named)}."
+        )
+    defined = run_file(text)
+    function = defined.get("model")
+    own = {each for each in defined.values() if is_theory(each) and each.__module__ == FILE_MODULE}
+    # A class that another one in the file extends is only a base.
+    final = [theory for theory in own if own.isdisjoint(theory.__subclasses__())]
+    if (choice_models and takes_choices(function)) or (callable(function) and not final):
+        return Source(Path(text).name, function, text)
+    if len(final) == 1:
+        return Source(Path(text).name, final[0], text)
+    raise ModelError(
+        f"{text} defines {len(final)} subclasses of Theory. It needs exactly one, "
+        "or a NumPyro function named model."
+    )
+
+
+def is_theory(value: Any) -> TypeGuard[type[Theory]]:
+    return isinstance(value, type) and issubclass(value, Theory)
+
+
+def takes_choices(function: Any) -> bool:
+    return callable(function) and list(inspect.signature(function).parameters)[:1] == ["choices"]
+
+
 def load_theory(
-    model: str | PathLike[str] | type[Theory], world: World, *, seed: int = 0, **parameters: Any
+    model: ModelLike | Source, world: World, *, seed: int = 0, **parameters: Any
 ) -> Theory:
     """Set a theory up on a world.
 
     Parameters
     ----------
     model
-        One of `theory_names()`, a subclass of `Theory`, or a Python file that defines one. The
-        name or file of a NumPyro model that `infer` accepts is a theory too.
+        One of `theory_names()`, a subclass of `Theory`, or a Python file that defines one. A
+        NumPyro model that `infer` accepts is a theory too.
     world, seed, **parameters
         As for `Theory`.
 
@@ -74,59 +124,10 @@ def load_theory(
     >>> load_theory("flat", World(nx.cycle_graph(4))).next_move_probabilities(0, 2)
     {1: 0.5, 3: 0.5}
     """
-    if isinstance(model, type) and issubclass(model, Theory):
-        return model(world, seed=seed, **parameters)
-    text = fspath(model) if isinstance(model, str | PathLike) else repr(model)
-    name = _key(text)
-    if name in _BUILT_IN:
-        return _BUILT_IN[name](world, seed=seed, **parameters)
-    if name.endswith(".py"):
-        with blaming(text):
-            found = _theory_in(text)
-            if found is not None:
-                return found(world, seed=seed, **parameters)
-    elif name in models.__all__:
-        text = name
-    else:
-        raise InputError(
-            f"There is no model named {text!r}. Use a .py file, or one of: {', '.join(_BUILT_IN)}."
-        )
-    theory = Discovery(world, seed=seed, model=text, **parameters)
-    theory.name = Path(text).stem
-    return theory
-
-
-def size_limit(model: str, of_discovery: SizeLimit) -> SizeLimit:
-    """The largest world for a model that a command names, known before the world is read."""
-    name = _key(model)
-    if name in (*models.__all__, "mixture"):
-        return of_discovery
-    return SizeLimit(name, _BUILT_IN[name].max_states) if name in _BUILT_IN else INFERENCE
-
-
-def _key(name: str) -> str:
-    return name.strip().lower().replace("-", "_")
-
-
-def _theory_in(path: str) -> type[Theory] | None:
-    """The theory that a file defines, or None if it defines a NumPyro model instead."""
-    if not Path(path).is_file():
-        raise InputError(f"{path}: there is no such file.")
-    names = runpy.run_path(path, run_name=_FILE_MODULE)
-    defined = {
-        value
-        for value in names.values()
-        if isinstance(value, type)
-        and issubclass(value, Theory)
-        and value.__module__ == _FILE_MODULE
-    }
-    # A class that another one in the file extends is only a base.
-    final = [theory for theory in defined if defined.isdisjoint(theory.__subclasses__())]
-    if len(final) == 1:
-        return final[0]
-    if not final and callable(names.get("model")):
-        return None
-    raise ModelError(
-        f"{path} defines {len(final)} subclasses of Theory. It needs exactly one, "
-        "or a NumPyro function named model."
-    )
+    source = resolve(model)
+    if takes_choices(source.definition):
+        raise ModelError(f"{source.name} is a choice model, for fit. A theory is needed here.")
+    with blaming(source.path):
+        if is_theory(source.definition):
+            return source.definition(world, seed=seed, **parameters)
+        return Discovery(world, seed=seed, model=Model(*source), **parameters)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory, equally_likely
+from hierarchy_ppl.learning.partitioned import Partitions, SearchingTheory, equally_likely
 from hierarchy_ppl.learning.theory import by_state
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.rivals.walks import (
@@ -30,7 +30,7 @@ _TIE_TOLERANCE = 1e-9
 _MAX_REMEMBERED_MODULES = 5_000
 
 
-class McNamee(PartitionTheory):
+class McNamee(SearchingTheory):
     """Modules that shorten the description of a random search, across modules and then within.
 
     The outline is the authors'. The formula for the modular length is our reconstruction, and has

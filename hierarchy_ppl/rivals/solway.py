@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory, equally_likely
+from hierarchy_ppl.learning.partitioned import Partitions, SearchingTheory, equally_likely
 from hierarchy_ppl.learning.theory import by_state
 from hierarchy_ppl.solway import SolwayModel, optimal_hierarchy
 from hierarchy_ppl.solway.exhaustive import MAX_EXACT_STATES
@@ -13,7 +13,7 @@ from hierarchy_ppl.solway.regions import exit_shares
 from hierarchy_ppl.worlds.topology import State
 
 
-class Solway(PartitionTheory):
+class Solway(SearchingTheory):
     """The optimal hierarchy (Solway et al. 2014). Its set of tasks is fixed, so it does not learn.
 
     Subgoal scores follow Correa et al. (2023), who leave out the flat agent and regions that are

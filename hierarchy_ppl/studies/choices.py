@@ -10,10 +10,12 @@ from hierarchy_ppl.errors import InputError, require_number
 from hierarchy_ppl.inference.active import probe
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.planning import Hierarchy, first_step_probabilities
 from hierarchy_ppl.rivals import Theory
 from hierarchy_ppl.studies.lapses import lapsed
-from hierarchy_ppl.studies.learners import Belief, Cohort, Learner, ModelLearner
+from hierarchy_ppl.studies.learners import Cohort, TheoryLearner, worlds_seen
 from hierarchy_ppl.studies.rules import Answers, Rule, Scores
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
@@ -115,11 +117,12 @@ class RicherState(Choice):
         first, second = map(theory.reward_estimates().__getitem__, self._states)
         return _one_question(0.5 if np.isclose(first, second) else float(first > second))
 
-    def answers(self, learner: Learner, cohort: Cohort) -> Answers:
-        if not isinstance(learner, ModelLearner):
+    def answers(self, learner: TheoryLearner, cohort: Cohort) -> Answers:
+        theory = learner.on(cohort.experiences[0].world, cohort.seed)
+        if not isinstance(theory, Discovery):
             return super().answers(learner, cohort)
-        beliefs = learner.beliefs(cohort)
-        return Answers.one_each([self._of(each, learner.target(each.world)) for each in beliefs])
+        beliefs, target = learner.beliefs(cohort), theory.inference.target
+        return Answers.one_each([self._of(each, target(each.world)) for each in beliefs])
 
     def _of(self, belief: Belief, target: Target) -> Array:
         """Given a partition, the two clusters' thetas are independent and normal."""
@@ -149,13 +152,16 @@ class PairToReveal(Choice):
     def by_chance(self, world: World) -> Array:
         return _one_question(1 / len(world.hidden))
 
-    def answers(self, learner: Learner, cohort: Cohort) -> Answers:
-        if not isinstance(learner, ModelLearner):
+    def answers(self, learner: TheoryLearner, cohort: Cohort) -> Answers:
+        theory = learner.on(cohort.experiences[0].world, cohort.seed)
+        if not isinstance(theory, Discovery):
             return super().answers(learner, cohort)
-        chances = []
-        for number, world in enumerate(cohort.worlds(repeated=True)):
-            settings = {"seed": derive_seed(cohort.seed, number), **learner.parameters}
-            ranking = probe(world, model=learner.model, method=self._method, **settings)
+        chances, model = [], theory.inference.model
+        for number, world in enumerate(worlds_seen(learner, cohort)):
+            settings = {"seed": derive_seed(cohort.seed, number), **theory.inference.parameters}
+            ranking = probe(
+                world, model=model.path or model.function, method=self._method, **settings
+            )
             entropies = ranking["expected_entropy"].to_numpy()
             pairs = map(frozenset, zip(ranking["source"], ranking["target"], strict=True))
             is_counted = np.array([pair == self._pair for pair in pairs])

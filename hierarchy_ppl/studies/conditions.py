@@ -8,9 +8,9 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.rivals import Trial
-from hierarchy_ppl.studies.learners import Cohort, Experience, Learner
+from hierarchy_ppl.studies.learners import Cohort, Experience, TheoryLearner
 from hierarchy_ppl.studies.rules import Answers, Rule
-from hierarchy_ppl.studies.schedules import MAX_ROWS, PROBE, TEST, Schedule
+from hierarchy_ppl.studies.schedules import MAX_ROWS, PROBE, Schedule, length_of_training
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
@@ -72,7 +72,7 @@ class Condition:
 
 
 def answers_of(
-    condition: Condition, learner: Learner, schedules: int, seed: int
+    condition: Condition, learner: TheoryLearner, schedules: int, seed: int
 ) -> dict[str, Answers]:
     """The learner's answers at "probe 1", "probe 2", … or, under the empty name, after training."""
     design = condition if condition.is_paired else (condition.schedule, condition.rewards)
@@ -94,11 +94,10 @@ def _experiences(condition: Condition, schedules: int, seed: int) -> dict[str, l
         world = condition.world
         if condition.rewards is not None:
             world = world.replace(rewards=condition.rewards(rng))
-        phases = [phase for phase, _ in history if phase != TEST]
-        trials = [trial for phase, trial in history if phase != TEST]
+        phases, trials = [phase for phase, _ in history], [trial for _, trial in history]
         probes = [place for place, phase in enumerate(phases) if phase == PROBE]
         cuts = {f"probe {number}": place for number, place in enumerate(probes, start=1)}
-        for occasion, cut in (cuts or {"": len(trials)}).items():
+        for occasion, cut in (cuts or {"": length_of_training(phases)}).items():
             occasions.setdefault(occasion, []).append(Experience(world, trials[:cut]))
     if any(len(experiences) < len(histories) for experiences in occasions.values()):
         raise InputError("Every participant of a condition needs the same number of probes.")

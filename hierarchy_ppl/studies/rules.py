@@ -7,11 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import as_hierarchy
 from hierarchy_ppl.posterior.partitions import distinct_rows
 from hierarchy_ppl.rivals import NoPredictionError, Theory
-from hierarchy_ppl.studies.learners import Belief, Cohort, Learner, TheoryLearner
+from hierarchy_ppl.studies.learners import Cohort, TheoryLearner
 from hierarchy_ppl.worlds.world import World
 
 
@@ -36,18 +38,21 @@ class Scores(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """A rule's chances before the lapse, for every mind that a participant might have."""
+    """A rule's chances before the lapse, for every outcome that a participant might draw.
 
-    chances: Array  # (minds, ...)
-    weights: sparse.csr_array  # (beliefs, minds); each row sums to 1
-    levels: Array | None = None  # (minds, levels, states), where each mind is a hierarchy
+    An outcome is a hierarchy, or a theory's whole state where the rule reads that.
+    """
+
+    chances: Array  # (outcomes, ...)
+    weights: sparse.csr_array  # (beliefs, outcomes); each row sums to 1
+    levels: Array | None = None  # (outcomes, levels, states), where each is a hierarchy
 
     @classmethod
     def one_each(cls, chances: Sequence[Array]) -> "Answers":
         return cls(np.array(chances), sparse.eye_array(len(chances), format="csr"))
 
-    def draw_minds(self, beliefs: Array, rng: np.random.Generator) -> Array:
-        """For each participant, one mind from the belief that they hold."""
+    def draw_outcomes(self, beliefs: Array, rng: np.random.Generator) -> Array:
+        """For each participant, one outcome from the belief that they hold."""
         places = np.searchsorted(np.cumsum(self.weights.data), beliefs + rng.random(len(beliefs)))
         bounds = self.weights.indptr
         return self.weights.indices[places.clip(bounds[beliefs], bounds[beliefs + 1] - 1)]
@@ -85,12 +90,12 @@ class Rule:
         """Random scores of one participant for each row of `chances`."""
         raise NotImplementedError
 
-    def answers(self, learner: Learner, cohort: Cohort) -> Answers:
+    def answers(self, learner: TheoryLearner, cohort: Cohort) -> Answers:
         world = cohort.experiences[0].world
-        if isinstance(learner, TheoryLearner):
-            has_partitions = "partitions" in learner.on(world, cohort.seed).predictions
-            if not (self.reads_partitions and has_partitions):
-                return Answers.one_each(list(map(self.of_theory, learner.trained(cohort))))
+        theory = learner.on(world, cohort.seed)
+        has_partitions = self.reads_partitions and "partitions" in theory.predictions
+        if not (has_partitions or isinstance(theory, Discovery)):
+            return Answers.one_each(list(map(self.of_theory, learner.trained(cohort))))
         levels, weights = _distinct(learner.beliefs(cohort))
         return Answers(self.of_hierarchies(world, levels), weights, levels)
 

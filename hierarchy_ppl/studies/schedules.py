@@ -38,7 +38,7 @@ class Stage:
     shuffle
         Whether each participant gets a fresh order. If not, the random tasks come last.
     phase
-        The label of these trials. A study's learners never see those of the phase "test".
+        The label of these trials. A study asks its question before a closing phase "test".
     """
 
     tasks: tuple[tuple[State, State, int], ...]
@@ -136,6 +136,11 @@ class Schedule:
         columns = ["participant", "trial", "phase", "start", "goal"]
         frame = pd.DataFrame(rows, columns=columns, dtype=object)
         return frame.astype({"participant": int, "trial": int, "phase": str})
+
+
+def length_of_training(phases: Sequence[str]) -> int:
+    """The number of trials before the closing tests. Earlier tests are learned from."""
+    return max((place for place, phase in enumerate(phases, 1) if phase.lower() != TEST), default=0)
 
 
 def tests_of(schedule: Schedule) -> list[Pair]:

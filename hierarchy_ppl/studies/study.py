@@ -12,7 +12,7 @@ from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.studies.conditions import Condition, answers_of
 from hierarchy_ppl.studies.lapses import EPSILON
-from hierarchy_ppl.studies.learners import Learner, ModelLearner
+from hierarchy_ppl.studies.learners import ModelLearner, TheoryLearner
 from hierarchy_ppl.studies.measures import Measure
 from hierarchy_ppl.studies.rules import Answers, Scores
 
@@ -90,7 +90,7 @@ class Study:
 
     def run(
         self,
-        learner: Learner | None = None,
+        learner: TheoryLearner | None = None,
         *,
         epsilon: float = EPSILON,
         schedules: int = SCHEDULES,
@@ -113,7 +113,7 @@ class Study:
             The same seed gives the same output.
         """
         learner = ModelLearner() if learner is None else learner
-        if not isinstance(learner, Learner):
+        if not isinstance(learner, TheoryLearner):
             raise InputError("The learner must be a ModelLearner, PaperLearner or TheoryLearner.")
         epsilon, seed = require_number("epsilon", epsilon, 0, 1), require_count("seed", seed, 0)
         schedules = require_count("schedules", schedules, least=2, most=MAX_SCHEDULES)
@@ -148,9 +148,9 @@ def _sample(
     resamples = np.arange(beliefs)[None]
     # A participant keeps one schedule through every probe.
     if condition.is_paired and size > 1:
-        held = np.tile(np.arange(size), fresh)
+        assigned = np.tile(np.arange(size), fresh)
     else:
-        held = rng.integers(beliefs, size=fresh * size)
+        assigned = rng.integers(beliefs, size=fresh * size)
         resamples = np.vstack([resamples, rng.integers(beliefs, size=(_RESAMPLES, beliefs))])
     if fresh == runs:
         members = np.arange(runs * size).reshape(runs, size)
@@ -161,10 +161,10 @@ def _sample(
     found = {}
     for occasion, answers in occasions.items():
         simulated = rule.simulated(
-            world, answers.chances[answers.draw_minds(held, rng)], epsilon, rng
+            world, answers.chances[answers.draw_outcomes(assigned, rng)], epsilon, rng
         )
-        for name, by_mind in rule.expected(world, answers.chances, epsilon, rng).items():
-            expected = Scores(answers.weights @ by_mind.total, answers.weights @ by_mind.trials)
+        for name, each in rule.expected(world, answers.chances, epsilon, rng).items():
+            expected = Scores(answers.weights @ each.total, answers.weights @ each.trials)
             sampled = _Sampled(expected.take(resamples), simulated[name].take(members))
             found[f"{occasion} {name}".strip()] = sampled
     return found

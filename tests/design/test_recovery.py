@@ -8,7 +8,7 @@ from scipy import stats
 
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.design import Recovery
-from hierarchy_ppl.design.entrants import find_entrants
+from hierarchy_ppl.design.models import find_specs
 from hierarchy_ppl.design.recovery import _draw_truth, _Plan
 from hierarchy_ppl.worlds import builtin
 
@@ -35,9 +35,9 @@ def test_recover_finds_the_truth_and_the_model_and_resumes(tmp_path, capsys, mon
 
 def test_truths_come_from_the_prior_of_the_fit():
     world, rng = builtin("subway9"), np.random.default_rng(0)
-    (entrant,) = find_entrants(world, "flat", {})
+    (spec,) = find_specs(world, "flat", {})
     with jax.enable_x64():
-        candidate, plan = entrant.candidate(world), _Plan(2, {}, 0, {"pooling": "partial"})
+        candidate, plan = spec.candidate(world), _Plan(2, {}, 0, {"pooling": "partial"})
         truths = pd.DataFrame([_draw_truth(candidate, plan, seed, rng) for seed in range(200)])
     assert stats.kstest(truths["epsilon"], "uniform").pvalue > 0.001
     assert stats.kstest(truths["epsilon_sd"], "halfnorm").pvalue > 0.001

@@ -172,9 +172,7 @@ def test_rows_of_a_trial_table_are_trials():
         theory.learn(table.assign(participant=[*"aab"]))
 
 
-@pytest.mark.parametrize("remembered", [0, 10**6])
-def test_discovery_is_the_posterior_given_the_trials(monkeypatch, remembered):
-    monkeypatch.setattr("hierarchy_ppl.learning.discovery.MAX_REMEMBERED_STATES", remembered)
+def test_discovery_is_the_posterior_given_the_trials():
     theory = load_theory("tomov", RING, alpha=2)
     theory.learn(TRIALS[:3])
     posterior = infer(RING.replace(tasks=[(0, 2), (0, 3)], rewards=[(2, 30), (4, 5)]), alpha=2)

@@ -7,8 +7,8 @@ from scipy import optimize, special, stats
 import hierarchy_ppl as hp
 from hierarchy_ppl import InputError, plots
 from hierarchy_ppl import studies as st
+from hierarchy_ppl.learning import posterior
 from hierarchy_ppl.readers import read_trials
-from hierarchy_ppl.studies import learners
 from hierarchy_ppl.studies.mixed import mixed_slope
 from hierarchy_ppl.studies.rules import Scores
 
@@ -80,10 +80,9 @@ def test_rewards_are_drawn_for_each_participant():
 def test_the_other_ways_to_the_posterior_agree_with_enumeration(monkeypatch):
     study = single(st.Condition(RING.replace(tasks=TASKS), TO_ONE, 10))
     sampled = [study.run(st.PaperLearner(sweeps=300), schedules=600, runs=10)["it"]]
-    monkeypatch.setattr(learners, "_MOST_LISTED", 10)
+    monkeypatch.setattr(posterior, "_MOST_LISTED", 10)
     sampled.append(study.run(runs=10)["it"])
-    monkeypatch.setattr(learners, "_EXACT_SECONDS", 0)
-    sampled.append(study.run(runs=10)["it"])
+    sampled.append(study.run(st.ModelLearner(method="mcmc"), runs=10)["it"])
     for found in sampled:
         assert 0 < found.error < 0.015
         assert abs(found.expected - to_one(TASKS)) < 4.5 * found.error

@@ -11,10 +11,11 @@ import numpy as np
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array, Session
+from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.plans import Plans
-from hierarchy_ppl.learning.predictors import NO_MASS, Learner
+from hierarchy_ppl.learning.predictors import NO_MASS
 from hierarchy_ppl.learning.questions import Question
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.learning.theory import Theory
 
 MAX_ENTRIES = 250_000_000  # participants × trials × numbers of clusters × options
 _REMEMBERED_ENTRIES = 8_000_000
@@ -24,16 +25,17 @@ _ROUNDED_TRIALS = 8  # data sets that differ by a few trials share compiled code
 class Tabulator:
     """Tables of one theory on one world. Recent ones are kept for the next model or fit."""
 
-    def __init__(self, world: World, learner: Learner) -> None:
-        self.world, self.learner = world, learner
-        self._flat_plans = Plans(world)
+    def __init__(self, theory: Theory) -> None:
+        self.world, self.theory = theory.world, theory
+        self.method = theory.follower.method if isinstance(theory, Discovery) else "exact"
+        self._flat_plans = Plans(self.world)
         self._baselines = lru_cache(10_000)(self._chance_and_flat)
         self._recent: OrderedDict[Any, Choices] = OrderedDict()
         self._num_entries = 0
 
     def table(self, session: Session) -> Choices:
         history: Sequence[Any] = session.history[: session.positions[-1]]
-        if not self.learner.uses_paths:
+        if not self.theory.uses_paths:
             history = [
                 (trial.start, trial.goal, trial.reward is not None and (trial.end, trial.reward))
                 for trial in history
@@ -47,17 +49,17 @@ class Tabulator:
         return self._recent[key]
 
     def _tabulate(self, session: Session) -> Choices:
-        outlooks = self.learner.follow(session.history, session.positions)
+        predictors = self.theory.follow(session.history, session.positions)
         rows = [
             Choices(
                 *self._baselines(question),
                 np.array([float(position)]),
-                outlook.log_mass - outlook.log_mass.max(),
-                outlook.chances(question),
-                outlook.scores(question),
+                predictor.log_mass - predictor.log_mass.max(),
+                predictor.chances(question),
+                predictor.scores(question),
             )
-            for outlook, position, question in zip(
-                outlooks, session.positions, session.questions, strict=True
+            for predictor, position, question in zip(
+                predictors, session.positions, session.questions, strict=True
             )
         ]
         return _stacked(rows)

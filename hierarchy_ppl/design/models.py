@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import astuple
 from os import PathLike, fspath
 from pathlib import Path
@@ -12,17 +12,23 @@ import jax
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.lookup import (
+    Candidate,
+    ModelLike,
+    Models,
+    Setting,
+    as_list,
+    find_candidates,
+    world_key,
+)
 from hierarchy_ppl.jobs.running import Workers
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.questions import MOVE
 from hierarchy_ppl.studies import Schedule
 from hierarchy_ppl.worlds.world import World
 
-Models = ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike]
 
-
-class Entrant(NamedTuple):
+class ModelSpec(NamedTuple):
     """A model, with those of the call's parameters that it takes."""
 
     name: str
@@ -31,7 +37,7 @@ class Entrant(NamedTuple):
     contents: list[str]  # a digest of each of its files
 
     @classmethod
-    def of(cls, name: str, model: ModelLike, parameters: dict[str, Any]) -> "Entrant":
+    def of(cls, name: str, model: ModelLike, parameters: dict[str, Any]) -> "ModelSpec":
         return cls(name, _located(model), parameters, _contents(_located(model)))
 
     def candidate(self, world: World, response: str = MOVE) -> Candidate:
@@ -55,9 +61,9 @@ class Entrant(NamedTuple):
         return [self.name, self.contents or repr(self.model), self.parameters]
 
 
-def find_entrants(
+def find_specs(
     world: World, models: Models, parameters: Mapping[str, Any], response: str = MOVE
-) -> list[Entrant]:
+) -> list[ModelSpec]:
     """Whatever is wrong with a model or parameter is refused here, before any job starts."""
     for name in (name for name, value in parameters.items() if np.ndim(value)):
         raise InputError(f"{name} must be one number.")
@@ -70,13 +76,9 @@ def find_entrants(
             models = dict(zip(names, listed, strict=True))
         found = find_candidates(models, setting, response, parameters)
     return [
-        Entrant.of(each.name, model, each.held | each.settings)
+        ModelSpec.of(each.name, model, each.held | each.settings)
         for each, model in zip(found, models.values(), strict=True)
     ]
-
-
-def as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def check_schedule(world: World, schedule: Schedule) -> None:
@@ -86,9 +88,7 @@ def check_schedule(world: World, schedule: Schedule) -> None:
 
 
 def design_key(world: World, schedule: Schedule) -> str:
-    parts = world.nodes, world.names, world.edges, world.hidden, world.one_way
-    attributes = list(world.graph.nodes.data()), list(world.graph.edges.data())
-    return repr((parts, attributes, world.tasks, world.rewards, astuple(schedule)))
+    return repr((world_key(world), astuple(schedule)))
 
 
 def _located(model: ModelLike) -> Any:
