@@ -1,7 +1,6 @@
 """Turn the nodes and edges that a file lists into a graph, the same way for every format."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -120,16 +119,10 @@ def _as_float(value: Any) -> float | None:
 
 def _convert_numerals(source: Source, edges: Sequence[Edge]) -> None:
     """Text becomes numbers where at least half of an attribute is. OSMnx types all as strings."""
-    holders: dict[str, list[Edge]] = defaultdict(list)
-    for edge in edges:
-        for key, value in edge.attributes.items():
-            if value is not None and (type(value) is not str or value.lower() not in MISSING):
-                holders[key].append(edge)
-    for key, held in holders.items():
-        values = (edge.attributes[key] for edge in held)
-        texts = {value for value in values if type(value) is str}
-        if not texts or key.lower() in BOOKKEEPING:
-            continue
+    keys = (key for edge in edges for key, value in edge.attributes.items() if type(value) is str)
+    for key in (key for key in dict.fromkeys(keys) if key.lower() not in BOOKKEEPING):
+        held = [edge for edge in edges if str(edge.attributes.get(key)).lower() not in MISSING]
+        texts = {value for edge in held if type(value := edge.attributes[key]) is str}
         numbers = {text: None if _CODE.match(text) else _as_float(text) for text in texts}
         read = [numbers.get(v) if type(v := e.attributes[key]) is str else v for e in held]
         faults = [edge for edge, number in zip(held, read, strict=True) if number is None]

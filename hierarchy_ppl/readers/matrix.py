@@ -11,6 +11,7 @@ from hierarchy_ppl.readers.assembly import Edge, Node, assemble, check_size, num
 from hierarchy_ppl.readers.numerals import is_number
 from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.readers.table import MISSING, Row, Table, are_row_numbers, bare_rows, column_key
+from hierarchy_ppl.words import counted
 
 Entries = dict[tuple[int, int], float]
 
@@ -25,7 +26,7 @@ class Matrix(NamedTuple):
 
 def split_matrix(rows: list[Row]) -> Matrix | None:
     """The names and entries of a square table, or None if it is not square with or without them."""
-    if not rows:
+    if not rows or len(rows) > len(rows[-1][1]) + 1:
         return None
     if len(rows[-1][1]) > 1 and not any(cells[-1] for _, cells in rows):  # Trailing separators.
         rows = [(line, cells[:-1]) for line, cells in rows]
@@ -57,7 +58,7 @@ def read_matrix(source: Source) -> nx.Graph:
     matrix = split_matrix(rows)
     if matrix is None:
         widths = sorted({len(cells) for _, cells in rows} or {0})
-        found = f"{len(rows):,} rows of {' or '.join(map(str, widths[:4]))} cells"
+        found = f"{counted(len(rows), 'row')} of {' or '.join(map(str, widths[:4]))} cells"
         raise source.error(
             None,
             "A matrix must be square, apart from a row or column of distinct names. "
@@ -81,12 +82,14 @@ def read_matrix(source: Source) -> nx.Graph:
 def _state_names(source: Source, matrix: Matrix) -> tuple[list[str], Iterable[int]]:
     """The states in the order of the columns, and each row's place among them."""
     headings, names, places = matrix.headings, matrix.row_names, range(len(matrix.rows))
-    if are_row_numbers([heading.lstrip("VX") for heading in headings]) and headings[:1] in (
-        ["V1"],
-        ["X1"],
-    ):
-        headings = headings if set(names) == set(headings) else []  # R made these up.
+    made_up_by_r = [[f"{letter}{place + 1}" for place in places] for letter in "VX"]
+    if headings in made_up_by_r and set(names) != set(headings):
+        headings = []
     if not headings or not names:
+        # A matrix that lacks a row or a column has this shape too.
+        if (only := headings or names) and all(map(is_number, only)) and not are_row_numbers(only):
+            side = "row" if headings else "column"
+            source.warn(1, f"Took the numbers in the first {side} for names, to make it square.")
         return headings or names or [str(place + 1) for place in places], places
     if set(names) == set(headings):
         columns = {name: place for place, name in enumerate(headings)}

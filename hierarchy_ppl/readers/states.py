@@ -125,7 +125,7 @@ def look_alikes(names: Iterable[str]) -> list[str]:
     pairs = []
     for name in sorted(names, key=lambda name: not name.isdecimal()):
         if name.isdecimal():
-            key = name
+            key = plain_spelling(name)
         elif (value := parse_number(name)) is not None:
             key = repr(value).removesuffix(".0")
         else:

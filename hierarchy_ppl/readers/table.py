@@ -1,4 +1,8 @@
-"""The one reader of tables: separators, headers, titles, quotes and numbers."""
+"""The one reader of tables: separators, headers, titles, quotes and numbers.
+
+Cells are split by `csv`. `pandas.read_csv` gives no line for a row, and silently takes the first
+column for an index when the rows are too long.
+"""
 
 import csv
 import io

@@ -169,5 +169,5 @@ def read_gexf(source: Source) -> nx.Graph:
         is_group = node.find("{*}nodes") is not None
         states.append(Node(where, node.attrib["id"], found | {"graphics": position}, is_group))
     usual = graph.graph["edge_default"]
-    links = [Edge(0, *ends, usual | data, directed) for *ends, data in graph.edges(data=True)]
+    links = [Edge(0, u, v, usual | data, directed) for u, v, data in graph.edges(data=True)]
     return assemble(source, states, links)

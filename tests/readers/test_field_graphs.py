@@ -151,6 +151,10 @@ def test_a_matrix_has_weights_and_runs_from_row_to_column(save, load):
     assert "2 listed values of 0" in said
 
 
+def test_a_matrix_that_may_lack_a_row_is_pointed_out(save, load):
+    assert "first column for names" in load(save("cut.txt", "0 2 3\n2 0 4\n"), format="matrix")[1]
+
+
 def test_pajek_keeps_places_directions_and_vertices_that_share_a_label(save, load):
     text = '*Vertices 3\n1 "a" 0.1 0.2\n2 "a"\n*Arcs\n1 2 4.5\n*Edges\n2 3\n'
     world, said = load(save("mixed.net", text))

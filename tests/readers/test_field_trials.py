@@ -168,7 +168,7 @@ def test_a_refusal_never_advises_merging_people(read):
     assert "nothing" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("names", [("Bo", "bo"), ("7", "7.0"), ("A  B", "A B")])
+@pytest.mark.parametrize("names", [("Bo", "bo"), ("7", "7.0"), ("7", "７"), ("A  B", "A B")])
 def test_one_person_never_silently_becomes_two(read, names):
     _, report = read(HEADER, *(f"{name},1,1,2,1 2" for name in names))
     assert report.participants == 2
