@@ -12,7 +12,9 @@ from hierarchy_ppl.posterior.partitions import Array
 if TYPE_CHECKING:
     from hierarchy_ppl.posterior.posterior import Posterior
 
-_RESERVED = ("chain", "draw", "node", "pair", "label", "level", "num_clusters", "upper")
+_CLUSTERS = "cluster_label"  # ArviZ 1.x cannot summarise an axis named "label"
+_AXES = ("chain", "draw", "node", "pair", _CLUSTERS, "level")
+_RESERVED = (*_AXES, "label", "num_clusters", "upper")
 
 
 def variable_names(sites: Iterable[str]) -> dict[str, str]:
@@ -34,7 +36,7 @@ def draw_groups(
 
     world, samples = posterior.world, posterior.samples
     size, pairs = world.num_states, len(world.pairs)
-    axes = {"cluster": ("node", size), "mu": ("node", size), "theta": ("label", size)}
+    axes = {"cluster": ("node", size), "mu": ("node", size), "theta": (_CLUSTERS, size)}
     axes |= {"links": ("pair", pairs), "bridges": ("pair", pairs)}
     cluster, names = samples["cluster"], variable_names(samples)
     lead = ("chain", "draw")
