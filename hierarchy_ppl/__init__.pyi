@@ -1,3 +1,5 @@
+from .comparing.predictive import PredictiveCheck as PredictiveCheck
+from .comparing.predictive import predictive_check as predictive_check
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
 from .errors import ModelError as ModelError

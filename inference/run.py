@@ -147,6 +147,7 @@ class _Job:
             samples,
             method=outcome.method,
             model=self._model.name,
+            model_function=self._model.function,
             parameters=dict(self._parameters),
             seed=seed,
             seconds={"compile": compiling, "sampling": sampling},

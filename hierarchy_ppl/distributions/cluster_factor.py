@@ -91,6 +91,17 @@ class ClusterFactor(Term):
         scores = jax.vmap(self._score_one)(*(by_label[labels] for by_label in sums))
         return jnp.where(is_used, jnp.where(jnp.isnan(scores), -jnp.inf, scores), 0.0).sum()
 
+    def _score_each(self) -> Array:
+        """By state, the score of its cluster less the score of that cluster without the state."""
+        cluster, pairs = jnp.asarray(self.cluster), self.world.pairs[: len(self.edges)]
+        size, state_sums, edge_sums = (by_label[cluster] for by_label in self._sums())
+        inner = jnp.where((cluster[pairs[:, 0]] == cluster[pairs[:, 1]])[:, None], self.edges, 0.0)
+        own_edges = sum(jax.ops.segment_sum(inner, end, len(cluster)) for end in pairs.T)
+        score = jax.vmap(self._score_one)
+        without = score(size - 1, state_sums - self.states, edge_sums - own_edges)
+        without = jnp.where(jnp.isnan(without), -jnp.inf, without)
+        return score(size, state_sums, edge_sums) - jnp.where(size > 1, without, 0.0)
+
 
 def _table(name: str, table: Any, rows: int, order: str) -> Any:
     if table is None:

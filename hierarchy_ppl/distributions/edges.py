@@ -65,6 +65,31 @@ class Edges(Term):
         score += xlogy(across, self.p * self.q) + xlog1py(across_gaps, -self.p * self.q)
         return jnp.where(is_valid, score, -jnp.inf)
 
+    def _seen_pairs(self) -> tuple[Any, Any, Any]:
+        """The two ends of every pair that is not hidden, and whether it is an edge."""
+        world = self.world
+        kinds = np.zeros((world.num_states, world.num_states), np.int8)
+        kinds[tuple(np.sort(world.pairs).T)] = np.where(world.observed("edges"), 1, -1)
+        first, second = np.nonzero(np.triu(kinds >= 0, k=1))
+        return first, second, kinds[first, second] == 1
+
+    def _score_each(self, p_high: Any) -> Array:
+        """Each of `_seen_pairs` given all the others, with links and bridges summed out."""
+        first, second, is_edge = self._seen_pairs()
+        cluster, sizes = jnp.asarray(self.cluster), cluster_sizes(self.cluster)
+        ends, across = cluster[self.world.pairs], self.p * self.q
+        # A bridge on a hidden pair explains nothing, and one on an edge makes that edge certain.
+        is_seen = self.world.observed("edges")
+        tallies = jnp.zeros((len(cluster), len(cluster), 2)).at[ends[:, 0], ends[:, 1]]
+        tallies = tallies.add(np.column_stack([is_seen, ~is_seen]) * 1.0)
+        one, other = cluster[first], cluster[second]
+        edges, hidden = (tallies[one, other] + tallies[other, one]).T
+        each = p_high / (sizes[one] * sizes[other])
+        others = edges - is_edge
+        elsewhere = 1 - p_high + each * (hidden + jnp.where(others > 0, others / across, 0.0))
+        chance = jnp.where(one == other, self.p, (across * elsewhere + each) / (elsewhere + each))
+        return jnp.where(is_edge, jnp.log(chance), jnp.log1p(-chance))
+
     def _draw(self, key: Array) -> Array:
         inside, bridges = self._kinds()
         return bridges | jax.random.bernoulli(key, jnp.where(inside, self.p, self.p * self.q))

@@ -72,6 +72,24 @@ class Rewards(Term):
         squares = value[:, 1] + counts * (value[:, 0] - self.mu) ** 2
         return -0.5 * jnp.sum(squares / variance + counts * jnp.log(2 * jnp.pi * variance))
 
+    def _score_each(self, prior: StateMeans | None) -> Array:
+        """Each of `world.rewards` given `mu`, or with `mu` integrated over `prior`.
+
+        In the second case it is also given the other rewards of its state.
+        """
+        world = self.world
+        states = np.array([world.index(state) for state, _ in world.rewards])
+        values = np.array([value for _, value in world.rewards])
+        given = (self.mu, 0.0) if prior is None else (prior.theta[prior.cluster], prior.mu_sd)
+        mean, mu_sd, reward_sd = (
+            jnp.broadcast_to(part, (world.num_states,))[states] for part in (*given, self.reward_sd)
+        )
+        others = world.reward_counts[states] - 1
+        others_total = (others + 1) * world.reward_summary[states, 0] - values
+        weight = mu_sd**2 / (reward_sd**2 + others * mu_sd**2)
+        mean += weight * (others_total - others * mean)
+        return norm.logpdf(values, mean, reward_sd * jnp.sqrt(1 + weight))
+
     def _draw(self, key: Array) -> Array:
         mean_key, scatter_key = jax.random.split(key)
         counts = self.world.reward_counts

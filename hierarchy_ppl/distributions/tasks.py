@@ -39,9 +39,17 @@ class Tasks(Term):
 
     def _score(self, counts: tuple[Array, Array, Array]) -> Array:
         starts, sizes, crossing = counts
+        return xlogy(crossing, self.p_task) - starts @ self._log_normalisers(sizes)
+
+    def _score_each(self, value: Any) -> Array:
+        """The log probability of one task of each row."""
+        origin, destination = jnp.asarray(self.cluster)[value[:, :2].astype(int)].T
+        normalisers = self._log_normalisers(cluster_sizes(self.cluster)[origin])
+        return xlogy(1.0 * (origin != destination), self.p_task) - normalisers
+
+    def _log_normalisers(self, sizes: Array) -> Array:
         states = self.world.num_states
-        normalisers = states * (sizes + self.p_task * (states - sizes))
-        return xlogy(crossing, self.p_task) - starts @ jnp.log(normalisers)
+        return jnp.log(states * (sizes + self.p_task * (states - sizes)))
 
     def _draw(self, key: Array) -> Array:
         start_key, goal_key = jax.random.split(key)

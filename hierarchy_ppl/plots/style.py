@@ -10,6 +10,7 @@ from hierarchy_ppl.posterior.display import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours for colour-blind readers. Their black is kept for bridges and routes.
 PALETTE = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#0072B2", "#D55E00", "#F0E442")
@@ -27,6 +28,17 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (4.5, 3.0)) -> Axes
     from matplotlib import pyplot
 
     return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def figure_or_new(figure: Figure | None, size: tuple[float, float]) -> Figure:
+    """`figure`, or a new pyplot figure, at `size` inches."""
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure()
+    figure.set_size_inches(size)
+    figure.set_layout_engine("constrained")
+    return figure
 
 
 def open_frame(ax: Axes) -> None:

@@ -60,6 +60,18 @@ def bulk_ess(values: NDArray[Any]) -> float:
         return float(_arviz().ess(values, method="bulk"))
 
 
+def with_lowest_untied(log_likelihood: NDArray[Any]) -> NDArray[Any]:
+    """Spread each observation's lowest value, over (chains, draws), by up to 1e-10.
+
+    ArviZ cannot fit a tail of equal weights, which a stuck chain has, and so does a likelihood
+    that depends on the partition alone. Spreading the other ties too would make the tail look
+    heavy, and smoothing would then bias the score.
+    """
+    is_lowest = log_likelihood <= log_likelihood.min(axis=(0, 1)) + 1e-12
+    shape = log_likelihood.shape[:2] + (1,) * (log_likelihood.ndim - 2)
+    return log_likelihood - is_lowest * (1e-10 * np.random.default_rng(0).random(shape))
+
+
 def leave_one_out(log_likelihood: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Pareto-smoothed held-out scores and their k, from (chains, draws, observations).
 
@@ -73,8 +85,7 @@ def leave_one_out(log_likelihood: NDArray[Any]) -> tuple[NDArray[Any], NDArray[A
         values = log_likelihood[..., varies]
         # One series stands for the chains' efficiency, which only sets the length of the tails.
         efficiency = np.nan_to_num(bulk_ess(values.sum(axis=2)) / values[..., 0].size, nan=1.0)
-        # 1.x refuses a tail of equal values, which a chain that is stuck has.
-        values = values + 1e-10 * np.random.default_rng(0).random(values.shape[:2])[..., None]
+        values = with_lowest_untied(values)
         group = xarray.Dataset({"score": (("chain", "draw", "observation"), values)})
         with warnings.catch_warnings(action="ignore"), _fixed_settings():
             groups = container({"posterior": group, "log_likelihood": group})

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hierarchy_ppl.posterior.arviz_versions import with_lowest_untied
 from hierarchy_ppl.posterior.partitions import Array
 
 if TYPE_CHECKING:
@@ -15,6 +16,13 @@ if TYPE_CHECKING:
 _CLUSTERS = "cluster_label"  # ArviZ 1.x cannot summarise an axis named "label"
 _AXES = ("chain", "draw", "node", "pair", _CLUSTERS, "level")
 _RESERVED = (*_AXES, "label", "num_clusters", "upper")
+
+
+class Pointwise(NamedTuple):
+    """Log likelihoods, as (chain, draw, ...), and the observations' names if they have any."""
+
+    values: Array
+    labels: list[str] | None = None
 
 
 def variable_names(sites: Iterable[str]) -> dict[str, str]:
@@ -60,6 +68,21 @@ def draw_groups(
     if known := {name: (lead, values) for name, values in stats.items() if values is not None}:
         groups["sample_stats"] = xarray.Dataset(known, coords)
     return groups
+
+
+def likelihood_group(sites: Mapping[str, Pointwise]) -> Any:
+    """ArviZ's group `log_likelihood`."""
+    import xarray
+
+    variables = {}
+    for site, name in variable_names(sites).items():
+        values, labels = sites[site]
+        dims = ["chain", "draw", *(f"{name}_dim_{axis}" for axis in range(values.ndim - 2))]
+        coords = {dim: np.arange(size) for dim, size in zip(dims, values.shape, strict=True)}
+        if labels is not None:
+            coords[dims[2]] = np.array(list(map(_storable, labels)), dtype=object)
+        variables[name] = xarray.DataArray(with_lowest_untied(values), coords, dims)
+    return xarray.Dataset(variables)
 
 
 def _storable(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -15,7 +15,7 @@ from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import as_hierarchy
 from hierarchy_ppl.planning.planner import Seed, generator
 from hierarchy_ppl.posterior import arviz_versions, display, estimate, steps, storage
-from hierarchy_ppl.posterior.datasets import draw_groups
+from hierarchy_ppl.posterior.datasets import draw_groups, likelihood_group
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
 from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.posterior.hierarchies import edges_of
@@ -34,6 +34,8 @@ class Posterior:
     ----------
     world, method, model, parameters, seed, seconds, versions
         What was inferred, how, and in what time.
+    model_function
+        The model itself. It is None after loading or unpickling, since no code is stored.
     samples
         Each site's draws, as (chain, draw, ...). `cluster` counts from 0 in order of appearance.
     log_density
@@ -77,7 +79,9 @@ class Posterior:
         versions: Mapping[str, str] | None = None,
         evidence: tuple[float, float] | None = None,
         sample_stats: Mapping[str, Any] | None = None,
+        model_function: Callable[..., Any] | None = None,
     ) -> None:
+        self.model_function = model_function
         self.world, self.method, self.model, self.seed = world, method, model, seed
         self.parameters, self.seconds = dict(parameters), dict(seconds)
         self.samples = {site: np.asarray(values) for site, values in samples.items()}
@@ -190,22 +194,46 @@ class Posterior:
         upper = () if self.upper is None else self.upper[draw]
         return as_hierarchy(self.world, self.samples["cluster"][draw], upper, bridges)
 
-    def to_arviz(self, sites: Iterable[str] | None = None) -> Any:
-        """The draws in ArviZ's container, with `num_clusters`, and the log density as `lp`.
+    def to_arviz(
+        self,
+        sites: Iterable[str] | None = None,
+        *,
+        log_likelihood: bool | Iterable[str] = True,
+        model: Any = None,
+    ) -> Any:
+        """The groups `posterior`, `sample_stats` and `log_likelihood` in ArviZ's container.
 
-        By default it has the scalar sites, since ArviZ would treat labels as numbers and draw a
-        panel for each. `sites` names others; `posterior.samples` as `sites` gives them all.
+        Parameters
+        ----------
+        sites
+            By default the scalar sites, since ArviZ would treat labels as numbers and draw a
+            panel for each. `posterior.samples` as `sites` gives them all.
+        log_likelihood
+            The observed sites to score point by point, or False for none. By default, all but
+            "edges", which has a point for every pair of states that is not hidden.
+        model
+            The model file or function, for a loaded posterior whose model is not built in.
         """
         sites = scalar_sites(self.samples) if sites is None else sites
         names = [sites] if isinstance(sites, str) else list(sites)
         for site in set(names) - set(self.samples):
             raise InputError(f"There is no site {site!r}. Choose from {', '.join(self.samples)}.")
         groups = draw_groups(self, names)
+        if log_likelihood:
+            # It runs the model, which nothing else here does.
+            from hierarchy_ppl.comparing.pointwise import log_likelihoods
+
+            wanted = [log_likelihood] if isinstance(log_likelihood, str) else log_likelihood
+            if found := log_likelihoods(self, None if wanted is True else wanted, model):
+                groups["log_likelihood"] = likelihood_group(found)
         return arviz_versions.container(groups)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write everything to a netCDF file, or to posterior.nc if `path` is a folder."""
         storage.write(self, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"model_function": None}  # a model file's cannot be pickled
 
     def __repr__(self) -> str:
         chains, draws = self.samples["cluster"].shape[:2]

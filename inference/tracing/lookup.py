@@ -28,7 +28,9 @@ def load_model(model: ModelLike) -> Model:
         model = getattr(model, "model", model)
     if callable(model):
         names = [name for name, function in BUILT_IN.items() if function is model]
-        return Model(names[0] if names else getattr(model, "__name__", "model"), model, "")
+        own = getattr(model, "__name__", "model")
+        # A loaded posterior finds a built-in model by its name.
+        return Model(names[0] if names else own + " (own)" * (own in BUILT_IN), model, "")
     text = fspath(model) if isinstance(model, str | PathLike) else repr(model)
     name = text.strip().lower().replace("-", "_")
     if name in BUILT_IN:
