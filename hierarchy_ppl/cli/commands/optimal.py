@@ -51,12 +51,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Output:
+    world = options.read_world(arguments, limits.SOLWAY)
     from hierarchy_ppl.readers import read_partition
     from hierarchy_ppl.solway import SolwayModel, optimal_hierarchy
     from hierarchy_ppl.solway.graphs import arcs_of
     from hierarchy_ppl.solway.regions import region_labels
 
-    world = options.read_world(arguments, limits.SOLWAY)
     model = SolwayModel(world, tie_breaks=arguments.tie_breaks, seed=arguments.seed)
     if arguments.partition:
         given = read_partition(arguments.partition, world, encoding=arguments.encoding)
