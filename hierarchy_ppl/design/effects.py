@@ -9,13 +9,6 @@ import jax
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.design.models import (
-    Models,
-    ModelSpec,
-    check_schedule,
-    design_key,
-    find_specs,
-)
 from hierarchy_ppl.design.power import (
     MAX_PARTICIPANTS,
     POWER,
@@ -27,9 +20,11 @@ from hierarchy_ppl.design.power import (
 )
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting import predict, simulate
+from hierarchy_ppl.fitting.lookup import Models, world_key
+from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.studies import Schedule
-from hierarchy_ppl.studies.schedules import PROBE, TEST, tests_of
+from hierarchy_ppl.studies.schedules import PROBE, TEST, check_schedule, tests_of
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -107,7 +102,7 @@ def design(
         for number, done in enumerate(range(0, schedules, _SCHEDULES_IN_JOB))
     ]
     jobs = [(index, *batch) for index in range(len(specs)) for batch in batches]
-    settings = ["design", design_key(world, schedule), [e.key(workers) for e in specs], seed]
+    settings = ["design", world_key(world), repr(schedule), [e.key(workers) for e in specs], seed]
     found = run_jobs(partial(_moves, world, schedule, specs, seed), jobs, settings, workers)
 
     rows = []

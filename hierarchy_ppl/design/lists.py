@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.atomic import staged_file
-from hierarchy_ppl.design.models import check_schedule
 from hierarchy_ppl.errors import InputError, InputWarning, require_count
 from hierarchy_ppl.studies import Schedule, Task
-from hierarchy_ppl.studies.schedules import MAX_ROWS, draw_trials, tests_of
+from hierarchy_ppl.studies.schedules import MAX_ROWS, check_schedule, draw_trials, tests_of
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.worlds.world import World
 

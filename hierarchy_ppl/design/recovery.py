@@ -11,24 +11,18 @@ import numpy as np
 import pandas as pd
 from numpyro import handlers
 
-from hierarchy_ppl.design.models import (
-    Models,
-    ModelSpec,
-    as_list,
-    check_schedule,
-    design_key,
-    find_specs,
-)
 from hierarchy_ppl.design.recovery_results import Recovery
 from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.fitting import FitWarning, fit, simulate
 from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED
 from hierarchy_ppl.fitting.likelihood.rules import blank_trial
-from hierarchy_ppl.fitting.lookup import Candidate
+from hierarchy_ppl.fitting.lookup import Candidate, Models, as_list, world_key
+from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.learning.questions import check_response
 from hierarchy_ppl.studies import Schedule
+from hierarchy_ppl.studies.schedules import check_schedule
 from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
 
@@ -96,7 +90,7 @@ def recover(
     plan = _Plan(participants, given, seed, fitting)
 
     jobs = [(index, number) for number in range(datasets) for index in range(len(specs))]
-    settings = ["recover", design_key(world, schedule), [e.key(workers) for e in specs], plan]
+    settings = ["recover", world_key(world), repr(schedule), [e.key(workers) for e in specs], plan]
     found = run_jobs(partial(_one_dataset, world, schedule, specs, plan), jobs, settings, workers)
     estimates, fits = [], []
     for (index, number), (own, scores) in zip(jobs, found, strict=True):

@@ -12,13 +12,6 @@ from scipy.special import entr
 
 from hierarchy_ppl import limits
 from hierarchy_ppl.design.effects import table_of
-from hierarchy_ppl.design.models import (
-    Models,
-    ModelSpec,
-    check_schedule,
-    design_key,
-    find_specs,
-)
 from hierarchy_ppl.design.power import (
     POWER,
     SIGNIFICANCE,
@@ -28,14 +21,14 @@ from hierarchy_ppl.design.power import (
 )
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.sessions import UNKNOWN, Array, Session
-from hierarchy_ppl.fitting.data.tables import stack
-from hierarchy_ppl.fitting.likelihood import rules
+from hierarchy_ppl.fitting.lookup import Models, world_key
 from hierarchy_ppl.fitting.prediction import all_values
+from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.learning.questions import MOVE, Question
 from hierarchy_ppl.rivals import Trial
 from hierarchy_ppl.studies import Schedule, Stage
-from hierarchy_ppl.studies.schedules import MAX_TRIALS, TEST, length_of_training
+from hierarchy_ppl.studies.schedules import MAX_TRIALS, TEST, check_schedule, length_of_training
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 
@@ -129,7 +122,7 @@ def search_schedules(
     )
     jobs = [(start,) for start in range(require_count("starts", starts, most=10_000))]
     pair = _two(world, models, parameters)
-    settings = ["search", design_key(world, Schedule()), [e.key(workers) for e in pair]]
+    settings = ["search", world_key(world), [e.key(workers) for e in pair]]
     work = partial(_climb, world, pair, *shape, *effort)
     pairs, rows = _pairs(world), []
     for chosen, best, rates in run_jobs(work, jobs, [settings, shape, effort], workers):
@@ -197,9 +190,8 @@ def _first_moves(
     with jax.enable_x64():
         for spec in pair:
             candidate = spec.candidate(world)
-            choices, _ = stack([candidate.table(session, pd.DataFrame()) for session in sessions])
-            rule, values = candidate.rule._replace(free=()), all_values(candidate, count)
-            chances = rules.probabilities(rule, choices, np.zeros((count, 0)), values)
+            values = all_values(candidate, count)
+            _, chances = candidate.probabilities(sessions, pd.DataFrame(), values)
             rates.append(chances[:, :size].mean(axis=0))
     return np.array(rates)
 

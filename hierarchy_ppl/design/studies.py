@@ -11,13 +11,11 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.design.effects import SIZES
-from hierarchy_ppl.design.models import ModelSpec, as_list
 from hierarchy_ppl.design.power import POWER, SIGNIFICANCE, binomial_power, check_power, sizes_for
 from hierarchy_ppl.errors import InputError, require_count, require_number
+from hierarchy_ppl.fitting.lookup import as_list
+from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
-from hierarchy_ppl.reproduction.behaviour import PUBLISHED
-from hierarchy_ppl.reproduction.experiments import TEST_TASK
-from hierarchy_ppl.reproduction.published import Published
 from hierarchy_ppl.rivals import NoPredictionError
 from hierarchy_ppl.studies import (
     Difference,
@@ -31,6 +29,9 @@ from hierarchy_ppl.studies import (
 )
 from hierarchy_ppl.studies.lapses import EPSILON
 from hierarchy_ppl.studies.measures import Measure
+from hierarchy_ppl.studies.published import PUBLISHED
+from hierarchy_ppl.studies.published.experiments import TEST_TASK
+from hierarchy_ppl.studies.published.findings import Published
 from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.studies.schedules import TEST
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES

@@ -1,7 +1,7 @@
 """From a model's name or file to a choice rule and the theory whose predictions it is given."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from os import PathLike
@@ -13,16 +13,17 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.fitting.data.choices import Choices
-from hierarchy_ppl.fitting.data.sessions import Session
-from hierarchy_ppl.fitting.data.tables import Tabulator
+from hierarchy_ppl.fitting.data.sessions import Array, Session
+from hierarchy_ppl.fitting.data.tables import Tabulator, stack
 from hierarchy_ppl.fitting.data.terms import read_inputs
-from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
+from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names, probabilities
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike
 from hierarchy_ppl.learning.discovery import Discovery
+from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.theory import answers_by_scores
 from hierarchy_ppl.limits import SizeLimit
 from hierarchy_ppl.models import choice, tomov
-from hierarchy_ppl.rivals.lookup import Source, is_theory, load_theory, resolve, takes_choices
+from hierarchy_ppl.rivals.lookup import ModelSource, is_theory, load_theory, resolve, takes_choices
 from hierarchy_ppl.worlds.world import World
 
 Models = ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike]
@@ -38,6 +39,7 @@ class Candidate(NamedTuple):
     """One model, ready to be fitted or simulated."""
 
     name: str
+    model: ModelLike  # as it was given
     rule: Rule
     held: dict[str, Any]  # the rule's parameters that were given
     settings: dict[str, Any]  # the theory's
@@ -48,14 +50,22 @@ class Candidate(NamedTuple):
         inputs = read_inputs(self.rule.inputs, self.tabulator.world, session, trials)
         return self.tabulator.table(session)._replace(**inputs)
 
+    def probabilities(
+        self, sessions: Sequence[Session], trials: pd.DataFrame, values: Mapping[str, Array]
+    ) -> tuple[Choices, Array]:
+        """The stacked tables, and (sessions, trials, options) given each one's own `values`."""
+        choices, _ = stack([self.table(session, trials) for session in sessions])
+        nothing = np.zeros((len(sessions), 0))
+        return choices, probabilities(self.rule._replace(free=()), choices, nothing, values)
+
 
 @dataclass(frozen=True)
 class Setting:
     """What all models of one call share. It is equal by value, so that tables outlive the call."""
 
     world: World = field(compare=False)
-    method: str
-    particles: int
+    method: str = "auto"
+    particles: int = PARTICLES
     _content: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -72,17 +82,17 @@ def find_candidates(
 ) -> list[Candidate]:
     """Each model gets those of `parameters` that it names. Every one must belong to some model."""
     pairs = models.items() if isinstance(models, Mapping) else [(None, m) for m in as_list(models)]
-    if not (parts := [(name, *_parts(model)) for name, model in pairs]):
+    if not (parts := [(name, model, *_parts(model)) for name, model in pairs]):
         raise InputError("There is no model to fit. Name at least one.")
     named = {key for *_, theory in parts for key in _keywords(theory)[0]}
-    for _, source, theory in parts:
+    for *_, source, theory in parts:
         named.update(_OF_DEFAULT_RULES if source is theory else parameter_names(*source[1:]))
     found: dict[str, Candidate] = {}
-    for name, source, theory in parts:
+    for name, model, source, theory in parts:
         keys, takes_others = _keywords(theory)
         keys = {*keys, *(parameters.keys() - named if takes_others else ())}
-        candidate = _candidate(source, theory, keys, setting, response, parameters)
-        candidate = candidate if name is None else candidate._replace(name=str(name))
+        fields = _bound(source, theory, keys, setting, response, parameters)
+        candidate = Candidate(source.name if name is None else str(name), model, *fields)
         earlier = found.setdefault(candidate.name, candidate)
         if (earlier.rule, earlier.tabulator) != (candidate.rule, candidate.tabulator):
             raise InputError(f"Two different models are named {candidate.name}. Rename one.")
@@ -107,21 +117,21 @@ def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def _candidate(
-    source: Source,
-    theory: Source,
+def _bound(
+    source: ModelSource,
+    theory: ModelSource,
     keys: set[str],
     setting: Setting,
     response: str,
     parameters: Mapping[str, Any],
-) -> Candidate:
+) -> tuple[Rule, dict[str, Any], dict[str, Any], Tabulator]:
     def tabulate(taken: Iterable[str]) -> tuple[Tabulator, dict[str, Any]]:
         settings = {key: parameters[key] for key in sorted(parameters.keys() & keys - {*taken})}
         for key in (key for key, value in settings.items() if np.ndim(value)):
             raise InputError(f"{key} must be one number, the same for every participant.")
         return _tabulator(theory, setting, tuple(settings.items())), settings
 
-    name, function, path = source
+    _, function, path = source
     if source is theory:
         # Which file fits a theory depends on what the theory turns out to offer.
         loaded, function, path = tabulate(_OF_DEFAULT_RULES)[0].theory, choice.lapse.model, ""
@@ -134,7 +144,7 @@ def _candidate(
     answers_by_scores(tabulator.theory, response)
     held = {key: _numbers(key, parameters[key]) for key in names if key in parameters}
     rule = Rule(function, path, tuple(key for key in names if key not in held))
-    return Candidate(name, rule, held, settings, tabulator)
+    return rule, held, settings, tabulator
 
 
 def _refuse_unused(parameters: Iterable[str], candidates: list[Candidate]) -> None:
@@ -155,7 +165,7 @@ def _numbers(name: str, value: Any) -> Any:
     return array.astype(float)[()]
 
 
-def _parts(model: ModelLike) -> tuple[Source, Source]:
+def _parts(model: ModelLike) -> tuple[ModelSource, ModelSource]:
     """The model and its theory, which are one unless it is a choice model."""
     source = _resolved(model, True)
     if not takes_choices(source.definition):
@@ -168,7 +178,7 @@ def _parts(model: ModelLike) -> tuple[Source, Source]:
     return source, found
 
 
-def _resolved(model: ModelLike, may_choose: bool) -> Source:
+def _resolved(model: ModelLike, may_choose: bool) -> ModelSource:
     """A file is run once for as long as its text is the same, so that compiled code is kept."""
     if isinstance(model, str | PathLike) and Path(model).is_file():
         return _from_file(model, may_choose, Path(model).read_bytes())
@@ -176,11 +186,11 @@ def _resolved(model: ModelLike, may_choose: bool) -> Source:
 
 
 @lru_cache(maxsize=32)
-def _from_file(model: ModelLike, may_choose: bool, text: bytes) -> Source:
+def _from_file(model: ModelLike, may_choose: bool, text: bytes) -> ModelSource:
     return resolve(model, _OWN_RULES if may_choose else None)
 
 
-def _keywords(theory: Source) -> tuple[list[str], bool]:
+def _keywords(theory: ModelSource) -> tuple[list[str], bool]:
     """Those that a theory names, and whether it takes others too."""
     is_model = not is_theory(theory.definition)
     function = theory.definition if is_model else theory.definition.setup
@@ -192,7 +202,7 @@ def _keywords(theory: Source) -> tuple[list[str], bool]:
 
 
 @lru_cache(maxsize=8)
-def _tabulator(theory: Source, setting: Setting, settings: tuple[Any, ...]) -> Tabulator:
+def _tabulator(theory: ModelSource, setting: Setting, settings: tuple[Any, ...]) -> Tabulator:
     given = dict(settings)
     if not is_theory(theory.definition):
         given |= {"method": setting.method, "particles": setting.particles}

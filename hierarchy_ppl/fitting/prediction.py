@@ -9,7 +9,6 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.fitting.data.sessions import UNKNOWN, in_phases, sessions_of
-from hierarchy_ppl.fitting.data.tables import stack
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.learning.particles import PARTICLES
@@ -70,9 +69,7 @@ def predict(
         (candidate,) = find_candidates([model], setting, response, parameters)
         order = people.get_indexer([session.participant for session in sessions])
         held = {key: values[order] for key, values in all_values(candidate, len(people)).items()}
-        choices, _ = stack([candidate.table(session, trials) for session in sessions])
-        rule = candidate.rule._replace(free=())
-        chances = rules.probabilities(rule, choices, np.zeros((len(sessions), 0)), held)
+        _, chances = candidate.probabilities(sessions, trials, held)
     listed = [
         (row, option, chances[person, trial, index], answer != UNKNOWN and index == answer)
         for person, session in enumerate(sessions)

@@ -21,9 +21,9 @@ from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.likelihood.declarations import file_stem
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
 from hierarchy_ppl.fitting.lookup import Candidate, Models, Setting, find_candidates
-from hierarchy_ppl.fitting.results.additions import phase_column
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
-from hierarchy_ppl.fitting.results.fits import Fit, FitWarning, ModelFit, summarise
+from hierarchy_ppl.fitting.results.fits import Fit, FitWarning
+from hierarchy_ppl.fitting.results.model_fit import ModelFit, phase_column, summarise
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
 from hierarchy_ppl.forks import refuse_if_forked

@@ -18,7 +18,7 @@ from hierarchy_ppl.fitting.data.sessions import (
     Session,
     sessions_of,
 )
-from hierarchy_ppl.fitting.data.tables import select, stack
+from hierarchy_ppl.fitting.data.tables import select
 from hierarchy_ppl.fitting.data.terms import TERMS, Habits
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
@@ -84,9 +84,8 @@ def simulate(
         candidate = _candidate(model, setting, response, parameters, spreads)
         values = _own_values(candidate, spreads, len(people), rng)
         held = {name: each[order] for name, each in values.items()}
-        choices, _ = stack([candidate.table(session, trials) for session in sessions])
-        rule, nothing = candidate.rule._replace(free=()), np.zeros((len(sessions), 0))
-        chances = rules.probabilities(rule, choices, nothing, held)
+        choices, chances = candidate.probabilities(sessions, trials, held)
+        rule = candidate.rule._replace(free=())
         may_be_sum = response == MOVE and not rule.inputs.terms
         sources = _source_weights(rule, choices, held, chances) if may_be_sum else None
     if response == MOVE and sources is None and candidate.tabulator.theory.uses_paths:

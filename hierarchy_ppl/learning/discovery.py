@@ -21,6 +21,7 @@ from hierarchy_ppl.learning.theory import by_state, moves_from
 from hierarchy_ppl.learning.trial import Trial, world_after
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.posterior.hierarchies import edges_of
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
@@ -105,8 +106,7 @@ class Discovery(PartitionTheory):
     def subgoal_scores(self) -> dict[State, float]:
         diagnostics = self.posterior.diagnostics
         self.caveat = "" if diagnostics.converged else diagnostics.verdict
-        size = self.world.num_states
-        edges = np.asarray(self.world.pairs[: len(self.world.edges)])
+        size, edges = self.world.num_states, edges_of(self.world)
         rng = np.random.default_rng(self.seed)
         shares = np.zeros(size)
         for row, weight in zip(*self.partitions(), strict=True):

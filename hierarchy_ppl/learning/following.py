@@ -1,8 +1,6 @@
 """Choose how a model's posterior is carried from one trial to the next."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Protocol
 
 import jax
 import numpy as np
@@ -12,19 +10,12 @@ from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.learning.exact import ExactFollower, probe_world
 from hierarchy_ppl.learning.particles import ParticleFollower
 from hierarchy_ppl.learning.posterior import Inference, is_enumerable
-from hierarchy_ppl.learning.predictors import Predictor
-from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.worlds.world import World
 
 _USUAL_TRIALS = 80  # so that following is exact up to about 30,000 partitions
 
-
-class Follower(Protocol):
-    method: str
-    has_alpha: bool  # whether alpha is left open, with a column for each number of clusters
-
-    def follow(self, trials: Sequence[Trial], at: Sequence[int], seed: int) -> Iterator[Predictor]:
-        """As `Theory.follow`."""
+# Each has its `method`, and `has_alpha` if it leaves alpha open, with a column for each count.
+Follower = ExactFollower | ParticleFollower
 
 
 def choose_follower(inference: Inference, world: World, method: str, particles: int) -> Follower:

@@ -10,6 +10,7 @@ from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, Question, ro
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import as_hierarchy, first_step_table
 from hierarchy_ppl.planning.probabilities import opening_probability
+from hierarchy_ppl.posterior.hierarchies import edges_of
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
 
@@ -69,10 +70,9 @@ class Plans:
     def _work_out(self, key: bytes, question: Question) -> Array:
         world, (response, start, goal, route) = self._world, question
         if response == BUS_STOP:
-            edges = np.asarray(world.pairs[: len(world.edges)])
             rng = np.random.default_rng(0)
             return pick_shares(
-                edges, np.frombuffer(key, np.int32, world.num_states), _BRIDGE_DRAWS, rng
+                edges_of(world), np.frombuffer(key, np.int32, world.num_states), _BRIDGE_DRAWS, rng
             )
         if response == ROUTE and route[-1] == goal:
             return route_or_other(planning.route_probability(self._hierarchy(key), route))
@@ -88,16 +88,22 @@ def _key(levels: Array) -> bytes:
 
 
 def pick_shares(edges: Array, clusters: Array, draws: int, rng: np.random.Generator) -> Array:
-    """The chance that a uniform pick from the distinct ends of the bridges is each state.
+    """The chance that a uniform pick from the distinct ends of the bridges is each state."""
+    is_end = bridge_ends(edges, clusters, draws, rng)
+    return (1 / is_end.sum(axis=1)) @ is_end / len(is_end)
+
+
+def bridge_ends(edges: Array, clusters: Array, draws: int, rng: np.random.Generator) -> Array:
+    """(choices of bridges, states): which states end a bridge, or all of them if there is none.
 
     As for the planner, each two adjacent clusters have one bridge, uniform over the edges between
-    them. The choices of bridges are all listed if they are few, and are otherwise drawn.
+    them. The choices are all listed if they are few, and are otherwise drawn.
     """
     size = len(clusters)
     sides = np.sort(clusters[edges].astype(np.int64), axis=1)
     crosses = sides[:, 0] != sides[:, 1]
     if not crosses.any():
-        return np.full(size, 1 / size)
+        return np.ones((1, size), bool)
     links = sides[crosses, 0] * (sides.max() + 1) + sides[crosses, 1]
     order = np.argsort(links)
     _, firsts, counts = np.unique(links[order], return_index=True, return_counts=True)
@@ -109,4 +115,4 @@ def pick_shares(edges: Array, clusters: Array, draws: int, rng: np.random.Genera
     ends = edges[crosses][order][firsts + chosen].reshape(len(chosen), -1)
     is_end = np.zeros((len(chosen), size), dtype=bool)
     np.put_along_axis(is_end, ends, True, axis=1)
-    return (1 / is_end.sum(axis=1)) @ is_end / len(chosen)
+    return is_end

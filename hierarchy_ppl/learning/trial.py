@@ -58,7 +58,7 @@ def check_trials(world: World, trials: Trials) -> list[Trial]:
     if isinstance(trials, Trial):
         raise InputError("Give a list of trials, such as [Trial(start, goal)].")
     if isinstance(trials, pd.DataFrame):
-        trials = _from_table(trials)
+        trials = trials_of(trials)
     checked = []
     for number, trial in enumerate(trials, start=1):
         try:
@@ -84,7 +84,7 @@ def _check_trial(world: World, trial: Trial) -> Trial:
     return Trial(start, goal, tuple(path), reward)
 
 
-def _from_table(table: pd.DataFrame) -> list[Trial]:
+def trials_of(table: pd.DataFrame) -> list[Trial]:
     if not {"start", "goal", "path"} <= set(table) or not all(
         isinstance(path, tuple) for path in table["path"]
     ):

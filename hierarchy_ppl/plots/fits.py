@@ -1,4 +1,7 @@
-"""Figures of fitted choice models: the comparison, the parameters and the predictive checks."""
+"""Figures of fitted choice models: the comparison, the parameters and the predictive checks.
+
+`fit` is a `Fit`, and `model` a `ModelFit`. Their package draws these, so it is not imported here.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +16,10 @@ from hierarchy_ppl.plots import style
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from hierarchy_ppl.fitting import Fit, ModelFit
-
 _MOST_POINTS = 1_500
 
 
-def plot_held_out(fit: Fit, *, ax: Axes | None = None) -> Axes:
+def plot_held_out(fit: Any, *, ax: Axes | None = None) -> Axes:
     """Draw each model's held-out score less the best one's, with two standard errors."""
     table = fit.comparison()
     if table["elpd"].isna().any():
@@ -34,7 +35,7 @@ def plot_held_out(fit: Fit, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_parameter(model: ModelFit, name: str = "epsilon", *, ax: Axes | None = None) -> Axes:
+def plot_parameter(model: Any, name: str = "epsilon", *, ax: Axes | None = None) -> Axes:
     """Draw the group's 90% interval as a band, behind each participant's, in order of the means.
 
     Under full pooling there are no individual values, and it draws the group's posterior.
@@ -67,7 +68,7 @@ def plot_parameter(model: ModelFit, name: str = "epsilon", *, ax: Axes | None = 
     return ax
 
 
-def plot_check(model: ModelFit, kind: str = "choices", *, ax: Axes | None = None) -> Axes:
+def plot_check(model: Any, kind: str = "choices", *, ax: Axes | None = None) -> Axes:
     """Draw one of `model.checks`: the data as dots, against the model's 90% intervals.
 
     "choices" has a dot for each option of each task, larger for more trials. "practice" and

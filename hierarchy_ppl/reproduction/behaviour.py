@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,19 +9,14 @@ import pandas as pd
 
 from hierarchy_ppl import plots
 from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.reproduction import experiments, simulations
-from hierarchy_ppl.reproduction.published import Published
 from hierarchy_ppl.reproduction.results import Drawing, Row, StudyResult, rows_of
 from hierarchy_ppl.studies import ModelLearner, Rate
 from hierarchy_ppl.studies.conditions import answers_of
+from hierarchy_ppl.studies.published.findings import Published
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PUBLISHED: dict[str, Callable[[], Published]] = {
-    **{f"sim{number}": getattr(simulations, f"sim{number}") for number in range(1, 6)},
-    **{f"exp{number}": getattr(experiments, f"exp{number}") for number in range(1, 9)},
-}
 _WORTH_NAMING = 0.05  # the probability of a partition
 _KINDS = {"Rate": "rate", "Difference": "difference in rates", "Slope": "slope of the log odds"}
 

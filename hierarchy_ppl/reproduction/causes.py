@@ -38,8 +38,7 @@ _NO_FIGURE = "No model figure was published, so only the direction can be judged
 _EXCEPTIONS = {
     ("neural", "E"): (
         "Our largest updates come mostly from edges between states that were already seen. The "
-        "plot is one run, with particles moved by the authors' sampler where ours are moved by "
-        "the package's. That is the likely cause, and we have not isolated it."
+        "plot is one run of another sampler, which may explain that."
     ),
     ("neural", "F"): _NO_FIGURE,
     ("solway", "exp"): _NO_FIGURE,
@@ -53,4 +52,4 @@ def cause_of(study: str, measure: str) -> str:
     for (name, start), cause in _EXCEPTIONS.items():
         if name == study and measure.startswith(start):
             return cause
-    return _CAUSES.get(study, _OTHER_SAMPLER)
+    return _CAUSES.get(study, "The cause is not known.")

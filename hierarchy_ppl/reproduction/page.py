@@ -12,19 +12,19 @@ from hierarchy_ppl import plots
 from hierarchy_ppl.atomic import staged_folder
 from hierarchy_ppl.report.page import embed, write_page
 from hierarchy_ppl.reproduction import text, theories, verdicts
-from hierarchy_ppl.reproduction.behaviour import PUBLISHED, comparison_table
+from hierarchy_ppl.reproduction.behaviour import comparison_table
 from hierarchy_ppl.reproduction.results import Drawing
+from hierarchy_ppl.reproduction.tables import ReproductionTables
+from hierarchy_ppl.studies.published import PUBLISHED
 from hierarchy_ppl.tables import write_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hierarchy_ppl.reproduction.run import Reproduction
-
 _DOTS_PER_INCH = 130
 
 
-def write_folder(done: Reproduction, folder: str | PathLike[str]) -> None:
+def write_folder(done: ReproductionTables, folder: str | PathLike[str]) -> None:
     drawings = {name: result.drawing for name, result in done.results.items()}
     if sum(name in PUBLISHED for name in done.results) > 1:
         drawings["overview"] = _overview(done)
@@ -64,7 +64,7 @@ def _render(drawing: Drawing, path: Path) -> str:
     return embed(draw_and_save, drawing.size)
 
 
-def _overview(done: Reproduction) -> Drawing:
+def _overview(done: ReproductionTables) -> Drawing:
     """The measures that are rates of responding, which share one scale."""
     tables = []
     for name, result in done.results.items():

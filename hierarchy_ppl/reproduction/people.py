@@ -12,9 +12,9 @@ from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.source import shown
 from hierarchy_ppl.readers.states import state_column
 from hierarchy_ppl.readers.table import read_table
-from hierarchy_ppl.reproduction import experiments
-from hierarchy_ppl.reproduction.published import Published, counted, of_people
 from hierarchy_ppl.studies.conditions import MAX_PARTICIPANTS
+from hierarchy_ppl.studies.published import experiments
+from hierarchy_ppl.studies.published.findings import Published, counted, of_people
 from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.studies.schedules import PROBE, TEST
 from hierarchy_ppl.worlds.topology import State

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hierarchy_ppl.reproduction import causes, verdicts
-from hierarchy_ppl.reproduction.published import Finding, Published
 from hierarchy_ppl.studies import Correlation, Prediction, Rate
+from hierarchy_ppl.studies.published.findings import Finding, Published
 from hierarchy_ppl.studies.rules import Scores
 
 if TYPE_CHECKING:

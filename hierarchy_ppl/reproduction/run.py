@@ -1,76 +1,33 @@
 """`reproduce`: rerun the published studies."""
 
-from __future__ import annotations
-
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from tqdm.auto import tqdm
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.reproduction import people, text, verdicts
-from hierarchy_ppl.reproduction.behaviour import PUBLISHED, rerun
+from hierarchy_ppl.reproduction import people, text
+from hierarchy_ppl.reproduction.behaviour import rerun
 from hierarchy_ppl.reproduction.neural_panels import rerun_neural
 from hierarchy_ppl.reproduction.page import write_folder
-from hierarchy_ppl.reproduction.published import Published, world_named
-from hierarchy_ppl.reproduction.results import Row, StudyResult
 from hierarchy_ppl.reproduction.side import ANALYSES, SideRow, side_rows
 from hierarchy_ppl.reproduction.solway_graphs import rerun_solway
+from hierarchy_ppl.reproduction.tables import ReproductionTables
 from hierarchy_ppl.reproduction.theories import TheoryRow, theory_rows
 from hierarchy_ppl.rivals import load_theory, theory_names
 from hierarchy_ppl.studies import ModelLearner, Study
+from hierarchy_ppl.studies.published import PUBLISHED
+from hierarchy_ppl.studies.published.findings import Published, world_named
 from hierarchy_ppl.studies.study import SCHEDULES
 
 STUDIES = (*PUBLISHED, "neural", "solway")
 MAX_SCHEDULES = 10_000
 
 
-@dataclass(frozen=True, repr=False)
-class Reproduction:
+class Reproduction(ReproductionTables):
     """What `reproduce` returns. Printing it gives people, the paper and our result side by side."""
-
-    results: dict[str, StudyResult]
-    side: list[SideRow]
-    theories: list[TheoryRow]
-    paired: tuple[str, ...]  # the studies whose human figures were read from files
-    schedules: int
-    seed: int
-
-    def table(self) -> pd.DataFrame:
-        """A row for each measure of each study."""
-        rows = [(name, *row) for name, result in self.results.items() for row in result.rows]
-        table = pd.DataFrame(rows, columns=["study", *Row._fields])
-        return table.astype({"human_count": "Int64", "human_of": "Int64"})
-
-    def side_table(self) -> pd.DataFrame:
-        """A row for each measure of each side analysis."""
-        return pd.DataFrame(self.side, columns=SideRow._fields)
-
-    def theory_table(self) -> pd.DataFrame:
-        """A row for each theory, study and human effect; one row if the theory is silent."""
-        rows = [
-            (*row[:4], *effect)
-            for row in self.theories
-            for effect in row.expected.items() or [(None, None)]
-        ]
-        return pd.DataFrame(rows, columns=[*TheoryRow._fields[:4], "measure", "expected"])
-
-    def counts(self) -> dict[str, dict[str, int]]:
-        """How many of the simulations and experiments, claims and measures have each verdict."""
-        results = [result for name, result in self.results.items() if name in PUBLISHED]
-        rows = [row for result in results for row in result.rows]
-        groups: dict[str, Sequence[Any]] = {
-            "studies": results,
-            "claims": [row for row in rows if row.is_claim],
-            "measures": rows,
-        }
-        tallies = {name: Counter(each.verdict for each in group) for name, group in groups.items()}
-        return {name: {v: tally[v] for v in verdicts.VERDICTS} for name, tally in tallies.items()}
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write report.html, the tables as CSV and the figures as PNG, all or none."""
@@ -182,10 +139,10 @@ def _theories(theories: Iterable[Any] | bool, names: list[str]) -> list[str]:
         theories = theory_names() if theories else ()
     chosen = []
     for given in map(str, [theories] if isinstance(theories, str | PathLike) else theories):
+        if not set(names) & set(PUBLISHED):
+            raise InputError("Theories are compared on sim1–sim5 and exp1–exp8; name such a study.")
         load_theory(given, world_named("subway9"))  # refuses a bad name or file before the work
         chosen.append(given if given.lower().endswith(".py") else _plain(given).replace("-", "_"))
-    if chosen and not set(names) & set(PUBLISHED):
-        raise InputError("Theories are compared on sim1–sim5 and exp1–exp8; name such a study.")
     return list(dict.fromkeys(chosen))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.stats import binom
 
-from hierarchy_ppl.reproduction import experiments
-from hierarchy_ppl.reproduction.published import Published
 from hierarchy_ppl.reproduction.results import rows_of
 from hierarchy_ppl.studies import ModelLearner, PaperLearner
 from hierarchy_ppl.studies.lapses import EPSILON
+from hierarchy_ppl.studies.published import experiments
+from hierarchy_ppl.studies.published.findings import Published
 
 _SIMULATIONS = tuple(f"sim{number}" for number in range(1, 6))
 _WITH_A_HIERARCHY = (*_SIMULATIONS, *(f"exp{number}" for number in range(1, 8)))

@@ -1,17 +1,13 @@
 """A reproduction as tables of text, for the terminal and for the page."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from hierarchy_ppl.reproduction import theories, verdicts
 from hierarchy_ppl.reproduction.results import Row, StudyResult
 from hierarchy_ppl.reproduction.side import ANALYSES
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.reproduction.run import Reproduction
+from hierarchy_ppl.reproduction.tables import ReproductionTables
 
 KEY = (
     "Ours is the expected value under the converged posterior, ± its Monte Carlo error where that "
@@ -23,7 +19,7 @@ _STATISTICS = {"chi2": "χ²", "F": "F"}
 _WIDTH = 100
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """As the page's `table` macro takes it."""
 
     caption: str
@@ -34,7 +30,7 @@ class Table(NamedTuple):
     note: str = ""
 
 
-def measure_table(result: StudyResult) -> Table:
+def measure_table(result: StudyResult) -> TextTable:
     rows = [
         [
             row.measure + " *" * row.is_claim,
@@ -49,7 +45,7 @@ def measure_table(result: StudyResult) -> Table:
     ]
     headings = ["measure", "people", "published", "ours", "runs", "power", "verdict"]
     missed = [n for n, row in enumerate(result.rows) if row.verdict == verdicts.NOT_REPRODUCED]
-    return Table("", headings, rows, range(1, 7), missed)
+    return TextTable("", headings, rows, range(1, 7), missed)
 
 
 def remarks(result: StudyResult) -> list[str]:
@@ -65,7 +61,7 @@ def remarks(result: StudyResult) -> list[str]:
     return causes + result.notes
 
 
-def side_tables(done: Reproduction) -> list[Table]:
+def side_tables(done: ReproductionTables) -> list[TextTable]:
     headline = {
         (name, row.measure): row for name, each in done.results.items() for row in each.rows
     }
@@ -86,11 +82,11 @@ def side_tables(done: Reproduction) -> list[Table]:
             rows.append([*key, *figures, *variants.values()])
         headings = ["study", "measure", "people", "published", "ours", *next(iter(cells.values()))]
         caption = f"{analysis}: {ANALYSES[analysis].description}"
-        tables.append(Table(caption, headings, rows, note="✓ would count as reproduced."))
+        tables.append(TextTable(caption, headings, rows, note="✓ would count as reproduced."))
     return tables
 
 
-def theory_tables(done: Reproduction) -> list[Table]:
+def theory_tables(done: ReproductionTables) -> list[TextTable]:
     """One table for the simulations and one for the experiments, to fit a terminal."""
     tables = []
     for prefix, caption in (("sim", "The simulations"), ("exp", "The experiments")):
@@ -102,15 +98,15 @@ def theory_tables(done: Reproduction) -> list[Table]:
                 cells.setdefault(row.theory, {})[row.study] = shown
         if cells:
             rows = [[theory, *found.values()] for theory, found in cells.items()]
-            tables.append(Table(caption, ["theory", *next(iter(cells.values()))], rows))
+            tables.append(TextTable(caption, ["theory", *next(iter(cells.values()))], rows))
     return tables
 
 
-def caveats(done: Reproduction) -> list[str]:
+def caveats(done: ReproductionTables) -> list[str]:
     return list(dict.fromkeys(f"{row.theory}: {row.caveat}" for row in done.theories if row.caveat))
 
 
-def summary(done: Reproduction) -> list[str]:
+def summary(done: ReproductionTables) -> list[str]:
     """The counts, which cover the simulations and experiments."""
     return [
         f"{name.capitalize()}: {tally[verdicts.REPRODUCED]} of {total} reproduced, "
@@ -121,13 +117,13 @@ def summary(done: Reproduction) -> list[str]:
     ]
 
 
-def source_of_people(done: Reproduction) -> str:
+def source_of_people(done: ReproductionTables) -> str:
     if done.paired:
         return f"People's figures were recomputed from their data in {', '.join(done.paired)}."
     return "People's figures are the published ones."
 
 
-def as_text(done: Reproduction) -> str:
+def as_text(done: ReproductionTables) -> str:
     blocks = []
     for name, result in done.results.items():
         lines = [f"{name}: {result.title} [{result.verdict}]", *_aligned(measure_table(result))]
@@ -167,7 +163,7 @@ def _with_error(value: float, error: float) -> str:
     return _number(value) + (f" ± {error:.2f}" if error >= 0.005 else "")
 
 
-def _aligned(table: Table) -> list[str]:
+def _aligned(table: TextTable) -> list[str]:
     """Columns with nothing in them are left out."""
     columns = [
         column for column in zip(table.headings, *table.rows, strict=True) if any(column[1:])

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hierarchy_ppl.reproduction.published import Published, world_named
 from hierarchy_ppl.reproduction.results import people_in
 from hierarchy_ppl.reproduction.symmetry import SymmetricLearner
 from hierarchy_ppl.reproduction.verdicts import leans_towards
 from hierarchy_ppl.rivals import NoPredictionError
+from hierarchy_ppl.studies.published.findings import Published, world_named
 
 RULE = (
     "A theory shows one of people's significant effects if at least 80% of its runs at the human N "

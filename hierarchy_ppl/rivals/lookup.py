@@ -54,7 +54,7 @@ def theory_names(prediction: str | None = None) -> tuple[str, ...]:
     )
 
 
-class Source(NamedTuple):
+class ModelSource(NamedTuple):
     """What a name or a file stands for."""
 
     name: str
@@ -63,21 +63,23 @@ class Source(NamedTuple):
 
 
 def resolve(
-    model: ModelLike | Source, choice_models: Mapping[str, Callable[..., Any]] | None = None
-) -> Source:
+    model: ModelLike | ModelSource, choice_models: Mapping[str, Callable[..., Any]] | None = None
+) -> ModelSource:
     """Given the built-in `choice_models`, a name or a file may stand for such a model too."""
-    if isinstance(model, Source):
+    if isinstance(model, ModelSource):
         return model
     if is_theory(model):
-        return Source(model.name or model.__name__, model)
+        return ModelSource(model.name or model.__name__, model)
     if callable(model) or inspect.ismodule(model):
         name, function, _ = load_model(model)
-        return Source(function.__module__.rpartition(".")[2] if name == "model" else name, function)
+        return ModelSource(
+            function.__module__.rpartition(".")[2] if name == "model" else name, function
+        )
     text = fspath(model) if isinstance(model, str | PathLike) else repr(model)
     name, named = text.strip().lower().replace("-", "_"), _BUILT_IN | BUILT_IN
     named |= choice_models or {}
     if name in named:
-        return Source(name, named[name])
+        return ModelSource(name, named[name])
     if not name.endswith(".py"):
         raise InputError(
             f"There is no model named {text!r}. Use a .py file, or one of: {', '.join(named)}."
@@ -88,9 +90,9 @@ def resolve(
     # A class that another one in the file extends is only a base.
     final = [theory for theory in own if own.isdisjoint(theory.__subclasses__())]
     if (choice_models and takes_choices(function)) or (callable(function) and not final):
-        return Source(Path(text).name, function, text)
+        return ModelSource(Path(text).name, function, text)
     if len(final) == 1:
-        return Source(Path(text).name, final[0], text)
+        return ModelSource(Path(text).name, final[0], text)
     raise ModelError(
         f"{text} defines {len(final)} subclasses of Theory. It needs exactly one, "
         "or a NumPyro function named model."
@@ -106,7 +108,7 @@ def takes_choices(function: Any) -> bool:
 
 
 def load_theory(
-    model: ModelLike | Source, world: World, *, seed: int = 0, **parameters: Any
+    model: ModelLike | ModelSource, world: World, *, seed: int = 0, **parameters: Any
 ) -> Theory:
     """Set a theory up on a world.
 

@@ -9,7 +9,7 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.rivals import Theory
 from hierarchy_ppl.studies.lapses import lapsed
-from hierarchy_ppl.studies.rules import Rule, Scores
+from hierarchy_ppl.studies.rules import ResponseRule, Scores
 from hierarchy_ppl.studies.walks import (
     hamiltonian_positions,
     require_paths,
@@ -24,7 +24,7 @@ _STEPS_IN_ALL = 6_000_000
 _all_hamiltonian = lru_cache(maxsize=1)(hamiltonian_positions)
 
 
-class _Watching(Rule):
+class _Watching(ResponseRule):
     """Chances are those of reacting to each pair of states that a step can join.
 
     A lapse, drawn for each step, is a fair coin. A theory without partitions has boundary scores

@@ -16,14 +16,14 @@ from hierarchy_ppl.planning import Hierarchy, first_step_probabilities
 from hierarchy_ppl.rivals import Theory
 from hierarchy_ppl.studies.lapses import lapsed
 from hierarchy_ppl.studies.learners import Cohort, TheoryLearner, worlds_seen
-from hierarchy_ppl.studies.rules import Answers, Rule, Scores
+from hierarchy_ppl.studies.rules import Answers, ResponseRule, Scores
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
 
 _TIED_BITS = 1e-6
 
 
-class Choice(Rule):
+class Choice(ResponseRule):
     """Chances are (questions, 2): of the response that scores, and of any that is counted."""
 
     reads_partitions = False

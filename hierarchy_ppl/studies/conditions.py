@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.rivals import Trial
+from hierarchy_ppl.learning.trial import Trial, trials_of
 from hierarchy_ppl.studies.learners import Cohort, Experience, TheoryLearner
-from hierarchy_ppl.studies.rules import Answers, Rule
+from hierarchy_ppl.studies.rules import Answers, ResponseRule
 from hierarchy_ppl.studies.schedules import MAX_ROWS, PROBE, Schedule, length_of_training
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -39,14 +39,14 @@ class Condition:
     """
 
     world: World
-    rule: Rule
+    rule: ResponseRule
     participants: int | pd.DataFrame
     _: KW_ONLY
     schedule: Schedule | None = None
     rewards: Callable[[np.random.Generator], Iterable[tuple[State, float]]] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.world, World) or not isinstance(self.rule, Rule):
+        if not isinstance(self.world, World) or not isinstance(self.rule, ResponseRule):
             raise InputError("A condition takes a World, a response rule and the participants.")
         if not isinstance(self.schedule, Schedule | None):
             raise InputError("schedule must be a Schedule, such as Schedule(Stage(random=20)).")
@@ -115,10 +115,5 @@ def _histories(condition: Condition, schedules: int, rng: np.random.Generator) -
 
 
 def _history(rows: pd.DataFrame) -> History:
-    blank = [None] * len(rows)
-    rewards = [None if pd.isna(reward) else reward for reward in rows.get("reward", blank)]
-    trials = map(Trial, rows["start"], rows["goal"], rows["path"], rewards)
-    return [
-        (str(phase).lower(), trial)
-        for phase, trial in zip(rows.get("phase", blank), trials, strict=True)
-    ]
+    phases = rows.get("phase", [None] * len(rows))
+    return list(zip(map(str.lower, map(str, phases)), trials_of(rows), strict=True))

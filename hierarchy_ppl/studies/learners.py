@@ -16,7 +16,7 @@ from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.partitioned import checked_partitions
 from hierarchy_ppl.learning.posterior import Inference
 from hierarchy_ppl.rivals import Theory, Trial, load_theory
-from hierarchy_ppl.rivals.lookup import Source, resolve
+from hierarchy_ppl.rivals.lookup import ModelSource, resolve
 from hierarchy_ppl.worlds.world import World
 
 _BATCHES = 16  # chains, or sets of exact draws, whose spread gives the Monte Carlo error
@@ -48,7 +48,7 @@ class Cohort(NamedTuple):
 class TheoryLearner:
     """Each participant follows a theory: a name, class or file that `load_theory` accepts."""
 
-    def __init__(self, theory: ModelLike | Source, **parameters: Any) -> None:
+    def __init__(self, theory: ModelLike | ModelSource, **parameters: Any) -> None:
         self._source, self.parameters = resolve(theory), parameters
         self._loaded: dict[tuple[World, int], Theory] = {}
         self.remembered: dict[Any, Any] = {}  # the answers in conditions that it has been through
@@ -111,7 +111,7 @@ class ModelLearner(TheoryLearner):
             require_count("levels", levels, 2),
         )
         self._flat_share = require_number("flat_share", flat_share, 0, 1)
-        super().__init__(Source(*self._inference.model), levels=levels, **parameters)
+        super().__init__(ModelSource(*self._inference.model), levels=levels, **parameters)
 
     def target(self, world: World) -> Target:
         return self._inference.target(world)

@@ -58,7 +58,7 @@ class Answers(NamedTuple):
         return self.weights.indices[places.clip(bounds[beliefs], bounds[beliefs + 1] - 1)]
 
 
-class Rule:
+class ResponseRule:
     """How a participant responds, and how the responses are scored.
 
     A rule has one or more named scores; a lone score has the empty name.

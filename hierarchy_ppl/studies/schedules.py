@@ -138,6 +138,12 @@ class Schedule:
         return frame.astype({"participant": int, "trial": int, "phase": str})
 
 
+def check_schedule(world: World, schedule: Schedule) -> None:
+    if not isinstance(world, World) or not isinstance(schedule, Schedule):
+        raise InputError("Give a World, and a Schedule such as Schedule(Stage(random=20)).")
+    schedule.draw(world)
+
+
 def length_of_training(phases: Sequence[str]) -> int:
     """The number of trials before the closing tests. Earlier tests are learned from."""
     return max((place for place, phase in enumerate(phases, 1) if phase.lower() != TEST), default=0)

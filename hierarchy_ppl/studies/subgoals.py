@@ -13,18 +13,20 @@ from scipy.special import comb
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.learning.plans import bridge_ends
 from hierarchy_ppl.learning.theory import checked_scores
 from hierarchy_ppl.planning import Hierarchy, first_step_probabilities, subgoal_probabilities
+from hierarchy_ppl.posterior.hierarchies import edges_of
 from hierarchy_ppl.rivals import Theory
 from hierarchy_ppl.studies.lapses import lapsed
-from hierarchy_ppl.studies.rules import Rule, Scores
+from hierarchy_ppl.studies.rules import ResponseRule, Scores
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
 
 _MOST_BRIDGE_SETS = 1_000
 
 
-class BusStop(Rule):
+class BusStop(ResponseRule):
     """How many of a participant's `picks` fall on the `bottlenecks` (Sim 2).
 
     Picks are uniform, with replacement, from the distinct ends of the planner's bridges, or from
@@ -35,46 +37,38 @@ class BusStop(Rule):
     def __init__(self, bottlenecks: Iterable[State], *, picks: int = 3) -> None:
         self._bottlenecks = frozenset(bottlenecks)
         self._picks = require_count("picks", picks, most=100)
-        self.affordable = Rule.affordable // self._picks
+        self.affordable = ResponseRule.affordable // self._picks
 
     def check(self, world: World) -> None:
         require_count("The number of bottlenecks", len(set(map(world.index, self._bottlenecks))))
 
-    def of_hierarchy(self, hierarchy: Hierarchy) -> Array:
-        cluster, links = hierarchy.partition, defaultdict(list)
-        for first, second in hierarchy.world.edges:
-            if cluster[first] != cluster[second]:
-                links[frozenset((cluster[first], cluster[second]))].append((first, second))
-        if not links:
-            return self._hits([hierarchy.world.nodes])
-        choices: Iterable[Iterable[Pair]] = product(*links.values())
-        if math.prod(map(len, links.values())) > _MOST_BRIDGE_SETS:
-            widths = list(map(len, links.values()))
-            drawn = np.random.default_rng(0).integers(widths, size=(_MOST_BRIDGE_SETS, len(links)))
-            choices = (map(list.__getitem__, links.values(), row) for row in drawn)
-        return self._hits({end for bridge in bridges for end in bridge} for bridges in choices)
+    def of_hierarchies(self, world: World, levels: Array) -> Array:
+        edges, rng = edges_of(world), np.random.default_rng(0)
+        ends = (bridge_ends(edges, row[0], _MOST_BRIDGE_SETS, rng) for row in levels)
+        return np.array([self._hits(world, each) for each in ends])
 
     def of_theory(self, theory: Theory) -> Array:
-        return self._hits([_best(checked_scores(theory))])
+        best = _best(checked_scores(theory))
+        return self._hits(theory.world, np.array([[state in best for state in theory.world.nodes]]))
 
     def expected(
         self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
     ) -> dict[str, Scores]:
-        hits = lapsed(chances, self._hits([world.nodes]), epsilon) @ np.arange(self._picks + 1)
+        hits = lapsed(chances, self._hits(world), epsilon) @ np.arange(self._picks + 1)
         return {"": Scores(hits, np.full(len(hits), self._picks))}
 
     def simulated(
         self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
     ) -> dict[str, Scores]:
-        at_most = lapsed(chances, self._hits([world.nodes]), epsilon).cumsum(axis=1)[:, :-1]
+        at_most = lapsed(chances, self._hits(world), epsilon).cumsum(axis=1)[:, :-1]
         hits = (rng.random((len(chances), 1)) >= at_most).sum(axis=1)
         return {"": Scores(hits, np.full(len(hits), self._picks))}
 
-    def _hits(self, candidate_sets: Iterable[Iterable[State]]) -> Array:
-        """The distribution of the number of hits, given a uniform one of the sets."""
-        shares = np.array(
-            [[len(each & self._bottlenecks) / len(each)] for each in map(set, candidate_sets)]
-        )
+    def _hits(self, world: World, candidates: Array | None = None) -> Array:
+        """The distribution of the number of hits, on a uniform row of `candidates` or a lapse."""
+        candidates = np.ones((1, world.num_states)) if candidates is None else candidates
+        is_hit = [[float(state in self._bottlenecks)] for state in world.nodes]
+        shares = candidates @ is_hit / candidates.sum(axis=1, keepdims=True)
         hits, picks = np.arange(self._picks + 1), self._picks
         return comb(picks, hits) * (shares**hits * (1 - shares) ** (picks - hits)).mean(axis=0)
 
@@ -84,7 +78,7 @@ class _Routes(NamedTuple):
     shares: dict[State, float]  # of the shortest paths that have each state inside them
 
 
-class FirstSubgoal(Rule):
+class FirstSubgoal(ResponseRule):
     """The share of a participant's answers that name the `bottleneck` as a stop on the way (Sim 3).
 
     The answer is the plan's first bridge end other than the start and goal, or else its second
@@ -110,7 +104,7 @@ class FirstSubgoal(Rule):
         self._tasks, self._bottleneck = tuple(product(starts, goals)), bottleneck
         require_count("The number of starts × goals", len(self._tasks), most=10_000)
         self._trials = require_count("trials", trials, most=10_000)
-        self.affordable = Rule.affordable // max(self._trials, len(self._tasks))
+        self.affordable = ResponseRule.affordable // max(self._trials, len(self._tasks))
 
     def check(self, world: World) -> None:
         for task, routes in zip(self._tasks, _routes(world, self._tasks), strict=True):

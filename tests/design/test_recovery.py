@@ -8,8 +8,8 @@ from scipy import stats
 
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.design import Recovery
-from hierarchy_ppl.design.models import find_specs
 from hierarchy_ppl.design.recovery import _draw_truth, _Plan
+from hierarchy_ppl.fitting.specs import find_specs
 from hierarchy_ppl.worlds import builtin
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.reproduction import published_study, reproduce, verdicts
-from hierarchy_ppl.reproduction.behaviour import PUBLISHED
 from hierarchy_ppl.reproduction.side import ANALYSES
 from hierarchy_ppl.studies import ModelLearner, TheoryLearner
+from hierarchy_ppl.studies.published import PUBLISHED
 
 
 def command(capsys, *words):

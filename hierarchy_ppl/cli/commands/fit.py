@@ -113,7 +113,7 @@ def run(arguments: argparse.Namespace) -> Output:
 
 
 def _as_data(result: Fit) -> dict[str, Any]:
-    from hierarchy_ppl.fitting.results.additions import findings
+    from hierarchy_ppl.fitting.results.fits import findings
 
     comparison = result.comparison()
     models = {

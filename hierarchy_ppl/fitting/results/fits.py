@@ -1,120 +1,25 @@
 """What `fit` returns."""
 
-from __future__ import annotations
-
+import math
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.data.dataset import phase_names
 from hierarchy_ppl.fitting.results import storage
-from hierarchy_ppl.fitting.results.additions import CLEAR_LEAD, additions_of, error_of_sum, findings
-from hierarchy_ppl.fitting.results.checks import INTERVAL
-from hierarchy_ppl.posterior import arviz_versions
-from hierarchy_ppl.posterior.diagnostics import Diagnostics
+from hierarchy_ppl.fitting.results.model_fit import ModelFit, error_of_sum, phase_column
+from hierarchy_ppl.learning.questions import MOVE, ROUTE
 from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.world import World
 
-_SUMMARY = ["mean", "low", "high"]
+CLEAR_LEAD = 2.0  # standard errors
+_ADDITIONS = ["model", "baseline", "addition", "phase", "trials", "difference", "se"]
 
 
 class FitWarning(UserWarning):
     """A fit did not converge, a parameter is not identified, or a held-out score is unreliable."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ModelFit:
-    """One model, fitted.
-
-    Attributes
-    ----------
-    name : str
-    samples : dict of arrays (chain, draw, ...)
-        For a parameter such as `epsilon`: the group's value, and where they apply `epsilon_sd`,
-        `epsilon_by_condition` (in the order of `conditions`) and `epsilon_by_individual` (in the
-        order of the rows of `individuals`, for one parameter).
-    held : dict
-        The parameters and settings that were given, not fitted.
-    conditions : list of str
-    participants : DataFrame
-        Each one's scored `trials`, held-out `elpd` and `pareto_k`, and whether that score comes
-        from a fit without them (`refitted`). Models that `Fit.additions` compares also have each
-        phase's part of the score, as `elpd[test]`.
-    individuals : DataFrame
-        The `mean`, `low` and `high` of each participant's own parameters. Empty if pooled.
-    checks : dict of DataFrame
-        The `observed` and `predicted` rates, with a 90% interval, of each option of each task
-        ("choices"), and of moves along a shortest path ("practice" and "participants").
-    diagnostics : Diagnostics
-    warnings : list of str
-    likelihood : str
-        "exact", or "particles" if the posterior over hierarchies came from the particle filter.
-    table_error : float
-        The largest error, in nats, found in a participant's tabulated log likelihood.
-    log_likelihood : array (chain, draw, participant) or None
-        With the participant's own parameters integrated out.
-    diverging : array (chain, draw) or None
-    """
-
-    name: str
-    samples: dict[str, Array]
-    held: dict[str, float]
-    conditions: list[str]
-    participants: pd.DataFrame
-    individuals: pd.DataFrame
-    checks: dict[str, pd.DataFrame]
-    diagnostics: Diagnostics
-    warnings: list[str]
-    likelihood: str
-    table_error: float
-    log_likelihood: Array | None
-    diverging: Array | None
-
-    @property
-    def converged(self) -> bool:
-        """Whether R-hat is below 1.01, ESS at least 400, and under 0.2% of draws divergent."""
-        return self.diagnostics.converged
-
-    @property
-    def elpd(self) -> float:
-        """The log probability of each participant's responses given everyone else's, summed."""
-        return float(self.participants["elpd"].sum(skipna=False))
-
-    @property
-    def se(self) -> float:
-        """The standard error of `elpd`, from its spread over participants."""
-        return error_of_sum(self.participants["elpd"])
-
-    @property
-    def parameters(self) -> pd.DataFrame:
-        """The group's values: posterior `mean`, and `low` and `high` of a central 90% interval.
-
-        With conditions, `epsilon[b]` is one's value and `epsilon[b - a]` its lead over the first.
-        """
-        series = {}
-        for key, values in self.samples.items():
-            if values.ndim == 2:
-                series[key] = values
-            elif (name := key.removesuffix("_by_condition")) != key:
-                each = dict(zip(self.conditions, np.moveaxis(values, 2, 0), strict=True))
-                first, *others = self.conditions
-                series |= {f"{name}[{label}]": draws for label, draws in each.items()}
-                series |= {f"{name}[{b} - {first}]": each[b] - each[first] for b in others}
-        rows = [summarise(values) for values in series.values()]
-        return pd.DataFrame(rows, pd.Index(list(series), name="parameter"), _SUMMARY, dtype=float)
-
-    def to_arviz(self) -> Any:
-        """ArviZ's container, for `az.summary`, `az.plot_trace`, `az.loo` and `az.compare`."""
-        if not self.samples:
-            raise InputError(f"{self.name} has no fitted parameters, and so no draws.")
-        return arviz_versions.container(storage.draw_groups(self))
-
-    def __repr__(self) -> str:
-        return f"<ModelFit {self.name}: elpd {self.elpd:.1f} ± {self.se:.1f}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,7 +74,21 @@ class Fit:
         and `se` is its standard error. A row with no `phase` is for all scored trials, and the
         phases' differences add up to it. It is empty unless both models were fitted.
         """
-        return additions_of(self)
+        scored, rows = self.trials[self.trials["scored"]], []
+        counts = phase_names(scored).value_counts(sort=False)
+        parts = [(None, "elpd", len(scored))]
+        parts += [(phase, phase_column(phase), count) for phase, count in counts.items()]
+        for name, baseline, addition in self.settings.get("additions", ()):
+            full, base = self[name].participants, self[baseline].participants
+            for phase, column, count in parts:
+                if column in full:
+                    gaps = full[column] - base[column]
+                    rows.append(
+                        (name, baseline, addition, phase, count, gaps.sum(), error_of_sum(gaps))
+                    )
+        return pd.DataFrame(rows, columns=_ADDITIONS, dtype=object).astype(
+            {"trials": int, "difference": float, "se": float}
+        )
 
     @property
     def verdict(self) -> str:
@@ -188,7 +107,7 @@ class Fit:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, whole or not at all. In a folder, it is fit.nc."""
-        storage.write(self, path)
+        storage.write(vars(self), path)
 
     def __repr__(self) -> str:
         return f"<Fit of {', '.join(self.models)} to {self.extent}>"
@@ -223,7 +142,32 @@ def load_fit(path: str | PathLike[str]) -> Fit:
     return Fit(models, **fields)
 
 
-def summarise(draws: Array) -> tuple[Array, Array, Array]:
-    """The mean and the interval's ends, over the axes (chain, draw)."""
-    low, high = np.quantile(draws, INTERVAL, axis=(0, 1))
-    return draws.mean(axis=(0, 1), dtype=float), low, high
+def findings(fit: Fit) -> list[str]:
+    """A sentence for each addition, or a caution if habit is not accounted for."""
+    sentences = []
+    for (name, baseline, addition), table in fit.additions().groupby(_ADDITIONS[:3], sort=False):
+        total, *phases = table.to_dict("records")
+        gain, error = total["difference"], total["se"]
+        text = f"Beyond {baseline}, {addition} adds {_nats(gain, error)} nats on held-out "
+        text += f"participants ({gain / total['trials']:.4f} a response)"
+        if gain > CLEAR_LEAD * error:
+            text += ", which is over two standard errors"
+        elif not math.isnan(error):
+            text += ", which is no clear gain"
+        if phases:
+            text += ". By phase: " + "; ".join(
+                f"{row['phase']} {_nats(row['difference'], row['se'])}" for row in phases
+            )
+        if not (fit[name].converged and fit[baseline].converged):
+            text += ". Do not rely on this: one of the two fits did not converge"
+        sentences.append(text + ".")
+    if fit.settings["response"] in (MOVE, ROUTE) and not fit.settings.get("has_habit"):
+        sentences.append(
+            "No model here knows that people repeat their own moves, so a hierarchy may be "
+            "credited with habit. To see what it adds, fit habit and habit_tomov to first moves."
+        )
+    return sentences
+
+
+def _nats(gain: float, error: float) -> str:
+    return f"{gain:.1f}" if math.isnan(error) else f"{gain:.1f} ± {error:.1f}"

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from hierarchy_ppl.atomic import staged_folder
-from hierarchy_ppl.fitting.results.additions import findings
-from hierarchy_ppl.fitting.results.fits import Fit, ModelFit
+from hierarchy_ppl.fitting.results.fits import Fit, findings
+from hierarchy_ppl.fitting.results.model_fit import ModelFit
 from hierarchy_ppl.plots.fits import plot_check, plot_held_out, plot_parameter
 from hierarchy_ppl.report.page import embed, write_page
 from hierarchy_ppl.tables import write_csv

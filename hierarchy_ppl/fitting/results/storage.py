@@ -1,61 +1,31 @@
 """fit.nc: each model's draws as netCDF groups, and the rest as one JSON record."""
 
-from __future__ import annotations
-
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from hierarchy_ppl.fitting.results.model_fit import ModelFit, draw_groups
 from hierarchy_ppl.posterior.datasets import variable_names
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.netcdf import Groups, Record, StoredFormat
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.fitting.results.fits import Fit, ModelFit
 
 FORMAT = StoredFormat("fit", "fit", 1, "/", "hierarchy_ppl_fit_format")
 
 _PLAIN_FIELDS = ("name", "held", "conditions", "warnings", "likelihood", "table_error")
 
 
-def draw_groups(model: ModelFit) -> dict[str, Any]:
-    """ArviZ's groups, as xarray datasets."""
-    import xarray
-
-    if model.diverging is None:
-        return {}
-    cells = model.individuals.drop_duplicates(["participant", "condition"])
-    individuals = cells["participant"].tolist()
-    if len(set(individuals)) < len(individuals):
-        individuals = (cells["participant"] + ", " + cells["condition"]).tolist()
-    labels = {"condition": model.conditions, "individual": individuals}
-    labels["participant"] = model.participants.index.tolist()
-    labels |= dict(zip(("chain", "draw"), map(np.arange, model.diverging.shape), strict=True))
-
-    def variable(values: Any, last_axis: str = "") -> Any:
-        axes = ("chain", "draw", last_axis)[: values.ndim]
-        return xarray.DataArray(values, {axis: labels[axis] for axis in axes}, axes)
-
-    names = variable_names(model.samples)
-    posterior = {names[k]: variable(v, k.rpartition("_by_")[2]) for k, v in model.samples.items()}
-    groups = {"posterior": posterior, "sample_stats": {"diverging": variable(model.diverging)}}
-    if model.log_likelihood is not None:
-        groups["log_likelihood"] = {"responses": variable(model.log_likelihood, "participant")}
-    return {name: xarray.Dataset(variables) for name, variables in groups.items()}
-
-
-def write(fit: Fit, path: str | PathLike[str]) -> None:
+def write(fields: Record, path: str | PathLike[str]) -> None:
+    """`fields` are those of a `Fit`."""
     record = {
-        "trials": _describe(fit.trials),
-        "models": list(map(_describe_model, fit.models.values())),
-        **{name: getattr(fit, name) for name in ("settings", "seed", "versions")},
+        "trials": _describe(fields["trials"]),
+        "models": list(map(_describe_model, fields["models"].values())),
+        **{name: fields[name] for name in ("settings", "seed", "versions")},
     }
     groups: Groups = {}
-    for number, model in enumerate(fit.models.values()):
+    for number, model in enumerate(fields["models"].values()):
         groups |= {f"/model_{number}/{name}": group for name, group in draw_groups(model).items()}
-    FORMAT.write(path, fit.world, record, groups)
+    FORMAT.write(path, fields["world"], record, groups)
 
 
 def read(path: str | PathLike[str]) -> Record:

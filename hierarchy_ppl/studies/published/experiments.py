@@ -7,7 +7,6 @@ github.com/tomov/chunking. Exp 8's data are Wanqian Yang's.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from hierarchy_ppl.reproduction.published import Finding, Published, counted, world_named
 from hierarchy_ppl.studies import (
     Condition,
     Correlation,
@@ -20,6 +19,7 @@ from hierarchy_ppl.studies import (
     Slope,
     Stage,
 )
+from hierarchy_ppl.studies.published.findings import Finding, Published, counted, world_named
 from hierarchy_ppl.studies.rules import Scores
 
 TEST_TASK, COUNTED_MOVE = (6, 1), 5

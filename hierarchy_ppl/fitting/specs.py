@@ -3,7 +3,6 @@
 import ast
 import hashlib
 from collections.abc import Mapping
-from dataclasses import astuple
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,14 +16,10 @@ from hierarchy_ppl.fitting.lookup import (
     ModelLike,
     Models,
     Setting,
-    as_list,
     find_candidates,
-    world_key,
 )
 from hierarchy_ppl.jobs.running import Workers
-from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.questions import MOVE
-from hierarchy_ppl.studies import Schedule
 from hierarchy_ppl.worlds.world import World
 
 
@@ -42,8 +37,9 @@ class ModelSpec(NamedTuple):
 
     def candidate(self, world: World, response: str = MOVE) -> Candidate:
         """Use it with 64-bit JAX."""
-        setting = Setting(world, "auto", PARTICLES)
-        return find_candidates({self.name: self.model}, setting, response, self.parameters)[0]
+        return find_candidates({self.name: self.model}, Setting(world), response, self.parameters)[
+            0
+        ]
 
     def check_unchanged(self) -> None:
         """A result from other text would be kept under this text's key."""
@@ -67,28 +63,9 @@ def find_specs(
     """Whatever is wrong with a model or parameter is refused here, before any job starts."""
     for name in (name for name, value in parameters.items() if np.ndim(value)):
         raise InputError(f"{name} must be one number.")
-    setting = Setting(world, "auto", PARTICLES)
     with jax.enable_x64():
-        if not isinstance(models, Mapping):
-            listed = as_list(models)
-            names = [find_candidates([each], setting, response, {})[0].name for each in listed]
-            find_candidates(listed, setting, response, {})  # refuses two models of one name
-            models = dict(zip(names, listed, strict=True))
-        found = find_candidates(models, setting, response, parameters)
-    return [
-        ModelSpec.of(each.name, model, each.held | each.settings)
-        for each, model in zip(found, models.values(), strict=True)
-    ]
-
-
-def check_schedule(world: World, schedule: Schedule) -> None:
-    if not isinstance(world, World) or not isinstance(schedule, Schedule):
-        raise InputError("Give a World, and a Schedule such as Schedule(Stage(random=20)).")
-    schedule.draw(world)
-
-
-def design_key(world: World, schedule: Schedule) -> str:
-    return repr((world_key(world), astuple(schedule)))
+        found = find_candidates(models, Setting(world), response, parameters)
+    return [ModelSpec.of(each.name, each.model, each.held | each.settings) for each in found]
 
 
 def _located(model: ModelLike) -> Any:

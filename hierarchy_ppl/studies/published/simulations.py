@@ -4,7 +4,6 @@ The model's figures are from that paper's text and plots. People's are those tha
 Schapiro et al. (2013), Solway et al. (2014) and Lynn et al. (2018).
 """
 
-from hierarchy_ppl.reproduction.published import Finding, Published, world_named
 from hierarchy_ppl.studies import (
     BoundaryPress,
     BusStop,
@@ -15,6 +14,7 @@ from hierarchy_ppl.studies import (
     Rate,
     RouteChoice,
 )
+from hierarchy_ppl.studies.published.findings import Finding, Published, world_named
 
 # Start, goal, and the first moves of the shortest routes over one border and over two.
 HANOI_TASKS = (

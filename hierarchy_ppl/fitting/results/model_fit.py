@@ -1,0 +1,149 @@
+"""One fitted model."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.results.checks import INTERVAL
+from hierarchy_ppl.posterior import arviz_versions
+from hierarchy_ppl.posterior.datasets import variable_names
+from hierarchy_ppl.posterior.diagnostics import Diagnostics
+
+_SUMMARY = ["mean", "low", "high"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelFit:
+    """One model, fitted.
+
+    Attributes
+    ----------
+    name : str
+    samples : dict of arrays (chain, draw, ...)
+        For a parameter such as `epsilon`: the group's value, and where they apply `epsilon_sd`,
+        `epsilon_by_condition` (in the order of `conditions`) and `epsilon_by_individual` (in the
+        order of the rows of `individuals`, for one parameter).
+    held : dict
+        The parameters and settings that were given, not fitted.
+    conditions : list of str
+    participants : DataFrame
+        Each one's scored `trials`, held-out `elpd` and `pareto_k`, and whether that score comes
+        from a fit without them (`refitted`). Models that `Fit.additions` compares also have each
+        phase's part of the score, as `elpd[test]`.
+    individuals : DataFrame
+        The `mean`, `low` and `high` of each participant's own parameters. Empty if pooled.
+    checks : dict of DataFrame
+        The `observed` and `predicted` rates, with a 90% interval, of each option of each task
+        ("choices"), and of moves along a shortest path ("practice" and "participants").
+    diagnostics : Diagnostics
+    warnings : list of str
+    likelihood : str
+        "exact", or "particles" if the posterior over hierarchies came from the particle filter.
+    table_error : float
+        The largest error, in nats, found in a participant's tabulated log likelihood.
+    log_likelihood : array (chain, draw, participant) or None
+        With the participant's own parameters integrated out.
+    diverging : array (chain, draw) or None
+    """
+
+    name: str
+    samples: dict[str, Array]
+    held: dict[str, float]
+    conditions: list[str]
+    participants: pd.DataFrame
+    individuals: pd.DataFrame
+    checks: dict[str, pd.DataFrame]
+    diagnostics: Diagnostics
+    warnings: list[str]
+    likelihood: str
+    table_error: float
+    log_likelihood: Array | None
+    diverging: Array | None
+
+    @property
+    def converged(self) -> bool:
+        """Whether R-hat is below 1.01, ESS at least 400, and under 0.2% of draws divergent."""
+        return self.diagnostics.converged
+
+    @property
+    def elpd(self) -> float:
+        """The log probability of each participant's responses given everyone else's, summed."""
+        return float(self.participants["elpd"].sum(skipna=False))
+
+    @property
+    def se(self) -> float:
+        """The standard error of `elpd`, from its spread over participants."""
+        return error_of_sum(self.participants["elpd"])
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """The group's values: posterior `mean`, and `low` and `high` of a central 90% interval.
+
+        With conditions, `epsilon[b]` is one's value and `epsilon[b - a]` its lead over the first.
+        """
+        series = {}
+        for key, values in self.samples.items():
+            if values.ndim == 2:
+                series[key] = values
+            elif (name := key.removesuffix("_by_condition")) != key:
+                each = dict(zip(self.conditions, np.moveaxis(values, 2, 0), strict=True))
+                first, *others = self.conditions
+                series |= {f"{name}[{label}]": draws for label, draws in each.items()}
+                series |= {f"{name}[{b} - {first}]": each[b] - each[first] for b in others}
+        rows = [summarise(values) for values in series.values()]
+        return pd.DataFrame(rows, pd.Index(list(series), name="parameter"), _SUMMARY, dtype=float)
+
+    def to_arviz(self) -> Any:
+        """ArviZ's container, for `az.summary`, `az.plot_trace`, `az.loo` and `az.compare`."""
+        if not self.samples:
+            raise InputError(f"{self.name} has no fitted parameters, and so no draws.")
+        return arviz_versions.container(draw_groups(self))
+
+    def __repr__(self) -> str:
+        return f"<ModelFit {self.name}: elpd {self.elpd:.1f} ± {self.se:.1f}>"
+
+
+def draw_groups(model: ModelFit) -> dict[str, Any]:
+    """ArviZ's groups, as xarray datasets."""
+    import xarray
+
+    if model.diverging is None:
+        return {}
+    cells = model.individuals.drop_duplicates(["participant", "condition"])
+    individuals = cells["participant"].tolist()
+    if len(set(individuals)) < len(individuals):
+        individuals = (cells["participant"] + ", " + cells["condition"]).tolist()
+    labels = {"condition": model.conditions, "individual": individuals}
+    labels["participant"] = model.participants.index.tolist()
+    labels |= dict(zip(("chain", "draw"), map(np.arange, model.diverging.shape), strict=True))
+
+    def variable(values: Any, last_axis: str = "") -> Any:
+        axes = ("chain", "draw", last_axis)[: values.ndim]
+        return xarray.DataArray(values, {axis: labels[axis] for axis in axes}, axes)
+
+    names = variable_names(model.samples)
+    posterior = {names[k]: variable(v, k.rpartition("_by_")[2]) for k, v in model.samples.items()}
+    groups = {"posterior": posterior, "sample_stats": {"diverging": variable(model.diverging)}}
+    if model.log_likelihood is not None:
+        groups["log_likelihood"] = {"responses": variable(model.log_likelihood, "participant")}
+    return {name: xarray.Dataset(variables) for name, variables in groups.items()}
+
+
+def phase_column(phase: str) -> str:
+    """The heading of one phase's part of the held-out score, in `ModelFit.participants`."""
+    return f"elpd[{phase}]"
+
+
+def error_of_sum(values: pd.Series) -> float:
+    return math.sqrt(len(values)) * float(values.std(skipna=False))
+
+
+def summarise(draws: Array) -> tuple[Array, Array, Array]:
+    """The mean and the interval's ends, over the axes (chain, draw)."""
+    low, high = np.quantile(draws, INTERVAL, axis=(0, 1))
+    return draws.mean(axis=(0, 1), dtype=float), low, high
