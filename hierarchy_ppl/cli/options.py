@@ -44,10 +44,17 @@ def add_format(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_features(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--features", metavar="CSV", help="a table of state, then a column for each feature"
+    )
+
+
 def add_world(parser: argparse.ArgumentParser, *, with_data: bool = True) -> None:
     parser.add_argument("world", metavar="WORLD", help="a built-in name or a graph file")
     add_format(parser)
     add_encoding(parser)
+    add_features(parser)
     if with_data:
         parser.add_argument("--tasks", metavar="CSV", help="a table of start,goal[,count]")
         parser.add_argument("--rewards", metavar="CSV", help="a table of state,reward")
@@ -61,7 +68,7 @@ def read_world(arguments: argparse.Namespace, limit: limits.SizeLimit) -> World:
     from hierarchy_ppl.readers.load import read_graph, with_tables
 
     world = read_graph(arguments.world, arguments.format, arguments.encoding, limit)
-    tables = {name: getattr(arguments, name) for name in ("tasks", "rewards", "hidden")}
+    tables = {name: getattr(arguments, name) for name in ("tasks", "rewards", "hidden", "features")}
     return with_tables(world, **tables, encoding=arguments.encoding)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.limits import ANY_WORLD, SizeLimit
+from hierarchy_ppl.readers.features import with_features
 from hierarchy_ppl.readers.formats import find_format, read_file
 from hierarchy_ppl.readers.observations import read_hidden, read_rewards, read_tasks
 from hierarchy_ppl.readers.source import FilePath, read_source
@@ -21,6 +22,7 @@ def load_world(
     tasks: FilePath | None = None,
     rewards: FilePath | None = None,
     hidden: FilePath | None = None,
+    features: FilePath | None = None,
     encoding: str = "utf-8",
 ) -> World:
     """Load a built-in world or a graph file, and add the rows of any tables to what it holds.
@@ -35,6 +37,8 @@ def load_world(
         "gml", "json", "pajek", "mtx", "maze", "movingai" or "tomov".
     tasks, rewards, hidden
         Paths of tables with the columns `start,goal[,count]`, `state,reward` and `source,target`.
+    features
+        The path of a table with the column `state`, then one for each feature. A blank is missing.
     encoding
         Of all the files. It is never guessed.
 
@@ -49,7 +53,9 @@ def load_world(
     World(9 states, 14 edges, 1 reward)
     """
     world = read_graph(source, format, encoding, ANY_WORLD)
-    return with_tables(world, tasks=tasks, rewards=rewards, hidden=hidden, encoding=encoding)
+    return with_tables(
+        world, tasks=tasks, rewards=rewards, hidden=hidden, features=features, encoding=encoding
+    )
 
 
 def with_tables(
@@ -58,6 +64,7 @@ def with_tables(
     tasks: FilePath | None,
     rewards: FilePath | None,
     hidden: FilePath | None,
+    features: FilePath | None,
     encoding: str,
 ) -> World:
     if hidden is not None:
@@ -68,7 +75,7 @@ def with_tables(
     if rewards is not None:
         values = read_rewards(rewards, world, encoding=encoding)
         world = world.replace(rewards=[*world.rewards, *values])
-    return world
+    return world if features is None else with_features(world, features, encoding)
 
 
 def read_graph(source: FilePath, format: str | None, encoding: str, limit: SizeLimit) -> World:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from hierarchy_ppl.worlds.world import World
 
 _MAX_ROWS = 15
-_OF_WORLD = ("stages", "random", "rewards", "hidden", "significance")
+_OF_WORLD = ("stages", "random", "rewards", "hidden", "features", "significance")
 _OF_SEARCH = ("count", "repeats", "starts", "steps")
 _OF_JOBS = ("processes", "scheduler", "keep")
 # For each use of the command, the flags that it takes of those that some use does not.

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(tasks=None, rewards=None)
     add("--hidden", metavar="CSV", help="a table of source,target")
     options.add_format(parser)
+    options.add_features(parser)
     options.add_encoding(parser)
     add(
         "--column",
