@@ -48,7 +48,7 @@ def compiled(function: Function) -> Function:
     # Numba checks only the function's own file, and would keep stale code from the files it
     # calls into. The cache is filed under this name.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
     try:
         dispatcher._cache = _Cache(function)  # as `cache=True` does
     except RuntimeError:  # Numba found no folder that it can write to

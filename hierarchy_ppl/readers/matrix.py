@@ -116,7 +116,7 @@ def read_matrix_market(source: Source) -> nx.Graph:
             message = f"Expected a square matrix of real numbers, not {rows} by {columns} {field}."
             raise source.error(None, message)
         check_size(source, rows, count // 2)
-        matrix = coo_array(mmread(io.BytesIO(content)))
+        matrix = coo_array(mmread(io.BytesIO(content), spmatrix=False))
     except InputError:
         raise
     except (ValueError, OverflowError) as error:
