@@ -28,7 +28,7 @@ from hierarchy_ppl.worlds.world import World
 
 Models = ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike]
 
-METHODS = ("auto", "exact", "particles")
+METHODS = ("auto", "exact", "particles", "mcmc")
 _OWN_RULES = {
     name: getattr(choice, name).model for name in ("mixture", "habit", "habit_tomov", "chance")
 }
@@ -198,6 +198,7 @@ def _keywords(theory: ModelSource) -> tuple[list[str], bool]:
     names = [each.name for each in declared if each.kind is not each.VAR_KEYWORD]
     if (takes_others := len(names) < len(declared)) and is_model:
         names += list(inspect.signature(tomov.model).parameters)[1:]  # which variants hand on
+    names += ["levels"] if is_model else []
     return names, takes_others and theory.definition not in BUILT_IN.values()
 
 

@@ -20,6 +20,7 @@ from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.worlds.world import World
 
+OWN_SITES = "has sites of its own that do not integrate out"
 _EXACT_SECONDS = 5.0
 _ONE_EXACT_DRAW = {"method": "exact", "chains": 1, "draws": 1}  # its summaries need no draws
 _MOST_LISTED, _DRAWS_IN_BATCH = 20_000, 4_000
@@ -39,6 +40,11 @@ class Inference:
     def __reduce__(self) -> tuple[Any, ...]:
         return Inference, (self.model.path or self.model, self.keywords)
 
+    def is_closed(self, world: World) -> bool:
+        """Whether one `Target` holds the whole posterior."""
+        with jax.enable_x64():
+            return self._job(**_ONE_EXACT_DRAW)._program(world).structure.is_closed
+
     def target(self, world: World) -> Target:
         """Raises `ModelError` if the model has more in it than a `Target` can hold."""
         with jax.enable_x64():
@@ -52,6 +58,11 @@ class Inference:
     def _job(self, **changes: Any) -> _Job:
         settings = self.settings._replace(**changes)
         return self._jobs.setdefault(settings, _Job(self.model, self.parameters, settings))
+
+
+def warn_slow(inference: Inference, obstacle: str, when: str) -> None:
+    message = f"{inference.model.name} {obstacle}, so infer is run {when}. That can be slow."
+    warnings.warn(message, stacklevel=2)
 
 
 def is_enumerable(target: Target, times: int = 1) -> bool:

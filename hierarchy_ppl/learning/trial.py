@@ -45,6 +45,11 @@ class Trial(NamedTuple):
 Trials: TypeAlias = Iterable[Trial] | pd.DataFrame
 
 
+def without_route(trial: Trial) -> Trial:
+    """All that a generative model learns from: the task, and a reward with its state."""
+    return trial._replace(path=() if trial.reward is None else (trial.end,))
+
+
 def world_after(world: World, trials: Sequence[Trial]) -> World:
     """The world with the trials' tasks and rewards added to its own."""
     if not trials:

@@ -13,7 +13,7 @@ from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.planning import Hierarchy, first_step_probabilities
-from hierarchy_ppl.rivals import Theory
+from hierarchy_ppl.rivals import NoPredictionError, Theory
 from hierarchy_ppl.studies.lapses import lapsed
 from hierarchy_ppl.studies.learners import Cohort, TheoryLearner, worlds_seen
 from hierarchy_ppl.studies.rules import Answers, ResponseRule, Scores
@@ -121,8 +121,20 @@ class RicherState(Choice):
         theory = learner.on(cohort.experiences[0].world, cohort.seed)
         if not isinstance(theory, Discovery):
             return super().answers(learner, cohort)
+        if not theory.inference.is_closed(theory.seen):
+            trained = (each for each in learner.trained(cohort) if isinstance(each, Discovery))
+            return Answers.one_each([row for each in trained for row in self._of_draws(each)])
         beliefs, target = learner.beliefs(cohort), theory.inference.target
         return Answers.one_each([self._of(each, target(each.world)) for each in beliefs])
+
+    def _of_draws(self, theory: Discovery) -> list[Array]:
+        """From each chain's draws of theta, which need not be normal."""
+        samples = theory.posterior.samples
+        if np.shape(samples.get("theta")) != samples["cluster"].shape:
+            raise NoPredictionError(f"{theory.name} has no site theta, the clusters' mean rewards.")
+        own = samples["cluster"][..., list(map(theory.world.index, self._states))]
+        first, second = np.moveaxis(np.take_along_axis(samples["theta"], own, axis=-1), -1, 0)
+        return list(map(_one_question, (first > second).mean(axis=1)))
 
     def _of(self, belief: Belief, target: Target) -> Array:
         """Given a partition, the two clusters' thetas are independent and normal."""

@@ -14,7 +14,7 @@ from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.partitioned import checked_partitions
-from hierarchy_ppl.learning.posterior import Inference
+from hierarchy_ppl.learning.posterior import OWN_SITES, Inference, warn_slow
 from hierarchy_ppl.rivals import Theory, Trial, load_theory
 from hierarchy_ppl.rivals.lookup import ModelSource, resolve
 from hierarchy_ppl.worlds.world import World
@@ -72,6 +72,8 @@ class TheoryLearner:
         beliefs, batches = [], _BATCHES if cohort.is_lone else 1
         for number, theory in enumerate(self.trained(cohort)):
             if isinstance(theory, Discovery):
+                if number == 1 and not theory.inference.is_closed(theory.seen):
+                    warn_slow(theory.inference, OWN_SITES, "for every draw of the schedule")
                 beliefs += theory.beliefs(derive_seed(cohort.seed, number), batches)
             else:
                 beliefs.append(Belief.of(theory.world, *checked_partitions(theory)))

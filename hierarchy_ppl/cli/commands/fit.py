@@ -80,7 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--refits", type=count(0), metavar="N", help="to mend held-out scores (default: 4)")
     add(
         "--method",
-        choices=("auto", "exact", "particles"),
+        choices=("auto", "exact", "particles", "mcmc"),
         type=str.lower,
         help="for the posterior over hierarchies; auto (the default) is exact on small worlds",
     )

@@ -16,6 +16,7 @@ from hierarchy_ppl.learning.plans import Plans
 from hierarchy_ppl.learning.predictors import NO_MASS
 from hierarchy_ppl.learning.questions import Question
 from hierarchy_ppl.learning.theory import Theory
+from hierarchy_ppl.learning.trial import without_route
 
 MAX_ENTRIES = 250_000_000  # participants × trials × numbers of clusters × options
 _REMEMBERED_ENTRIES = 8_000_000
@@ -36,10 +37,7 @@ class Tabulator:
     def table(self, session: Session) -> Choices:
         history: Sequence[Any] = session.history[: session.positions[-1]]
         if not self.theory.uses_paths:
-            history = [
-                (trial.start, trial.goal, trial.reward is not None and (trial.end, trial.reward))
-                for trial in history
-            ]
+            history = list(map(without_route, history))
         key = tuple(history), session.positions, session.questions
         if key not in self._recent:
             while self._num_entries > _REMEMBERED_ENTRIES:

@@ -1,0 +1,29 @@
+"""The posterior before each trial for any model at all, from a run of `infer` for each."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from hierarchy_ppl.learning.plans import Plans
+from hierarchy_ppl.learning.posterior import Inference, beliefs_of, partition_posterior
+from hierarchy_ppl.learning.predictors import BeliefPredictor, Predictor
+from hierarchy_ppl.learning.trial import Trial, without_route, world_after
+from hierarchy_ppl.worlds.world import World
+
+_REMEMBERED_STATES = 2_000  # posteriors kept × states, since each has thousands of draws
+
+
+class AfreshFollower:
+    method, has_alpha = "infer", False
+
+    def __init__(self, world: World, inference: Inference) -> None:
+        self._world, self._inference, self._plans = world, inference, Plans(world)
+        # Participants share their first posterior, and a simulation asks for each one twice.
+        self._after = lru_cache(_REMEMBERED_STATES // world.num_states + 1)(self._infer)
+
+    def follow(self, trials: Sequence[Trial], at: Sequence[int], seed: int) -> Iterator[Predictor]:
+        seen = tuple(map(without_route, trials[: at[-1]]))
+        return (self._after(seen[:position], seed) for position in at)
+
+    def _infer(self, trials: tuple[Trial, ...], seed: int) -> Predictor:
+        posterior = partition_posterior(self._inference, world_after(self._world, trials), seed)
+        return BeliefPredictor(self._plans, *beliefs_of(posterior, 1))
