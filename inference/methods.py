@@ -3,22 +3,29 @@
 import threading
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from hierarchy_ppl.errors import ModelError
-from hierarchy_ppl.inference.exact import enumerate_posterior
-from hierarchy_ppl.inference.mcmc.advance import is_possible
+from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed, on_all_cores, run_round
-from hierarchy_ppl.inference.mcmc.conditionals import complete
-from hierarchy_ppl.inference.mcmc.samplers import DIVERGING, LOG_DENSITY, Sampler, name_draws
-from hierarchy_ppl.inference.moves.target import DENSITIES, Array, Target
+from hierarchy_ppl.inference.mcmc.conditionals import complete, name_draws
+from hierarchy_ppl.inference.mcmc.evidence import estimate_evidence
+from hierarchy_ppl.inference.mcmc.samplers import (
+    LOG_DENSITY,
+    PARAMETERS,
+    Sampler,
+    share_landmarks,
+)
+from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
-from hierarchy_ppl.inference.settings import Settings, longer_round
+from hierarchy_ppl.inference.settings import MAX_CHAINS, Settings, longer_round
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
 from hierarchy_ppl.posterior import Diagnostics, diagnose
+from hierarchy_ppl.posterior.diagnostics import APART, disagreement
 from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.worlds.world import World
 
@@ -31,36 +38,8 @@ class Outcome(NamedTuple):
     exact: ExactResult | None = None
     diagnostics: Diagnostics | None = None
     checking_seconds: float = 0.0  # of diagnostics, which are neither compiling nor sampling
-
-
-def run_exact(
-    structure: ModelStructure, target: Target, chains: int, draws: int, seed: int
-) -> Outcome:
-    began = time.perf_counter()
-    found = enumerate_posterior(target)
-    if not is_possible(target, found.labels[0]):
-        raise ModelError("The partition prior allows no partition of this world.")
-    labels, logits = found.draw(chains * draws, np.random.default_rng(derive_seed(seed, 0)))
-    labels = labels.astype(np.int32)
-    redrawn = complete(target, derive_seed(seed, 1), labels, logits)
-    samples = {
-        name: values.reshape(chains, draws, *values.shape[1:])
-        for name, values in name_draws(structure, labels, logits, redrawn).items()
-    }
-    means = {
-        name: float(found.density_means[DENSITIES.index(slot)])
-        for slot, name in structure.free.items()
-    }
-    exact = ExactResult(
-        labels=found.labels,
-        probabilities=found.probabilities,
-        log_evidence=found.log_evidence,
-        left_out=found.left_out,
-        means=means,
-        state_rewards=found.reward_means if "mu" in structure.redrawn else None,
-        bridge_probabilities=found.bridge_probabilities if "bridges" in structure.redrawn else None,
-    )
-    return Outcome("exact", samples, time.perf_counter() - began, exact=exact)
+    sample_stats: dict[str, Array] | None = None
+    evidence: tuple[float, float] | None = None  # by MCMC: its logarithm, and the standard error
 
 
 def run_paper(
@@ -73,16 +52,19 @@ def run_paper(
         # The algorithm sums the bridges out, so they are drawn back, with links to match.
         redrawn = complete(target, derive_seed(own, 0), drawn.labels, drawn.logits)
         redrawn = redrawn._replace(theta=drawn.theta, mu=drawn.mu)
-        return name_draws(structure, drawn.labels, drawn.logits, redrawn)
+        sites = name_draws(structure, drawn.labels, expit(drawn.logits), None, redrawn)
+        return sites | {LOG_DENSITY: advance.log_densities(target, drawn.labels, drawn.logits)}
 
     run_paper_chain(target, 0, 0, 1)  # compiles, so that the time of sampling leaves that out
     began = time.perf_counter()
     runs = on_all_cores(run_chain, chains)
     samples = {name: np.stack([run[name] for run in runs]) for name in runs[0]}
-    return Outcome("paper", samples, time.perf_counter() - began)
+    log_density = samples.pop(LOG_DENSITY)
+    return Outcome("paper", samples, time.perf_counter() - began, log_density)
 
 
 def run_mcmc(
+    structure: ModelStructure,
     sampler: Sampler,
     states: list[Any],
     world: World,
@@ -107,22 +89,56 @@ def run_mcmc(
             progress=settings.progress,
         )
         seconds += time.perf_counter() - began
-        log_density, diverging = samples.pop(LOG_DENSITY, None), samples.pop(DIVERGING, False)
+        log_density, _ = samples.pop(LOG_DENSITY), samples.pop(PARAMETERS)
+        stats = {name[1:]: samples.pop(name) for name in list(samples) if name.startswith("/")}
         for name, value in constants.items():
             samples[name] = np.tile(value, (len(states), plan.draws, 1))
-        if not settings.extends_itself:
+        if not settings.extends_itself and not structure.by_cluster:
             diagnostics = None
             break
         diagnostics = diagnose(world, samples, log_density)
         longer = longer_round(plan, diagnostics.min_ess, sweep_work * len(states))
-        if diagnostics.converged or longer is None or len(states) == 1:
+        if structure.by_cluster and not diagnostics.converged:
+            diagnostics = _blame(structure.by_cluster, diagnostics)
+            if plan.number > 1 and diagnostics.max_rhat >= APART:
+                break
+        is_done = diagnostics.converged or longer is None or len(states) == 1
+        if is_done or not settings.extends_itself:
             break
-        plan, states, samples = longer, sampler.share_landmarks(states), {}
-    if np.any(diverging):
+        plan, states, samples = longer or plan, share_landmarks(states), {}
+    if np.any(diverging := stats.get("diverging", False)):
         warnings.warn(
             f"NUTS diverged in {np.sum(diverging):,} of {np.size(diverging):,} draws, so the "
             "model's own continuous sites may be biased. Rescale them, or tighten their priors.",
             stacklevel=5,
         )
-    checking = time.perf_counter() - first_began - seconds
-    return Outcome("mcmc", samples, seconds, log_density, None, diagnostics, checking)
+    checking, evidence = time.perf_counter() - first_began - seconds, None
+    if settings.evidence:
+        began = time.perf_counter()
+        evidence = estimate_evidence(
+            sampler,
+            share_landmarks(states),
+            samples["cluster"],
+            log_density,
+            plan.thinning,
+            sweep_work=sweep_work,
+            seed=derive_seed(seed, MAX_CHAINS),
+            progress=settings.progress,
+        )
+        seconds += time.perf_counter() - began
+    return Outcome(
+        "mcmc", samples, seconds, log_density, None, diagnostics, checking, stats or None, evidence
+    )
+
+
+def _blame(sites: tuple[str, ...], diagnostics: Diagnostics) -> Diagnostics:
+    """Name the sites that hold the partition in place, which more draws seldom make up for."""
+    names = " and ".join(f'"{name}"' for name in sites)
+    advice = (
+        f"The likely cause is {names}: with a value for each cluster or state, that stays fixed "
+        "while the partition moves, so clusters can hardly split or merge. Sum it out, with a "
+        "ClusterFactor that scores each cluster's data (see Write your own model)."
+    )
+    if diagnostics.max_rhat >= APART:
+        return replace(diagnostics, verdict=f"{disagreement(diagnostics.table['r_hat'])} {advice}")
+    return replace(diagnostics, verdict=f"{diagnostics.verdict} {advice}")

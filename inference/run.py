@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -13,20 +15,23 @@ from tqdm.auto import tqdm
 from hierarchy_ppl import limits
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference import methods
-from hierarchy_ppl.inference.exact import estimated_seconds
+from hierarchy_ppl.inference.exact_method import exact_seconds, require_exact, run_exact
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed
 from hierarchy_ppl.inference.mcmc.checkpoint import run_folder
 from hierarchy_ppl.inference.mcmc.levels import upper_levels
 from hierarchy_ppl.inference.mcmc.samplers import (
-    ClosedSampler,
     CompiledKernel,
+    CompiledSampler,
     KernelSampler,
     Sampler,
 )
 from hierarchy_ppl.inference.methods import Outcome
+from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.settings import Settings
+from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
 from hierarchy_ppl.inference.tracing.program import Program, program_for, require_closed, shape_of
+from hierarchy_ppl.inference.tracing.reading import read_target
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.worlds.world import World
 
@@ -47,6 +52,7 @@ def infer(
     seed: int = 0,
     progress: bool = False,
     checkpoint: str | PathLike[str] | None = None,
+    evidence: bool = False,
     **parameters: Any,
 ) -> Posterior:
     """The posterior over hierarchies of a world.
@@ -72,6 +78,9 @@ def infer(
     checkpoint
         A folder in which a long MCMC run keeps its progress. The same call resumes from it.
         Delete it once the result is saved.
+    evidence
+        Whether to estimate `log_evidence` and `log_evidence_error` where the method does not give
+        them exactly. It takes several times as long as the posterior.
     **parameters
         Passed to the model, such as `alpha=2`.
 
@@ -81,7 +90,9 @@ def infer(
     >>> [sorted(cluster) for cluster in posterior.point_estimate().clusters]
     [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
     """
-    settings = Settings(method, chains, warmup, draws, thinning, levels, progress).checked()
+    settings = Settings(
+        method, chains, warmup, draws, thinning, levels, progress, evidence
+    ).checked()
     return _Job(load_model(model), parameters, settings).run(world, seed, checkpoint)
 
 
@@ -97,6 +108,7 @@ def infer_many(
     levels: int | str = 2,
     seed: int = 0,
     progress: bool = False,
+    evidence: bool = False,
     **parameters: Any,
 ) -> list[Posterior]:
     """`infer` for each world, with seeds `seed`, `seed + 1`, …, compiling once for each graph.
@@ -110,7 +122,7 @@ def infer_many(
     """
     if isinstance(worlds, World | nx.Graph):
         raise InputError("infer_many takes a list of worlds; use infer for one.")
-    settings = Settings(method, chains, warmup, draws, thinning, levels, False).checked()
+    settings = Settings(method, chains, warmup, draws, thinning, levels, False, evidence).checked()
     job, first = _Job(load_model(model), parameters, settings), require_count("seed", seed, 0)
     shown = tqdm(worlds, unit=" worlds", disable=not progress, leave=False)
     return [job.run(world, first + index, None) for index, world in enumerate(shown)]
@@ -136,10 +148,7 @@ class _Job:
             samples = outcome.samples | program.deterministic_sites(world, outcome.samples)
             began, upper = time.perf_counter(), None
             if settings.levels != 2:
-                held = {
-                    name: np.median(samples[name], (0, 1)) for name in program.structure.nuts_sites
-                }
-                target = program.target(world, held)
+                target = _at_medians(program, world, samples)
                 upper = upper_levels(target, samples["cluster"], settings.levels, seed)
         sampling = outcome.seconds + time.perf_counter() - began
         return Posterior(
@@ -155,6 +164,8 @@ class _Job:
             exact=outcome.exact,
             upper=upper,
             diagnostics=outcome.diagnostics,
+            sample_stats=outcome.sample_stats,
+            evidence=outcome.evidence,
         )
 
     def _program(self, world: World) -> Program:
@@ -171,27 +182,40 @@ class _Job:
     ) -> Outcome:
         structure, settings = program.structure, self._settings
         plan = settings.first_round(structure)
-        if settings.method in ("exact", "paper"):
-            require_closed(structure, f"The method {settings.method}")
-        if not structure.is_closed:
+        if settings.method == "paper":
+            require_closed(structure, "The method paper")
+            outcome = methods.run_paper(
+                structure, program.target(world), settings.chains, plan, seed
+            )
+            if not settings.evidence:
+                return outcome
+            # The evidence is the model's, and this sampler does not mix well enough to find it.
+            usual = Settings("auto", 4, None, None, None, 2, settings.progress, True)
+            found = _Job(self._model, self._parameters, usual).run(world, seed, None)
+            evidence = found.log_evidence or 0.0, found.log_evidence_error or 0.0
+            return outcome._replace(
+                evidence=evidence, seconds=outcome.seconds + found.seconds["sampling"]
+            )
+        if settings.method == "exact":
+            require_exact(structure)
+        elif not structure.is_compiled:
             if program not in self._kernels:
                 self._kernels[program] = CompiledKernel(program, plan.warmup)
-            sampler: Sampler = KernelSampler(self._kernels[program], world)
+            sampler = KernelSampler(self._kernels[program], world)
             return self._run_mcmc(sampler, program, world, plan, seed, checkpoint)
         target = program.target(world)
-        if settings.method == "paper":
-            return methods.run_paper(structure, target, settings.chains, plan, seed)
-        is_cheap = settings.method == "auto" and estimated_seconds(target) <= _MCMC_SECONDS
+        is_cheap = settings.method == "auto" and exact_seconds(structure, target) <= _MCMC_SECONDS
         if settings.method == "exact" or is_cheap:
             try:
-                return methods.run_exact(structure, target, settings.chains, plan.draws, seed)
+                began, shape = time.perf_counter(), (settings.chains, plan.draws)
+                samples, log_density, exact = run_exact(program, world, target, shape, seed)
+                return Outcome("exact", samples, time.perf_counter() - began, log_density, exact)
             except InputError:
                 # Only enumerating shows whether the mass left out can be made small enough.
                 if not is_cheap:
                     raise
-        return self._run_mcmc(
-            ClosedSampler(structure, target), program, world, plan, seed, checkpoint
-        )
+        compiled = CompiledSampler(structure, target)
+        return self._run_mcmc(compiled, program, world, plan, seed, checkpoint)
 
     def _run_mcmc(
         self,
@@ -208,11 +232,29 @@ class _Job:
         trial = sampler.warm_up(states[0], 0, 1, 0.0)
         folder = None
         if checkpoint is not None:
-            held = {name: trial.z[name] for name in structure.nuts_sites}
-            model = program.describe(world), list(structure.latents), program.target(world, held)
+            target = program.target(world, getattr(trial, "z", None))
+            model = program.describe(world), list(structure.latents), target
             run = seed, plan, settings.extends_itself, states, trial
             folder = run_folder(checkpoint, (model, run))
         fixed = {}
         if "cluster" not in structure.latents:
             fixed["cluster"] = trial.walk.labels
-        return methods.run_mcmc(sampler, states, world, settings, plan, seed, folder, fixed)
+        return methods.run_mcmc(
+            structure, sampler, states, world, settings, plan, seed, folder, fixed
+        )
+
+
+def _at_medians(program: Program, world: World, samples: Mapping[str, Any]) -> Target:
+    """The target with the model's own sites held at their posterior medians."""
+    structure = program.structure
+    medians = {
+        name: np.quantile(samples[name], 0.5, (0, 1), method="lower")
+        for name in structure.own_sites
+    }
+    held = replace(structure, are_scalars=False)
+    read = jax.jit(partial(read_target, program.bind(world), held, world))
+    return (
+        finish_target(read(medians), held.free)
+        if structure.scalars
+        else program.target(world, medians)
+    )

@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     thinning: int | None
     levels: int | str
     progress: bool
+    evidence: bool = False
 
     def checked(self) -> "Settings":
         if self.method not in METHODS:

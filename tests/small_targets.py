@@ -9,6 +9,9 @@ from scipy.special import logsumexp, roots_sh_jacobi
 from scipy.stats import multivariate_normal
 
 from hierarchy_ppl.inference.moves.target import ADJACENT_LINKS, NO_LINKS, RANDOM_LINKS, Target
+from hierarchy_ppl.inference.tracing.formulas import Scores, make_formula
+
+REWARDS_ALONE = make_formula(lambda *_: Scores(), np.empty((0, 2)), 0, 0, 0)
 
 
 def plain_target(size, edges, tasks=(), hidden=(), **changes):
@@ -17,7 +20,7 @@ def plain_target(size, edges, tasks=(), hidden=(), **changes):
     return Target(
         pairs=np.array([*edges, *hidden], np.int32).reshape(-1, 2),
         num_edges=len(edges),
-        tasks=np.array(tasks, np.int32).reshape(-1, 3),
+        tasks=np.array(tasks, float).reshape(-1, 3),
         size_weights=np.append(0, log_factorials[:-1]),
         count_weights=np.full(size + 1, -log_factorials[-1]),
         densities=np.full(4, 0.5),
@@ -31,6 +34,9 @@ def plain_target(size, edges, tasks=(), hidden=(), **changes):
         theta_sd=1.0,
         mu_sd=1.0,
         log_constant=0.0,
+        formula=REWARDS_ALONE,
+        state_table=np.zeros((size, 0)),
+        edge_table=np.zeros((len(edges), 0)),
     )._replace(**changes)
 
 
@@ -134,7 +140,9 @@ def _graph(target, labels, rules):
 
 def _tasks(target, labels, p_task, weights):
     score = np.zeros(len(p_task))
-    for start, goal, count in target.tasks:
+    for (start, goal), count in zip(
+        target.tasks[:, :2].astype(int), target.tasks[:, 2], strict=True
+    ):
         goals = np.where(labels[:, None] == labels[start], 1, p_task)
         score += count * np.log(goals[goal] / goals.sum(axis=0))
     total = logsumexp(score, b=weights)

@@ -72,6 +72,12 @@ def with_lowest_untied(log_likelihood: NDArray[Any]) -> NDArray[Any]:
     return log_likelihood - is_lowest * (1e-10 * np.random.default_rng(0).random(shape))
 
 
+def mean_ess(values: NDArray[Any]) -> float:
+    """The effective sample size of (chains, draws) for their mean."""
+    with _fixed_settings():
+        return float(_arviz().ess(values, method="mean"))
+
+
 def leave_one_out(log_likelihood: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Pareto-smoothed held-out scores and their k, from (chains, draws, observations).
 

@@ -20,7 +20,7 @@ from hierarchy_ppl.worlds.world import World
 MAX_RHAT = 1.01
 MIN_ESS = 400
 _FEWEST_DRAWS = 4
-_APART, _APART_IN_A_SHORT_RUN = 1.1, 1.5  # R-hat that a few more draws will not mend
+APART, _APART_IN_A_SHORT_RUN = 1.1, 1.5  # R-hat that a few more draws will not mend
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +129,14 @@ def _measure(values: Array) -> tuple[float, float, float, float]:
     return values.mean(), values.std(), rhat, ess
 
 
+def disagreement(rhat: pd.Series) -> str:
+    return (
+        f'Not converged: the chains disagree, most of all on "{rhat.idxmax()}" (R-hat '
+        f"{_rhat_text(rhat.max())}; the aim is below {MAX_RHAT}). Do not rely on these "
+        "probabilities."
+    )
+
+
 def _trouble(table: pd.DataFrame, chains: int, draws: int) -> str | None:
     rhat, ess = table["r_hat"], table["ess_bulk"]
     if table["mean"].isna().any():
@@ -140,7 +148,7 @@ def _trouble(table: pd.DataFrame, chains: int, draws: int) -> str | None:
     if is_short:
         # Among a few draws, the worst of many pairs looks bad by chance. These were not picked.
         rhat = rhat.filter(OVERALL)
-    are_apart = rhat.max() >= (_APART_IN_A_SHORT_RUN if is_short else _APART) and draws >= 20
+    are_apart = rhat.max() >= (_APART_IN_A_SHORT_RUN if is_short else APART) and draws >= 20
     if is_short and not are_apart:
         return (
             f"Convergence is unknown: {counted(chains * draws, 'draw')} cannot give the {MIN_ESS} "
@@ -154,9 +162,7 @@ def _trouble(table: pd.DataFrame, chains: int, draws: int) -> str | None:
         )
     if are_apart:
         return (
-            f'Not converged: the chains disagree, most of all on "{rhat.idxmax()}" (R-hat '
-            f"{_rhat_text(rhat.max())}; the aim is below {MAX_RHAT}). Do not rely on these "
-            "probabilities. Run again with ten times the warm-up and draws; if they still "
+            f"{disagreement(rhat)} Run again with ten times the warm-up and draws; if they still "
             "disagree, the posterior has modes that the chains do not cross, so compare each "
             "chain's partitions."
         )

@@ -2,7 +2,7 @@
 
 import random
 from functools import cache, lru_cache
-from math import comb, inf
+from math import ceil, comb, inf
 
 import numpy as np
 
@@ -17,14 +17,23 @@ MAX_PARTITIONS = 5_000_000  # all those of 12 states are 4,213,597
 _MAX_TASK_NODES = 1_000_000
 _MAX_TASK_WORK = 5e9  # partitions × nodes
 _USUAL_PENALTY_PAID = 50.0
+_MOST_STATES_TO_LIST = 10  # 115,975 partitions
 _PROBES = 200
+_STEP_NANOSECONDS = 6  # of a formula
 _REMEDY = "Use --method mcmc."
 
 
-def usual_budget(target: Target) -> int:
+def lists_every_partition(target: Target) -> bool:
+    """With a plain factor, that is the only way to bound the mass left out."""
+    return target.num_states <= _MOST_STATES_TO_LIST or target.penalty == 0
+
+
+def usual_budget(target: Target, has_plain_factor: bool = False) -> int:
     """The most broken pairs that a partition can have and still matter without tasks or rewards."""
     any_number = len(target.size_weights) ** 2
-    if target.penalty * any_number <= _USUAL_PENALTY_PAID:
+    has_plain_factor |= target.formula.layout.has_partition_score
+    is_listed = has_plain_factor and lists_every_partition(target)
+    if is_listed or target.penalty * any_number <= _USUAL_PENALTY_PAID:
         return any_number
     return int(_USUAL_PENALTY_PAID / target.penalty)
 
@@ -37,7 +46,7 @@ def too_many_partitions() -> InputError:
 
 
 def require_reachable(target: Target, most_broken: int) -> None:
-    num_states = len(target.size_weights) - 1
+    num_states = target.num_states
     limits.EXACT.check(num_states)
     # The estimate is rough, so near the limit the search itself decides.
     is_unlimited = most_broken >= comb(num_states, 2)
@@ -59,11 +68,11 @@ def estimated_seconds(target: Target) -> float:
     The figure is for one 2 GHz core, compiling apart. It is no promise: near the limits, or where
     data outweigh the penalty on over 12 states, `enumerate_posterior` may still refuse.
     """
-    num_states = len(target.size_weights) - 1
+    num_states = target.num_states
     if num_states > MAX_STATES:
         return inf
     partitions = _num_partitions(target, usual_budget(target))
-    num_tasks = int(np.reshape(target.tasks, (-1, 3))[:, 2].sum())
+    num_tasks = ceil(np.reshape(target.tasks, (-1, 3))[:, 2].sum())
     nodes = rough_size(Prior.of(target, P_TASK), num_tasks) if num_tasks else 0
     if partitions > MAX_PARTITIONS or not _are_tasks_affordable(nodes, partitions):
         return inf
@@ -71,7 +80,12 @@ def estimated_seconds(target: Target) -> float:
     contacts = min(edges + hidden, 1.5 * num_states) * (target.link_rule != NO_LINKS)
     coefficients = (1 + min(edges, contacts) / 2) * (1 + min(hidden, contacts) / 2)
     nanoseconds = 400 + coefficients * (30 + 2 * contacts) + 12 * nodes
-    return 0.01 + 1e-9 * (partitions * nanoseconds + 3.0**num_states)
+    layout = target.formula.layout
+    nanoseconds += _STEP_NANOSECONDS * (layout.partition_end - layout.writes_end)
+    for_sets = (
+        _STEP_NANOSECONDS * (len(target.formula.steps) - layout.rewards_end) * 2.0**num_states
+    )
+    return 0.01 + 1e-9 * (partitions * nanoseconds + 3.0**num_states + for_sets)
 
 
 def _are_tasks_affordable(nodes: float, partitions: float) -> bool:
@@ -79,7 +93,7 @@ def _are_tasks_affordable(nodes: float, partitions: float) -> bool:
 
 
 def _num_partitions(target: Target, most_broken: int) -> float:
-    num_states = len(target.size_weights) - 1
+    num_states = target.num_states
     if most_broken >= comb(num_states, 2):
         return _bell(num_states)
     edges = tuple(map(tuple, np.asarray(target.pairs)[: target.num_edges].tolist()))

@@ -1,21 +1,23 @@
 """The posterior as a list of partitions, with a bound on the mass that the list leaves out."""
 
+from collections.abc import Callable
 from functools import cached_property
 from math import log
 
 import numpy as np
 
 from hierarchy_ppl.errors import require_count
-from hierarchy_ppl.inference.exact.cost import too_many_partitions
+from hierarchy_ppl.inference.exact.cost import too_many_partitions, usual_budget
 from hierarchy_ppl.inference.exact.reward_term import RewardTerm
 from hierarchy_ppl.inference.exact.search import log_totals, partitions_above
 from hierarchy_ppl.inference.exact.task_term import TaskTerm
 from hierarchy_ppl.inference.exact.topology import WeighedPartitions, topology_of
-from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
 
 _MOST_UNSEARCHED = 5e-8
 _MOST_TRIMMED = 1e-8
 _DEPTHS = (24.0, 30.0, 40.0, 60.0)  # nats below the evidence at which the search stops
+LogFactor = Callable[[Array], Array]
 
 
 class Enumeration:
@@ -30,10 +32,18 @@ class Enumeration:
     log_evidence : float
     left_out : float
         An upper bound, below 1e-7, on the posterior mass of the partitions that are not listed.
+    is_bounded : bool
+        False if `left_out` assumes that a plain factor favours no partition that is not listed
+        over the best that is.
+    is_possible : bool
+        False if the model rules out every partition.
     """
 
-    def __init__(self, target: Target) -> None:
-        self._topology = topology_of(target)
+    def __init__(self, target: Target, log_factor: LogFactor | None = None) -> None:
+        self._topology = topology_of(target, usual_budget(target, log_factor is not None))
+        self._log_factor, self._best_factor = log_factor, 0.0 if log_factor is None else -np.inf
+        has_plain_factor = log_factor is not None or target.formula.layout.has_partition_score
+        self.is_bounded = self._topology.is_complete or not has_plain_factor
         self._tasks, self._rewards = TaskTerm(target), RewardTerm(target)
         labels, log_weights, unsearched = self._search()
         log_total = _log_sum(log_weights)
@@ -51,6 +61,9 @@ class Enumeration:
         self.labels: Array = labels[order]
         self.probabilities: Array = probabilities[order] / probabilities[order].sum()
         self.left_out = unsearched + float(tails[trimmed])
+        best = self.labels[:1]
+        without_data = self._topology.weigh(best).log_weights + self._of_factor(best)
+        self.is_possible = bool(without_data[0] > IMPOSSIBLE / 2)
 
     @cached_property
     def density_means(self) -> Array:
@@ -81,7 +94,14 @@ class Enumeration:
     def _with_data(self, partitions: WeighedPartitions) -> Array:
         labels, log_weights, _ = partitions
         log_weights = log_weights + self._tasks.log_likelihoods(labels)
-        return log_weights + self._rewards.log_likelihoods(labels)
+        return log_weights + self._rewards.log_likelihoods(labels) + self._of_factor(labels)
+
+    def _of_factor(self, labels: Array) -> Array | float:
+        if self._log_factor is None:
+            return 0.0
+        scores = np.maximum(self._log_factor(labels), IMPOSSIBLE)
+        self._best_factor = scores.max(initial=self._best_factor)
+        return scores
 
     def _search(self) -> tuple[Array, Array, float]:
         """Labels and log weights, and a bound on the posterior mass of all other partitions.
@@ -94,6 +114,7 @@ class Enumeration:
         if topology.is_complete:
             return labels, log_weights, 0.0
         constant, ceilings = topology.ceilings()
+        constant += self._best_factor
         ceilings += self._tasks.ceilings() + self._rewards.scores
         totals, log_total = log_totals(ceilings), _log_sum(log_weights)
         for depth in _DEPTHS:
@@ -113,12 +134,12 @@ def _log_sum(log_weights: Array) -> float:
     return peak + log(np.exp(log_weights - peak).sum())
 
 
-def enumerate_posterior(target: Target) -> Enumeration:
-    """The exact posterior of a small world.
+def enumerate_posterior(target: Target, log_factor: LogFactor | None = None) -> Enumeration:
+    """The exact posterior of a small world, times `log_factor` of rows of labels if there is one.
 
     Raises
     ------
     InputError
         If the world has over `MAX_STATES` states or needs over `MAX_PARTITIONS` partitions.
     """
-    return Enumeration(target)
+    return Enumeration(target, log_factor)

@@ -20,7 +20,7 @@ class GraphTerm:
 
     def __init__(self, target: Target) -> None:
         self._p, self._q, self._p_high = (Prior.of(target, which) for which in (P, Q, P_HIGH))
-        self._num_states = num_states = len(target.size_weights) - 1
+        self._num_states = num_states = target.num_states
         self._num_edges = num_edges = int(target.num_edges)
         self._num_gaps = num_states * (num_states - 1) // 2 - len(target.pairs)
         # A model without the term scores none of the trials.

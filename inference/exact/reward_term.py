@@ -3,6 +3,7 @@
 import numpy as np
 
 from hierarchy_ppl.inference.exact.search import sum_over_clusters
+from hierarchy_ppl.inference.moves.scoring import centred_reward_scores
 from hierarchy_ppl.inference.moves.target import Array, Target
 
 
@@ -26,7 +27,9 @@ class RewardTerm:
             mean[including] = mean[without] + share * gap
             scatter[including] = scatter[without] + share * precision[without] * gap**2
         gain = target.theta_sd**2 * precision
-        self.scores = -0.5 * (scatter + precision * mean**2 / (1 + gain) + np.log1p(gain))
+        self.scores = -0.5 * scatter
+        if self._has_rewards:
+            self.scores += centred_reward_scores(target, precision, -mean)
         self._theta_offsets = mean * gain / (1 + gain)
 
     def log_likelihoods(self, labels: Array) -> Array:

@@ -1,6 +1,7 @@
 """The likelihood of the tasks, with p_task integrated out."""
 
 from collections.abc import Iterator
+from math import ceil
 
 import numpy as np
 from scipy.special import expit, xlogy
@@ -28,10 +29,10 @@ def count_tasks(labels: Array, tasks: Array) -> Array:
             sizes[state], counts[row, state + 1] = 0, 0.0
         for state in range(num_states):
             sizes[labels[row, state]] += 1
-        crossing = 0
+        crossing = 0.0
         for task in range(len(tasks)):
-            origin = labels[row, tasks[task, 0]]
-            crossing += tasks[task, 2] * (origin != labels[row, tasks[task, 1]])
+            origin = labels[row, int(tasks[task, 0])]
+            crossing += tasks[task, 2] * (origin != labels[row, int(tasks[task, 1])])
             counts[row, sizes[origin]] += tasks[task, 2]
         counts[row, 0] = crossing
     return counts
@@ -41,10 +42,10 @@ class TaskTerm:
     """As in a `Target`, each task's factor of 1/N for its start is left to the constant."""
 
     def __init__(self, target: Target) -> None:
-        tasks = np.asarray(target.tasks, np.int64).reshape(-1, 3)
+        tasks = np.asarray(target.tasks, float).reshape(-1, 3)
         self._tasks = tasks[tasks[:, 2] > 0]
-        self._num_tasks = int(tasks[:, 2].sum())
-        self._num_states = len(target.size_weights) - 1
+        self._num_tasks = ceil(tasks[:, 2].sum())
+        self._num_states = target.num_states
         self._prior = Prior.of(target, P_TASK)
 
     def log_likelihoods(self, labels: Array) -> Array:
@@ -63,12 +64,14 @@ class TaskTerm:
         num_states = self._num_states
         if not self._num_tasks:
             return np.zeros(1 << num_states)
-        origins, goals, repeats = 1 << self._tasks[:, 0], 1 << self._tasks[:, 1], self._tasks[:, 2]
+        (origins, goals), repeats = 1 << self._tasks[:, :2].T.astype(int), self._tasks[:, 2]
         starts = subset_sums(num_states, origins, repeats)
         staying = subset_sums(num_states, origins | goals, repeats)
         sizes = subset_sizes(num_states)
-        crossing, outside = starts - staying, num_states - sizes
-        best = crossing * sizes / np.maximum(np.maximum(staying * outside, crossing * sizes), 1)
+        crossing, outside = np.maximum(starts - staying, 0.0), num_states - sizes
+        best = (
+            crossing * sizes / np.maximum(np.maximum(staying * outside, crossing * sizes), 1e-300)
+        )
         return xlogy(crossing, best) - xlogy(starts, sizes + best * outside)
 
     def mean(self, labels: Array, probabilities: Array) -> float:

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from math import comb
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from hierarchy_ppl.inference.exact.cost import require_reachable, usual_budget
 from hierarchy_ppl.inference.exact.graph_term import GraphTerm
 from hierarchy_ppl.inference.exact.search import partitions_above, sum_over_clusters
 from hierarchy_ppl.inference.exact.subsets import broken_pairs, subset_sizes
+from hierarchy_ppl.inference.moves.scoring import factor_scores, set_scores
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, P_TASK, Array, Target
 
 
 class WeighedPartitions(NamedTuple):
-    """Partitions of a graph, weighed without tasks or rewards."""
+    """Partitions of a graph, weighed without tasks or rewards, but with a model's own factors."""
 
     labels: Array  # (partitions, states) int8, in order of first appearance
     log_weights: Array  # (partitions,): log P(partition) + log P(graph | partition) − penalty
@@ -27,7 +28,7 @@ class GraphPartitions:
 
     def __init__(self, target: Target, most_broken: int) -> None:
         require_reachable(target, most_broken)
-        num_states = len(target.size_weights) - 1
+        num_states = target.num_states
         self.most_broken = most_broken
         self.broken = broken_pairs(num_states, np.asarray(target.pairs)[: target.num_edges])
         no_ceilings = np.zeros(len(self.broken))
@@ -38,25 +39,35 @@ class GraphPartitions:
         self._count_weights = np.array(target.count_weights, np.float64)
         self._scores = np.array(target.size_weights, np.float64)[self._sizes]
         self._scores -= target.penalty * self.broken
+        self._scores += set_scores(target)
         self._scores[0] = 0.0
+        self._target, self._best_plain = target, -np.inf
         self.graph = GraphTerm(target)
         self.partitions = self.weigh(labels)
 
     def weigh(self, labels: Array) -> WeighedPartitions:
         num_clusters = labels.max(axis=1) + 1
         log_weights = self._count_weights[num_clusters] + sum_over_clusters(labels, self._scores)
+        if self._target.formula.layout.has_partition_score:
+            plain = np.maximum(factor_scores(self._target, labels)[:, 2], IMPOSSIBLE)
+            self._best_plain = plain.max(initial=self._best_plain)
+            log_weights += plain
         return WeighedPartitions(
             labels, log_weights + self.graph.log_likelihoods(labels), num_clusters
         )
 
     def ceilings(self) -> tuple[float, Array]:
-        """A constant and a score for each cluster, whose sum no log weight exceeds."""
+        """A constant and a score for each cluster, whose sum no log weight exceeds.
+
+        Nothing bounds a plain factor, so its best on the listed partitions stands for its most.
+        """
         weights = self._count_weights[1:]
         counts = np.arange(1, len(weights) + 1)
         # Any slope gives a bound. That of the Chinese restaurant's weights makes it tight.
         allowed = weights[weights > min(IMPOSSIBLE, weights.max() - 1)]
         slope = (allowed[-1] - allowed[0]) / max(len(allowed) - 1, 1)
-        return float(np.max(weights - slope * counts)), self._scores + slope
+        plain = self._best_plain if self._target.formula.layout.has_partition_score else 0.0
+        return float(np.max(weights - slope * counts) + plain), self._scores + slope
 
 
 class _ByValue:
@@ -64,9 +75,11 @@ class _ByValue:
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        arrays = (target.pairs, target.size_weights, target.count_weights)
+        arrays: tuple[Any, ...] = (target.pairs, target.size_weights, target.count_weights)
         densities = (target.densities[:P_TASK], target.priors[:P_TASK])
         numbers = (target.num_edges, target.has_edges, target.link_rule, target.penalty)
+        if target.has_own_factors:
+            arrays += (target.state_table, target.edge_table, *target.formula)
         self._key = tuple(np.asarray(x, float).tobytes() for x in (*arrays, *densities, numbers))
 
     def __hash__(self) -> int:

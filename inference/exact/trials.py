@@ -36,7 +36,7 @@ def task_log_likelihoods_by_trial(target: Target, labels: ArrayLike, tasks: Arra
         Row 0 is zero. Adding `topology_partitions(target).log_weights` to row t gives the log
         joint density of each partition, the graph and the tasks before trial t, counted from 0.
     """
-    num_states, prior = len(target.size_weights) - 1, Prior.of(target, P_TASK)
+    num_states, prior = target.num_states, Prior.of(target, P_TASK)
     require_count("The number of states", num_states, most=np.iinfo(np.int8).max)
     labels = _positions("labels", labels, num_states, num_states).astype(np.int8, order="C")
     tasks = _positions("tasks", tasks, 2, num_states)
@@ -56,7 +56,7 @@ def task_log_likelihoods_by_trial(target: Target, labels: ArrayLike, tasks: Arra
             weights = normalise_rows(counts @ grid.log_terms + grid.log_weights)[0]
             predictions = _predict(block, stretch, factors, weights)
             scores[first + 1 : first + 1 + len(stretch), rows] = np.log(predictions)
-            counts += count_tasks(block, stretch)
+            counts += count_tasks(block, stretch.astype(float))
     return np.cumsum(scores, axis=0, out=scores)
 
 

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from hierarchy_ppl.inference.mcmc.landmarks import (
     Landmarks,
@@ -10,32 +11,49 @@ from hierarchy_ppl.inference.mcmc.landmarks import (
     no_landmarks,
 )
 from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE, starting_partition
+from hierarchy_ppl.inference.moves.chain import Ties
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
-from hierarchy_ppl.inference.moves.sweep import Draws, MoveCounts, run_sweeps
-from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
+from hierarchy_ppl.inference.moves.scoring import factor_scores, with_scalars
+from hierarchy_ppl.inference.moves.sweep import Draws, MoveCounts, run_sweeps, score_states
+from hierarchy_ppl.inference.moves.target import DENSITIES, IMPOSSIBLE, Array, Target
+from hierarchy_ppl.inference.tracing.checks import valid_scalars
+
+_STEPS_FOR_A_PAIR = 100  # of a formula, which take as long as sweeping one state or pair
 
 
 class Walk(NamedTuple):
     labels: Any  # (states,)
-    logits: Any  # (4,): of the densities
+    logits: Any  # (4 + scalars,): of the densities, and then the scalars, unconstrained
     # Tuned in warm-up, and fixed afterwards.
     bias: Any  # (states + 1,): by coarseness; see `run_sweeps`
     landmarks: Landmarks
     typical_clusters: Any
     stage: Any  # of warm-up; −1 before it
+    widths: Any  # (scalars,): of their slices
+    ties: Ties  # of strength 0, but while the evidence is estimated
 
 
-def blank(size: int, most_landmarks: int = 0) -> Walk:
-    landmarks = no_landmarks(size, most_landmarks * (size <= MOST_STATES_TO_EXPLORE))
-    labels, clusters = np.zeros(size, np.int32), np.sqrt(size)
-    return Walk(labels, np.zeros(4), np.zeros(size + 1), landmarks, clusters, np.float64(-1))
+def blank(size: int, most_landmarks: int = 0, num_scalars: int = 0) -> Walk:
+    return Walk(
+        labels=np.zeros(size, np.int32),
+        logits=np.zeros(4 + num_scalars),
+        bias=np.zeros(size + 1),
+        landmarks=no_landmarks(size, most_landmarks * (size <= MOST_STATES_TO_EXPLORE)),
+        typical_clusters=np.sqrt(size),
+        stage=np.float64(-1),
+        widths=np.full(num_scalars, 2.0),
+        ties=Ties(np.arange(size, dtype=np.int32), np.float64(0)),
+    )
 
 
 def start(target: Target, seed: int, most_landmarks: int = 0) -> Walk:
     rng = np.random.default_rng(seed)
-    labels = starting_partition(target, rng)
-    return blank(len(labels), most_landmarks)._replace(
-        labels=labels, logits=rng.logistic(size=4), typical_clusters=np.float64(labels.max() + 1)
+    labels, logits = starting_partition(target, rng), rng.logistic(size=4)
+    if target.num_scalars:
+        free = [slot for slot, (a, _) in zip(DENSITIES, target.priors, strict=True) if a > 0]
+        logits = np.append(logits, valid_scalars(target, free, rng))
+    return blank(len(labels), most_landmarks, target.num_scalars)._replace(
+        labels=labels, logits=logits, typical_clusters=np.float64(labels.max() + 1)
     )
 
 
@@ -54,9 +72,21 @@ def short_block(target: Target, walk: Walk, seed: int, share: float) -> Walk:
     return run(target, walk, schedule._replace(random_moves=count), seed)[0]
 
 
-def move_densities(target: Target, walk: Walk, seed: int) -> Walk:
+def move_parameters(target: Target, walk: Walk, seed: int, tunes: bool = False) -> Walk:
+    """Move the densities and scalars alone."""
     unmapped = walk._replace(landmarks=no_landmarks(len(walk.labels), 0))
-    return walk._replace(logits=run(target, unmapped, MoveCounts(), seed)[0].logits)
+    moved = run(target, unmapped, MoveCounts(tunes=tunes), seed)[0]
+    return walk._replace(logits=moved.logits, widths=moved.widths)
+
+
+def sweep_cost(target: Target) -> float:
+    """Roughly how many times longer a sweep takes for the model's own factors and scalars."""
+    layout, size = target.formula.layout, target.num_states
+    for_partition = layout.partition_end - layout.writes_end
+    for_cluster = len(target.formula.steps) - layout.rewards_end
+    steps = (15 + size / 4) * for_partition + 3 * size * for_cluster
+    steps += 7 * target.num_scalars * (layout.writes_end + for_partition)
+    return 1 + steps / (_STEPS_FOR_A_PAIR * (size + len(target.pairs)))
 
 
 def schedule_for(target: Target, walk: Walk) -> MoveCounts:
@@ -77,11 +107,38 @@ def schedule_for(target: Target, walk: Walk) -> MoveCounts:
     )
 
 
-def is_possible(target: Target, labels: Array) -> bool:
-    """Whether the partition prior allows these labels."""
+def is_possible(target: Target, labels: Array, logits: Array | None = None) -> bool:
+    """Whether the partition prior and the model's own factors allow this state."""
+    if target.num_scalars and logits is not None:
+        target, log_weight = with_scalars(target, logits[4:])
+        if not np.isfinite(log_weight):
+            return False
     sizes = np.bincount(labels)
     lowest = min(target.size_weights[sizes].min(), target.count_weights[len(sizes)])
-    return bool(lowest > IMPOSSIBLE)
+    is_scored = not target.has_own_factors or np.isfinite(factor_scores(target, labels[None])).all()
+    return bool(lowest > IMPOSSIBLE and is_scored)
+
+
+def with_held(target: Target, logits: Array) -> Array:
+    """New logits, in which the densities that do not move have the target's values."""
+    logits = np.array(logits, float, order="C")
+    densities = np.where(target.priors[:, 0] > 0, logits[..., :4], logit(target.densities))
+    logits[..., :4] = densities.clip(-LOGIT_LIMIT, LOGIT_LIMIT)
+    return logits
+
+
+def log_densities(target: Target, labels: Array, logits: Array) -> Array:
+    """Of the data and each row of `logits`, with a row of `labels` each or one for all."""
+    rows = np.array(np.broadcast_to(labels, (len(logits), target.num_states)), np.int32, order="C")
+    scores = score_states(target, rows, with_held(target, logits))
+    is_beyond = (abs(logits[:, :4]) > LOGIT_LIMIT) & (target.priors[:, 0] > 0)
+    return np.where(is_beyond.any(axis=1), -np.inf, scores)
+
+
+def as_draw(target: Target, walk: Walk) -> Draws:
+    """The walk's state as it is."""
+    labels, logits = np.array(walk.labels[None], np.int32), with_held(target, walk.logits[None])
+    return Draws(labels, logits, score_states(target, labels, logits))
 
 
 def run(
@@ -95,14 +152,25 @@ def run(
     temperature: float = 0.0,
 ) -> tuple[Walk, Draws, int]:
     """`run_sweeps` from a walk. With a `temperature`, it changes `bias` in place."""
-    labels = np.array(walk.labels, np.int32)
-    with np.errstate(divide="ignore"):
-        held = np.log(target.densities) - np.log1p(-target.densities)
-    logits = np.where(target.priors[:, 0] > 0, walk.logits, held).clip(-LOGIT_LIMIT, LOGIT_LIMIT)
+    labels, logits = np.array(walk.labels, np.int32), with_held(target, walk.logits)
     bias = np.zeros(len(labels) + 1) if bias is None else np.require(bias, float, ["C", "W"])
-    leaps = leap_table(walk.landmarks, bias)
-    drawn = Draws(np.empty((count, len(labels)), np.int32), np.empty((count, 4)), np.empty(count))
-    made = run_sweeps(
-        target, schedule, leaps, seed, labels, logits, bias, temperature, thinning, drawn
+    leaps, widths = leap_table(walk.landmarks, bias), np.array(walk.widths, float)
+    ties = Ties(np.array(walk.ties.partners, np.int32), float(walk.ties.strength))
+    drawn = Draws(
+        np.empty((count, len(labels)), np.int32), np.empty((count, len(logits))), np.empty(count)
     )
-    return walk._replace(labels=labels, logits=logits), drawn, made
+    made = run_sweeps(
+        target,
+        schedule,
+        leaps,
+        seed,
+        labels,
+        logits,
+        widths,
+        ties,
+        bias,
+        temperature,
+        thinning,
+        drawn,
+    )
+    return walk._replace(labels=labels, logits=logits, widths=widths), drawn, made

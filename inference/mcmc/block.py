@@ -1,7 +1,13 @@
-"""The host's side of the kernel: one reversible block of compiled moves, then the redraws."""
+"""The host's side of the kernel: reversible blocks of compiled moves, and then the redraws.
 
+These functions run inside callbacks, so they report trouble in their replies and never raise.
+"""
+
+import logging
+from math import ceil
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from hierarchy_ppl.distributions.product_draws import relabel
@@ -10,48 +16,61 @@ from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.advance import Walk
 from hierarchy_ppl.inference.mcmc.conditionals import Completion, complete
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
+from hierarchy_ppl.inference.moves.scoring import scalar_values
+from hierarchy_ppl.inference.moves.sweep import Draws
 from hierarchy_ppl.inference.moves.target import Target
-from hierarchy_ppl.inference.tracing.reading import finish_target
+from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
 
 NO_STATE = (
     "Warm-up found no state to which the model gives a positive density. Check its parameters, "
     "and soften any factor or prior that rules partitions out."
 )
-# Sweeping this many states and pairs adds little to the cost of a call from JAX.
-_CHEAP_WORK = 300
+# Sweeping this many states and pairs adds little to the cost of a call from JAX, or of a step.
+_CHEAP_WORK, _BATCH_WORK, _LONGEST_BATCH = 300, 30_000, 256
+_WARM_UP_STAGES, _WANTED_WARM_UP = 10, 1_000
 
 
 class Request(NamedTuple):
     target: Target
     walk: Walk
     seed: Any
-    progress: Any  # through warm-up; 1 or more once it is over
-    share: Any  # the length of the block, in sweeps
-    must_stop: Any  # whether to raise an error for want of a possible state
+    step: Any  # how many the chain has made
+    share: Any  # the length of a block, in sweeps
+    is_lost: Any  # whether to report that warm-up found no possible state
 
 
 class Reply(NamedTuple):
+    """One or more draws, each with a row in `drawn`, `scalars` and `redrawn`."""
+
     walk: Walk
+    drawn: Draws
+    scalars: Any  # as the model sees them
     redrawn: Completion
+    count: Any  # of the rows that are in use
     is_possible: Any
+    log_density_before: Any  # known only if a block can be rejected
+
+
+def batch_length(structure: ModelStructure, target: Target) -> int:
+    """When every block is accepted and nothing moves between them, one call makes many draws."""
+    size = target.num_states + len(target.pairs)
+    return min(max(_BATCH_WORK // size, 1), _LONGEST_BATCH) if structure.is_compiled else 1
 
 
 def begin(structure: ModelStructure, has_labels: bool, request: Request) -> Reply:
     """A dispersed start. Given labels, and given logits that are not NaN, are kept."""
     given, seed = request.walk, int(request.seed)
     try:
-        target = finish_target(request.target, structure)
+        target = finish_target(request.target, structure.free)
         check_conditioned(structure, given.labels)
     except InputError:
-        if request.must_stop:
-            raise
-        return _refusal(request)
+        return blank_reply(structure, request)
     walk = advance.start(target, seed, len(given.landmarks.heights))
     if has_labels:
         walk = walk._replace(labels=relabel(given.labels))
     walk = walk._replace(logits=np.where(np.isnan(given.logits), walk.logits, given.logits))
-    return _reply(target, walk, seed)
+    return _reply(structure, target, walk, advance.as_draw(target, walk), seed)
 
 
 def check_conditioned(structure: ModelStructure, labels: Any) -> None:
@@ -60,40 +79,53 @@ def check_conditioned(structure: ModelStructure, labels: Any) -> None:
         raise ModelError("Number a conditioned 'cluster' from 0, in order of first appearance.")
 
 
-def next_block(structure: ModelStructure, request: Request) -> Reply:
-    if request.must_stop:
-        raise ModelError(NO_STATE)
+def next_blocks(structure: ModelStructure, num_warmup: int, request: Request) -> Reply:
+    if request.is_lost:
+        logging.getLogger("hierarchy_ppl").error("%s Draws without one are `diverging`.", NO_STATE)
     try:
-        target = finish_target(request.target, structure)
+        target = finish_target(request.target, structure.free)
     except InputError:
-        return _refusal(request)
-    seed, progress, walk = int(request.seed), float(request.progress), request.walk
-    walk = walk._replace(labels=walk.labels.astype(np.int32))
-    size = len(walk.labels) + len(target.pairs)
-    sweeps = min(1 + _CHEAP_WORK // max(size, 1), int(request.share))
+        return blank_reply(structure, request)
+    seed, step, length = int(request.seed), int(request.step), batch_length(structure, target)
+    walk = request.walk._replace(labels=request.walk.labels.astype(np.int32))
+    before = advance.as_draw(target, walk).log_density[0] if structure.needs_correction else np.nan
+    sweeps = min(1 + _CHEAP_WORK // (target.num_states + len(target.pairs)), int(request.share))
+    count, drawn = 1, None
     if "cluster" not in structure.latents:
-        walk = advance.move_densities(target, walk, seed)
+        walk = advance.move_parameters(target, walk, seed)
     elif request.share < 1:
         walk = advance.short_block(target, walk, seed, float(request.share))
-    elif progress < 1:
-        walk = warm_up(target, walk, seed, sweeps, progress)
+    elif step < num_warmup:
+        count = min(length, num_warmup - step, max(num_warmup // _WARM_UP_STAGES, 1))
+        if length > 1:
+            sweeps = min(sweeps, max(ceil(_WANTED_WARM_UP / num_warmup), 2))
+        walk = warm_up(target, walk, seed, count * sweeps, step / num_warmup)
     else:
-        walk = advance.draw(target, walk, seed, 1, sweeps)[0]
-    return _reply(target, walk, seed)
+        count, sweeps = length, min(sweeps, 2) if length > 1 else sweeps
+        walk, drawn, _ = advance.draw(target, walk, seed, count, sweeps)
+    reply = _reply(structure, target, walk, drawn or advance.as_draw(target, walk), seed)
+    return reply._replace(count=count, log_density_before=before)
 
 
-def _reply(target: Target, walk: Walk, seed: int) -> Reply:
-    redrawn = complete(target, seed + 1, walk.labels[None], walk.logits[None])
-    is_possible = advance.is_possible(target, walk.labels)
-    return Reply(walk, Completion(*(values[0] for values in redrawn)), is_possible)
+def _reply(structure: ModelStructure, target: Target, walk: Walk, drawn: Draws, seed: int) -> Reply:
+    """A single draw fills every row, as warm-up has no others."""
+    length = batch_length(structure, target)
+    rows = drawn, scalar_values(target, drawn.logits[:, 4:])
+    rows += (complete(target, seed + 1, drawn.labels, drawn.logits),)
+    if len(drawn.labels) < length:
+        rows = jax.tree.map(lambda row: np.repeat(row, length, axis=0), rows)
+    return Reply(walk, *rows, 1, advance.is_possible(target, walk.labels, walk.logits), np.nan)
 
 
-def blank_reply(target: Target, walk: Walk) -> Reply:
-    mask, means = np.zeros(len(target.pairs), bool), np.zeros(len(walk.labels))
-    return Reply(walk, Completion(mask, mask, means, means), False)
-
-
-def _refusal(request: Request) -> Reply:
-    # An exception here would reach the user as JAX's traceback, so the caller is told instead.
-    walk = request.walk._replace(logits=np.nan_to_num(request.walk.logits))
-    return blank_reply(request.target, walk)
+def blank_reply(structure: ModelStructure, request: Request) -> Reply:
+    """The shapes of any reply, and the answer to a request whose parameters are invalid."""
+    target, walk = request.target, request.walk
+    if isinstance(walk.logits, np.ndarray):
+        walk = walk._replace(logits=np.nan_to_num(walk.logits))
+    length, size = batch_length(structure, target), target.num_states
+    masks, means = np.zeros((length, len(target.pairs)), bool), np.zeros((length, size))
+    logits = np.zeros((length, len(walk.logits)))
+    drawn = Draws(np.zeros((length, size), np.int32), logits, np.full(length, -np.inf))
+    scalars = np.zeros((length, int(target.formula.layout.num_values)))
+    redrawn = Completion(masks, masks, means, means)
+    return Reply(walk, drawn, scalars, redrawn, length, False, np.nan)

@@ -1,12 +1,14 @@
 """Draw back what the moves sum out: links, bridges, theta and mu, given the rest."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_expit
 
+from hierarchy_ppl.inference.moves.scoring import scalar_values
 from hierarchy_ppl.inference.moves.target import (
     ADJACENT_LINKS,
+    DENSITIES,
     NO_LINKS,
     P_HIGH,
     Array,
@@ -14,6 +16,8 @@ from hierarchy_ppl.inference.moves.target import (
     Q,
     Target,
 )
+from hierarchy_ppl.inference.tracing.reading import split_vector
+from hierarchy_ppl.inference.tracing.structure import ModelStructure
 
 _BATCH_VALUES = 1 << 18
 
@@ -23,6 +27,27 @@ class Completion(NamedTuple):
     bridges: Array  # (draws, pairs)
     theta: Array  # (draws, states), by label
     mu: Array  # (draws, states)
+
+
+def draw_sites(
+    structure: ModelStructure, target: Target, seed: int, labels: Array, logits: Array
+) -> dict[str, Array]:
+    """Every site that a block moves, for each row of `labels` and `logits`."""
+    redrawn, scalars = complete(target, seed, labels, logits), scalar_values(target, logits[:, 4:])
+    return name_draws(structure, labels, expit(logits[:, :4]), scalars, redrawn)
+
+
+def name_draws(
+    structure: ModelStructure, labels: Any, densities: Any, scalars: Any, redrawn: Completion
+) -> dict[str, Any]:
+    """One draw or many, in NumPy or JAX, under the names of the model's sites."""
+    sites = {"cluster": labels}
+    sites |= {name: densities[..., DENSITIES.index(slot)] for slot, name in structure.free.items()}
+    sites |= {name: getattr(redrawn, role) for role, name in structure.redrawn.items()}
+    shapes = {name: structure.latents[name].shape for name in structure.scalars}
+    for name, values in split_vector(scalars, shapes).items():
+        sites[name] = values.astype(structure.latents[name].dtype)
+    return {name: sites[name] for name in structure.latents if name in sites}
 
 
 def complete(target: Target, seed: int, labels: Array, logits: Array) -> Completion:

@@ -6,24 +6,29 @@ from functools import partial
 from typing import Any
 
 import jax
+import numpy as np
 from jax import Array
 from numpyro.infer.mcmc import MCMCKernel
-from numpyro.util import is_prng_key
+from numpyro.util import is_prng_key, not_jax_tracer
 
 from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.inference.mcmc.block import check_conditioned
+from hierarchy_ppl.inference.mcmc.own_sites import OwnSites
 from hierarchy_ppl.inference.mcmc.transition import HierarchyState, Transition
 from hierarchy_ppl.inference.tracing import terms
+from hierarchy_ppl.inference.tracing.checks import finish_target
+from hierarchy_ppl.inference.tracing.choice import find_structure
 from hierarchy_ppl.inference.tracing.lookup import ModelFunction
-from hierarchy_ppl.inference.tracing.structure import find_structure
+from hierarchy_ppl.inference.tracing.reading import read_target, reference_sites
 from hierarchy_ppl.worlds.world import World
 
 
 class HierarchyGibbs(MCMCKernel):
     """Compiled Gibbs and split–merge moves for the partition, and NUTS for a model's own sites.
 
-    The model function alone decides the posterior. The built-in terms are read off its trace,
-    any other factor is corrected for by a Metropolis test, and a model that cannot be sampled
-    exactly raises `ModelError`. Pass a `World` among the arguments of `MCMC.run`.
+    The model function alone decides the posterior. Its terms, factors and scalars are read off
+    its trace, anything else is corrected for by a Metropolis test, and a model that cannot be
+    sampled exactly raises `ModelError`. Pass a `World` among the arguments of `MCMC.run`.
 
     The kernel needs float64. It turns that on, with a warning, unless it is on already.
 
@@ -55,7 +60,7 @@ class HierarchyGibbs(MCMCKernel):
 
     @property
     def default_fields(self) -> tuple[str, ...]:
-        return ("z", "diverging")
+        return ("z", "diverging", "potential_energy")
 
     def get_diagnostics_str(self, state: HierarchyState) -> str:
         return f"{int(state.walk.labels.max()) + 1} clusters"
@@ -120,8 +125,20 @@ class _Run:
     ) -> None:
         self.kwargs = kwargs
         model, world = partial(function, *args, **kwargs), _find_world(args, kwargs)
-        self.transition = Transition(find_structure(model, world), num_warmup, stops_if_lost=True)
+        structure = find_structure(model, world)
+        self.transition = Transition(structure, num_warmup, reports_loss=True)
         self.start = jax.jit(lambda key, given: self.transition.start(key, model, world, given))
+
+        def read() -> Any:
+            own = OwnSites(structure, 0).starting_values(jax.random.key(0), model, world, {})
+            labels = reference_sites(model, structure, own)["cluster"]["value"]
+            return read_target(model, structure, world, own), labels
+
+        # A callback cannot raise, so invalid parameters are refused here, even inside `pmap`.
+        if all(map(not_jax_tracer, jax.tree.leaves((args, kwargs)))):
+            target, labels = jax.tree.map(np.asarray, jax.jit(read).lower().compile()())
+            finish_target(target, structure.free)
+            check_conditioned(structure, labels)
 
 
 def _find_world(args: tuple[Any, ...], kwargs: dict[str, Any]) -> World:

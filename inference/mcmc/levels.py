@@ -7,7 +7,7 @@ import numpy as np
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
-from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.moves.target import Array, Target, without_own_factors
 from hierarchy_ppl.inference.settings import MAX_LEVELS
 
 _WARM_UP_WORK, _FEWEST_SWEEPS, _MOST_SWEEPS = 200_000, 30, 400
@@ -16,7 +16,7 @@ _LANDMARKS = 64
 
 
 def coarsen(target: Target, labels: Array) -> Target:
-    """The same priors on the graph of clusters, with the tasks that cross and no rewards.
+    """The same priors on the graph of clusters, with the tasks that cross and no other data.
 
     Two clusters are joined if a seen edge joins them, as for the planner.
     """
@@ -25,8 +25,10 @@ def coarsen(target: Target, labels: Array) -> Target:
     keys, crosses = ends[:, 0] * size + ends[:, 1], ends[:, 0] != ends[:, 1]
     edges = np.unique(keys[: target.num_edges][crosses[: target.num_edges]])
     keys = np.concatenate([edges, np.setdiff1d(keys[crosses], edges)])
-    tasks = np.column_stack([labels[target.tasks[:, :2]], target.tasks[:, 2]]).astype(np.int32)
-    return target._replace(
+    tasks = np.column_stack([labels[target.tasks[:, :2].astype(int)], target.tasks[:, 2]])
+    return without_own_factors(target)._replace(
+        state_table=np.zeros((size, target.state_table.shape[1])),
+        edge_table=np.zeros((len(edges), target.edge_table.shape[1])),
         pairs=np.column_stack(np.divmod(keys, size)).astype(np.int32),
         num_edges=len(edges),
         tasks=tasks[tasks[:, 0] != tasks[:, 1]],
@@ -71,7 +73,7 @@ def _next_level(target: Target, partitions: Array, seed: int) -> Array:
         rows = groups[index]
         labels = partitions[rows[0]]
         coarse = coarsen(target, labels)
-        work = len(coarse.reward_means) + len(coarse.pairs)
+        work = coarse.num_states + len(coarse.pairs)
         sweeps = min(max(_WARM_UP_WORK // work, _FEWEST_SWEEPS), _MOST_SWEEPS, 10 * work)
         sweeps = max(sweeps, len(rows))
         walk = advance.start(coarse, derive_seed(seed, index, 0), _LANDMARKS)

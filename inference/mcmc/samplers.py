@@ -1,93 +1,108 @@
 """The two ways to advance a chain: all in compiled moves, or through the kernel."""
 
-from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.special import expit
 
-from hierarchy_ppl.errors import ModelError
+from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.mcmc import advance
+from hierarchy_ppl.inference.mcmc.advance import Walk
 from hierarchy_ppl.inference.mcmc.block import NO_STATE, check_conditioned
-from hierarchy_ppl.inference.mcmc.conditionals import complete
+from hierarchy_ppl.inference.mcmc.conditionals import complete, draw_sites, name_draws
 from hierarchy_ppl.inference.mcmc.landmarks import pooled
 from hierarchy_ppl.inference.mcmc.transition import HierarchyState, Transition
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.target import DENSITIES, Array, Target
+from hierarchy_ppl.inference.tracing import reading, terms
+from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.program import Program
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
 from hierarchy_ppl.worlds.world import World
 
-# Keys of a segment's record that are not sites.
-LOG_DENSITY, DIVERGING = "/log_density", "/diverging"
+# A record has the draws of the sites. Its other keys start with a slash.
+LOG_DENSITY, PARAMETERS = "/log_density", "/parameters"
+Record = dict[str, Array]
 
 
 class Sampler(Protocol):
-    """A state is a pytree of arrays, and each method is a pure function of its arguments."""
+    """A state is a pytree of arrays, and each method is a pure function of its arguments.
 
-    sweep_cost: float  # relative to a sweep of the compiled moves
+    The *parameters* of a draw are all that is neither the partition nor summed out, as one
+    unconstrained vector.
+    """
+
+    sweep_cost: float  # relative to a sweep of the built-in model
+    ranges: Array  # (parameters, 2): a discrete one's least and greatest value; else NaN
 
     def start(self, seed: int) -> Any: ...
 
     def warm_up(self, state: Any, seed: int, sweeps: int, progress: float) -> Any: ...
 
-    def draw(
-        self, state: Any, seed: int, count: int, thinning: int
-    ) -> tuple[Any, dict[str, Array]]: ...
+    def draw(self, state: Any, seed: int, count: int, thinning: int) -> tuple[Any, Record]: ...
 
-    def share_landmarks(self, states: list[Any]) -> list[Any]:
-        """Between rounds, let each chain know the landmarks that the others found."""
+    def log_densities(self, labels: Array, parameters: Array, seed: int) -> Array:
+        """Of the data, one partition and each row of parameters. Its exponential is unbiased."""
 
 
-def name_draws(
-    structure: ModelStructure, labels: Array, logits: Array, redrawn: Any
-) -> dict[str, Array]:
-    """Draws of a closed model under the names of its sites."""
-    sites = {"cluster": labels}
-    sites |= {
-        name: expit(logits[:, DENSITIES.index(slot)]) for slot, name in structure.free.items()
-    }
-    sites |= {name: getattr(redrawn, role) for role, name in structure.redrawn.items()}
-    return {name: sites[name] for name in structure.latents}
+def walk_of(state: Any) -> Walk:
+    return state if isinstance(state, Walk) else state.walk
 
 
-class ClosedSampler:
-    """For a model that is all built-in terms. Every block would be accepted, so JAX is left out."""
+def with_tuning(state: Any, **changes: Any) -> Any:
+    """A state of either sampler, with these fields of its walk changed."""
+    walk = walk_of(state)._replace(**changes)
+    return walk if isinstance(state, Walk) else state._replace(walk=walk)
 
-    sweep_cost = 1.0
+
+def share_landmarks(states: list[Any]) -> list[Any]:
+    """Between rounds, let each chain know the landmarks that the others found."""
+    shared = pooled([walk_of(state).landmarks for state in states])
+    return [with_tuning(state, landmarks=shared) for state in states]
+
+
+def _free_slots(structure: ModelStructure) -> list[int]:
+    return [which for which, slot in enumerate(DENSITIES) if slot in structure.free]
+
+
+class CompiledSampler:
+    """For a model that is all in the target. Every block would be accepted, so JAX is left out."""
 
     def __init__(self, structure: ModelStructure, target: Target) -> None:
         self._structure, self._target = structure, target
+        self._moved = [*_free_slots(structure), *range(4, 4 + target.num_scalars)]
+        self.ranges = np.vstack([np.full((4, 2), np.nan), target.formula.ranges])[self._moved]
+        self.sweep_cost = advance.sweep_cost(target)
 
-    def start(self, seed: int) -> advance.Walk:
-        return advance.start(self._target, seed, min(24 * len(self._target.reward_means), 6_000))
+    def start(self, seed: int) -> Walk:
+        return advance.start(self._target, seed, min(24 * self._target.num_states, 6_000))
 
-    def warm_up(self, state: advance.Walk, seed: int, sweeps: int, progress: float) -> advance.Walk:
+    def warm_up(self, state: Walk, seed: int, sweeps: int, progress: float) -> Walk:
         return warm_up(self._target, state, seed, sweeps, progress)
 
-    def draw(
-        self, state: advance.Walk, seed: int, count: int, thinning: int
-    ) -> tuple[advance.Walk, dict[str, Array]]:
+    def draw(self, state: Walk, seed: int, count: int, thinning: int) -> tuple[Walk, Record]:
         state, drawn, _ = advance.draw(self._target, state, seed, count, thinning)
-        if not advance.is_possible(self._target, drawn.labels[0]):
+        if not advance.is_possible(self._target, drawn.labels[0], drawn.logits[0]):
             raise ModelError(NO_STATE)
-        redrawn = complete(self._target, seed + 1, drawn.labels, drawn.logits)
-        sites = name_draws(self._structure, drawn.labels, drawn.logits, redrawn)
-        return state, sites | {LOG_DENSITY: drawn.log_density}
+        sites = draw_sites(self._structure, self._target, seed + 1, drawn.labels, drawn.logits)
+        parameters = drawn.logits[:, self._moved]
+        return state, sites | {LOG_DENSITY: drawn.log_density, PARAMETERS: parameters}
 
-    def share_landmarks(self, states: list[advance.Walk]) -> list[advance.Walk]:
-        shared = pooled([walk.landmarks for walk in states])
-        return [walk._replace(landmarks=shared) for walk in states]
+    def log_densities(self, labels: Array, parameters: Array, seed: int) -> Array:
+        logits = np.zeros((len(parameters), 4 + self._target.num_scalars))
+        logits[:, self._moved] = parameters
+        return advance.log_densities(self._target, labels[None], logits)
 
 
 class CompiledKernel:
     """The kernel's steps for one program, compiled once for all its worlds and chains."""
 
     def __init__(self, program: Program, num_warmup: int) -> None:
-        transition = Transition(program.structure, num_warmup, stops_if_lost=False)
+        structure = program.structure
+        transition = Transition(structure, num_warmup, reports_loss=False)
 
         def start(world: World, key: jax.Array) -> HierarchyState:
             return _storable(transition.start(key, program.bind(world), world, {}))
@@ -95,30 +110,58 @@ class CompiledKernel:
         def steps(world: World, state: HierarchyState, count: Any) -> tuple[HierarchyState, Any]:
             def step(_: Any, carried: tuple[HierarchyState, Any]) -> tuple[HierarchyState, Any]:
                 moved = transition.step(_usable(carried[0]), program.bind(world), world)
-                return _storable(moved), carried[1] | jnp.array(
-                    [moved.diverging, ~moved.is_possible]
-                )
+                flags = jnp.array([moved.diverging, ~moved.is_possible])
+                return _storable(moved), carried[1] | flags
 
-            return jax.lax.fori_loop(0, count, step, (state, jnp.zeros(2, bool)))
+            state, flags = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(2, bool)))
+            sites = terms.run(program.bind(world), state.z)
+            raw = reading.unconstrain(sites, structure, structure.jax_sites)
+            parts = [state.walk.logits[np.array(_free_slots(structure), int)], *raw.values()]
+            record = state.z | {
+                LOG_DENSITY: -state.potential_energy,
+                PARAMETERS: jnp.concatenate([jnp.ravel(part) for part in parts]),
+            }
+            if (hmc := state.hmc_state) is not None:
+                record |= {"/diverging": flags[0], "/acceptance_rate": hmc.accept_prob}
+                record |= {"/n_steps": hmc.num_steps, "/step_size": hmc.adapt_state.step_size}
+                record["/energy"] = hmc.energy
+            return state, (record, flags[1])
+
+        def read(world: World, raw: Any) -> tuple[Target, Any, Any]:
+            model, fixed = program.bind(world), reading.fixed_values(structure)
+            sites, log_jacobian = reading.constrain(model, structure, fixed, raw)
+            own = {name: sites[name]["value"] for name in structure.jax_sites}
+            target = reading.read_target(model, structure, world, own)
+            return target, own, log_jacobian + reading.log_unscored(sites, structure)
+
+        def correct(world: World, values: Any) -> Any:
+            model = program.bind(world)
+            target = reading.read_target(model, structure, world, values)
+            return reading.log_correction(terms.run(model, values), target, structure)
 
         self.program = program
         self.start, self.steps = program.compile(start), program.compile(steps)
+        self.read, self.correct = program.compile(read), program.compile(correct)
 
 
 class KernelSampler:
     """For any other model. Each method turns float64 on, because threads do not inherit it."""
 
     def __init__(self, kernel: CompiledKernel, world: World) -> None:
-        self._kernel, self._world = kernel, world
+        self._kernel, self._world, structure = kernel, world, kernel.program.structure
         # A callback and NUTS cost about as much as sweeping this many states and pairs.
         self.sweep_cost = 1 + 4_000 / (world.num_states + len(world.pairs))
+        self._shapes = kernel.program.raw_shapes(world)
+        free = np.full((len(structure.free), 2), np.nan)
+        self.ranges = np.vstack([free, reading.ranges_of(structure, self._shapes)])
 
     def start(self, seed: int) -> HierarchyState:
-        with jax.enable_x64(), self._kernel.program.refusing():
+        program = self._kernel.program
+        with jax.enable_x64(), program.refusing():
             state = jax.device_get(self._kernel.start(self._world, jax.random.key(seed)))
             # This names a parameter that is invalid, which the kernel's callback cannot.
-            self._kernel.program.target(self._world, held_values(self._kernel.program, state.z))
-            check_conditioned(self._kernel.program.structure, state.walk.labels)
+            program.target(self._world, state.z)
+            check_conditioned(program.structure, state.walk.labels)
             return state
 
     def warm_up(self, state: HierarchyState, seed: int, sweeps: int, progress: float) -> Any:
@@ -127,25 +170,40 @@ class KernelSampler:
 
     def draw(
         self, state: HierarchyState, seed: int, count: int, thinning: int
-    ) -> tuple[HierarchyState, dict[str, Array]]:
+    ) -> tuple[HierarchyState, Record]:
         records = []
         with jax.enable_x64():
             for _ in range(count):
-                state, flags = self._kernel.steps(self._world, state, thinning)
-                diverged, is_impossible = np.asarray(flags)
+                state, (record, is_impossible) = self._kernel.steps(self._world, state, thinning)
                 if is_impossible:
                     raise ModelError(NO_STATE)
-                records.append(state.z | {DIVERGING: diverged})
+                records.append(record)
             sites = {name: np.stack([record[name] for record in records]) for name in records[0]}
             return jax.device_get(state), sites
 
-    def share_landmarks(self, states: list[HierarchyState]) -> list[HierarchyState]:
-        shared = pooled([state.walk.landmarks for state in states])
-        return [state._replace(walk=state.walk._replace(landmarks=shared)) for state in states]
+    def log_densities(self, labels: Array, parameters: Array, seed: int) -> Array:
+        scores = np.full(len(parameters), -np.inf)
+        with jax.enable_x64():
+            for row, vector in enumerate(parameters):
+                with suppress(InputError):  # the model does not take these values
+                    scores[row] = self._log_density(labels, vector, seed + row)
+        return scores
 
-
-def held_values(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: values[name] for name in program.structure.nuts_sites}
+    def _log_density(self, labels: Array, parameters: Array, seed: int) -> float:
+        """A factor on the links or bridges is scored on one draw of them."""
+        structure, logits = self._kernel.program.structure, np.zeros((1, 4))
+        logits[0, _free_slots(structure)] = parameters[: len(structure.free)]
+        raw = reading.split_vector(parameters[len(structure.free) :], self._shapes)
+        read, own, score = self._kernel.read(self._world, raw)
+        target = finish_target(jax.tree.map(np.asarray, read), structure.free)
+        logits = advance.with_held(target, logits)
+        score = float(score) + advance.log_densities(target, labels[None], logits)[0]
+        if structure.needs_correction:
+            redrawn = complete(target, seed, labels[None], logits)
+            values = name_draws(structure, labels[None], 1 / (1 + np.exp(-logits)), None, redrawn)
+            values = {name: rows[0] for name, rows in values.items()}
+            score += float(self._kernel.correct(self._world, values | own))
+        return float(score)
 
 
 def _with_keys(convert: Any, state: HierarchyState) -> HierarchyState:

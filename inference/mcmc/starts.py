@@ -15,7 +15,7 @@ MOST_STATES_TO_EXPLORE = 1_000
 
 def starting_partition(target: Target, rng: np.random.Generator) -> Array:
     """A draw from the prior on a small world; else singletons or random connected pieces."""
-    size = len(target.reward_means)
+    size = target.num_states
     if size <= _MOST_STATES_FROM_PRIOR:
         return prior_partition(target, rng)
     if rng.random() < 0.3:

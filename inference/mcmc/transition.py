@@ -1,30 +1,46 @@
-"""One step of the kernel, as pure JAX functions: blocks of compiled moves, then NUTS."""
+"""One step of the kernel, as pure JAX functions: the model's own sites, then compiled blocks."""
 
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from numpyro.infer.hmc import HMCState
 
 from hierarchy_ppl.inference.mcmc import advance, block
 from hierarchy_ppl.inference.mcmc.callback import call_on_host
-from hierarchy_ppl.inference.mcmc.nuts import NutsSites
+from hierarchy_ppl.inference.mcmc.conditionals import name_draws
+from hierarchy_ppl.inference.mcmc.own_sites import OwnSites
 from hierarchy_ppl.inference.moves.target import DENSITIES, Target
 from hierarchy_ppl.inference.tracing import terms
-from hierarchy_ppl.inference.tracing.reading import log_correction, read_target, reference_sites
+from hierarchy_ppl.inference.tracing.reading import (
+    log_correction,
+    log_unscored,
+    raw_shapes,
+    read_target,
+    reference_sites,
+)
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
 from hierarchy_ppl.inference.tracing.terms import BoundModel, Values
 from hierarchy_ppl.worlds.world import World
 
 _TARGET_ACCEPTANCE = 0.4
 _MOST_BLOCKS, _MOST_SWEEPS = 8, 6.0
-_LANDMARK_LABELS = 1_000  # few, because they travel to the host and back with every block
+_LANDMARK_LABELS = 3_000  # few, because they travel to the host and back with every call
+
+
+class Batch(NamedTuple):
+    """Draws that the host made ahead, and the chain's place among them."""
+
+    reply: block.Reply
+    place: Array
+    signature: Array  # of the key and the target that they were made for
 
 
 class HierarchyState(NamedTuple):
-    """What `HierarchyGibbs` carries. `accept_prob` and `diverging` suit `extra_fields`."""
+    """What `HierarchyGibbs` carries. The last four fields suit `extra_fields`."""
 
     z: dict[str, Array]  # every latent site, constrained
     rng_key: Array
@@ -32,71 +48,130 @@ class HierarchyState(NamedTuple):
     walk: advance.Walk
     hmc_state: HMCState | None  # None when no site is left for NUTS
     log_share: Array  # the length of a block, in sweeps
-    accept_prob: Array  # of this step's blocks; 1 unless the model has factors of its own
+    batch: Batch | None  # None unless the compiled moves do everything
+    potential_energy: Array  # −log density, with what the moves sum out summed out
+    accept_prob: Array  # of this step's blocks; 1 unless the model has factors that they lack
     diverging: Array
     is_possible: Array  # whether the model gives the state a positive density
 
 
 class Transition:
-    def __init__(self, structure: ModelStructure, num_warmup: int, *, stops_if_lost: bool) -> None:
-        self._structure, self._num_warmup, self._stops_if_lost = (
-            structure,
-            num_warmup,
-            stops_if_lost,
-        )
-        self._held = NutsSites(structure, num_warmup)
+    def __init__(self, structure: ModelStructure, num_warmup: int, *, reports_loss: bool) -> None:
+        self._structure, self._num_warmup, self._reports_loss = structure, num_warmup, reports_loss
+        self._own = OwnSites(structure, num_warmup)
 
     def start(self, key: Array, model: BoundModel, world: World, given: Values) -> HierarchyState:
         structure = self._structure
-        key, held_key, block_key = jax.random.split(key, 3)
-        held = self._held.starting_values(held_key, model, world, given)
-        reference = reference_sites(model, structure, held)
+        key, own_key, block_key = jax.random.split(key, 3)
+        own = self._own.starting_values(own_key, model, world, given)
+        reference = reference_sites(model, structure, own)
         labels = reference["cluster"]["value"]
         if "cluster" in structure.latents:
             labels = given.get("cluster", labels)
         logits = [given.get(structure.free.get(slot, ""), jnp.nan) for slot in DENSITIES]
-        walk = advance.blank(world.num_states, _LANDMARK_LABELS // world.num_states)._replace(
-            labels=jnp.asarray(labels, jnp.int32), logits=jnp.array(logits, float)
+        logits += [
+            jnp.broadcast_to(given.get(name, jnp.nan), shape)
+            for name, shape in raw_shapes(reference, structure, structure.scalars).items()
+        ]
+        target = read_target(model, structure, world, own)
+        room = _LANDMARK_LABELS // world.num_states
+        walk = advance.blank(world.num_states, room, target.num_scalars)._replace(
+            labels=jnp.asarray(labels, jnp.int32),
+            logits=jnp.concatenate([jnp.ravel(jnp.asarray(part, float)) for part in logits]),
         )
         has_labels = "cluster" in given or "cluster" not in structure.latents
-        target = read_target(reference, structure, world)
-        request = block.Request(target, walk, _seed(block_key), 0.0, 1.0, self._stops_if_lost)
-        reply = _ask(partial(block.begin, structure, has_labels), request)
-        values = self._values(held, reply)
-        hmc_state = self._held.start(key, model, values) if structure.nuts_sites else None
-        zero, one, false = jnp.zeros(()), jnp.ones(()), jnp.array(False)
+        request = block.Request(target, walk, _seed(block_key), 0, 1.0, False)
+        reply = self._ask(partial(block.begin, structure, has_labels), request)
+        values, zero = self._values(own, reply, 0), jnp.zeros(())
+        batch = Batch(reply, reply.count, _signature(key, target))
         return HierarchyState(
-            values, key, jnp.zeros((), int), reply.walk, hmc_state, zero, one, false, ~false
+            z=values,
+            rng_key=key,
+            i=jnp.zeros((), int),
+            walk=reply.walk,
+            hmc_state=self._own.start(key, model, values),
+            log_share=zero,
+            batch=batch._replace(reply=reply._replace(walk=None))
+            if structure.is_compiled
+            else None,
+            potential_energy=-reply.drawn.log_density[0],
+            accept_prob=zero + 1,
+            diverging=jnp.array(False),
+            is_possible=jnp.array(True),
         )
 
     def step(self, state: HierarchyState, model: BoundModel, world: World) -> HierarchyState:
+        if state.batch is not None:
+            state = self._next_in_batch(state, read_target(model, self._structure, world, {}))
+        else:
+            state = self._move_all(state, model, world)
+        return state._replace(i=state.i + 1)
+
+    def _next_in_batch(self, state: HierarchyState, target: Target) -> HierarchyState:
+        """A batch made for another key or other data is dropped, as a resumed run needs."""
+
+        def is_spent(state: Any) -> Array:
+            is_stale = jnp.any(state.batch.signature != _signature(state.rng_key, target))
+            return is_stale | (state.batch.place >= state.batch.reply.count)
+
+        def refill(carried: tuple[HierarchyState, Array]) -> tuple[HierarchyState, Array]:
+            key, block_key = jax.random.split(carried[0].rng_key)
+            reply = self._propose(block_key, carried[0], target, _MOST_SWEEPS)
+            batch = Batch(reply._replace(walk=None), jnp.zeros((), int), _signature(key, target))
+            return carried[0]._replace(rng_key=key, walk=reply.walk, batch=batch), jnp.array(False)
+
+        # Under `vmap`, a `cond` would call the host on every step.
+        state = jax.lax.while_loop(lambda carried: carried[1], refill, (state, is_spent(state)))[0]
+        assert state.batch is not None
+        reply, place, _ = state.batch
+        labels, logits, log_density = (rows[place] for rows in reply.drawn)
+        return state._replace(
+            z=self._values({}, reply, place),
+            walk=state.walk._replace(labels=labels, logits=logits),
+            batch=state.batch._replace(place=place + 1),
+            potential_energy=-log_density,
+            diverging=~reply.is_possible,
+            is_possible=reply.is_possible,
+        )
+
+    def _move_all(self, state: HierarchyState, model: BoundModel, world: World) -> HierarchyState:
         structure = self._structure
-        key, block_key, nuts_key = jax.random.split(state.rng_key, 3)
-        reference = reference_sites(model, structure, state.z)
-        target = read_target(reference, structure, world)
+        key, block_key, own_key = jax.random.split(state.rng_key, 3)
+        if structure.jax_sites:
+            hmc_state, values = self._own.move(own_key, state.hmc_state, model, state.z)
+            state = state._replace(z=values, hmc_state=hmc_state)
+        target = read_target(model, structure, world, state.z)
         if structure.needs_correction:
             state = self._corrected_blocks(block_key, state, model, target)
         else:
             reply = self._propose(block_key, state, target, _MOST_SWEEPS)
-            values = self._values(state.z, reply)
-            state = state._replace(z=values, walk=reply.walk, is_possible=reply.is_possible)
-        if state.hmc_state is not None:
-            hmc_state, moved = self._held.move(nuts_key, state.hmc_state, model, state.z)
             state = state._replace(
-                z=state.z | moved,
-                hmc_state=hmc_state,
-                diverging=hmc_state.diverging,
-                is_possible=state.is_possible & jnp.isfinite(hmc_state.potential_energy),
+                z=self._values(state.z, reply, 0),
+                walk=reply.walk,
+                potential_energy=-reply.drawn.log_density[0],
+                is_possible=reply.is_possible,
             )
-        return state._replace(rng_key=key, i=state.i + 1)
+        energy = state.potential_energy - log_unscored(terms.run(model, state.z), structure)
+        is_possible = state.is_possible & jnp.isfinite(energy)
+        diverging = False if state.hmc_state is None else state.hmc_state.diverging
+        return state._replace(
+            rng_key=key,
+            potential_energy=energy,
+            diverging=diverging | ~is_possible,
+            is_possible=is_possible,
+        )
 
     def _propose(
         self, key: Array, state: HierarchyState, target: Target, share: Any
     ) -> block.Reply:
-        progress = jnp.where(state.i < self._num_warmup, state.i / max(self._num_warmup, 1), 1.0)
-        must_stop = self._stops_if_lost & (progress >= 1) & ~state.is_possible
-        request = block.Request(target, state.walk, _seed(key), progress, share, must_stop)
-        return _ask(partial(block.next_block, self._structure), request)
+        is_lost = self._reports_loss & (state.i == max(self._num_warmup, 1)) & ~state.is_possible
+        request = block.Request(target, state.walk, _seed(key), state.i, share, is_lost)
+        return self._ask(partial(block.next_blocks, self._structure, self._num_warmup), request)
+
+    def _ask(self, function: Any, request: block.Request) -> block.Reply:
+        like = block.blank_reply(self._structure, request)
+        reply: block.Reply = call_on_host(function, request, like)
+        return reply
 
     def _corrected_blocks(
         self, key: Array, state: HierarchyState, model: BoundModel, target: Target
@@ -106,26 +181,26 @@ class Transition:
         count = jnp.clip(jnp.ceil(1 / share), 1, _MOST_BLOCKS).astype(int)
 
         def correction(values: Values) -> Array:
-            score = log_correction(terms.run(model, values), target, self._structure)
-            return jnp.where(jnp.isnan(score), -jnp.inf, score)
+            return log_correction(terms.run(model, values), target, self._structure)
 
         def attempt(index: Array, carried: tuple[Any, Array]) -> tuple[HierarchyState, Array]:
             current, before = carried
             block_key, accept_key = jax.random.split(jax.random.fold_in(key, index))
             reply = self._propose(block_key, current, target, share)
-            values = self._values(current.z, reply)
+            values = self._values(current.z, reply, 0)
             after = correction(values)
             # From an impossible start, wander until a possible state turns up.
             chance = jnp.where(before == -jnp.inf, 1.0, jnp.exp(jnp.minimum(after - before, 0.0)))
             accepts = jax.random.uniform(accept_key) < chance
-            values, labels, logits, score = jax.tree.map(
+            values, labels, logits, score, in_block = jax.tree.map(
                 partial(jnp.where, accepts),
-                (values, reply.walk.labels, reply.walk.logits, after),
-                (current.z, current.walk.labels, current.walk.logits, before),
+                (values, *reply.walk[:2], after, reply.drawn.log_density[0]),
+                (current.z, *current.walk[:2], before, reply.log_density_before),
             )
             return current._replace(
                 z=values,
                 walk=reply.walk._replace(labels=labels, logits=logits),
+                potential_energy=-in_block - score,
                 accept_prob=current.accept_prob + chance / count,
                 is_possible=reply.is_possible & jnp.isfinite(score),
             ), score
@@ -137,22 +212,21 @@ class Transition:
         shortest = jnp.log(3 / (len(state.walk.labels) + 14))  # about three moves
         return state._replace(log_share=jnp.clip(log_share, shortest, jnp.log(_MOST_SWEEPS)))
 
-    def _values(self, held: Values, reply: block.Reply) -> dict[str, Array]:
-        structure = self._structure
-        values = {"cluster": reply.walk.labels}
-        values |= {name: held[name] for name in structure.nuts_sites}
-        values |= {name: getattr(reply.redrawn, role) for role, name in structure.redrawn.items()}
-        for slot, name in structure.free.items():
-            values[name] = jax.nn.sigmoid(reply.walk.logits[DENSITIES.index(slot)])
-        return {name: values[name] for name in structure.latents}
+    def _values(self, own: Values, reply: block.Reply, place: Any) -> dict[str, Array]:
+        rows = reply.drawn.labels, jax.nn.sigmoid(reply.drawn.logits), reply.scalars, reply.redrawn
+        values = name_draws(self._structure, *jax.tree.map(lambda column: column[place], rows))
+        return {name: values.get(name, own.get(name)) for name in self._structure.latents}
 
 
 def _seed(key: Array) -> Array:
     return jax.random.bits(key, dtype=jnp.uint32)
 
 
-def _ask(function: Any, request: block.Request) -> block.Reply:
-    reply: block.Reply = call_on_host(
-        function, request, block.blank_reply(request.target, request.walk)
-    )
-    return reply
+def _signature(key: Array, target: Target) -> Array:
+    """A few numbers that change with the key, and with any number in the target."""
+    total = 0.0
+    for index, leaf in enumerate(jax.tree.leaves(target)):
+        numbers = jnp if isinstance(leaf, Array) else np
+        weights = np.random.default_rng(index).random(np.size(leaf))
+        total += numbers.nan_to_num(numbers.ravel(leaf) * 1.0, posinf=0, neginf=0) @ weights
+    return jnp.append(jax.random.key_data(key) * 1.0, total)

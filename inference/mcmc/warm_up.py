@@ -9,9 +9,10 @@ import numpy as np
 
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.advance import Walk
-from hierarchy_ppl.inference.mcmc.landmarks import coarseness, with_visits
+from hierarchy_ppl.inference.mcmc.landmarks import coarseness, no_landmarks, with_visits
 from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE
-from hierarchy_ppl.inference.moves.target import NO_LINKS, Array, P, Target
+from hierarchy_ppl.inference.moves.sweep import MoveCounts
+from hierarchy_ppl.inference.moves.target import NO_LINKS, Array, P, Target, without_own_factors
 
 _SEEDING, _SCOUTING, _LEARNING, _SETTLING = range(4)
 _STAGES_END = (0.1, 0.4, 0.9)  # shares of warm-up
@@ -33,7 +34,7 @@ def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float)
         # Among singletons every edge is a bridge, and q falls so low that no two can merge.
         return _seed(target._replace(link_rule=NO_LINKS), walk, seed, sweeps, _SEEDING_P)
     if is_new:
-        walk = _fit_densities(target, walk, seed)
+        walk = _fit_parameters(target, walk, seed)
     if len(walk.labels) > MOST_STATES_TO_EXPLORE:
         return _sweep_plainly(target, walk, seed, sweeps)
     if stage == _SETTLING:
@@ -55,28 +56,39 @@ def _seed(target: Target, walk: Walk, seed: int, sweeps: int, p: float) -> Walk:
         priors, densities = target.priors.copy(), target.densities.copy()
         priors[P], densities[P] = 0.0, p
         target = target._replace(priors=priors, densities=densities)
-    return _sweep_plainly(target, _fit_densities(target, walk, seed), seed, sweeps)
+    return _sweep_plainly(target, _fit_parameters(target, walk, seed), seed, sweeps)
 
 
 def _with_restarts(target: Target, walk: Walk, seed: int) -> Walk:
-    """Add landmarks from short runs seeded at other densities, whose modes can be far off."""
+    """Add landmarks from short runs seeded otherwise, whose modes can be far off."""
     singletons = np.arange(len(walk.labels), dtype=np.int32)
-    for index, p in enumerate(_RESTART_PS if len(walk.landmarks.heights) else ()):
+    sources = [(target, p) for p in _RESTART_PS]
+    if target.has_own_factors:
+        # A model's own factors can have modes that the graph never proposes, and the reverse.
+        factors_alone = target._replace(has_edges=False, link_rule=NO_LINKS)
+        priors = np.where(target.priors > 0, target.priors, 1.0)
+        graph_alone = without_own_factors(target)._replace(has_edges=True, priors=priors)
+        sources += [(factors_alone, _SEEDING_P), (graph_alone, _SEEDING_P)] * 2
+    for index, (source, p) in enumerate(sources if len(walk.landmarks.heights) else ()):
         own = seed ^ (8 << index)
-        fresh = advance.blank(len(singletons))._replace(labels=singletons)
-        fresh = _seed(target, fresh, own, _RESTART_SWEEPS, p)
+        fresh = walk._replace(labels=singletons, landmarks=no_landmarks(len(singletons), 0))
+        fresh = _fit_parameters(target, _seed(source, fresh, own, _RESTART_SWEEPS, p), own)
         drawn = advance.draw(target, fresh, own ^ 2, _RESTART_SWEEPS, 1)[1]
         walk = walk._replace(landmarks=with_visits(walk.landmarks, drawn.labels, drawn.log_density))
     return walk
 
 
+def _schedule(target: Target, walk: Walk) -> MoveCounts:
+    return advance.schedule_for(target, walk)._replace(tunes=True)
+
+
 def _sweep_plainly(target: Target, walk: Walk, seed: int, sweeps: int) -> Walk:
-    walk = advance.run(target, walk, advance.schedule_for(target, walk), seed, 1, sweeps)[0]
+    walk = advance.run(target, walk, _schedule(target, walk), seed, 1, sweeps)[0]
     return walk._replace(typical_clusters=np.float64(walk.labels.max() + 1))
 
 
 def _explore(target: Target, walk: Walk, seed: int, sweeps: int, temperature: float) -> Walk:
-    bias, schedule = walk.bias.copy(), advance.schedule_for(target, walk)
+    bias, schedule = walk.bias.copy(), _schedule(target, walk)
     walk, drawn, _ = advance.run(target, walk, schedule, seed, sweeps, 1, bias, temperature)
     clusters = np.mean(drawn.labels.max(axis=1) + 1)
     clusters += (walk.typical_clusters - clusters) * np.exp(-sweeps / 100)
@@ -99,11 +111,11 @@ def _go_to_landmark(target: Target, walk: Walk, seed: int, log_weights: Array) -
         return walk
     chosen = np.argmax(log_weights + np.random.default_rng(seed).gumbel(size=len(log_weights)))
     labels = walk.landmarks.labels[chosen].astype(np.int32)
-    return _fit_densities(target, walk._replace(labels=labels), seed)
+    return _fit_parameters(target, walk._replace(labels=labels), seed)
 
 
-def _fit_densities(target: Target, walk: Walk, seed: int) -> Walk:
+def _fit_parameters(target: Target, walk: Walk, seed: int) -> Walk:
     # The densities lean on each other, so one pass does not bring them to the new partition.
-    for repeat in range(1, 4):
-        walk = advance.move_densities(target, walk, seed ^ repeat)
+    for repeat in range(1, 8 if target.num_scalars else 4):
+        walk = advance.move_parameters(target, walk, seed ^ repeat, tunes=True)
     return walk

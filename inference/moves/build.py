@@ -4,23 +4,32 @@ import numpy as np
 
 from hierarchy_ppl.compiled import compiled, inner
 from hierarchy_ppl.inference.moves import chain as layout
-from hierarchy_ppl.inference.moves.chain import NONE, Chain, widen
+from hierarchy_ppl.inference.moves.chain import IS_TIE, NONE, TASK_COUNT, Chain, Ties, widen
 from hierarchy_ppl.inference.moves.connectivity import broken_pairs
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
-from hierarchy_ppl.inference.moves.scores import set_density
+from hierarchy_ppl.inference.moves.factors import fill_sums, partition_factor, read_labels
+from hierarchy_ppl.inference.moves.formula import REWARD_COLUMNS
+from hierarchy_ppl.inference.moves.scalars import follow_scalars
+from hierarchy_ppl.inference.moves.scores import set_density, set_normaliser
+from hierarchy_ppl.inference.moves.scoring import first_registers, reward_row
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.moves.transfer import join, open_contact
 
 
 @compiled
-def build_chain(target: Target, labels: Array, logits: Array) -> Chain:
-    """`labels` are from 0 to below the number of states; `logits` are those of the densities."""
-    size = len(labels)
+def build_chain(target: Target, labels: Array, logits: Array, ties: Ties) -> Chain:
+    """`labels` are from 0 to below the number of states."""
+    size, state_columns = len(labels), REWARD_COLUMNS + target.state_table.shape[1]
+    edge_columns = target.edge_table.shape[1]
     identity = np.empty(size, np.int32)
     for state in range(size):
         identity[state] = state
-    states, neighbours = _list_neighbours(target, identity)
-    states, neighbours = _list_neighbours(target, _search_order(states, neighbours))
+    tasks_at = size + (target.num_edges if edge_columns else 0)
+    num_rows = tasks_at + len(target.tasks) + (size if ties.strength > 0 else 0)
+    rows = np.zeros((num_rows, max(state_columns, edge_columns)), np.float64)
+    states, neighbours = _list_neighbours(target, ties, identity, rows, tasks_at)
+    number = _search_order(states, neighbours)
+    states, neighbours = _list_neighbours(target, ties, number, rows, tasks_at)
     chain = Chain(
         states,
         neighbours,
@@ -28,16 +37,31 @@ def build_chain(target: Target, labels: Array, logits: Array) -> Chain:
         np.zeros(2 * len(target.pairs) + 4, layout.CONTACT),
         np.zeros(1, layout.TOTALS),
         np.zeros(4, layout.DENSITY),
-        np.zeros((4, size + 1), np.int64),
+        np.zeros((6, size + 1), np.int64),
         np.zeros((4, size + 2), np.float64),
         np.empty(2 * target.num_edges + 2, np.int32),
+        target.formula.steps,
+        first_registers(target),
+        rows,
+        np.zeros((size + 1, state_columns + edge_columns), np.float64),
     )
+    chain.totals[0].tie_strength = ties.strength
     _copy_constants(chain, target)
+    _copy_formula(chain, target)
     _prune_branches(chain)
+    set_partition(chain, labels)
+    set_logits(chain, logits)
+    return chain
+
+
+@inner
+def set_logits(chain: Chain, logits: Array) -> None:
     for which in range(4):
         set_density(chain, which, min(max(logits[which], -LOGIT_LIMIT), LOGIT_LIMIT))
-    set_partition(chain, labels)
-    return chain
+    for which in range(4, len(logits)):
+        chain.registers[chain.totals[0].scalars_at + which - 4] = logits[which]
+    if len(logits) > 4:
+        follow_scalars(chain)
 
 
 @inner
@@ -45,32 +69,45 @@ def set_partition(chain: Chain, labels: Array) -> None:
     totals = chain.totals[0]
     totals.num_clusters = totals.num_contacts = totals.free_contact = 0
     totals.inside_pairs = totals.inside_edges = totals.inside_hidden = totals.crossing_tasks = 0.0
+    totals.broken_ties = 0.0
     _fill_clusters(chain, labels)
     _fill_contacts(chain)
+    if totals.has_factors:
+        fill_sums(chain)
+    totals.partition_factor = partition_factor(chain)
 
 
 @compiled
-def _list_neighbours(target: Target, number: Array) -> tuple[Array, Array]:
-    """Adjacency lists of edges, hidden pairs and tasks, with the states renumbered."""
+def _list_neighbours(
+    target: Target, ties: Ties, number: Array, rows: Array, tasks_at: int
+) -> tuple[Array, Array]:
+    """Adjacency lists of edges, hidden pairs, and tasks and ties, with the states renumbered."""
     pairs, tasks = target.pairs, target.tasks
+    listed = len(pairs) + len(rows) - tasks_at
     cursor = np.zeros(3 * len(number) + 1, np.int64)
-    neighbours = np.zeros(2 * (len(pairs) + len(tasks)), layout.NEIGHBOUR)
+    neighbours = np.zeros(2 * listed, layout.NEIGHBOUR)
     states = np.zeros(len(number), layout.STATE)
     for is_filling in (False, True):
-        for row in range(len(pairs) + len(tasks)):
-            if row < len(pairs):
-                first, second, count = pairs[row, 0], pairs[row, 1], np.int32(1)
-                kind = 0 if row < target.num_edges else 1
+        for index in range(listed):
+            task = index - len(pairs)
+            if task < 0:
+                first, second = widen(pairs[index, 0]), widen(pairs[index, 1])
+                row, kind = len(number) + index, 0 if index < target.num_edges else 1
+            elif task < len(tasks):
+                first, second = int(tasks[task, 0]), int(tasks[task, 1])
+                row, kind = tasks_at + task, 2
+                rows[row, TASK_COUNT] = tasks[task, 2]
+                states[number[first]].starts += tasks[task, 2] * is_filling
             else:
-                task = row - len(pairs)
-                first, second, count, kind = tasks[task, 0], tasks[task, 1], tasks[task, 2], 2
-                states[number[first]].starts += count * is_filling
-            if count == 0 or first == second:
+                first, second = task - len(tasks), widen(ties.partners[task - len(tasks)])
+                row, kind = tasks_at + task, 2
+                rows[row, IS_TIE] = 1.0
+            if first == second:
                 continue
             for here, there in ((number[first], number[second]), (number[second], number[first])):
                 if is_filling:
                     entry = neighbours[cursor[3 * here + kind]]
-                    entry.state, entry.count = there, count
+                    entry.state, entry.row = there, row
                 cursor[3 * here + kind + (not is_filling)] += 1
         if not is_filling:
             for index in range(1, len(cursor)):
@@ -110,18 +147,43 @@ def _copy_constants(chain: Chain, target: Target) -> None:
     totals.num_states, totals.num_edges = len(chain.states), target.num_edges
     totals.num_hidden = len(target.pairs) - target.num_edges
     totals.has_edges, totals.link_rule = target.has_edges, target.link_rule
-    totals.penalty, totals.theta_variance = target.penalty, target.theta_sd**2
+    totals.penalty = target.penalty
     for index in range(len(chain.states) + 1):
         chain.tables[layout.SIZE_WEIGHT, index] = target.size_weights[index]
         chain.tables[layout.COUNT_WEIGHT, index] = target.count_weights[index]
     for which in range(4):
         density = chain.densities[which]
         density.a, density.b = target.priors[which, 0], target.priors[which, 1]
+        set_normaliser(density)
     for index in range(len(chain.states)):
         state = chain.states[index]
-        state.precision = target.reward_precisions[state.original]
-        state.pull = state.precision * (target.reward_means[state.original] - target.theta_mean)
+        chain.lists[layout.NUMBER, state.original] = index
         totals.num_tasks += state.starts
+
+
+@inner
+def _copy_formula(chain: Chain, target: Target) -> None:
+    totals, places, rows = chain.totals[0], target.formula.layout, chain.rows
+    totals.scalars_end, totals.writes_end = places.scalars_end, places.writes_end
+    totals.partition_end, totals.rewards_end = places.partition_end, places.rewards_end
+    totals.scalars_at, totals.labels_at = places.scalars_at, places.labels_at
+    totals.scalars_score, totals.partition_score = places.scalars_score, places.partition_score
+    totals.reward_score, totals.cluster_score = places.reward_score, places.cluster_score
+    totals.has_partition_score = places.has_partition_score
+    totals.has_cluster_score = places.has_cluster_score
+    totals.state_columns = REWARD_COLUMNS + target.state_table.shape[1]
+    totals.edge_columns = target.edge_table.shape[1]
+    for index in range(len(chain.states)):
+        state = chain.states[index]
+        state.factor_alone = np.nan
+        rows[index, 0], rows[index, 1] = reward_row(target, widen(state.original))
+        totals.has_rewards |= rows[index, 0] > 0
+        for column in range(target.state_table.shape[1]):
+            rows[index, REWARD_COLUMNS + column] = target.state_table[state.original, column]
+    for edge in range(target.num_edges if totals.edge_columns else 0):
+        for column in range(totals.edge_columns):
+            rows[len(chain.states) + edge, column] = target.edge_table[edge, column]
+    totals.has_factors = totals.has_rewards or totals.has_cluster_score
 
 
 @inner
@@ -147,7 +209,7 @@ def _fill_clusters(chain: Chain, labels: Array) -> None:
     for label in range(len(clusters)):
         cluster = clusters[label]
         cluster.size = 0
-        cluster.broken = cluster.starts = cluster.precision = cluster.pull = 0.0
+        cluster.broken, cluster.starts, cluster.factor = 0.0, 0.0, np.nan
         cluster.first_state = cluster.first_contact = NONE
         cluster.source_contact = cluster.target_contact = renamed[label] = NONE
         cluster.place = chain.lists[layout.ROSTER, label] = label
@@ -179,7 +241,9 @@ def _fill_contacts(chain: Chain) -> None:
                 other = widen(states[chain.neighbours[entry].state].cluster)
                 edges = 1 if entry < state.hidden_from else 0
                 if entry >= state.tasks_from:
-                    totals.crossing_tasks += chain.neighbours[entry].count * (other > label)
+                    row = chain.neighbours[entry].row
+                    totals.crossing_tasks += chain.rows[row, TASK_COUNT] * (other > label)
+                    totals.broken_ties += chain.rows[row, IS_TIE] * (other > label)
                 elif other == label:
                     totals.inside_edges += 0.5 * edges
                     totals.inside_hidden += 0.5 * (1 - edges)
@@ -197,18 +261,5 @@ def read_state(chain: Chain, labels: Array, logits: Array) -> None:
     read_labels(chain, labels)
     for which in range(4):
         logits[which] = chain.densities[which].logit
-
-
-@inner
-def read_labels(chain: Chain, labels: Array) -> None:
-    """Write out the partition, with labels in order of first appearance."""
-    states, renamed = chain.states, chain.lists[layout.QUEUE]
-    for index in range(len(states)):
-        labels[states[index].original] = states[index].cluster
-        renamed[states[index].cluster] = NONE
-    used = 0
-    for index in range(len(states)):
-        if renamed[labels[index]] == NONE:
-            renamed[labels[index]] = used
-            used += 1
-        labels[index] = renamed[labels[index]]
+    for which in range(4, len(logits)):
+        logits[which] = chain.registers[chain.totals[0].scalars_at + which - 4]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from hierarchy_ppl.inference.moves.formula import Layout
 from hierarchy_ppl.inference.moves.target import Array
 
 NONE = -1
@@ -32,12 +33,12 @@ STATE = _record(
     tasks_from="i4",
     tasks_to="i4",
     starts="f8",
-    precision="f8",
-    pull="f8",  # precision × (mean reward − theta_mean)
+    factor_alone="f8",  # its `factor` as a cluster of one
     loop_degree="i4",  # its degree once all dead-end branches are pruned
     original="i4",  # states are renumbered so that neighbours lie close in memory
 )
-NEIGHBOUR = _record(state="i4", count="i4")
+NEIGHBOUR = _record(state="i4", row="i4")  # an edge's or a task's row in `rows`
+TASK_COUNT, IS_TIE = range(2)  # the columns of a task's row
 CLUSTER = _record(
     size="i4",
     first_state="i4",
@@ -47,13 +48,13 @@ CLUSTER = _record(
     edges="i4",
     hidden="i4",
     tasks="f8",
+    ties="f8",
     # Scratch: this cluster's contacts with the two ends of a transfer.
     source_contact="i4",
     target_contact="i4",
     broken="f8",  # pairs of its states with no path inside it; kept only if the penalty is not 0
     starts="f8",
-    precision="f8",
-    pull="f8",
+    factor="f8",  # the score of its rewards and cluster factors; NaN until it is needed
 )
 # Entries 2i and 2i + 1 are the two clusters' views of the edges and hidden pairs between them.
 CONTACT = _record(other="i4", following="i4", preceding="i4", edges="i4", hidden="i4")
@@ -63,6 +64,9 @@ TOTALS = _record(
     inside_edges="f8",
     inside_hidden="f8",
     crossing_tasks="f8",
+    broken_ties="f8",
+    partition_factor="f8",
+    scalars_factor="f8",
     num_contacts="i8",
     free_contact="i8",
     visits="i8",
@@ -73,7 +77,12 @@ TOTALS = _record(
     has_edges="?",
     link_rule="i8",
     penalty="f8",
-    theta_variance="f8",
+    tie_strength="f8",
+    has_rewards="?",
+    has_factors="?",  # rewards, or cluster factors
+    state_columns="i8",
+    edge_columns="i8",
+    **{name: "?" if name.startswith("has") else "i8" for name in Layout._fields},
     bias_scale="f8",  # 0 while there is no bias
     # Functions of the densities.
     log_inside_edge="f8",
@@ -92,12 +101,23 @@ DENSITY = _record(
     log_complement="f8",
     a="f8",
     b="f8",
+    log_normaliser="f8",
     # Scratch for joint moves.
     saved="f8",
     offset="f8",
 )
-MEMBERS, QUEUE, MOVERS, ROSTER = range(4)
+MEMBERS, QUEUE, MOVERS, LABELS, ROSTER, NUMBER = range(6)
 SIZE_WEIGHT, COUNT_WEIGHT, BIAS, CHOICE_WEIGHT = range(4)
+
+
+class Ties(NamedTuple):
+    """A pull towards one partition, for the evidence: see `mcmc/evidence.py`.
+
+    The density is multiplied by exp(−strength × (2 × ties across clusters − clusters)).
+    """
+
+    partners: Array  # (states,): the state that each is tied to, or itself
+    strength: float
 
 
 class Chain(NamedTuple):
@@ -107,6 +127,11 @@ class Chain(NamedTuple):
     contacts: Array
     totals: Array  # one record
     densities: Array
-    lists: Array  # int rows MEMBERS, QUEUE and MOVERS (scratch) and ROSTER (labels in use first)
+    # Int rows: four of scratch, ROSTER (labels in use first) and NUMBER (each state's new number).
+    lists: Array
     tables: Array  # float rows SIZE_WEIGHT, COUNT_WEIGHT, BIAS and CHOICE_WEIGHT (scratch)
     offers: Array  # scratch for split–merge, one entry per end of an edge
+    steps: Array  # of the formula
+    registers: Array
+    rows: Array  # the table of states, then that of edges, then a row for each task and tie
+    sums: Array  # by cluster: of its states' rows, then of its inner edges'

@@ -2,6 +2,7 @@
 
 from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves.chain import NONE, QUEUE, Chain
+from hierarchy_ppl.inference.moves.factors import partition_factor
 
 
 @inner
@@ -60,12 +61,21 @@ def is_cut_state(chain: Chain, leaver: int) -> bool:
 
 
 @inner
-def accept_with_penalty(chain: Chain, first: int, second: int, margin: float) -> bool:
+def is_accepted(chain: Chain, first: int, second: int, margin: float) -> bool:
     """Finish a Metropolis test of a transfer already made between two clusters.
 
-    `margin` is the log acceptance ratio without the penalty, less the log of a uniform draw. The
-    searches are skipped if mending both clusters whole could not save the move.
+    `margin` is the log acceptance ratio without `costly_score`, less the log of a uniform draw.
     """
+    totals, factor = chain.totals[0], partition_factor(chain)
+    passes = _bears_penalty(chain, first, second, margin + factor - totals.partition_factor)
+    if passes:
+        totals.partition_factor = factor
+    return passes
+
+
+@inner
+def _bears_penalty(chain: Chain, first: int, second: int, margin: float) -> bool:
+    """The searches are skipped if mending both clusters whole could not save the move."""
     penalty, clusters = chain.totals[0].penalty, chain.clusters
     margin += penalty * (clusters[first].broken + clusters[second].broken)
     if penalty == 0 or not margin > 0:

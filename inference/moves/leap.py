@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarchy_ppl.compiled import inner
-from hierarchy_ppl.inference.moves.build import read_labels, set_partition
+from hierarchy_ppl.inference.moves.build import set_partition
 from hierarchy_ppl.inference.moves.chain import MOVERS, Chain
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
-from hierarchy_ppl.inference.moves.scores import penalty_score, whole_score
+from hierarchy_ppl.inference.moves.factors import read_labels
+from hierarchy_ppl.inference.moves.scores import costly_score, whole_score
 from hierarchy_ppl.inference.moves.target import Array
 
 
@@ -24,7 +25,7 @@ class LeapTable(NamedTuple):
 
 @inner
 def leap(chain: Chain, leaps: LeapTable) -> None:
-    """From a partition in the leaps, propose another. The densities are carried along."""
+    """From a partition in the table, propose another. The densities are carried along."""
     if len(leaps.keys) < 2:
         return
     labels, key = chain.lists[MOVERS], 0.0
@@ -40,10 +41,10 @@ def leap(chain: Chain, leaps: LeapTable) -> None:
         return
     hastings = leaps.log_chances[here] - leaps.log_chances[there]
     margin = hastings + np.random.standard_exponential()
-    margin += standardise(chain) - whole_score(chain) - penalty_score(chain)
+    margin += standardise(chain) - whole_score(chain) - costly_score(chain)
     set_partition(chain, leaps.labels[there])
     margin += carry_over(chain)
-    if not margin + whole_score(chain) + penalty_score(chain) > 0:
+    if not margin + whole_score(chain) + costly_score(chain) > 0:
         set_partition(chain, leaps.labels[here])
         restore(chain)
 

@@ -1,6 +1,6 @@
 """The collapsed log density, in the parts that a move can change."""
 
-from math import exp, log, log1p
+from math import exp, lgamma, log, log1p
 from typing import Any
 
 from hierarchy_ppl.compiled import inner
@@ -12,6 +12,7 @@ from hierarchy_ppl.inference.moves.chain import (
     SIZE_WEIGHT,
     Chain,
 )
+from hierarchy_ppl.inference.moves.factors import factor_of
 from hierarchy_ppl.inference.moves.target import ADJACENT_LINKS, NO_LINKS, P_HIGH, P_TASK, P, Q
 
 
@@ -43,6 +44,13 @@ def set_density(chain: Chain, which: int, logit: float) -> None:
 
 
 @inner
+def set_normaliser(density: Any) -> None:
+    if density.a > 0:
+        a, b = density.a, density.b
+        density.log_normaliser = lgamma(a) + lgamma(b) - lgamma(a + b)
+
+
+@inner
 def link_factor(totals: Any, edges: int, hidden: int, possible_pairs: float) -> float:
     """The weight of two clusters' link, summed over its bridges, relative to having no link."""
     if totals.link_rule == ADJACENT_LINKS:
@@ -60,21 +68,16 @@ def multiply(log_part: float, product: float, factor: float) -> tuple[float, flo
 
 
 @inner
-def cluster_score(totals: Any, size: int, starts: float, precision: float, pull: float) -> float:
-    """The tasks that start in a cluster, and its rewards with theta integrated out."""
-    score = 0.0
-    if starts > 0:
-        score -= starts * log(size + totals.p_task * (totals.num_states - size))
-    if precision > 0:
-        spread = 1.0 + totals.theta_variance * precision
-        score += 0.5 * (pull * pull * totals.theta_variance / spread - log(spread))
-    return score
+def starts_score(totals: Any, size: int, starts: float) -> float:
+    """The normaliser of the tasks that start in a cluster."""
+    return -starts * log(size + totals.p_task * (totals.num_states - size)) if starts > 0 else 0.0
 
 
 @inner
 def count_score(chain: Chain, num_clusters: int) -> float:
     unlinked = 0.5 * num_clusters * (num_clusters - 1) * chain.totals[0].log_unlinked
-    return chain.tables[COUNT_WEIGHT, num_clusters] + unlinked
+    pull = chain.totals[0].tie_strength * num_clusters
+    return chain.tables[COUNT_WEIGHT, num_clusters] + unlinked + pull
 
 
 @inner
@@ -105,6 +108,7 @@ def totals_score(chain: Chain) -> float:
         + (totals.num_edges - totals.inside_edges) * totals.log_across_edge
         + across_gaps * totals.log_across_gap
         + totals.crossing_tasks * totals.log_p_task
+        - 2 * totals.tie_strength * totals.broken_ties
     )
 
 
@@ -113,14 +117,13 @@ def _own_score(chain: Chain, label: int) -> float:
     cluster = chain.clusters[label]
     if cluster.size == 0:
         return 0.0
-    return chain.tables[SIZE_WEIGHT, cluster.size] + cluster_score(
-        chain.totals[0], cluster.size, cluster.starts, cluster.precision, cluster.pull
-    )
+    score = chain.tables[SIZE_WEIGHT, cluster.size] + factor_of(chain, label)
+    return score + starts_score(chain.totals[0], cluster.size, cluster.starts)
 
 
 @inner
 def local_score(chain: Chain, first: int, second: int) -> float:
-    """All that a transfer between two clusters can change, but for the connectivity penalty."""
+    """All that a transfer between two clusters can change, but for `costly_score`."""
     clusters, contacts, totals = chain.clusters, chain.contacts, chain.totals[0]
     score = totals_score(chain) + _own_score(chain, first) + _own_score(chain, second)
     product = 1.0
@@ -163,23 +166,33 @@ def clusters_score(chain: Chain) -> float:
 
 @inner
 def prior_score(chain: Chain) -> float:
-    """The Beta priors of the densities that move, as densities of their logits."""
-    score = 0.0
+    """The priors of the scalars and of the densities that move, as densities of their logits."""
+    score = chain.totals[0].scalars_factor
     for which in range(4):
         density = chain.densities[which]
         score += density.a * density.log_value + density.b * density.log_complement
+        score -= density.log_normaliser
     return score
 
 
 @inner
 def whole_score(chain: Chain) -> float:
-    """Everything but the connectivity penalty."""
+    """Everything but `costly_score`."""
     return totals_score(chain) + clusters_score(chain) + links_score(chain) + prior_score(chain)
 
 
 @inner
-def penalty_score(chain: Chain) -> float:
+def costly_score(chain: Chain) -> float:
+    """The connectivity penalty and the plain factors, which a move works out last."""
     broken = 0.0
     for place in range(chain.totals[0].num_clusters):
         broken += chain.clusters[chain.lists[ROSTER, place]].broken
-    return -chain.totals[0].penalty * broken
+    return chain.totals[0].partition_factor - chain.totals[0].penalty * broken
+
+
+@inner
+def posterior_score(chain: Chain) -> float:
+    """The log density less the target's constant, without the bias or the pull of the ties."""
+    totals = chain.totals[0]
+    pull = totals.tie_strength * (totals.num_clusters - 2 * totals.broken_ties)
+    return whole_score(chain) + costly_score(chain) - bias_score(chain, totals.inside_pairs) - pull

@@ -7,21 +7,24 @@ import numpy as np
 from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves.chain import (
     CHOICE_WEIGHT,
+    IS_TIE,
     MEMBERS,
     MOVERS,
     NONE,
     SIZE_WEIGHT,
+    TASK_COUNT,
     Chain,
     widen,
 )
-from hierarchy_ppl.inference.moves.connectivity import accept_with_penalty, is_cut_state
+from hierarchy_ppl.inference.moves.connectivity import is_accepted, is_cut_state
+from hierarchy_ppl.inference.moves.factors import factor_of, factor_with
 from hierarchy_ppl.inference.moves.scores import (
     bias_score,
-    cluster_score,
     count_score,
     link_factor,
     local_score,
     multiply,
+    starts_score,
 )
 from hierarchy_ppl.inference.moves.target import NO_LINKS
 from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
@@ -31,8 +34,8 @@ from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
 def gibbs(chain: Chain, mover: int) -> None:
     """Redraw a state's cluster among those that it has an edge to, and a new one.
 
-    The draw ignores the connectivity penalty, which a Metropolis test then applies. So a search
-    is needed only when the state would move.
+    The draw ignores `costly_score`, which a Metropolis test then applies. So that is needed only
+    when the state would move.
     """
     state, clusters = chain.states[mover], chain.clusters
     home, touched = widen(state.cluster), _tally(chain, mover)
@@ -42,7 +45,7 @@ def gibbs(chain: Chain, mover: int) -> None:
     for entry in range(state.edges_from, state.tasks_to):
         cluster = clusters[chain.states[chain.neighbours[entry].state].cluster]
         cluster.edges = cluster.hidden = 0
-        cluster.tasks = 0.0
+        cluster.tasks = cluster.ties = 0.0
     if choice == NONE:
         choice = home if is_alone else empty_cluster(chain)
     if choice == home:
@@ -50,11 +53,12 @@ def gibbs(chain: Chain, mover: int) -> None:
     chain.lists[MOVERS, 0] = mover
     penalty, margin = chain.totals[0].penalty, np.random.standard_exponential()
     is_whole = clusters[home].broken == 0 and clusters[choice].broken == 0
-    if penalty == 0 or (is_whole and not is_cut_state(chain, mover)):
+    has_factor = chain.totals[0].has_partition_score
+    if not has_factor and (penalty == 0 or (is_whole and not is_cut_state(chain, mover))):
         transfer(chain, 0, 1, home, choice)
-    elif not is_whole or margin > penalty * (clusters[home].size - 2):
+    elif has_factor or not is_whole or margin > penalty * (clusters[home].size - 2):
         transfer(chain, 0, 1, home, choice)
-        if not accept_with_penalty(chain, home, choice, margin):
+        if not is_accepted(chain, home, choice, margin):
             transfer(chain, 0, 1, choice, home)
 
 
@@ -74,7 +78,9 @@ def _tally(chain: Chain, mover: int) -> int:
         else:
             cluster.hidden += 1
     for entry in range(state.tasks_from, state.tasks_to):
-        clusters[states[neighbours[entry].state].cluster].tasks += neighbours[entry].count
+        cluster = clusters[states[neighbours[entry].state].cluster]
+        cluster.tasks += chain.rows[neighbours[entry].row, TASK_COUNT]
+        cluster.ties += chain.rows[neighbours[entry].row, IS_TIE]
     return touched
 
 
@@ -89,7 +95,11 @@ def _choose(chain: Chain, mover: int, touched: int) -> int:
     )
     others = totals.num_clusters - (clusters[home].size == 1)
     alone = chain.tables[SIZE_WEIGHT, 1] + count_score(chain, others + 1)
-    alone += cluster_score(totals, 1, state.starts, state.precision, state.pull)
+    alone += starts_score(totals, 1, state.starts)
+    if totals.has_factors:
+        if state.factor_alone != state.factor_alone:
+            state.factor_alone = factor_with(chain, empty_cluster(chain), mover, 1)
+        alone += state.factor_alone
     inside_pairs = totals.inside_pairs - (clusters[home].size - 1)
     alone += _links_gain(chain, home, NONE, touched) + bias_score(chain, inside_pairs)
     highest, choices = alone, 0
@@ -120,13 +130,13 @@ def _join_gain(chain: Chain, mover: int, label: int, touched: int) -> float:
     gain += cluster.edges * (totals.log_inside_edge - totals.log_across_edge)
     gaps = size - cluster.edges - cluster.hidden
     gain += gaps * (totals.log_inside_gap - totals.log_across_gap)
-    gain -= cluster.tasks * totals.log_p_task
+    gain += 2 * totals.tie_strength * cluster.ties - cluster.tasks * totals.log_p_task
     starts = cluster.starts - own * state.starts
-    precision, pull = cluster.precision - own * state.precision, cluster.pull - own * state.pull
-    gain -= cluster_score(totals, size, starts, precision, pull)
-    gain += cluster_score(
-        totals, size + 1, starts + state.starts, precision + state.precision, pull + state.pull
-    )
+    gain += starts_score(totals, size + 1, starts + state.starts)
+    gain -= starts_score(totals, size, starts)
+    if totals.has_factors:
+        sign = 1 - 2 * own
+        gain += sign * (factor_with(chain, label, mover, sign) - factor_of(chain, label))
     return gain + _links_gain(chain, widen(state.cluster), label, touched)
 
 
@@ -182,5 +192,5 @@ def jump(chain: Chain) -> None:
     chain.lists[MOVERS, 0] = mover
     transfer(chain, 0, 1, home, destination)
     margin += local_score(chain, home, destination)
-    if not accept_with_penalty(chain, home, destination, margin):
+    if not is_accepted(chain, home, destination, margin):
         transfer(chain, 0, 1, destination, home)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves.chain import MEMBERS, MOVERS, NONE, Chain, widen
-from hierarchy_ppl.inference.moves.connectivity import accept_with_penalty
+from hierarchy_ppl.inference.moves.connectivity import is_accepted
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
 from hierarchy_ppl.inference.moves.scores import local_score, multiply, whole_score
 from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
@@ -76,7 +76,7 @@ def test_transfer(
         margin += whole_score(chain)
     else:
         margin += local_score(chain, first, second)
-    if not accept_with_penalty(chain, first, second, margin):
+    if not is_accepted(chain, first, second, margin):
         transfer(chain, outward, inward, first, second)
         transfer(chain, 0, outward, second, first)
         if joint:

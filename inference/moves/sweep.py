@@ -6,17 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarchy_ppl.compiled import compiled, inner
-from hierarchy_ppl.inference.moves.build import build_chain, read_state
-from hierarchy_ppl.inference.moves.chain import BIAS, Chain
+from hierarchy_ppl.inference.moves.build import build_chain, read_state, set_logits, set_partition
+from hierarchy_ppl.inference.moves.chain import BIAS, Chain, Ties
 from hierarchy_ppl.inference.moves.densities import slice_density
 from hierarchy_ppl.inference.moves.leap import LeapTable, leap
 from hierarchy_ppl.inference.moves.patch import move_patch
-from hierarchy_ppl.inference.moves.scores import (
-    bias_score,
-    coarseness,
-    penalty_score,
-    whole_score,
-)
+from hierarchy_ppl.inference.moves.scalars import move_scalar
+from hierarchy_ppl.inference.moves.scores import coarseness, posterior_score
 from hierarchy_ppl.inference.moves.single_state import gibbs, jump
 from hierarchy_ppl.inference.moves.split_merge import split_merge
 from hierarchy_ppl.inference.moves.target import Array, Target
@@ -34,19 +30,23 @@ class MoveCounts(NamedTuple):
     far_share: float = 0.0  # of split–merges, those whose anchors are any two states
     joint_share: float = 0.0  # of patches and split–merges, those that carry the densities along
     random_moves: int = 0  # if not 0, a sweep is this many of its moves, picked at random
+    tunes: bool = False  # whether the scalars' slice widths adapt, which is for warm-up only
 
 
 class Draws(NamedTuple):
     labels: Array  # (draws, states)
-    logits: Array  # (draws, 4)
-    log_density: Array  # (draws,): collapsed, of the partition and the logits, up to a constant
+    logits: Array  # (draws, 4 + scalars)
+    log_density: Array  # (draws,): of the data, partition and logits, with the rest summed out
 
 
 @inner
-def _sweep(chain: Chain, schedule: MoveCounts, leaps: LeapTable) -> None:
+def _sweep(
+    chain: Chain, schedule: MoveCounts, leaps: LeapTable, ranges: Array, widths: Array
+) -> None:
     """Run the schedule forwards or backwards, at random, which makes the whole reversible."""
     scans_end = len(chain.states) * schedule.scans
-    jumps_end = scans_end + 4 + schedule.jumps
+    scalars_end = scans_end + 4 + len(ranges)
+    jumps_end = scalars_end + schedule.jumps
     patches_end = jumps_end + schedule.patches
     length = patches_end + schedule.split_merges + 1
     is_backwards = np.random.random() < 0.5
@@ -58,6 +58,8 @@ def _sweep(chain: Chain, schedule: MoveCounts, leaps: LeapTable) -> None:
             gibbs(chain, index)
         elif index < scans_end + 4:
             slice_density(chain, index - scans_end)
+        elif index < scalars_end:
+            move_scalar(chain, index - scans_end - 4, ranges, widths, schedule.tunes)
         elif index < jumps_end:
             jump(chain)
         elif index < patches_end:
@@ -76,6 +78,8 @@ def run_sweeps(
     seed: int,
     labels: Array,
     logits: Array,
+    widths: Array,
+    ties: Ties,
     bias: Array,
     temperature: float,
     thinning: int,
@@ -91,7 +95,7 @@ def run_sweeps(
     (Barducci et al. 2008): barriers end up 1 + `temperature` times lower.
     """
     np.random.seed(seed)
-    chain = build_chain(target, labels, logits)
+    chain = build_chain(target, labels, logits, ties)
     totals, is_learning, lowest, made = chain.totals[0], temperature > 0, 0.0, 0
     for step in range(len(bias)):
         chain.tables[BIAS, step] = bias[step]
@@ -101,7 +105,7 @@ def run_sweeps(
     for draw in range(len(drawn.labels)):
         counted = 0
         while counted < thinning:
-            _sweep(chain, schedule, leaps)
+            _sweep(chain, schedule, leaps, target.formula.ranges, widths)
             made += 1
             step = coarseness(totals, totals.inside_pairs)
             if is_learning:
@@ -109,7 +113,18 @@ def run_sweeps(
                 chain.tables[BIAS, step] = bias[step]
             counted += is_learning or np.random.random() < exp(lowest - bias[step])
         read_state(chain, drawn.labels[draw], drawn.logits[draw])
-        score = whole_score(chain) + penalty_score(chain)
-        drawn.log_density[draw] = score - bias_score(chain, totals.inside_pairs)
+        drawn.log_density[draw] = posterior_score(chain) + target.log_constant
     read_state(chain, labels, logits)
     return made
+
+
+@compiled
+def score_states(target: Target, labels: Array, logits: Array) -> Array:
+    """What `Draws.log_density` would be for each row of `labels` and `logits`."""
+    chain = build_chain(target, labels[0], logits[0], Ties(labels[0], 0.0))
+    scores = np.empty(len(labels))
+    for row in range(len(labels)):
+        set_partition(chain, labels[row])
+        set_logits(chain, logits[row])
+        scores[row] = posterior_score(chain) + target.log_constant
+    return scores

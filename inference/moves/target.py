@@ -2,7 +2,11 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import distance_transform_cdt
+
+from hierarchy_ppl.inference.moves.formula import Formula
 
 Array = NDArray[Any]
 
@@ -15,12 +19,13 @@ IMPOSSIBLE = -1e8  # a log prior weight this low stands for −∞
 class Target(NamedTuple):
     """A posterior over the partition and densities, with links, bridges, theta and mu summed out.
 
-    A term that the model lacks has neutral numbers here.
+    A term that the model lacks has neutral numbers here. A model's own factors and scalars are in
+    `formula`. Wherever the densities' `logits` go, the scalars follow them, unconstrained.
     """
 
     pairs: Array  # (pairs, 2): the edges, then the hidden pairs
     num_edges: int
-    tasks: Array  # (rows, 3): start, goal, count
+    tasks: Array  # (rows, 3) floats: start, goal, count
     size_weights: Array  # (states + 1,): log prior factor of a cluster, by its size
     count_weights: Array  # (states + 1,): log prior factor, by the number of clusters
     densities: Array  # (4,) in the order of DENSITIES: the values of those that are held
@@ -34,3 +39,39 @@ class Target(NamedTuple):
     theta_sd: float
     mu_sd: float
     log_constant: float  # the rest of the log joint density, Beta normalisers apart
+    formula: Formula
+    state_table: Array  # (states, columns): the tables of all cluster factors, side by side
+    edge_table: Array  # (edges, columns)
+
+    @property
+    def num_states(self) -> int:
+        return len(self.size_weights) - 1
+
+    @property
+    def num_scalars(self) -> int:
+        return len(self.formula.ranges)
+
+    @property
+    def has_own_factors(self) -> bool:
+        layout = self.formula.layout
+        return layout.has_cluster_score or layout.has_partition_score
+
+
+def without_own_factors(target: Target) -> Target:
+    layout = target.formula.layout._replace(has_cluster_score=False, has_partition_score=False)
+    return target._replace(formula=target.formula._replace(layout=layout))
+
+
+def softened(target: Target) -> Target:
+    """With a steep slope in place of a prior's −∞, down which a chain finds the allowed sizes."""
+
+    def soften(weights: Array) -> Array:
+        barred = weights[1:] <= IMPOSSIBLE
+        if barred.any():
+            weights = weights.copy()
+            weights[1:][barred] = IMPOSSIBLE * np.abs(distance_transform_cdt(barred))[barred]
+        return weights
+
+    return target._replace(
+        size_weights=soften(target.size_weights), count_weights=soften(target.count_weights)
+    )

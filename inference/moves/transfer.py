@@ -1,7 +1,18 @@
 """Move states between clusters, keeping every count up to date."""
 
+import numpy as np
+
 from hierarchy_ppl.compiled import inner
-from hierarchy_ppl.inference.moves.chain import MOVERS, NONE, ROSTER, Chain, widen
+from hierarchy_ppl.inference.moves.chain import (
+    IS_TIE,
+    MOVERS,
+    NONE,
+    ROSTER,
+    TASK_COUNT,
+    Chain,
+    widen,
+)
+from hierarchy_ppl.inference.moves.factors import clear_sums, move_sums
 from hierarchy_ppl.inference.moves.target import Array
 
 
@@ -41,14 +52,19 @@ def transfer(chain: Chain, first: int, last: int, source: int, target: int) -> N
         for entry in range(state.tasks_from, state.tasks_to):
             other = widen(states[neighbours[entry].state].cluster)
             inside = (other == target) * 1 - (other == source) * 1
-            totals.crossing_tasks -= inside * neighbours[entry].count
+            totals.crossing_tasks -= inside * chain.rows[neighbours[entry].row, TASK_COUNT]
+            totals.broken_ties -= inside * chain.rows[neighbours[entry].row, IS_TIE]
+        if totals.has_factors:
+            move_sums(chain, mover, source, target)
         totals.inside_pairs += clusters[target].size - clusters[source].size + 1
         _leave(states, clusters, mover)
         join(states, clusters, mover, target)
     _index_contacts(clusters, contacts, source, target, False)
+    clusters[source].factor = clusters[target].factor = np.nan
     if clusters[source].size == 0:
         # Rounding must not carry over to the next cluster with this label.
-        clusters[source].precision = clusters[source].pull = 0.0
+        clusters[source].starts = 0.0
+        clear_sums(chain, source)
         totals.num_clusters -= 1
         _swap_places(chain, source, totals.num_clusters)
 
@@ -62,8 +78,6 @@ def join(states: Array, clusters: Array, mover: int, label: int) -> None:
     cluster.first_state = mover
     cluster.size += 1
     cluster.starts += state.starts
-    cluster.precision += state.precision
-    cluster.pull += state.pull
 
 
 @inner
@@ -78,8 +92,6 @@ def _leave(states: Array, clusters: Array, mover: int) -> None:
         states[state.following].preceding = state.preceding
     cluster.size -= 1
     cluster.starts -= state.starts
-    cluster.precision -= state.precision
-    cluster.pull -= state.pull
 
 
 @inner

@@ -60,7 +60,7 @@ def mcmc_sample(target: Target, count: int, seed: int) -> Sample:
     """Draws from `CHAINS` chains, run for longer and longer until they agree."""
     each = -(-count // CHAINS)
     thinning = max(2, 1_000 // each)
-    sweep_work = len(target.reward_means) + len(target.pairs) + 20
+    sweep_work = target.num_states + len(target.pairs) + 20
     while True:
         (labels, logits, log_density), sweeps = _run_chains(target, each, thinning, seed)
         rhat = max(_rhat(log_density), _rhat(labels.max(axis=2)))

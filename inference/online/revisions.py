@@ -28,9 +28,13 @@ def with_pair(target: Target, first: int, second: int, is_edge: bool) -> Target:
     if row is not None and row < target.num_edges:
         return target
     pairs = target.pairs if row is None else np.delete(target.pairs, row, axis=0)
-    if is_edge:
-        pairs = np.insert(pairs, target.num_edges, (first, second), axis=0)
-    return target._replace(pairs=pairs, num_edges=target.num_edges + int(is_edge))
+    if not is_edge:
+        return target._replace(pairs=pairs)
+    return target._replace(
+        pairs=np.insert(pairs, target.num_edges, (first, second), axis=0),
+        num_edges=target.num_edges + 1,
+        edge_table=np.pad(target.edge_table, ((0, 1), (0, 0))),
+    )
 
 
 def with_task(target: Target, start: int, goal: int) -> Target:
@@ -40,7 +44,7 @@ def with_task(target: Target, start: int, goal: int) -> Target:
         tasks[is_same.argmax(), 2] += 1
     else:
         tasks = np.insert(tasks, len(tasks), (start, goal, 1), axis=0)
-    constant = target.log_constant - log(len(target.reward_means))
+    constant = target.log_constant - log(target.num_states)
     return target._replace(tasks=tasks, log_constant=constant)
 
 
@@ -121,6 +125,11 @@ class ModelReader:
 
 
 def _comparable(target: Target, name: str) -> Array:
+    if name == "formula":
+        formula = target.formula
+        return np.append(formula.steps, np.nan_to_num(formula.registers))
+    if name == "edge_table":
+        return target.edge_table[np.lexsort(np.sort(target.pairs[: target.num_edges], axis=1).T)]
     if name != "tasks":
         return np.asarray(getattr(target, name), float)
     tasks, which = np.unique(target.tasks[:, :2], axis=0, return_inverse=True)

@@ -3,10 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, log_expit, logit
+from scipy.special import betaln, log_expit
 
+from hierarchy_ppl.inference.mcmc.advance import with_held
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
-from hierarchy_ppl.inference.moves.target import NO_LINKS, P_HIGH, P_TASK, Array, P, Q, Target
+from hierarchy_ppl.inference.moves.scoring import factor_scores
+from hierarchy_ppl.inference.moves.target import (
+    IMPOSSIBLE,
+    NO_LINKS,
+    P_HIGH,
+    P_TASK,
+    Array,
+    P,
+    Q,
+    Target,
+)
 from hierarchy_ppl.inference.online.sums import NODE, sum_over_nodes
 
 _NODES_EACH = 128
@@ -58,13 +69,13 @@ class Nodes:
         log_weights = _log_prior(target, nodes, 0.0) - log_proposal * _is_free(target)
         log_weights[(abs(nodes) > LOGIT_LIMIT) & _is_free(target)] = -np.inf
         runs = len(logits) + rng.integers(pool, size=len(logits))
-        return cls(target, _with_held(target, nodes), log_weights, runs, _NODES_EACH)
+        return cls(target, with_held(target, nodes), log_weights, runs, _NODES_EACH)
 
     @classmethod
     def at(cls, target: Target, logits: Array) -> "Nodes":
         """Only each particle's own densities: the score is then the density of p, q and so on."""
         runs = np.zeros(len(logits), np.int64)
-        return cls(target, _with_held(target, logits), _log_prior(target, logits, 1.0), runs, 1)
+        return cls(target, with_held(target, logits), _log_prior(target, logits, 1.0), runs, 1)
 
     def score(
         self,
@@ -81,16 +92,12 @@ class Nodes:
         )
         logits = self._logits[picks[:, 0]]
         logits[:, P_TASK] = self._logits[picks[:, 1], P_TASK]
+        log_joint += np.maximum(factor_scores(target, labels), [-np.inf, *[IMPOSSIBLE] * 2]).sum(1)
         return Scores(log_joint + target.log_constant, logits)
 
 
 def _is_free(target: Target) -> Array:
     return target.priors[:, 0] > 0
-
-
-def _with_held(target: Target, logits: Array) -> Array:
-    held = logit(target.densities)
-    return np.where(_is_free(target), logits, held).clip(-LOGIT_LIMIT, LOGIT_LIMIT)
 
 
 def _log_prior(target: Target, logits: Array, less: float) -> Array:

@@ -14,8 +14,7 @@ _FIELDS = (
 )
 NODE = np.dtype([(name, "f8") for name in _FIELDS])
 _CLUSTER = np.dtype(
-    [(name, "f8") for name in ("size", "starts", "precision", "pull", "edges", "hidden")]
-    + [("last_pair", "i8")]
+    [(name, "f8") for name in ("size", "starts", "edges", "hidden")] + [("last_pair", "i8")]
 )
 
 
@@ -82,23 +81,17 @@ def _root(roots: Array, state: int) -> int:
 
 @inner
 def _fill_clusters(target: Target, labels: Array, clusters: Array) -> float:
-    """Return the partition's prior, and the rewards' likelihood with theta integrated out."""
+    """Return the partition's prior."""
     for cluster in clusters:
-        cluster.size = cluster.starts = cluster.precision = cluster.pull = 0.0
+        cluster.size = cluster.starts = 0.0
         cluster.last_pair = -1
     for state in range(len(labels)):
-        cluster, precision = clusters[labels[state]], target.reward_precisions[state]
-        cluster.size += 1
-        cluster.precision += precision
-        cluster.pull += precision * (target.reward_means[state] - target.theta_mean)
-    score, used, variance = 0.0, 0, target.theta_sd * target.theta_sd
+        clusters[labels[state]].size += 1
+    score, used = 0.0, 0
     for cluster in clusters:
         if cluster.size > 0:
             used += 1
             score += target.size_weights[int(cluster.size)]
-        if cluster.precision > 0:
-            spread = 1 + variance * cluster.precision
-            score += 0.5 * (cluster.pull * cluster.pull * variance / spread - log(spread))
     return score + target.count_weights[used]
 
 
@@ -198,8 +191,9 @@ def _score_tasks(
 ) -> None:
     tasks, crossing = target.tasks, 0.0
     for task in range(len(tasks)):
-        clusters[labels[tasks[task, 0]]].starts += tasks[task, 2]
-        crossing += tasks[task, 2] * (labels[tasks[task, 0]] != labels[tasks[task, 1]])
+        origin, destination = labels[int(tasks[task, 0])], labels[int(tasks[task, 1])]
+        clusters[origin].starts += tasks[task, 2]
+        crossing += tasks[task, 2] * (origin != destination)
     for place in range(len(nodes)):
         terms[place] = nodes[place].task_weight + crossing * nodes[place].log_p_task
     for cluster in clusters:

@@ -18,7 +18,7 @@ class Unresampled:
     """Each weighs as its joint density, which counts the data twice once it has moved."""
 
     def __init__(self, target: Target, count: int, sweeps: int, rng: np.random.Generator) -> None:
-        size = len(target.reward_means)
+        size = target.num_states
         # Any pair can turn into an edge here, so the history has to watch them all.
         require_count("Without resampling, the number of states", size, most=ALL_PAIRS_UP_TO)
         self.target, self._sweeps, self._rng = target, sweeps, rng

@@ -67,8 +67,13 @@ def run_paper_chain(
 
 
 def _require_feasible(target: Target, draws: int) -> None:
-    num_states = len(target.reward_means)
+    num_states = target.num_states
     limits.PAPER.check(num_states)
+    if target.has_own_factors or (target.tasks % 1).any():
+        raise ModelError(
+            "The paper's sampler takes only the built-in terms, and whole counts of tasks. The "
+            "method mcmc can sample this model."
+        )
     most_draws = _MAX_BYTES // (20 * num_states + len(target.pairs) + 32)
     require_count("On this world, draws", draws, most=most_draws)
     if min(target.size_weights.min(), target.count_weights.min()) <= IMPOSSIBLE:

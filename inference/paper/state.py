@@ -50,7 +50,7 @@ class PaperChain(NamedTuple):
 
 def start_chain(target: Target, rng: np.random.Generator) -> PaperChain:
     """A draw from the prior, less the links that no edge or hidden pair could bridge."""
-    num_states, tasks = len(target.reward_means), np.reshape(target.tasks, (-1, 3))
+    num_states, tasks = target.num_states, np.reshape(target.tasks, (-1, 3)).astype(int)
     growth = np.exp([np.diff(target.size_weights), np.diff(target.count_weights)])
     growth[1] *= np.exp(target.size_weights[1])
     labels = _seat(growth, rng)
@@ -98,7 +98,7 @@ def _list_neighbours(target: Target, tasks: Array) -> tuple[Array, Array]:
     listed["kind"] = np.repeat([EDGE, HIDDEN, TASK], lengths)[:, None]
     listed["count"] = np.append(np.ones(len(target.pairs)), moving[:, 2])[:, None]
     order = np.argsort(ends.ravel(), kind="stable")
-    bounds = np.searchsorted(ends.ravel()[order], np.arange(len(target.reward_means) + 1))
+    bounds = np.searchsorted(ends.ravel()[order], np.arange(target.num_states + 1))
     return listed.ravel()[order], bounds
 
 

@@ -1,6 +1,6 @@
 """A model with its parameters, traced and compiled once for all worlds of one shape."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -12,6 +12,8 @@ from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.tracing import terms
+from hierarchy_ppl.inference.tracing.checks import finish_target
+from hierarchy_ppl.inference.tracing.choice import find_structure
 from hierarchy_ppl.inference.tracing.lookup import (
     BUILT_IN,
     Model,
@@ -19,8 +21,9 @@ from hierarchy_ppl.inference.tracing.lookup import (
     check_parameters,
     load_model,
 )
-from hierarchy_ppl.inference.tracing.reading import finish_target, read_target, reference_sites
-from hierarchy_ppl.inference.tracing.structure import ModelStructure, find_structure
+from hierarchy_ppl.inference.tracing.reading import fixed_values, raw_shapes, read_target
+from hierarchy_ppl.inference.tracing.recorder import NoFormulaError
+from hierarchy_ppl.inference.tracing.structure import ModelStructure
 from hierarchy_ppl.inference.tracing.terms import BoundModel
 from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
@@ -47,9 +50,23 @@ class Program:
             return jax.jit(function)
         return jax.jit(lambda _, *arguments: function(self._world, *arguments))
 
-    def target(self, world: World, held: Mapping[str, Any] | None = None) -> Target:
+    def target(self, world: World, values: Mapping[str, Any] | None = None) -> Target:
+        """`values` has at least the sites that JAX moves."""
+        own = {name: (values or {})[name] for name in self.structure.jax_sites}
         with self.refusing():
-            return finish_target(jax.device_get(self._read(world, held or {})), self.structure)
+            read = jax.tree.map(np.asarray, self._read(world, own))
+            return finish_target(read, self.structure.free)
+
+    def raw_shapes(self, world: World) -> dict[str, Any]:
+        """The unconstrained shapes of the sites that JAX moves."""
+        structure, shapes = self.structure, {}
+
+        def note_shapes() -> None:
+            sites = terms.run(self.bind(world), fixed_values(structure))
+            shapes.update(raw_shapes(sites, structure, structure.jax_sites))
+
+        jax.eval_shape(note_shapes)
+        return shapes
 
     def deterministic_sites(self, world: World, draws: Mapping[str, Array]) -> dict[str, Array]:
         """The deterministic sites of draws whose shape is (chain, draw, ...)."""
@@ -65,10 +82,10 @@ class Program:
 
         def scores(values: Mapping[str, Any]) -> list[Any]:
             sites = terms.run(self.bind(world), values)
-            names = (*structure.extra_factors, *structure.nuts_factors, *dependent_roles)
+            names = (*structure.extra_factors, *structure.own_factors, *dependent_roles)
             return [terms.log_prob(sites[name]) for name in names]
 
-        return "" if structure.is_closed else jax.jit(scores).lower(structure.latents).as_text()
+        return "" if structure.is_compiled else jax.jit(scores).lower(structure.latents).as_text()
 
     @contextmanager
     def refusing(self) -> Iterator[None]:
@@ -87,18 +104,16 @@ class Program:
     def _takes_traced_data(self) -> bool:
         """False for a model that loops over `world.tasks`, say, in Python."""
         try:
-            jax.eval_shape(self._read_target, self._world, self._held_shapes())
-        except (InputError, TypeError, IndexError):
+            jax.eval_shape(self._read_target, self._world, self._own_shapes())
+        except (InputError, TypeError, IndexError, NoFormulaError):
             return False
         return True
 
-    def _held_shapes(self) -> dict[str, Any]:
-        return {name: self.structure.latents[name] for name in self.structure.nuts_sites}
+    def _own_shapes(self) -> dict[str, Any]:
+        return {name: self.structure.latents[name] for name in self.structure.jax_sites}
 
-    def _read_target(self, world: World, held: Mapping[str, Any]) -> Target:
-        return read_target(
-            reference_sites(self.bind(world), self.structure, held), self.structure, world
-        )
+    def _read_target(self, world: World, own: Mapping[str, Any]) -> Target:
+        return read_target(self.bind(world), self.structure, world, own)
 
     def _derive_sites(self, world: World, latents: Mapping[str, Any]) -> dict[str, Any]:
         def derive(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -131,7 +146,7 @@ def _remembered(model: Model, shape: tuple[Any, ...], parameters: tuple[Any, ...
 
 
 def closed_target(model: ModelLike, world: World, parameters: Mapping[str, Any]) -> Target:
-    """The whole posterior as a `Target`, for methods that take nothing but the built-in terms."""
+    """The whole posterior as a `Target`, for methods that move no site of a model's own."""
     with jax.enable_x64():
         program = program_for(load_model(model), world, parameters)
         require_closed(program.structure, "This method")
@@ -140,9 +155,14 @@ def closed_target(model: ModelLike, world: World, parameters: Mapping[str, Any])
 
 def require_closed(structure: ModelStructure, subject: str) -> None:
     if not structure.is_closed:
-        dependent_roles = [structure.roles[role] for role in structure.dependent_roles]
-        culprit = [*structure.nuts_sites, *structure.extra_factors, *dependent_roles, "cluster"][0]
-        raise ModelError(
-            f"{subject} takes only the built-in terms, with Beta or fixed densities, and the site "
-            f"{culprit!r} goes beyond that. The method mcmc can sample this model."
-        )
+        raise beyond(structure, subject, structure.own_sites)
+
+
+def beyond(structure: ModelStructure, subject: str, sites: Sequence[str]) -> ModelError:
+    """The refusal of a method that cannot treat `sites`, or else the model's other parts."""
+    dependent = [structure.roles[role] for role in structure.dependent_roles]
+    culprit = [*sites, *structure.extra_factors, *dependent, *structure.own_sites, "cluster"][0]
+    return ModelError(
+        f"{subject} needs every continuous site to integrate out, and factors on the partition "
+        f"alone. The site {culprit!r} goes beyond that. The method mcmc can sample this model."
+    )

@@ -1,72 +1,197 @@
 """Read the target of the compiled moves off a model's trace, and score what it leaves out."""
 
 from copy import copy
-from typing import Any
+from math import prod
+from typing import Any, cast
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy.ndimage import distance_transform_cdt
+from numpyro import handlers
+from numpyro.distributions.transforms import biject_to
 
 from hierarchy_ppl.distributions import ChineseRestaurant
-from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.inference.moves.formula import WRITTEN, Formula
 from hierarchy_ppl.inference.moves.target import (
     ADJACENT_LINKS,
     DENSITIES,
-    IMPOSSIBLE,
     NO_LINKS,
     RANDOM_LINKS,
     Target,
 )
 from hierarchy_ppl.inference.tracing import terms
+from hierarchy_ppl.inference.tracing.formulas import Scores, make_formula
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
-from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Sites, Values
+from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Site, Sites, Values
 from hierarchy_ppl.worlds.world import World
 
 
 def reference_sites(model: BoundModel, structure: ModelStructure, values: Values) -> Sites:
-    """A run with the held sites at `values`, and all that a block moves at fixed values.
+    """A run with the sites that JAX moves at `values`, and all that a block moves at fixed values.
 
     So nothing that is read from it can depend on the state that a block starts from.
     """
-    fixed = {
-        name: jnp.full(shape.shape, 0.5 if shape.dtype.kind == "f" else 0, shape.dtype)
-        for name, shape in structure.latents.items()
+    return terms.run(
+        model, fixed_values(structure) | {name: values[name] for name in structure.jax_sites}
+    )
+
+
+def fixed_values(structure: ModelStructure) -> dict[str, Any]:
+    def filler(name: str, dtype: Any) -> float:
+        return 0.5 if dtype.kind == "f" else structure.ranges.get(name, (0,))[0]
+
+    return {
+        name: jnp.full(like.shape, filler(name, like.dtype), like.dtype)
+        for name, like in structure.latents.items()
     }
-    return terms.run(model, fixed | {name: values[name] for name in structure.nuts_sites})
 
 
-def read_target(sites: Sites, structure: ModelStructure, world: World) -> Target:
+def constrain(
+    model: BoundModel, structure: ModelStructure, others: Values, raw: Values
+) -> tuple[Sites, Array]:
+    """A run with some sites given unconstrained, and the log Jacobian. Discrete ones are as is."""
+    log_jacobians = []
+
+    def value_of(site: Site) -> Any:
+        name = site["name"]
+        if site["type"] != "sample" or name not in raw:
+            return None
+        if name in structure.ranges:
+            return raw[name].astype(structure.latents[name].dtype)
+        transform = biject_to(site["fn"].support)
+        value = transform(raw[name])
+        log_jacobians.append(jnp.sum(transform.log_abs_det_jacobian(raw[name], value)))
+        return value
+
+    given = {name: value for name, value in others.items() if name not in raw}
+    sites = terms.run(handlers.substitute(model, substitute_fn=value_of), given)
+    return sites, sum(log_jacobians, jnp.zeros(()))
+
+
+def unconstrain(
+    sites: Sites, structure: ModelStructure, names: tuple[str, ...]
+) -> dict[str, Array]:
+    return {
+        name: sites[name]["value"]
+        if name in structure.ranges
+        else biject_to(sites[name]["fn"].support).inv(sites[name]["value"])
+        for name in names
+    }
+
+
+def raw_shapes(sites: Sites, structure: ModelStructure, names: tuple[str, ...]) -> dict[str, Any]:
+    """The sites' unconstrained shapes: a simplex has one element fewer."""
+    found = jax.eval_shape(lambda: unconstrain(sites, structure, names)) if names else {}
+    return {name: found[name].shape for name in names}
+
+
+def split_vector(vector: Any, shapes: dict[str, Any]) -> dict[str, Any]:
+    """Cut the last axis of `vector` into sites of these shapes."""
+    sites, first = {}, 0
+    for name, shape in shapes.items():
+        sites[name] = vector[..., first : first + prod(shape)].reshape(vector.shape[:-1] + shape)
+        first += prod(shape)
+    return sites
+
+
+def ranges_of(structure: ModelStructure, shapes: dict[str, Any]) -> Any:
+    """(elements, 2): the range of each discrete element, and NaN for a continuous one."""
+    bounds = [structure.ranges.get(name, (np.nan, np.nan)) for name in shapes]
+    counts = np.array([prod(shape) for shape in shapes.values()], int)
+    return np.repeat(np.reshape(np.array(bounds, float), (-1, 2)), counts, axis=0)
+
+
+def read_target(
+    model: BoundModel, structure: ModelStructure, world: World, values: Values
+) -> Target:
     """The target as JAX values; `finish_target` makes it fit for the moves."""
+    sites = reference_sites(model, structure, values)
+    fixed = {name: sites[name]["value"] for name in structure.latents}
+    shapes = raw_shapes(sites, structure, structure.scalars)
+    numbers = read_numbers(sites, structure, world)
+
+    def score(scalars: Any, labels: Any, *sums: Any) -> Scores:
+        here, scores = sites, Scores()
+        if shapes:
+            here, total = constrain(model, structure, fixed, split_vector(scalars, shapes))
+            changing = read_numbers(here, structure, world)
+            scores = Scores(
+                {name: getattr(changing, name) for name in WRITTEN},
+                jnp.concatenate([jnp.ravel(here[name]["value"]) * 1.0 for name in shapes]),
+                total + sum(terms.log_prob(here[name]) for name in structure.unscored_factors),
+            )
+        if structure.cluster_factors:
+            factors = [here[name] for name in structure.cluster_factors]
+            scores = scores._replace(cluster=_cluster_score(factors, *sums))
+        if structure.partition_factors:
+            given = {name: here[name]["value"] for name in structure.latents}
+            moved = terms.run(model, given | {"cluster": labels})
+            scores = scores._replace(partition=_beyond_target(moved, structure.partition_factors))
+        return scores
+
+    num_labels = world.num_states if structure.partition_factors else 0
+    columns = numbers.state_table.shape[1], numbers.edge_table.shape[1]
+    formula = make_formula(score, ranges_of(structure, shapes), num_labels, *columns)
+    return numbers._replace(formula=formula)
+
+
+def check_cluster_factor(model: BoundModel, name: str, values: Values) -> None:
+    """Raise `NoFormulaError` unless the factor's score can be written as steps."""
+    site = terms.run(model, values)[name]
+    make_formula(
+        lambda _, __, *sums: Scores(cluster=_cluster_score([site], *sums)),
+        np.empty((0, 2)),
+        0,
+        site["fn"].states.shape[1],
+        site["fn"].edges.shape[1],
+    )
+
+
+def _cluster_score(factors: list[Site], size: Any, state_sums: Any, edge_sums: Any) -> Array:
+    scores = []
+    for site in factors:
+        states, edges = site["fn"].states.shape[1], site["fn"].edges.shape[1]
+        score = site["fn"]._score_one(size, state_sums[:states], edge_sums[:edges])
+        scores.append(score if site["scale"] is None else jnp.reshape(site["scale"], ()) * score)
+        state_sums, edge_sums = state_sums[states:], edge_sums[edges:]
+    return sum(scores[1:], scores[0])
+
+
+def read_numbers(sites: Sites, structure: ModelStructure, world: World) -> Target:
+    """All of the target but its formula."""
     roles, size = structure.roles, world.num_states
     slots: dict[str, Any] = dict.fromkeys(DENSITIES, 0.5) | {"penalty": 0.0}
     for role in roles.keys() & SLOTS.keys():
         slots |= {slot: getattr(sites[roles[role]]["fn"], slot) for slot in SLOTS[role]}
-    for slot in {slot for role in structure.dependent_roles for slot in SLOTS[role]}.intersection(
-        DENSITIES
-    ):
-        # A stand-in may be any value, but 0 or 1 would rule out states that the model allows.
+    dependent = {slot for role in structure.dependent_roles for slot in SLOTS[role]}
+    for slot in dependent.intersection(DENSITIES):
+        # The block may use any value, but 0 or 1 would rule out states that the model allows.
         slots[slot] = jnp.where((slots[slot] > 0) & (slots[slot] < 1), slots[slot], 0.5)
     betas = {slot: sites[name]["fn"] for slot, name in structure.free.items()}
     priors = {slot: (beta.concentration1, beta.concentration0) for slot, beta in betas.items()}
     prior = sites["cluster"]["fn"] if "cluster" in roles else ChineseRestaurant(size)
-    counts = jnp.arange(1.0, size + 1)
-    tasks = sites[roles["tasks"]]["value"] if "tasks" in roles else np.zeros((0, 3), np.int32)
+    tasks = sites[roles["tasks"]]["value"] if "tasks" in roles else np.zeros((0, 3))
     rewards = _read_rewards(sites, structure, size)
     constant = rewards.pop("log_constant") - jnp.sum(tasks[:, 2] * jnp.log(size))
     link_rule = ADJACENT_LINKS if "adjacent" in roles else RANDOM_LINKS
+    factors = [sites[name]["fn"] for name in structure.cluster_factors]
+    size_weights, count_weights = prior._weights()
     return Target(
         pairs=world.pairs,
         num_edges=len(world.edges),
         tasks=tasks,
-        size_weights=_table(prior.log_size_weight(counts), size),
-        count_weights=_table(prior.log_count_weight(counts), size),
+        size_weights=size_weights,
+        count_weights=count_weights,
         densities=_floats([slots[slot] for slot in DENSITIES]),
         priors=_floats([priors.get(slot, (0.0, 0.0)) for slot in DENSITIES]),
         has_edges="edges" in roles,
         link_rule=link_rule if "links" in roles else NO_LINKS,
         penalty=slots["penalty"],
         log_constant=constant + sum(terms.log_prob(sites[name]) for name in structure.constants),
+        formula=cast(Formula, None),
+        state_table=_side_by_side(size, [factor.states for factor in factors]),
+        edge_table=_side_by_side(len(world.edges), [factor.edges for factor in factors]),
         **rewards,
     )
 
@@ -75,8 +200,9 @@ def _floats(values: list[Any]) -> Any:
     return jnp.array(values, dtype=float)
 
 
-def _table(weights: Array, size: int) -> Any:
-    return jnp.zeros(size + 1).at[1:].set(weights)
+def _side_by_side(rows: int, tables: list[Any]) -> Any:
+    used = [table for table in tables if table.shape[1]]
+    return jnp.concatenate(used, axis=1) if used else np.zeros((rows, 0))
 
 
 def _read_rewards(sites: Sites, structure: ModelStructure, size: int) -> dict[str, Any]:
@@ -107,70 +233,30 @@ def _read_rewards(sites: Sites, structure: ModelStructure, size: int) -> dict[st
     }
 
 
-def requirements(target: Target, structure: ModelStructure) -> dict[str, Any]:
-    """Whether each rule on the parameters holds, for NumPy or JAX values alike."""
-    free = np.array([slot in structure.free for slot in DENSITIES])
-    priors, densities, size = target.priors[free], target.densities, len(target.reward_means)
-    return {
-        "The partition prior's weights must be numbers below infinity": (
-            (target.size_weights < np.inf) & (target.count_weights < np.inf)
-        ).all(),
-        "p, q, p_high and p_task must be from 0 to 1": ((densities >= 0) & (densities <= 1)).all(),
-        "A Beta prior's parameters must be positive": ((priors > 0) & (priors < np.inf)).all(),
-        "penalty must be from 0 to 1e9": (target.penalty >= 0) & (target.penalty <= 1e9),
-        "theta_sd and mu_sd must be from 1e-50 to 1e50": (target.theta_sd > 1e-50)
-        & (target.mu_sd > 1e-50)
-        & (target.theta_sd + target.mu_sd < 1e50),
-        "The rewards and theta_mean must be finite": (
-            abs(target.reward_means - target.theta_mean) + target.reward_precisions < 1e101
-        ).all(),
-        "A task must name states of the world": (target.tasks >= 0).all()
-        & (target.tasks[:, :2] < size).all(),
-    }
-
-
-def finish_target(read: Target, structure: ModelStructure) -> Target:
-    """Check a target that `read_target` gave, and give it the types that were compiled for."""
-    tasks = np.asarray(read.tasks, np.int32)
-    arrays = ("densities", "priors", "reward_means", "reward_precisions")
-    scalars = ("penalty", "theta_mean", "theta_sd", "mu_sd", "log_constant")
-    numbers: dict[str, Any] = {name: np.array(getattr(read, name), float) for name in arrays}
-    numbers |= {name: float(getattr(read, name)) for name in scalars}
-    target = Target(
-        pairs=np.array(read.pairs, np.int32, order="C"),
-        num_edges=int(read.num_edges),
-        tasks=tasks[tasks[:, 2] != 0],
-        size_weights=_soften(np.array(read.size_weights, float)),
-        count_weights=_soften(np.array(read.count_weights, float)),
-        has_edges=bool(read.has_edges),
-        link_rule=int(read.link_rule),
-        **numbers,
-    )
-    for rule, holds in requirements(target, structure).items():
-        if not holds:
-            raise InputError(f"{rule}.")
-    return target
-
-
-def _soften(weights: Any) -> Any:
-    """Replace −∞ with a steep slope, down which a chain finds the sizes that are allowed."""
-    barred = weights[1:] <= IMPOSSIBLE
-    if barred.any():
-        weights[1:][barred] = IMPOSSIBLE * np.abs(distance_transform_cdt(barred))[barred]
-    return weights
+def _beyond_target(sites: Sites, names: tuple[str, ...]) -> Array:
+    """These sites' log density. If `cluster` is one, the target has a plain prior in its place."""
+    total = jnp.zeros(()) + sum(terms.log_prob(sites[name]) for name in names if name != "cluster")
+    if "cluster" in names:
+        site = sites["cluster"]
+        total += terms.log_prob(site | {"is_observed": True})  # the moves keep to its support
+        total -= ChineseRestaurant(len(site["value"])).log_prob(site["value"])
+    return total
 
 
 def log_correction(sites: Sites, target: Target, structure: ModelStructure) -> Array:
     """The model's log density less the target's, but for parts that a block cannot change."""
-    total = jnp.zeros(()) + sum(terms.log_prob(sites[name]) for name in structure.extra_factors)
-    if "cluster" in structure.extra_factors:
-        cluster = sites["cluster"]["value"]
-        total -= ChineseRestaurant(len(cluster)).log_prob(cluster)
+    total = _beyond_target(sites, structure.extra_factors)
     slots = dict(zip(DENSITIES, target.densities, strict=True)) | {"penalty": target.penalty}
     for role in structure.dependent_roles:
         name = structure.roles[role]
-        stand_in = copy(sites[name]["fn"])
+        as_in_block = copy(sites[name]["fn"])
         for slot in set(SLOTS[role]) - structure.free.keys():
-            setattr(stand_in, slot, slots[slot])
-        total += terms.log_prob(sites[name]) - stand_in.log_prob(sites[name]["value"])
-    return total
+            setattr(as_in_block, slot, slots[slot])
+        total += terms.log_prob(sites[name]) - as_in_block.log_prob(sites[name]["value"])
+    return jnp.where(jnp.isnan(total), -jnp.inf, total)
+
+
+def log_unscored(sites: Sites, structure: ModelStructure) -> Array:
+    """The parts that a block cannot change: those that depend only on the sites that JAX moves."""
+    names = structure.unscored_factors if structure.jax_sites else ()
+    return jnp.zeros(()) + sum(terms.log_prob(sites[name]) for name in names)

@@ -76,7 +76,6 @@ def match_terms(sites: Sites, world: World) -> dict[str, str]:
                 and site["is_observed"] == is_observed
                 and getattr(term, "cluster", cluster) is cluster
                 and getattr(term, "world", world).pairs is world.pairs
-                and all(jnp.ndim(getattr(term, slot)) == 0 for slot in SLOTS.get(role, ()))
                 and fits(term, site["value"])
             ):
                 roles[role] = name
@@ -135,9 +134,22 @@ def match_densities(sites: Sites, roles: Mapping[str, str]) -> dict[str, str]:
     return {slot: betas[filler] for slot, filler in fillers.items() if filler in betas}
 
 
+def match_cluster_factors(sites: Sites, world: World) -> list[str]:
+    """The observed `ClusterFactor`s that are given the world and the partition unchanged."""
+    return [
+        name
+        for name, site in sites.items()
+        if type(site.get("fn")) is hd.ClusterFactor
+        and site["is_observed"]
+        and np.ndim(site["value"]) == np.ndim(site["scale"]) == 0
+        and site["fn"].cluster is sites["cluster"]["value"]
+        and site["fn"].world.pairs is world.pairs
+    ]
+
+
 def _is_task_table(value: Any) -> bool:
     is_array = isinstance(value, np.ndarray | Array)
-    return is_array and value.shape[1:] == (3,) and np.issubdtype(value.dtype, np.integer)
+    return is_array and value.shape[1:] == (3,)
 
 
 def _is_product_form(prior: Any) -> bool:

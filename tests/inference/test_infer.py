@@ -117,7 +117,7 @@ def test_upper_levels_follow_the_posterior_of_the_graph_of_clusters():
 
 @pytest.mark.parametrize(
     ("model", "sampler"),
-    [("tomov", samplers.ClosedSampler), ("learned_alpha", samplers.KernelSampler)],
+    [("tomov", samplers.CompiledSampler), ("learned_alpha", samplers.KernelSampler)],
 )
 def test_an_interrupted_run_resumes_to_the_same_draws(model, sampler, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_SAVES", 0.0)

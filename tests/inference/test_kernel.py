@@ -118,7 +118,7 @@ def test_a_conditioned_partition_stays_and_deterministic_sites_appear():
 
 
 def extra_discrete_site(world):
-    return tomov.model(world, alpha=1.0 + numpyro.sample("coin", dist.Bernoulli(0.5)))
+    return tomov.model(world, alpha=1.0 + numpyro.sample("coin", dist.Poisson(0.5)))
 
 
 def labelled_clusters(world):

@@ -19,6 +19,7 @@ from hierarchy_ppl.inference.mcmc.starts import prior_partition
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves import leap, patch, single_state, split_merge
 from hierarchy_ppl.inference.moves.build import build_chain, read_state
+from hierarchy_ppl.inference.moves.chain import Ties
 from hierarchy_ppl.inference.moves.sweep import MoveCounts
 
 # A loop with a chord, a dead-end branch, a hidden pair, tasks and rewards.
@@ -107,7 +108,13 @@ def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
 
     def moved(seed, labels, logits):
         logits = logits.copy()
-        repeat(build_chain(WORLD, labels, logits), seed, labels, logits, arguments[name])
+        repeat(
+            build_chain(WORLD, labels, logits, Ties(labels, 0.0)),
+            seed,
+            labels,
+            logits,
+            arguments[name],
+        )
         return labels, logits
 
     assert drift(WORLD, exact, moved, 4_500) > MOST_ERRORS
