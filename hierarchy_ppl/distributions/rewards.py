@@ -37,8 +37,7 @@ class StateMeans(Term):
     ) -> None:
         self.cluster = self._shaped("cluster", cluster, (np.size(cluster),))
         self.theta = self._shaped("theta", theta, (len(cluster),))
-        by_state = (len(cluster),) * (np.size(mu_sd) != 1)
-        self.mu_sd = positive("mu_sd", self._shaped("mu_sd", mu_sd, by_state))
+        self.mu_sd = positive("mu_sd", self._by_state("mu_sd", mu_sd, len(cluster)))
         super().__init__(event_shape=(len(cluster),), validate_args=validate_args)
 
     def _score(self, value: Array) -> Array:
@@ -60,10 +59,8 @@ class Rewards(Term):
     def __init__(
         self, world: World, mu: Array, reward_sd: Any, *, validate_args: bool | None = None
     ) -> None:
-        # Each state has a term of its own, so these two may be one number or one for each state.
-        by_state = (world.num_states,)
-        self.world, self.mu = world, self._shaped("mu", mu, by_state * (np.size(mu) != 1))
-        reward_sd = self._shaped("reward_sd", reward_sd, by_state * (np.size(reward_sd) != 1))
+        self.world, self.mu = world, self._by_state("mu", mu, world.num_states)
+        reward_sd = self._by_state("reward_sd", reward_sd, world.num_states)
         self.reward_sd = positive("reward_sd", reward_sd)
         super().__init__(event_shape=(world.num_states, 2), validate_args=validate_args)
 

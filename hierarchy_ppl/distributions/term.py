@@ -63,6 +63,11 @@ class Term(Distribution):
             f"{type(self).__name__}'s {name} {wanted}, and this one has the shape {given}.{remedy}"
         )
 
+    def _by_state(self, name: str, value: Any, num_states: int) -> Any:
+        """Where each state has a term of its own, there may be one number for each, or for all."""
+        is_shared = np.size(value) == 1 and np.shape(value) != (num_states,)
+        return self._shaped(name, value, () if is_shared else (num_states,))
+
     def _partition(self, world: World, cluster: Any) -> Any:
         return self._shaped("cluster", cluster, (world.num_states,))
 

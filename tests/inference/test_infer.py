@@ -115,9 +115,13 @@ def test_upper_levels_follow_the_posterior_of_the_graph_of_clusters():
     assert errors(label_free(upper), weights @ label_free(labels)).max() < MOST_ERRORS
 
 
+def learned_noise(world):
+    return tomov.model(world, mu_sd=numpyro.sample("mu_sd", numpyro.distributions.Gamma(5.0, 1.0)))
+
+
 @pytest.mark.parametrize(
     ("model", "sampler"),
-    [("tomov", samplers.CompiledSampler), ("learned_alpha", samplers.KernelSampler)],
+    [("learned_alpha", samplers.CompiledSampler), (learned_noise, samplers.KernelSampler)],
 )
 def test_an_interrupted_run_resumes_to_the_same_draws(model, sampler, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_SAVES", 0.0)
@@ -141,15 +145,19 @@ def test_an_interrupted_run_resumes_to_the_same_draws(model, sampler, tmp_path, 
     assert in_two_goes - 1 == len(calls) - in_two_goes
 
 
-def test_models_that_differ_in_a_factor_do_not_share_a_checkpoint():
-    def description(strengths):
+@pytest.mark.parametrize("order", [np.positive, jax.numpy.sort], ids=["compiled", "in JAX"])
+def test_models_that_differ_in_a_factor_do_not_share_a_checkpoint(order):
+    def folder(strengths):
         def model(world):
-            numpyro.factor("colours", np.array(strengths) @ (tomov.model(world) == 0))
+            labels = tomov.model(world)
+            labels = labels if order is np.positive else order(labels)
+            numpyro.factor("colours", np.array(strengths) @ (labels == 0))
 
         with jax.enable_x64():
-            return Program(load_model(model), RING, {}).describe(RING)
+            program = Program(load_model(model), RING, {})
+            return checkpoint.run_folder("", (program.describe(RING), program.target(RING)))
 
-    assert description([1.5] * 10) == description([1.5] * 10) != description([1.5] * 9 + [1.0])
+    assert folder([1.5] * 10) == folder([1.5] * 10) != folder([1.5] * 9 + [1.0])
 
 
 class OnlyThrees(hd.ChineseRestaurant):
