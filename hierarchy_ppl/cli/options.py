@@ -112,6 +112,26 @@ def add_method(parser: argparse.ArgumentParser, description: str) -> None:
     )
 
 
+def add_sampler(parser: argparse.ArgumentParser) -> None:
+    """The method of `infer`, and the length of its run."""
+    add_method(
+        parser, "auto (the default) is exact where that is valid and cheaper, and otherwise mcmc"
+    )
+    parser.add_argument("--chains", type=whole_number(1), default=4, metavar="N", help="default: 4")
+    parser.add_argument("--warmup", type=whole_number(0), metavar="N", help="sweeps, per chain")
+    parser.add_argument("--draws", type=whole_number(1), metavar="N", help="per chain")
+    parser.add_argument(
+        "--thinning",
+        type=whole_number(1),
+        metavar="N",
+        help="sweeps per draw. With none of these three, a run extends until it converges",
+    )
+
+
+def limit_of_method(arguments: argparse.Namespace) -> limits.SizeLimit:
+    return {"exact": limits.EXACT, "paper": limits.PAPER}.get(arguments.method, limits.INFERENCE)
+
+
 def model_parameters(arguments: argparse.Namespace, reserved: Iterable[str]) -> dict[str, Any]:
     """The `--set` values, none of which may be an argument of the function that they go to."""
     parameters = dict(arguments.settings)

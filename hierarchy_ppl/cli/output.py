@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+_MOST_STATES_IN_MATRIX = 500
+
 
 class Files(NamedTuple):
     """What a command saves: `write(path)` writes `what`, whole or not at all."""
@@ -23,6 +25,12 @@ class Output(NamedTuple):
 
     def as_json(self) -> str:
         return json.dumps(_plain(self.data), allow_nan=False)
+
+
+def coclustering_of(posterior: Any) -> Any:
+    """The matrix for `--json`, or None if it is too large to print."""
+    is_small = posterior.world.num_states <= _MOST_STATES_IN_MATRIX
+    return posterior.coclustering().to_numpy() if is_small else None
 
 
 def _plain(value: Any) -> Any:

@@ -127,7 +127,7 @@ def _states(replay: Replay, name: str) -> _Points:
         kept = np.flatnonzero(~is_blank | (np.abs(scores).max(axis=(0, 1)) > 1e-9))
         return Pointwise(scores[..., kept], [replay.world.names[state] for state in kept])
 
-    return _Points(len(is_blank), lambda sites: sites[name]["fn"]._score_each(), finish)
+    return _Points(replay.world.num_states, lambda sites: sites[name]["fn"]._score_each(), finish)
 
 
 def _pairs(replay: Replay, name: str) -> _Points:

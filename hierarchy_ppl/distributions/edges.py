@@ -80,8 +80,8 @@ class Edges(Term):
         ends, across = cluster[self.world.pairs], self.p * self.q
         # A bridge on a hidden pair explains nothing, and one on an edge makes that edge certain.
         is_seen = self.world.observed("edges")
-        tallies = jnp.zeros((len(cluster), len(cluster), 2)).at[ends[:, 0], ends[:, 1]]
-        tallies = tallies.add(np.column_stack([is_seen, ~is_seen]) * 1.0)
+        kinds = np.column_stack([is_seen, ~is_seen]) * 1.0
+        tallies = jnp.zeros((len(cluster), len(cluster), 2)).at[ends[:, 0], ends[:, 1]].add(kinds)
         one, other = cluster[first], cluster[second]
         edges, hidden = (tallies[one, other] + tallies[other, one]).T
         each = p_high / (sizes[one] * sizes[other])

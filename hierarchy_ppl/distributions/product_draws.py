@@ -19,6 +19,26 @@ def draw_partition(
 ) -> NDArray[Any]:
     """The log weights are indexed from 0 to the number of states. The time is cubic in that."""
     size = len(size_weights) - 1
+    weights, ways, by_count = _sums(size_weights, count_weights)
+
+    def choose(log_weights: NDArray[Any]) -> int:
+        return int(np.argmax(log_weights + rng.gumbel(size=len(log_weights))))
+
+    sizes: list[int] = []
+    for others in reversed(range(max(choose(by_count), 1))):
+        left = size - sum(sizes)
+        sizes.append(choose(weights[: left + 1] + ways[others, left::-1]) if others else left)
+    return relabel(rng.permutation(np.repeat(np.arange(len(sizes)), sizes)))
+
+
+def log_total_weight(size_weights: NDArray[Any], count_weights: NDArray[Any]) -> float:
+    """Of all partitions, so 0 for a prior that is normalised."""
+    return float(np.logaddexp.reduce(_sums(size_weights, count_weights)[2]))
+
+
+def _sums(size_weights: NDArray[Any], count_weights: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """Log weights of each size, of K ordered clusters of n states, and of each K in all."""
+    size = len(size_weights) - 1
     log_factorials = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, size + 1)))])
     # The sizes of K ordered clusters have weight count(K) / K! × Π size(n) / n!.
     weights = size_weights - log_factorials
@@ -29,12 +49,4 @@ def draw_partition(
     for count in range(1, size + 1):
         terms = np.where(rest >= 0, ways[count - 1][rest] + weights, -np.inf)
         ways[count] = np.logaddexp.reduce(terms, axis=1)
-
-    def choose(log_weights: NDArray[Any]) -> int:
-        return int(np.argmax(log_weights + rng.gumbel(size=len(log_weights))))
-
-    sizes: list[int] = []
-    for others in reversed(range(max(choose(ways[:, size] + count_weights - log_factorials), 1))):
-        left = size - sum(sizes)
-        sizes.append(choose(weights[: left + 1] + ways[others, left::-1]) if others else left)
-    return relabel(rng.permutation(np.repeat(np.arange(len(sizes)), sizes)))
+    return weights, ways, ways[:, size] + count_weights - log_factorials + log_factorials[size]

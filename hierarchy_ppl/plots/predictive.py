@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BINS = 30
+_LOOKS: dict[str, dict[str, Any]] = {
+    "prior": {"color": style.PALE},
+    "posterior": {"color": style.BLUE, "alpha": 0.7},
+}
 
 
 def plot_statistics(
@@ -23,7 +27,6 @@ def plot_statistics(
     from matplotlib.ticker import MaxNLocator
 
     figure = style.figure_or_new(figure, (8.0, 4.2))
-    looks = {"prior": {"color": style.PALE}, "posterior": {"color": style.BLUE, "alpha": 0.7}}
     for ax, (name, value) in zip(figure.subplots(2, 3).ravel(), seen.items(), strict=True):
         every = np.concatenate([[value], *(table[name] for table in generated.values())])
         low, high = every.min(), every.max()
@@ -35,7 +38,7 @@ def plot_statistics(
             bins = np.histogram_bin_edges(every, _BINS)
         for kind, table in generated.items():
             if len(table):
-                ax.hist(table[name], bins, label=kind, **looks[kind])
+                ax.hist(table[name], bins, label=kind, **_LOOKS[kind])
         ax.axvline(value, color=style.PALETTE[5], linewidth=1.8, label="seen graph")
         ax.set(xlabel=name, yticks=[])
         ax.spines[["top", "right", "left"]].set_visible(False)

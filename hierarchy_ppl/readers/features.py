@@ -60,4 +60,7 @@ def _column(table: Table, heading: str) -> list[Any]:
     table.source.warn(
         len(alike), "Kept {} pair{} of like categories apart: ", f"{'; '.join(alike[:3])}."
     )
+    if kind is None and len(filled) > 4 and len(set(filled)) == len(filled):
+        advice = "If they are measurements, remove the units; if they are names, the column."
+        table.source.warn(1, "No two states share a category of ", f"{shown(name)}. {advice}")
     return texts

@@ -22,8 +22,10 @@ class Model(NamedTuple):
     path: str  # of the file that it was read from, or empty
 
 
-def load_model(model: ModelLike) -> Model:
+def load_model(model: ModelLike | Model) -> Model:
     """A built-in model's name, a Python file that defines `model`, or the function itself."""
+    if isinstance(model, Model):
+        return model
     if inspect.ismodule(model):
         model = getattr(model, "model", model)
     if callable(model):

@@ -69,6 +69,18 @@ def test_pairs(posterior):
     assert posterior.to_arviz(log_likelihood="edges")["log_likelihood"]["edges"].shape[2] == 14
 
 
+def test_features():
+    colours = {0: "red", 1: "red", 2: "blue", 3: "blue", 5: "red"}
+    settings = {"model": "tomov_features", "concentration": 0.3}
+    world = hp.World(GRAPH, features=colours)
+    posterior = hp.infer(world, method="exact", draws=3_000, **settings)
+    smaller = {str(state): world.replace(features=colours | {state: None}) for state in (0, 2, 5)}
+    assert_leaves_out(posterior, "features", smaller, **settings)
+    assert posterior.to_arviz()["log_likelihood"]["features_dim_0"].to_numpy().tolist() == [
+        *"01235"
+    ]
+
+
 def test_a_states_share_of_a_factor_takes_its_edges_with_it():
     def score(size, state_sums, edge_sums):
         return (size + state_sums[0] + edge_sums[0]) ** 2

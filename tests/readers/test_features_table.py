@@ -37,6 +37,8 @@ def test_a_heading_settles_whole_numbers(save, load):
 def test_like_categories_are_pointed_out(save, load):
     warned = load("subway10", features=save("f.csv", "state,c\n1,Red\n2,red\n3,none\n"))[1]
     assert "'Red' and 'red'" in warned and "missing" not in warned
+    with_units = "state,c\n" + "".join(f"{state},{state}.5 cm\n" for state in range(1, 6))
+    assert "remove the units" in load("subway10", features=save("f.csv", with_units))[1]
 
 
 @pytest.mark.parametrize(

@@ -12,40 +12,25 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hierarchy_ppl import limits
 from hierarchy_ppl.atomic import check_folder, staged_folder
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.cli.output import Files, Output, coclustering_of
 
 if TYPE_CHECKING:
     from hierarchy_ppl.inference.mcmc.checkpoint import Checkpoints
     from hierarchy_ppl.posterior import Posterior
 
-_MOST_STATES_IN_MATRIX = 500
 _CHECKPOINT = ".unfinished-run"
-_LIMITS = {"exact": limits.EXACT, "paper": limits.PAPER}
 _SETTINGS = ("model", "method", "chains", "warmup", "draws", "thinning", "levels", "seed")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_world(parser)
     options.add_model(parser)
-    options.add_method(
-        parser, "auto (the default) is exact where that is valid and cheaper, and otherwise mcmc"
-    )
-    count = options.whole_number
-    parser.add_argument("--chains", type=count(1), default=4, metavar="N", help="default: 4")
-    parser.add_argument("--warmup", type=count(0), metavar="N", help="sweeps, per chain")
-    parser.add_argument("--draws", type=count(1), metavar="N", help="per chain")
-    parser.add_argument(
-        "--thinning",
-        type=count(1),
-        metavar="N",
-        help="sweeps per draw. With none of these three, a run extends until it converges",
-    )
+    options.add_sampler(parser)
     parser.add_argument(
         "--levels",
-        type=lambda text: "auto" if text.lower() == "auto" else count(2)(text),
+        type=lambda text: "auto" if text.lower() == "auto" else options.whole_number(2)(text),
         default=2,
         metavar="N|auto",
         help="2 (the default) is states and clusters; more clusters the clusters again",
@@ -56,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Output:
     parameters = options.model_parameters(arguments, (*_SETTINGS, "progress", "checkpoint"))
-    world = options.read_world(arguments, _LIMITS.get(arguments.method, limits.INFERENCE))
+    world = options.read_world(arguments, options.limit_of_method(arguments))
     from hierarchy_ppl import infer
     from hierarchy_ppl.inference.mcmc.checkpoint import Checkpoints
 
@@ -91,7 +76,6 @@ def _as_data(posterior: Posterior) -> dict[str, Any]:
     names, estimate = posterior.world.names, posterior.point_estimate()
     diagnostics = posterior.diagnostics
     has_rewards = "mu" in posterior.samples
-    is_small = len(names) <= _MOST_STATES_IN_MATRIX
 
     def by_name(values: Any) -> dict[str, Any]:
         return dict(zip(names, values, strict=True))
@@ -100,7 +84,7 @@ def _as_data(posterior: Posterior) -> dict[str, Any]:
         "nodes": names,
         "partition": by_name(estimate.partition.values()),
         "upper": [by_name(level.values()) for level in estimate.upper],
-        "coclustering": posterior.coclustering().to_numpy() if is_small else None,
+        "coclustering": coclustering_of(posterior),
         "num_clusters": posterior.num_clusters().to_dict(),
         "means": posterior.means(),
         "state_rewards": by_name(posterior.state_rewards()) if has_rewards else None,
