@@ -1,6 +1,7 @@
 """`infer` and `infer_many`: from worlds and a model to posteriors."""
 
 import time
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from hierarchy_ppl import limits
-from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.errors import InputError, InputWarning, require_count
 from hierarchy_ppl.inference import methods
 from hierarchy_ppl.inference.exact_method import exact_seconds, require_exact, run_exact
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed
@@ -93,7 +94,10 @@ def infer(
     settings = Settings(
         method, chains, warmup, draws, thinning, levels, progress, evidence
     ).checked()
-    return _Job(load_model(model), parameters, settings).run(world, seed, checkpoint)
+    job = _Job(load_model(model), parameters, settings)
+    if isinstance(world, World) and world._topology.features:
+        job.warn_if_blind_to_features(world)
+    return job.run(world, seed, checkpoint)
 
 
 def infer_many(
@@ -167,6 +171,15 @@ class _Job:
             sample_stats=outcome.sample_stats,
             evidence=outcome.evidence,
         )
+
+    def warn_if_blind_to_features(self, world: World) -> None:
+        with jax.enable_x64():
+            found = self._program(world).structure
+        if not (found.cluster_factors or found.partition_factors or found.needs_correction):
+            message = (
+                f"{self._model.name} ignores the features. The model tomov_features reads them."
+            )
+            warnings.warn(message, InputWarning, stacklevel=3)
 
     def _program(self, world: World) -> Program:
         shape = shape_of(world)

@@ -42,6 +42,16 @@ def test_posteriors(version, method):
         assert posterior.log_evidence == pytest.approx(hp.infer(world, alpha=2.0).log_evidence)
 
 
+def test_a_posterior_of_version_2_with_features_an_evidence_and_nuts():
+    posterior = hp.load(STORED / "posterior-2-nuts.nc")
+    features = posterior.world.features
+    assert features["colour"].dropna().to_dict() == {"a": "red", "b": "red", "d": "東"}
+    assert features["size"].dropna().to_dict() == {"a": 0.5, "c": 2.0, "d": 3.0}
+    assert posterior.log_evidence < 0 < posterior.log_evidence_error
+    stats = posterior.to_arviz(log_likelihood=False)["sample_stats"]
+    assert {"lp", "diverging", "n_steps", "energy"} <= set(stats) and stats["n_steps"].min() >= 1
+
+
 def test_a_fit_of_version_1():
     fit = load_fit(STORED / "fit-1.nc")
     assert list(fit.models) == ["tomov", "flat"]

@@ -46,7 +46,9 @@ def add_format(parser: argparse.ArgumentParser) -> None:
 
 def add_features(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--features", metavar="CSV", help="a table of state, then a column for each feature"
+        "--features",
+        metavar="CSV",
+        help="a table of state, then a column for each feature; the model tomov_features reads it",
     )
 
 

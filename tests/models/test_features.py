@@ -104,6 +104,12 @@ def test_the_score_is_an_urn_and_a_multivariate_t():
     assert found == pytest.approx(urn + sizes, abs=1e-10)
 
 
+def test_a_model_that_ignores_the_features_says_so():
+    with pytest.warns(hp.InputWarning, match="tomov ignores the features"):
+        hp.infer(hp.World(PATH, features=TABLE), draws=1)
+
+
+@pytest.mark.filterwarnings("error::hierarchy_ppl.InputWarning")
 def test_the_reference_case(reference_data):
     cases = json.loads((reference_data / "extension_reference.json").read_text())["cases"]
     [case] = [case for case in cases if case["name"] == "features"]

@@ -21,7 +21,17 @@ if TYPE_CHECKING:
     from hierarchy_ppl.posterior import Posterior
 
 _CHECKPOINT = ".unfinished-run"
-_SETTINGS = ("model", "method", "chains", "warmup", "draws", "thinning", "levels", "seed")
+_SETTINGS = (
+    "model",
+    "method",
+    "chains",
+    "warmup",
+    "draws",
+    "thinning",
+    "levels",
+    "evidence",
+    "seed",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=2,
         metavar="N|auto",
         help="2 (the default) is states and clusters; more clusters the clusters again",
+    )
+    parser.add_argument(
+        "--evidence",
+        action="store_true",
+        help="estimate the log evidence, with its standard error, if the method does not give it",
     )
     options.add_seed(parser)
     parser.add_argument("--out", metavar="DIR", help="a folder for posterior.nc and report.html")
