@@ -34,9 +34,9 @@ def caveats(runs: Mapping[str, Posterior]) -> tuple[list[str], list[str]]:
         if lacking := [name for name, terms in found.items() if key not in terms.data]:
             having = [name for name in found if name not in lacking]
             faults.append(
-                f"The models do not score the same data: {data!r} is in {_some(having)}, but not "
-                f"in {_some(lacking)}. Their difference includes the probability of those data, "
-                "and is no Bayes factor."
+                f"The models differ in what they score: {data!r} is in {_some(having)}, but not "
+                f"in {_some(lacking)}. Unless another site stands for the same data, their "
+                "difference includes the probability of those data, and is no Bayes factor."
             )
     if len({terms.penalty for terms in found.values()}) > 1:
         faults.append(
@@ -81,7 +81,11 @@ def _terms(replay: Replay) -> _Terms:
             data[name] = name
         elif isinstance(term, hd.Tasks) and not value[:, 2].any():
             continue
-        elif not isinstance(term, hd.Rewards) or np.any(term.world.reward_counts):
+        elif isinstance(term, hd.Rewards):
+            if rewards := [reward for _, reward in term.world.rewards]:
+                # Its value is a summary, where a user's own site would observe the list.
+                data[(len(rewards),), np.array(rewards, float).tobytes()] = name
+        else:
             data[value.shape, value.tobytes()] = name
     prior, total = replay.sites["cluster"]["fn"], 0.0
     if isinstance(prior, hd.PartitionPrior) and prior.num_states <= _PRIOR_SUMMED_UP_TO:

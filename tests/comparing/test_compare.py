@@ -3,14 +3,16 @@ import json
 import jax.numpy as jnp
 import networkx as nx
 import numpy as np
+import numpyro
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from synthetic import AWKWARD_NAMES, posterior_of
+from synthetic import AWKWARD_NAMES, full_posterior, posterior_of
 
 import hierarchy_ppl as hp
 from hierarchy_ppl import distributions as hd
 from hierarchy_ppl.cli.main import main
+from hierarchy_ppl.comparing.caveats import caveats
 from hierarchy_ppl.models import tomov
 
 WORLD = hp.World(nx.barbell_graph(3, 0), tasks=[(0, 1, 4)])
@@ -55,6 +57,18 @@ def test_what_is_no_bayes_factor_is_pointed_out():
     assert "'tasks' is in tomov, flat, but not in block_model" in data
     assert "penalties differ" in penalty
     assert f"of flat does not sum to 1. Its log total, {np.log(203):.4g}," in prior  # Bell's number
+
+
+@pytest.mark.parametrize(("seen", "is_same"), [([3.0, 8.0], True), ([3.0, 9.0], False)])
+def test_rewards_under_another_likelihood_are_the_same_data(seen, is_same):
+    def heavy_tails(world):
+        tomov.model(world.replace(rewards=[]))
+        numpyro.sample("own", numpyro.distributions.StudentT(3.0), obs=np.array(seen))
+
+    world = WORLD.replace(rewards=[(0, 3.0), (4, 8.0)])
+    runs = {name: full_posterior(world, [0] * 6, (1, 2), 0) for name in ("tomov", "own")}
+    runs["own"].model_function = heavy_tails
+    assert any("'rewards' is in tomov" in fault for fault in caveats(runs)[0]) != is_same
 
 
 def test_errors_add_in_squares_and_names_stay_text():
