@@ -32,7 +32,8 @@ PAIR_ALIASES = {
 }
 
 _UNNAMED_COLUMNS = (*ENDS, "weight", "column4")
-_DEFAULT_HEADINGS = (["V1", "V2", "V3", "V4"], ["X1", "X2", "X3", "X4"], ["0", "1", "2", "3"])
+_PANDAS_HEADINGS = ["0", "1", "2", "3"]
+_DEFAULT_HEADINGS = (["V1", "V2", "V3", "V4"], ["X1", "X2", "X3", "X4"], _PANDAS_HEADINGS)
 _NO = (0, "false", "no")
 _SAYS_IF_JOINED = ("weight", "value", "edge", "link", "connected", "adjacent", "adjacency")
 
@@ -155,6 +156,8 @@ def _headerless_table(source: Source) -> Table:
         rows = [(line, cells[has_row_names:]) for line, cells in rows[1:]]
     elif not source.format_is_given:
         refuse_other_layouts(source, rows)
+        if separator != SPACES:
+            _warn_of_numbered_headings(source, rows)
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
     for line, cells in rows:
         has_words = not all(is_number(cell) or cell[:1] == "{" for cell in cells[2:])
@@ -175,6 +178,14 @@ def _has_default_headings(rows: list[Row]) -> bool:
             ends = {cell for cells in rest for cell in cells[:2]}
             return first[0] != "0" and ends.isdisjoint(first)
     return False
+
+
+def _warn_of_numbered_headings(source: Source, rows: list[Row]) -> None:
+    """Above states numbered from 1, pandas' heading 0,1 reads as the one edge of a state 0."""
+    (line, first), rest = rows[0], [cells for _, cells in rows[1:]]
+    if rest and first == _PANDAS_HEADINGS[: len(first)] and all("0" not in c[:2] for c in rest):
+        advice = "If it is pandas' header, change it to source,target. If not, add that header."
+        source.warn(1, f"Read line {line} as the only edge of state 0. ", advice)
 
 
 def _not_an_edge(source: Source, line: int) -> InputError:

@@ -124,9 +124,8 @@ def _has_unknown_header(rows: Cells) -> bool:
     ends = set(rows[0][:2])
     if not all(ends.isdisjoint(cells[:2]) for cells in rows[1:]) or len(rows[1]) < 2:
         return False
-    if ends == {"0", "1"}:  # As pandas heads columns without names.
-        return not any(is_number(cell) for cells in rows[1:] for cell in cells[:2])
-    return not any(map(is_number, ends))
+    # pandas heads columns without names 0 and 1.
+    return rows[0][:2] == ["0", "1"] or not any(map(is_number, ends))
 
 
 _LAYOUTS: tuple[tuple[Callable[[Cells], bool], str], ...] = (

@@ -257,6 +257,8 @@ AMBIGUOUS = [
     ("1 x\n2 y\n3 z\n#\n1 2\n2 3\n", "TGF"),
     (lines("{n},{a},{b}"), "row names"),
     ("0,1\n" + lines("{a},{b}"), "Cannot tell"),
+    ("0,1\n101,102\n102,103\n", "Cannot tell"),
+    ("0,1,2\n1.0,2.0,0.5\n2.0,3.0,0.7\n3.0,4.0,1.5\n", "Cannot tell"),
     ("a,b\nc,d\nd,e\n", "Cannot tell"),
 ]
 
@@ -285,6 +287,15 @@ def test_what_only_passes_for_an_edge_list(save, load, text, message):
 )
 def test_edge_lists_that_resemble_other_files_are_still_read(save, load, text, edges):
     assert len(load(save("plain.txt", text))[0].edges) == edges
+
+
+def test_what_may_be_pandas_header_above_numbered_states_is_pointed_out(save, load):
+    path = save("ring.csv", "0,1\n1,2\n2,3\n3,1\n")
+    world, said = load(path)
+    assert len(world.edges) == 4 and "line 1 as the only edge of state 0" in said
+    assert load(path, format="edgelist")[1] == ""
+    for text in ("0,1\n1,2\n2,0\n", "0 1\n1 2\n", "source,target\n0,1\n1,2\n"):
+        assert load(save("plain.csv", text))[1] == ""
 
 
 def test_edges_of_weight_zero_are_pointed_out(save, load):
