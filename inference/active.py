@@ -13,10 +13,12 @@ from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
 from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
 from hierarchy_ppl.inference.moves.target import Target
+from hierarchy_ppl.inference.online import afresh
 from hierarchy_ppl.inference.online import draws as sampling
 from hierarchy_ppl.inference.online.revisions import ModelReader, revealed_world, with_pair
 from hierarchy_ppl.inference.online.reweighting import Reweighting
 from hierarchy_ppl.inference.online.scores import Nodes
+from hierarchy_ppl.inference.repeated import CHANGING, OWN_SITES, Inference
 from hierarchy_ppl.inference.settings import METHODS
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.worlds.world import World
@@ -52,7 +54,8 @@ def probe(
     world
         With at least one hidden pair.
     model
-        As for `infer`. It may have only the built-in terms, with Beta or fixed densities.
+        As for `infer`. If it has sites of its own, or changes as the data arrive, then `infer` is
+        run for both outcomes of every pair, with a warning that this is slow.
     method
         "exact" sums over partitions, and "mcmc" reweights draws. "auto" is "exact" where that
         takes a few seconds. "paper" is the estimator of Tomov et al., for one participant: the
@@ -92,7 +95,18 @@ def probe(
     count = sampling.require_room(
         "draws", usual if draws is None else draws, world.num_states, least
     )
-    ranking = _rank(_read_target(model, world, parameters), method, count, seed)
+    reader = ModelReader(model, parameters, "The method paper")
+    if "edges" not in reader.inference.program(world).structure.roles:
+        raise ModelError("probe needs a model with the Edges term, to predict a hidden pair.")
+    if (obstacle := _obstacle(reader, world)) is None:
+        ranking = _rank(reader.target(world), method, count, seed)
+    elif method == "paper":
+        raise reader.refusal(obstacle)
+    else:
+        each = None if draws is None else -(-count // sampling.CHAINS)
+        settings = {"method": method, "chains": sampling.CHAINS, "draws": each}
+        inference = reader.fall_back(obstacle, "twice for each pair", **settings)
+        ranking = _afresh(inference, world, seed)
 
     chances, expected, errors = np.transpose(ranking.rows)
     table = pd.DataFrame(list(world.hidden), columns=["source", "target"], dtype=object)
@@ -110,15 +124,15 @@ def probe(
     return table
 
 
-def _read_target(model: ModelLike, world: World, parameters: dict[str, Any]) -> Target:
-    reader = ModelReader(model, parameters, "probe")
-    target = reader.target(world)
-    if not target.has_edges:
-        raise ModelError("probe needs a model with the Edges term, to predict a hidden pair.")
-    if not reader.is_built_in:
-        for is_edge, after in zip((True, False), _outcomes(target, 0), strict=True):
-            reader.verify(revealed_world(world, {world.hidden[0]: is_edge}), after)
-    return target
+def _obstacle(reader: ModelReader, world: World) -> str | None:
+    """Why an outcome cannot simply be added to the model's `Target`, if it cannot."""
+    if not reader.inference.is_closed(world):
+        return OWN_SITES
+    is_steady = reader.is_built_in or all(
+        reader.gives(revealed_world(world, {world.hidden[0]: is_edge}), after)
+        for is_edge, after in zip((True, False), _outcomes(reader.target(world), 0), strict=True)
+    )
+    return None if is_steady else CHANGING
 
 
 def _outcomes(target: Target, hidden: int) -> tuple[Target, Target]:
@@ -194,6 +208,23 @@ def _by_sampling(target: Target, count: int, seed: int) -> _Ranking:
     return _Ranking(
         "mcmc", present, not level.is_reliable, on_all_cores(rate, len(_hidden(target)))
     )
+
+
+def _afresh(inference: Inference, world: World, seed: int) -> _Ranking:
+    """Each quantity is found from all chains, and then from all but each one, for a jackknife."""
+    now = afresh.converged_posterior(inference, world, derive_seed(seed, 0))
+    (present, is_lower_bound), rows = afresh.partition_entropy(now), []
+    kept = 1 - np.eye(sampling.CHAINS + 1, sampling.CHAINS, -1)
+    chances = kept @ afresh.edge_chances(inference, now) / kept.sum(axis=1, keepdims=True)
+    for number, (pair, chance) in enumerate(zip(world.hidden, chances.T, strict=True), start=1):
+        expected = np.zeros(len(chance))
+        for is_edge, share in ((True, chance), (False, 1 - chance)):
+            after, own = revealed_world(world, {pair: is_edge}), derive_seed(seed, number, is_edge)
+            found = afresh.partition_entropy(afresh.converged_posterior(inference, after, own))
+            expected += share * found.nats
+        error = (present - expected)[1:].std() * np.sqrt(sampling.CHAINS - 1)
+        rows.append((chance[0], expected[0] / log(2), error / log(2)))
+    return _Ranking("infer", float(present[0] / log(2)), is_lower_bound, rows)
 
 
 def _as_in_paper(target: Target, count: int, seed: int) -> _Ranking:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from hierarchy_ppl import limits
 from hierarchy_ppl.errors import InputError
 
 if TYPE_CHECKING:
+    from hierarchy_ppl.jobs.running import Workers
     from hierarchy_ppl.worlds.world import World
 
 
@@ -151,3 +153,31 @@ def parse_setting(text: str) -> tuple[str, float]:
     if not key.strip() or not math.isfinite(number):
         raise argparse.ArgumentTypeError(f"{text!r} is not KEY=NUMBER, such as alpha=0.5")
     return key.strip(), number
+
+
+def add_free(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--free",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="estimate a theory's own parameter, such as retention; may be repeated",
+    )
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    add, count = parser.add_argument, whole_number
+    add("--processes", type=count(1), metavar="N", help="default: one for each core")
+    add("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask cluster")
+    add("--keep", metavar="DIR", help="keep finished jobs here, so that a rerun resumes")
+
+
+def read_workers(arguments: argparse.Namespace) -> Workers:
+    from hierarchy_ppl.jobs.running import Workers
+
+    return Workers(
+        processes=arguments.processes,
+        cluster=arguments.scheduler,
+        folder=arguments.keep,
+        progress=sys.stderr.isatty(),
+    )

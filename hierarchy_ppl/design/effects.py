@@ -22,7 +22,7 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting import predict, simulate
 from hierarchy_ppl.fitting.lookup import Models, world_key
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
-from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
+from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
 from hierarchy_ppl.studies import Schedule
 from hierarchy_ppl.studies.schedules import PROBE, TEST, check_schedule, tests_of
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
@@ -168,7 +168,7 @@ def _moves(
     spec, rng = specs[index], np.random.default_rng([seed, batch])
     trials, given = (
         schedule.table(world, count, rng),
-        {"model": spec.model, **spec.parameters},
+        {"model": spec.model, "workers": HERE, **spec.parameters},
     )
     with jax.enable_x64():
         candidate = spec.candidate(world)

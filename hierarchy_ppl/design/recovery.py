@@ -17,9 +17,9 @@ from hierarchy_ppl.fitting import FitWarning, fit, simulate
 from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED
 from hierarchy_ppl.fitting.likelihood.rules import blank_trial
-from hierarchy_ppl.fitting.lookup import Candidate, Models, as_list, world_key
+from hierarchy_ppl.fitting.lookup import Candidate, Models, as_list, free_names, world_key
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
-from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
+from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
 from hierarchy_ppl.learning.questions import check_response
 from hierarchy_ppl.studies import Schedule
 from hierarchy_ppl.studies.schedules import check_schedule
@@ -47,6 +47,7 @@ def recover(
     response: str = "move",
     phases: str | Iterable[str] | None = None,
     pooling: str = PARTIAL,
+    free: str | Iterable[str] = (),
     chains: int = 4,
     draws: int | None = None,
     seed: int = 0,
@@ -59,7 +60,7 @@ def recover(
     ----------
     world, schedule, participants
         As for `simulate`.
-    models, response, phases, chains, draws
+    models, response, phases, free, chains, draws
         As for `fit`. With one model there is no comparison, which saves time.
     datasets
         How many each model generates. Every model is fitted to each.
@@ -79,7 +80,7 @@ def recover(
     if pooling not in (PARTIAL, POOLED):
         raise InputError(f"For recovery the pooling is {PARTIAL} or {POOLED}, not {pooling!r}.")
     response = check_response(response)
-    specs = find_specs(world, models, parameters, response)
+    specs = find_specs(world, models, parameters, response, free_names(free, parameters))
     fitting: dict[str, Any] = {
         "response": response,
         "phases": as_list(phases or []),
@@ -135,11 +136,12 @@ def _one_dataset(
     with jax.enable_x64():
         truth = _draw_truth(source.candidate(world, response), plan, for_truth, rng)
     simulating: dict[str, Any] = {"model": source.model, "response": response, "seed": for_trials}
-    simulating |= source.parameters | truth
+    simulating |= {"workers": HERE} | source.parameters | truth
     trials = simulate(world, schedule, plan.participants, **simulating)
     estimates, scores = [], []
     for spec in specs:
         fitting = {"models": {spec.name: spec.model}, "checks": False, "seed": for_fits}
+        fitting |= {"free": spec.free, "workers": HERE}
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             own = fit(trials, world, **fitting, **plan.fitting, **spec.parameters)[spec.name]
         scores.append([spec.name, own.elpd, own.converged, " ".join(own.warnings)])

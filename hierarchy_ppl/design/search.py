@@ -22,9 +22,10 @@ from hierarchy_ppl.design.power import (
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.sessions import UNKNOWN, Array, Session
 from hierarchy_ppl.fitting.lookup import Models, world_key
+from hierarchy_ppl.fitting.participants import probabilities
 from hierarchy_ppl.fitting.prediction import all_values
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
-from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
+from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
 from hierarchy_ppl.learning.questions import MOVE, Question
 from hierarchy_ppl.rivals import Trial
 from hierarchy_ppl.studies import Schedule, Stage
@@ -191,7 +192,7 @@ def _first_moves(
         for spec in pair:
             candidate = spec.candidate(world)
             values = all_values(candidate, count)
-            _, chances = candidate.probabilities(sessions, pd.DataFrame(), values)
+            _, chances = probabilities(candidate, HERE, sessions, pd.DataFrame(), values)
             rates.append(chances[:, :size].mean(axis=0))
     return np.array(rates)
 

@@ -1,22 +1,20 @@
 """From a model's name or file to a choice rule and the theory whose predictions it is given."""
 
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
-from os import PathLike
+from functools import lru_cache, partial
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
-from hierarchy_ppl.fitting.data.choices import Choices
-from hierarchy_ppl.fitting.data.sessions import Array, Session
-from hierarchy_ppl.fitting.data.tables import Tabulator, stack
-from hierarchy_ppl.fitting.data.terms import read_inputs
-from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names, probabilities
+from hierarchy_ppl.fitting.data.tables import Tabulator
+from hierarchy_ppl.fitting.likelihood import grid
+from hierarchy_ppl.fitting.likelihood.declarations import declarations
+from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.particles import PARTICLES
@@ -35,30 +33,6 @@ _OWN_RULES = {
 _OF_DEFAULT_RULES = ("epsilon", "beta", "alpha")
 
 
-class Candidate(NamedTuple):
-    """One model, ready to be fitted or simulated."""
-
-    name: str
-    model: ModelLike  # as it was given
-    rule: Rule
-    held: dict[str, Any]  # the rule's parameters that were given
-    settings: dict[str, Any]  # the theory's
-    tabulator: Tabulator
-
-    def table(self, session: Session, trials: pd.DataFrame) -> Choices:
-        """The theory's predictions for one participant, and whatever else the rule reads."""
-        inputs = read_inputs(self.rule.inputs, self.tabulator.world, session, trials)
-        return self.tabulator.table(session)._replace(**inputs)
-
-    def probabilities(
-        self, sessions: Sequence[Session], trials: pd.DataFrame, values: Mapping[str, Array]
-    ) -> tuple[Choices, Array]:
-        """The stacked tables, and (sessions, trials, options) given each one's own `values`."""
-        choices, _ = stack([self.table(session, trials) for session in sessions])
-        nothing = np.zeros((len(sessions), 0))
-        return choices, probabilities(self.rule._replace(free=()), choices, nothing, values)
-
-
 @dataclass(frozen=True)
 class Setting:
     """What all models of one call share. It is equal by value, so that tables outlive the call."""
@@ -66,15 +40,31 @@ class Setting:
     world: World = field(compare=False)
     method: str = "auto"
     particles: int = PARTICLES
+    seed: int = field(default=0, compare=False)
+    free: tuple[str, ...] = field(default=(), compare=False)  # theories' parameters to estimate
     _content: str = field(init=False)
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"The method is one of {', '.join(METHODS)}, not {self.method!r}.")
         require_count("particles", self.particles, least=2, most=100_000)
+        require_count("seed", self.seed, least=0)
         if not isinstance(world := self.world, World):
             raise InputError("The world must be a World. Use load_world(name) or World(graph).")
         object.__setattr__(self, "_content", world_key(world))
+
+
+class Candidate(NamedTuple):
+    """One model, ready to be fitted or simulated."""
+
+    name: str
+    model: ModelLike  # as it was given
+    setting: Setting
+    rule: Rule
+    held: dict[str, Any]  # the rule's parameters that were given
+    settings: dict[str, Any]  # the theory's
+    ranges: grid.Ranges  # the theory's parameters that have become the rule's
+    tabulator: Tabulator
 
 
 def find_candidates(
@@ -89,14 +79,15 @@ def find_candidates(
         named.update(_OF_DEFAULT_RULES if source is theory else parameter_names(*source[1:]))
     found: dict[str, Candidate] = {}
     for name, model, source, theory in parts:
-        keys, takes_others = _keywords(theory)
-        keys = {*keys, *(parameters.keys() - named if takes_others else ())}
+        own, takes_others = _keywords(theory)
+        keys = {*own, *(parameters.keys() - named if takes_others else ())}
         fields = _bound(source, theory, keys, setting, response, parameters)
-        candidate = Candidate(source.name if name is None else str(name), model, *fields)
+        candidate = Candidate(source.name if name is None else str(name), model, setting, *fields)
         earlier = found.setdefault(candidate.name, candidate)
         if (earlier.rule, earlier.tabulator) != (candidate.rule, candidate.tabulator):
             raise InputError(f"Two different models are named {candidate.name}. Rename one.")
     _refuse_unused(parameters, list(found.values()))
+    _refuse_unfitted(setting.free, list(found.values()))
     return list(found.values())
 
 
@@ -113,6 +104,13 @@ def size_limit(model: str, of_discovery: SizeLimit) -> SizeLimit:
     return SizeLimit(name, theory.max_states) if is_theory(theory) else of_discovery
 
 
+def free_names(free: str | Iterable[str], parameters: Iterable[str]) -> tuple[str, ...]:
+    names = tuple(map(str, as_list(free)))
+    for name in {*names} & {*parameters}:
+        raise InputError(f"{name} is both free and set to a value. Choose one.")
+    return names
+
+
 def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
@@ -124,14 +122,15 @@ def _bound(
     setting: Setting,
     response: str,
     parameters: Mapping[str, Any],
-) -> tuple[Rule, dict[str, Any], dict[str, Any], Tabulator]:
+) -> tuple[Rule, dict[str, Any], dict[str, Any], grid.Ranges, Tabulator]:
     def tabulate(taken: Iterable[str]) -> tuple[Tabulator, dict[str, Any]]:
-        settings = {key: parameters[key] for key in sorted(parameters.keys() & keys - {*taken})}
+        own = keys - {*taken} - {name for name, *_ in ranges}
+        settings = {key: parameters[key] for key in sorted(parameters.keys() & own)}
         for key in (key for key, value in settings.items() if np.ndim(value)):
             raise InputError(f"{key} must be one number, the same for every participant.")
         return _tabulator(theory, setting, tuple(settings.items())), settings
 
-    _, function, path = source
+    (_, function, path), ranges = source, _ranges(source, theory, setting.free, parameters)
     if source is theory:
         # Which file fits a theory depends on what the theory turns out to offer.
         loaded, function, path = tabulate(_OF_DEFAULT_RULES)[0].theory, choice.lapse.model, ""
@@ -139,12 +138,60 @@ def _bound(
             function = choice.softmax.model
         elif isinstance(loaded, Discovery) and loaded.follower.has_alpha:
             function = choice.hierarchical.model
+    if ranges:
+        for name in {name for name, *_ in ranges} & {*parameter_names(function, path)}:
+            raise ModelError(
+                f"{source.name} and its theory both have a parameter {name}. Rename one."
+            )
+        function = grid.with_parameters(function, ranges)
     names = parameter_names(function, path)
     tabulator, settings = tabulate(names)
     answers_by_scores(tabulator.theory, response)
     held = {key: _numbers(key, parameters[key]) for key in names if key in parameters}
     rule = Rule(function, path, tuple(key for key in names if key not in held))
-    return rule, held, settings, tabulator
+    return rule, held, settings, ranges, tabulator
+
+
+def _ranges(
+    source: ModelSource, theory: ModelSource, free: Iterable[str], parameters: Mapping[str, Any]
+) -> grid.Ranges:
+    """Of the theory's parameters that are estimated, or that differ between participants."""
+    kind = theory.definition if is_theory(theory.definition) else Discovery
+    fitted, setup = kind.fitted, inspect.signature(kind.setup).parameters
+    listed: Iterable[str] = ()
+    own: Iterable[str] = ()
+    if source is not theory:
+        listed = declarations(source.definition, source.name).free
+        own = parameter_names(source.definition, source.path)
+    for name in {*listed} - {*fitted}:
+        raise ModelError(f"{source.name}: FREE names {name!r}, which {theory.name} cannot fit.")
+    varying = {key for key, value in parameters.items() if np.ndim(value) and key not in own}
+    wanted = {*free, *varying, *({*listed} - parameters.keys())}
+    ranges = []
+    for name in (name for name in fitted if name in wanted):
+        if name not in setup or setup[name].default is setup[name].empty:
+            raise ModelError(f"{theory.name} fits {name}, so its setup must give that a default.")
+        ends = np.asarray(fitted[name])
+        if ends.shape != (2,) or ends.dtype.kind not in "iuf" or not 0 < ends[1] - ends[0] < np.inf:
+            raise ModelError(
+                f"{theory.name}.fitted must give {name} a finite range, such as (0, 1)."
+            )
+        ranges.append((name, float(ends[0]), float(ends[1])))
+    require_count(
+        "The number of one theory's free parameters", len(ranges), 0, grid.MOST_PARAMETERS
+    )
+    return tuple(ranges)
+
+
+def _refuse_unfitted(free: Iterable[str], candidates: list[Candidate]) -> None:
+    known = dict.fromkeys(
+        name for each in candidates for name in type(each.tabulator.theory).fitted
+    )
+    for name in (name for name in free if name not in known):
+        raise InputError(
+            f"{name!r} cannot be made free. These theories list in `fitted`: "
+            f"{', '.join(known) or 'nothing'}."
+        )
 
 
 def _refuse_unused(parameters: Iterable[str], candidates: list[Candidate]) -> None:
@@ -181,12 +228,12 @@ def _parts(model: ModelLike) -> tuple[ModelSource, ModelSource]:
 def _resolved(model: ModelLike, may_choose: bool) -> ModelSource:
     """A file is run once for as long as its text is the same, so that compiled code is kept."""
     if isinstance(model, str | PathLike) and Path(model).is_file():
-        return _from_file(model, may_choose, Path(model).read_bytes())
+        return _from_file(fspath(model), may_choose, Path(model).read_bytes())
     return resolve(model, _OWN_RULES if may_choose else None)
 
 
 @lru_cache(maxsize=32)
-def _from_file(model: ModelLike, may_choose: bool, text: bytes) -> ModelSource:
+def _from_file(model: str, may_choose: bool, text: bytes) -> ModelSource:
     return resolve(model, _OWN_RULES if may_choose else None)
 
 
@@ -198,8 +245,12 @@ def _keywords(theory: ModelSource) -> tuple[list[str], bool]:
     names = [each.name for each in declared if each.kind is not each.VAR_KEYWORD]
     if (takes_others := len(names) < len(declared)) and is_model:
         names += list(inspect.signature(tomov.model).parameters)[1:]  # which variants hand on
-    names += ["levels"] if is_model else []
+    names += ["levels", "retention"] if is_model else []
     return names, takes_others and theory.definition not in BUILT_IN.values()
+
+
+def find_tabulator(model: ModelLike, setting: Setting, settings: Mapping[str, Any]) -> Tabulator:
+    return _tabulator(_parts(model)[1], setting, tuple(sorted(settings.items())))
 
 
 @lru_cache(maxsize=8)
@@ -207,4 +258,4 @@ def _tabulator(theory: ModelSource, setting: Setting, settings: tuple[Any, ...])
     given = dict(settings)
     if not is_theory(theory.definition):
         given |= {"method": setting.method, "particles": setting.particles}
-    return Tabulator(load_theory(theory, setting.world, **given))
+    return Tabulator(partial(load_theory, theory, setting.world, **given))

@@ -1,5 +1,6 @@
 """`predict`: a model's choice probabilities on given trials, at given parameters."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,8 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.fitting.data.sessions import UNKNOWN, in_phases, sessions_of
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.participants import probabilities
+from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.questions import BUS_STOP, SUBGOAL, check_response
 from hierarchy_ppl.readers.trial_sources import check_one_world
@@ -29,6 +32,8 @@ def predict(
     phases: Any = None,
     method: str = "auto",
     particles: int = PARTICLES,
+    seed: int = 0,
+    workers: Workers | None = None,
     **parameters: Any,
 ) -> pd.DataFrame:
     """The probability of each option on each trial, given that participant's earlier trials.
@@ -40,7 +45,7 @@ def predict(
         From `read_trials`, `simulate` or `Schedule.table`, or any table of `start` and `goal` in
         the world's own labels. Without `participant` it is one person. A theory that learns from
         paths walks a shortest one where there is none.
-    model, response, phases, method, particles
+    model, response, phases, method, particles, seed, workers
         As for `fit`.
     **parameters
         One number, or one for each participant in order of appearance. By default `epsilon` is
@@ -61,7 +66,7 @@ def predict(
     >>> dict(zip(moves["option"], moves["probability"].round(2)))
     {2: 0.8, 10: 0.2}
     """
-    setting, response = Setting(world, method, particles), check_response(response)
+    setting, response = Setting(world, method, particles, seed), check_response(response)
     trials = as_trials(world, trials)
     sessions = sessions_of(world, trials, response, in_phases(trials, phases), answered=False)
     people = pd.Index(trials["participant"].unique())
@@ -69,7 +74,7 @@ def predict(
         (candidate,) = find_candidates([model], setting, response, parameters)
         order = people.get_indexer([session.participant for session in sessions])
         held = {key: values[order] for key, values in all_values(candidate, len(people)).items()}
-        _, chances = candidate.probabilities(sessions, trials, held)
+        _, chances = probabilities(candidate, as_workers(workers), sessions, trials, held)
     listed = [
         (row, option, chances[person, trial, index], answer != UNKNOWN and index == answer)
         for person, session in enumerate(sessions)
@@ -77,17 +82,19 @@ def predict(
         for index, option in enumerate(question.options(world))
         if option is not None
     ]
-    rows, options, probabilities, chosen = zip(*listed, strict=True)
+    rows, options, shares, chosen = zip(*listed, strict=True)
     shown = ["participant", "trial", "condition", "phase", "start", "goal"]
     table = trials[[name for name in shown if name in trials]].iloc[list(rows)]
     return table.reset_index(drop=True).assign(
-        option=pd.Series(options, dtype=object), probability=probabilities, chosen=chosen
+        option=pd.Series(options, dtype=object), probability=shares, chosen=chosen
     )
 
 
 def all_values(candidate: Candidate, count: int) -> dict[str, Any]:
     """Every parameter's value for each of `count` participants."""
+    setup = inspect.signature(candidate.tabulator.theory.setup).parameters
     usual = USUAL_VALUES | {
+        **{name: setup[name].default for name, *_ in candidate.ranges},
         **candidate.rule.declared.defaults,
         **rules.centres(candidate.rule, candidate.held),
     }

@@ -4,6 +4,8 @@ import math
 import warnings
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from itertools import permutations, product
 from os import PathLike
 from typing import Any
@@ -20,13 +22,16 @@ from hierarchy_ppl.fitting.data.terms import read_inputs
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.likelihood.declarations import file_stem
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
-from hierarchy_ppl.fitting.lookup import Candidate, Models, Setting, find_candidates
+from hierarchy_ppl.fitting.lookup import Candidate, Models, Setting, find_candidates, free_names
+from hierarchy_ppl.fitting.participants import tables
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.fits import Fit, FitWarning
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, phase_column, summarise
+from hierarchy_ppl.fitting.sampling.approximation import approximation_errors
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
 from hierarchy_ppl.forks import refuse_if_forked
+from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.questions import check_response
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
@@ -48,6 +53,7 @@ def fit(
     phases: str | Iterable[str] | None = None,
     pooling: str = PARTIAL,
     by: str | None = None,
+    free: str | Iterable[str] = (),
     chains: int = 4,
     warmup: int = WARMUP,
     draws: int | None = None,
@@ -58,6 +64,7 @@ def fit(
     particles: int = PARTICLES,
     seed: int = 0,
     progress: bool = False,
+    workers: Workers | None = None,
     **parameters: float,
 ) -> Fit:
     """Fit models to participants' responses by NUTS, and compare them on held-out participants.
@@ -79,6 +86,8 @@ def fit(
         "individual": each is fitted alone. A single participant is always pooled.
     by
         A column, such as "condition", each of whose values gets its own group values.
+    free
+        Theories' own parameters to estimate too, such as "retention" or "learning_rate".
     chains, warmup, draws
         Per chain. Without `draws`, a run is extended until it converges.
     held_out, checks
@@ -87,9 +96,12 @@ def fit(
         The most participants, per model, for whom an unreliable held-out score is replaced by a
         fit without them.
     method, particles
-        How the posterior over hierarchies is followed: "exact", "particles", or "auto", which is
-        exact on small worlds.
+        How the posterior over hierarchies is followed: "exact", "particles", "mcmc" (a run of
+        `infer` before each trial), or "auto", which is exact on small worlds.
     seed, progress
+    workers
+        Where participants are followed, and where finished ones are kept. By default, on all cores
+        once that looks like taking over 20 seconds.
     **parameters
         Held at these values, such as ``alpha=1``, in each model that has them.
 
@@ -98,7 +110,9 @@ def fit(
     FitWarning
         For each entry of a model's `warnings`.
     """
-    setting, response = Setting(world, method, particles), check_response(response)
+    setting = Setting(world, method, particles, seed, free_names(free, parameters))
+    response, workers = check_response(response), as_workers(workers)
+    workers = replace(workers, progress=progress or workers.progress)
     if pooling not in POOLINGS:
         raise InputError(f"The pooling is one of {', '.join(POOLINGS)}, not {pooling!r}.")
     seed, refits = require_count("seed", seed, least=0), require_count("refits", refits, least=0)
@@ -125,13 +139,14 @@ def fit(
             # A model's result does not depend on which others are fitted with it.
             rng = np.random.default_rng([seed, zlib.crc32(ascii(candidate.name).encode())])
             look = {"desc": candidate.name, "disable": not progress, "leave": False}
-            with tqdm(total=len(data.sessions), unit=" participants", **look) as bar:
-                estimation = Estimation(candidate, data, pooling, bar.update)
+            estimation = Estimation(candidate, data, pooling, partial(tables, candidate, workers))
             with tqdm(unit=" iterations", **look) as bar:
                 effort = Effort(chains, warmup, draws, bar.update)
                 by_phase = any(candidate.name in names[:2] for names in additions)
                 wanted = (refits if held_out else None), by_phase, checks
-                fits[candidate.name] = _fit_one(candidate, estimation, data, effort, *wanted, rng)
+                fits[candidate.name] = _fit_one(
+                    candidate, estimation, data, effort, workers, *wanted, rng
+                )
             for note in fits[candidate.name].warnings:
                 warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
 
@@ -142,6 +157,7 @@ def fit(
     settings: dict[str, Any] = {"response": response, "phases": phases, "pooling": pooling}
     settings |= {"chains": chains, "warmup": warmup, "draws": draws, "refits": refits}
     settings |= {"by": data.by, "method": method, "particles": particles}
+    settings["free"] = list(setting.free)
     settings["additions"] = additions
     settings["has_habit"] = any(candidate.rule.inputs.has_memory for candidate in candidates)
     return Fit(fits, world, kept, settings, seed, dict(installed_versions()))
@@ -163,6 +179,7 @@ def _fit_one(
     estimation: Estimation,
     data: Dataset,
     effort: Effort,
+    workers: Workers,
     refits: int | None,
     by_phase: bool,
     checks: bool,
@@ -185,6 +202,10 @@ def _fit_one(
         notes += doubts
         parts = estimation.by_phase(scores["elpd"].to_numpy(), terms) if by_phase else {}
         scores = scores.assign(**{phase_column(name): part for name, part in parts.items()})
+    means = {name: samples[name].mean() for name in candidate.rule.free if name in samples}
+    values = rules.centres(candidate.rule, candidate.held) | estimation.held | means
+    errors, grid_error, doubts = approximation_errors(candidate, data, workers, values)
+    people = people if errors is None else people.assign(filter_error=errors)
     return ModelFit(
         name=candidate.name,
         samples=samples,
@@ -192,11 +213,11 @@ def _fit_one(
         conditions=data.condition_names,
         participants=people.join(scores).set_index("participant"),
         individuals=_individuals(candidate, data, samples),
-        checks=_checks(candidate, estimation, data, for_checks) if checks else {},
+        checks=_checks(candidate, estimation, data, workers, for_checks) if checks else {},
         diagnostics=diagnostics,
-        warnings=notes,
+        warnings=notes + doubts,
         likelihood=candidate.tabulator.method,
-        table_error=estimation.table_error,
+        table_error=max(estimation.table_error, grid_error),
         log_likelihood=terms,
         diverging=diverging,
     )
@@ -218,11 +239,15 @@ def _individuals(candidate: Candidate, data: Dataset, samples: dict[str, Any]) -
 
 
 def _checks(
-    candidate: Candidate, estimation: Estimation, data: Dataset, rng: np.random.Generator
+    candidate: Candidate,
+    estimation: Estimation,
+    data: Dataset,
+    workers: Workers,
+    rng: np.random.Generator,
 ) -> dict[str, pd.DataFrame]:
     choices, is_real = estimation.choices, estimation.is_real
     if (moves := data.first_moves()) is not data:
-        choices, is_real = moves.choices(candidate.table)
+        choices, is_real = moves.choices(partial(tables, candidate, workers))
     on_device = jax.device_put(choices)
     predictions = (
         rules.probabilities(estimation.rule, on_device, raw, estimation.held)

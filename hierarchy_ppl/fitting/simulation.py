@@ -1,7 +1,8 @@
 """`simulate`: participants who respond as a model says, in the table that `fit` reads."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -18,11 +19,13 @@ from hierarchy_ppl.fitting.data.sessions import (
     Session,
     sessions_of,
 )
-from hierarchy_ppl.fitting.data.tables import select
+from hierarchy_ppl.fitting.data.tables import Changes, Tabulator, select
 from hierarchy_ppl.fitting.data.terms import TERMS, Habits
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.participants import own_values, probabilities, run
 from hierarchy_ppl.fitting.prediction import all_values, as_trials
+from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.predictors import MAX_MOVES, draw_index
 from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, SUBGOAL, check_response
@@ -44,6 +47,7 @@ def simulate(
     method: str = "auto",
     particles: int = PARTICLES,
     seed: int = 0,
+    workers: Workers | None = None,
     **parameters: Any,
 ) -> pd.DataFrame:
     """Draw responses, each from the posterior given that participant's earlier trials.
@@ -54,7 +58,7 @@ def simulate(
     schedule, participants
         A `Schedule` and a number; or a table of trials, as for `predict`, whose responses are
         replaced and whose other columns are kept.
-    model, method, particles
+    model, method, particles, workers
         As for `fit`.
     response
         "move" and "route" both give whole routes, which can be fitted either way. "subgoal" gives
@@ -72,9 +76,10 @@ def simulate(
     >>> simulate(builtin("subway10"), once, 2, model="flat", epsilon=1)["path"].tolist()
     [(1, 2, 3), (1, 2, 3)]
     """
-    setting, response = Setting(world, method, particles), check_response(response)
+    setting, response = Setting(world, method, particles, seed), check_response(response)
+    workers = as_workers(workers)
     response = MOVE if response == ROUTE else response
-    rng = np.random.default_rng(require_count("seed", seed, least=0))
+    rng = np.random.default_rng(seed)
     trials = _blank_trials(world, schedule, participants, response, rng)
     sessions = sessions_of(world, trials, response, np.ones(len(trials), bool), answered=False)
     people = pd.Index(trials["participant"].unique())
@@ -84,7 +89,7 @@ def simulate(
         candidate = _candidate(model, setting, response, parameters, spreads)
         values = _own_values(candidate, spreads, len(people), rng)
         held = {name: each[order] for name, each in values.items()}
-        choices, chances = candidate.probabilities(sessions, trials, held)
+        choices, chances = probabilities(candidate, workers, sessions, trials, held)
         rule = candidate.rule._replace(free=())
         may_be_sum = response == MOVE and not rule.inputs.terms
         sources = _source_weights(rule, choices, held, chances) if may_be_sum else None
@@ -97,17 +102,21 @@ def simulate(
     column = "path" if response == MOVE else response
     answers = trials[column].tolist()
     streams = rng.spawn(len(sessions))
+    drawn: Iterable[Iterable[Any]]
     if rule.inputs.has_memory:
-        habitual = _habitual_routes(world, rule, choices, held, sessions, streams)
-    for person, (session, own) in enumerate(zip(sessions, streams, strict=True)):
-        drawn: Iterable[Any]
-        if rule.inputs.has_memory:
-            drawn = habitual[person]
-        elif sources is None:
-            drawn = _answers(world, session, chances[person], own)
-        else:
-            drawn = _routes(candidate, session, sources[person], own)
-        for row, answer in zip(session.rows, drawn, strict=True):
+        drawn = _habitual_routes(world, rule, choices, held, sessions, streams)
+    elif sources is None:
+        drawn = map(partial(_answers, world), sessions, chances, streams)
+    else:
+        changes = [
+            candidate.tabulator.request(session, own_values(candidate, held, person), seed).changes
+            for person, session in enumerate(sessions)
+        ]
+        jobs = list(zip(sessions, changes, sources, streams, strict=True))
+        routes = run(candidate, replace(workers, folder=None), _routes, jobs)
+        drawn = ([tuple(world.nodes[i] for i in route) for route in own] for own in routes)
+    for session, own in zip(sessions, drawn, strict=True):
+        for row, answer in zip(session.rows, own, strict=True):
             answers[row] = answer
     trials[column] = pd.Series(answers, dtype=object)
     for name, each in values.items():
@@ -161,7 +170,9 @@ def _candidate(
     """Names that end in _sd and are no spread of a parameter, such as reward_sd, are put back."""
     (candidate,) = find_candidates([model], setting, response, parameters)
     if others := spreads.keys() - {*candidate.rule.free, *candidate.held}:
-        parameters = parameters | {f"{name}_sd": spreads.pop(name) for name in others}
+        free = others & {*type(candidate.tabulator.theory).fitted}
+        parameters = parameters | {f"{name}_sd": spreads.pop(name) for name in others - free}
+        setting = replace(setting, free=tuple(free))
         (candidate,) = find_candidates([model], setting, response, parameters)
     return candidate
 
@@ -211,10 +222,15 @@ def _answers(
 
 
 def _routes(
-    candidate: Candidate, session: Session, sources: Array, rng: np.random.Generator
-) -> Iterator[tuple[State, ...]]:
-    world, history = candidate.tabulator.world, list(session.history)
-    predictors = candidate.tabulator.theory.follow(history, session.positions)
+    tabulator: Tabulator,
+    session: Session,
+    changes: Changes,
+    sources: Array,
+    rng: np.random.Generator,
+) -> list[list[int]]:
+    """By the states' positions in `world.nodes`."""
+    world, history = tabulator.world, list(session.history)
+    predictors = tabulator.variant(changes).follow(history, session.positions)
     for predictor, position, weights in zip(predictors, session.positions, sources, strict=False):
         start, goal, *_ = history[position]
         source = draw_index(weights, rng)
@@ -226,7 +242,7 @@ def _routes(
         else:
             path = predictor.draw_route(source, start, goal, rng)
         history[position] = history[position]._replace(path=tuple(path))
-        yield tuple(path)
+    return [list(map(world.index, history[position].path)) for position in session.positions]
 
 
 def _habitual_routes(

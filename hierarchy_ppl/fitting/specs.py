@@ -30,16 +30,18 @@ class ModelSpec(NamedTuple):
     model: Any  # a name, an absolute path, a function or a class
     parameters: dict[str, Any]
     contents: list[str]  # a digest of each of its files
+    free: tuple[str, ...]  # its theory's parameters that are estimated
 
     @classmethod
-    def of(cls, name: str, model: ModelLike, parameters: dict[str, Any]) -> "ModelSpec":
-        return cls(name, _located(model), parameters, _contents(_located(model)))
+    def of(
+        cls, name: str, model: ModelLike, parameters: dict[str, Any], free: tuple[str, ...] = ()
+    ) -> "ModelSpec":
+        return cls(name, _located(model), parameters, _contents(_located(model)), free)
 
     def candidate(self, world: World, response: str = MOVE) -> Candidate:
         """Use it with 64-bit JAX."""
-        return find_candidates({self.name: self.model}, Setting(world), response, self.parameters)[
-            0
-        ]
+        setting = Setting(world, free=self.free)
+        return find_candidates({self.name: self.model}, setting, response, self.parameters)[0]
 
     def check_unchanged(self) -> None:
         """A result from other text would be kept under this text's key."""
@@ -54,18 +56,30 @@ class ModelSpec(NamedTuple):
                 f"An edit to {self.name} could not be noticed, so its jobs cannot be kept in a "
                 "folder. Give the model as a name or a .py file."
             )
-        return [self.name, self.contents or repr(self.model), self.parameters]
+        return [self.name, self.contents or repr(self.model), self.parameters, self.free]
 
 
 def find_specs(
-    world: World, models: Models, parameters: Mapping[str, Any], response: str = MOVE
+    world: World,
+    models: Models,
+    parameters: Mapping[str, Any],
+    response: str = MOVE,
+    free: tuple[str, ...] = (),
 ) -> list[ModelSpec]:
     """Whatever is wrong with a model or parameter is refused here, before any job starts."""
     for name in (name for name, value in parameters.items() if np.ndim(value)):
         raise InputError(f"{name} must be one number.")
     with jax.enable_x64():
-        found = find_candidates(models, Setting(world), response, parameters)
-    return [ModelSpec.of(each.name, each.model, each.held | each.settings) for each in found]
+        found = find_candidates(models, Setting(world, free=free), response, parameters)
+    return [
+        ModelSpec.of(
+            each.name,
+            each.model,
+            each.held | each.settings,
+            tuple(name for name, *_ in each.ranges),
+        )
+        for each in found
+    ]
 
 
 def _located(model: ModelLike) -> Any:

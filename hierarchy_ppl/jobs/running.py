@@ -3,8 +3,10 @@
 import json
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -60,6 +62,9 @@ class Workers:
             raise InputError('A cluster needs Dask: pip install "hierarchy-ppl[cluster]".')
 
 
+HERE = Workers(processes=1)  # for work inside a job
+
+
 def as_workers(workers: Workers | None) -> Workers:
     if not isinstance(workers, Workers | None):
         raise InputError("workers must be a Workers, such as Workers(processes=4).")
@@ -67,12 +72,19 @@ def as_workers(workers: Workers | None) -> Workers:
 
 
 def run_jobs(
-    work: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], settings: Any, workers: Workers
+    work: Callable[..., Any],
+    jobs: Sequence[tuple[Any, ...]],
+    settings: Any,
+    workers: Workers,
+    *,
+    patience: float = 0.0,
+    label: str | None = None,
 ) -> list[Any]:
     """`work(*job)` for each job, in order, as JSON would give it back.
 
     A job must draw only from a seed that its own arguments decide. `settings` is everything else
-    that decides the results, as plain values.
+    that decides the results, as plain values. Unless `workers` says where, jobs run in this process
+    for as long as the rest look like taking under `patience` seconds.
     """
     require_count("The number of jobs", len(jobs), least=0, most=MAX_JOBS)
     results: list[Any] = [None] * len(jobs)
@@ -83,24 +95,38 @@ def run_jobs(
         results = list(map(store.read, keys))
     # As arguments, Dask would scatter the data, and lose it with the worker that held it.
     calls = [
-        joblib.delayed(partial(_run_one, work, index, job))()
+        partial(_run_one, work, index, job)
         for index, job in enumerate(jobs)
         if results[index] is None
     ]
     if not calls:
         return results
-    look = {"unit": " jobs", "disable": not workers.progress, "leave": False}
+    look = {"desc": label, "unit": " jobs", "disable": not workers.progress, "leave": False}
     with (
         tqdm(total=len(jobs), initial=len(jobs) - len(calls), **look) as bar,
-        _engine(workers, len(calls)) as engine,
+        closing(_as_finished(deque(calls), workers, patience)) as finished,
     ):
-        parallel = joblib.Parallel(**engine, batch_size=1, return_as="generator_unordered")
-        for index, text in parallel(calls):
+        for index, text in finished:
             results[index] = json.loads(text)
             if store is not None:
                 store.write(keys[index], results[index])
             bar.update()
     return results
+
+
+def _as_finished(
+    calls: deque[Any], workers: Workers, patience: float
+) -> Generator[Any, None, None]:
+    if patience and workers.processes is None and workers.cluster is None:
+        yield calls.popleft()()  # this one compiles, so it does not show the pace
+        began, done = time.perf_counter(), 0
+        while calls and (time.perf_counter() - began) * len(calls) < patience * max(done, 1):
+            yield calls.popleft()()
+            done += 1
+    if calls:
+        with _engine(workers, len(calls)) as engine:
+            parallel = joblib.Parallel(**engine, batch_size=1, return_as="generator_unordered")
+            yield from parallel(joblib.delayed(call)() for call in calls)
 
 
 @contextmanager

@@ -19,7 +19,11 @@ _LIBRARIES = ("arviz", "jax", "networkx", "numba", "numpy", "numpyro", "scipy")
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, default=lambda array: array.tolist())
+    return json.dumps(value, sort_keys=True, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else repr(value)  # a state may be anything
 
 
 def digest(value: Any) -> str:

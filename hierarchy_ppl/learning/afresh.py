@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from hierarchy_ppl.inference.repeated import Inference, partition_posterior
+from hierarchy_ppl.learning.belief import beliefs_of
 from hierarchy_ppl.learning.plans import Plans
-from hierarchy_ppl.learning.posterior import Inference, beliefs_of, partition_posterior
 from hierarchy_ppl.learning.predictors import BeliefPredictor, Predictor
 from hierarchy_ppl.learning.trial import Trial, without_route, world_after
 from hierarchy_ppl.worlds.world import World
@@ -20,10 +21,13 @@ class AfreshFollower:
         # Participants share their first posterior, and a simulation asks for each one twice.
         self._after = lru_cache(_REMEMBERED_STATES // world.num_states + 1)(self._infer)
 
-    def follow(self, trials: Sequence[Trial], at: Sequence[int], seed: int) -> Iterator[Predictor]:
+    def follow(
+        self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
+    ) -> Iterator[Predictor]:
         seen = tuple(map(without_route, trials[: at[-1]]))
-        return (self._after(seen[:position], seed) for position in at)
+        return (self._after(seen[:position], seed, retention) for position in at)
 
-    def _infer(self, trials: tuple[Trial, ...], seed: int) -> Predictor:
-        posterior = partition_posterior(self._inference, world_after(self._world, trials), seed)
-        return BeliefPredictor(self._plans, *beliefs_of(posterior, 1))
+    def _infer(self, trials: tuple[Trial, ...], seed: int, retention: float) -> Predictor:
+        world = world_after(self._world, trials, retention)
+        posterior = partition_posterior(self._inference, world, seed)
+        return BeliefPredictor(self._plans, beliefs_of(posterior, 1)[0])

@@ -1,12 +1,16 @@
 """A distribution over hierarchies."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
+from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
+
+_MOST_LISTED, _DRAWS_IN_BATCH = 20_000, 4_000
 
 
 class Belief(NamedTuple):
@@ -24,3 +28,21 @@ class Belief(NamedTuple):
     @property
     def weights(self) -> Array:
         return softmax(self.log_weights)
+
+
+def beliefs_of(posterior: Posterior, batches: int) -> list[Belief]:
+    """The exact posterior if it is short enough to plan on, and otherwise batches of its draws."""
+    world = posterior.world
+    if posterior.exact is not None and posterior.upper is None:
+        labels, weights = posterior.partitions()
+        if len(labels) <= _MOST_LISTED:
+            return [Belief.of(world, labels, weights)]
+        rng = np.random.default_rng(posterior.seed)
+        rows = rng.choice(len(labels), (batches, _DRAWS_IN_BATCH), p=weights)
+        return [Belief.of(world, labels[batch]) for batch in rows]
+    if not posterior.diagnostics.converged:
+        warnings.warn(posterior.diagnostics.verdict, stacklevel=2)
+    levels = posterior.samples["cluster"][:, :, None]
+    if posterior.upper is not None:
+        levels = np.concatenate([levels, posterior.upper], axis=2)
+    return [Belief.of(world, batch) for batch in np.array_split(np.concatenate(levels), batches)]

@@ -1,21 +1,24 @@
 """Bayesian hierarchy discovery, by any generative model, behind the interface of its rivals."""
 
+import copy
+import inspect
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from hierarchy_ppl.errors import require_number
-from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike
-from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.errors import ModelError, require_number
+from hierarchy_ppl.inference.repeated import Inference, partition_posterior
+from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
+from hierarchy_ppl.learning.belief import Belief, beliefs_of
 from hierarchy_ppl.learning.following import Follower, choose_follower
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
 from hierarchy_ppl.learning.plans import pick_shares
-from hierarchy_ppl.learning.posterior import Inference, beliefs_of, partition_posterior
 from hierarchy_ppl.learning.predictors import Predictor
 from hierarchy_ppl.learning.theory import by_state, moves_from
 from hierarchy_ppl.learning.trial import Trial, world_after
@@ -28,6 +31,7 @@ from hierarchy_ppl.worlds.world import World
 _PICKS = 120  # Correa et al. simulate 40 participants, who pick three states each
 _BRIDGE_DRAWS = 200_000  # shared among partitions by their probability
 _MOST_DRAWS = 2_048
+_NOT_GIVEN = np.float64(1.0)  # nothing is forgotten
 
 
 class Discovery(PartitionTheory):
@@ -39,6 +43,7 @@ class Discovery(PartitionTheory):
 
     name = "tomov"
     uses_paths = False
+    fitted = MappingProxyType({"retention": (0, 1)})
     _plans_subgoals = True
 
     def setup(
@@ -48,12 +53,21 @@ class Discovery(PartitionTheory):
         method: str = "auto",
         particles: int = PARTICLES,
         epsilon: float = 0.6,
+        retention: float = _NOT_GIVEN,
         **keywords: Any,
     ) -> None:
-        """`keywords` are those of `infer`. The `method` may also be "particles", for `follow`."""
+        """`keywords` are those of `infer`. The `method` may also be "particles", for `follow`.
+
+        A task that was seen k trials ago counts `retention`^k times.
+        """
         self._epsilon = require_number("epsilon", epsilon, 0, 1)
         self._method, self._particles = method, particles
         keywords["method"] = "auto" if method == "particles" else method
+        model = model if isinstance(model, Model) else load_model(model)
+        self._model_has_retention = "retention" in inspect.signature(model.function).parameters
+        if self._model_has_retention and retention is not _NOT_GIVEN:
+            keywords["retention"], retention = retention, 1.0
+        self.retention = require_number("retention", retention, 0, 1)
         self.inference = Inference(model, keywords)
         self.name = Path(self.inference.model.name).stem
 
@@ -70,12 +84,24 @@ class Discovery(PartitionTheory):
         return choose_follower(self.inference, self.world, self._method, self._particles)
 
     def follow(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Predictor]:
-        return self.follower.follow(trials, at, self.seed)
+        return self.follower.follow(trials, at, self.seed, self.retention)
+
+    def variant(self, seed: int | None = None, retention: float | None = None) -> "Discovery":
+        """The same theory with these changed. It shares the costly work of setting up."""
+        other = copy.copy(self)
+        other.follower, other.seed = self.follower, self.seed if seed is None else seed
+        if retention is not None:
+            if self._model_has_retention:
+                raise ModelError(f"To fit retention, rename {self.name}'s parameter of that name.")
+            other.retention = require_number("retention", retention, 0, 1)
+        vars(other).pop("_before_trials", None)
+        other.reset()
+        return other
 
     @property
     def seen(self) -> World:
         """The world with everything so far."""
-        return world_after(self.world, self._trials)
+        return world_after(self.world, self._trials, self.retention)
 
     @property
     def posterior(self) -> Posterior:

@@ -48,9 +48,9 @@ class ExactFollower:
         self.first_tasks = np.repeat(table[:, :2], table[:, 2], axis=0)
 
     def follow(
-        self, trials: Sequence[Trial], at: Sequence[int], seed: int
+        self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
     ) -> Iterator[BeliefPredictor]:
-        participant, done = _Participant(self, trials[: at[-1]]), 0
+        participant, done = _Participant(self, trials[: at[-1]], retention), 0
         for position in at:
             for trial in trials[done:position]:
                 participant.advance(trial)
@@ -66,8 +66,9 @@ class _Participant:
     negligible, a search adds those that matter and tightens it.
     """
 
-    def __init__(self, follower: ExactFollower, history: Sequence[Trial]) -> None:
+    def __init__(self, follower: ExactFollower, history: Sequence[Trial], retention: float) -> None:
         self._follower, world = follower, follower.world
+        self._retention = retention if follower.uses_tasks else 1.0
         later = [
             (world.index(trial.start), world.index(trial.goal))
             for trial in history
@@ -75,6 +76,7 @@ class _Participant:
         ]
         self._tasks = np.vstack([follower.first_tasks, np.array(later, int).reshape(-1, 2)])
         self._num_tasks = len(follower.first_tasks)
+        self._task_counts = np.ones(len(self._tasks))
         self._counts = np.array(world.reward_counts, float)
         self._sums = self._counts * np.asarray(world.reward_summary)[:, 0]
         self._rewards: RewardTerm | None = None
@@ -90,6 +92,9 @@ class _Participant:
             self._num_tasks += 1
             # No partition gives a goal other than the start a probability above a half.
             self._log_left_out -= log(2) * (trial.goal != trial.start)
+        if self._retention < 1:
+            self._task_counts[len(follower.first_tasks) : self._num_tasks] *= self._retention
+            self._log_left_out[:] = np.inf
         if trial.reward is not None and follower.probe.reward_precisions[0]:
             self._counts[follower.world.index(trial.end)] += 1
             self._sums[follower.world.index(trial.end)] += trial.reward
@@ -111,7 +116,11 @@ class _Participant:
     def _weigh(self) -> BeliefPredictor:
         if self._rewards is None:
             self._rewards = RewardTerm(self._target())
-        log_weights = self._joint[self._num_tasks] + self._rewards.log_likelihoods(self._labels)
+        log_weights = self._rewards.log_likelihoods(self._labels)
+        if self._retention < 1:
+            log_weights += self._joint[0] + TaskTerm(self._target()).log_likelihoods(self._labels)
+        else:
+            log_weights += self._joint[self._num_tasks]
         belief = Belief(self._follower.world, self._labels[:, None], log_weights)
         return BeliefPredictor(self._follower.plans, belief, self._columns, self._follower.width)
 
@@ -140,6 +149,8 @@ class _Participant:
 
     def _by_trial(self, labels: Array, log_weights: Array) -> Array:
         """Without each start's factor of 1/N, which the ceilings lack too."""
+        if self._retention < 1:  # every count changes on each trial, so nothing carries over
+            return log_weights[None]
         joint = task_log_likelihoods_by_trial(self._follower.probe, labels, self._tasks)
         joint += log(labels.shape[1]) * np.arange(len(joint))[:, None]
         joint += log_weights
@@ -155,7 +166,7 @@ class _Participant:
             noise = max(1 / of_one_reward - probe.mu_sd**2, 1e-300)
             precisions = self._counts / (self._counts * probe.mu_sd**2 + noise)
         return probe._replace(
-            tasks=np.column_stack([tasks, np.ones(len(tasks), np.int64)]),
+            tasks=np.column_stack([tasks, self._task_counts[: len(tasks)]]),
             reward_means=self._sums / np.maximum(self._counts, 1),
             reward_precisions=precisions,
         )

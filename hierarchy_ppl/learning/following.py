@@ -1,14 +1,22 @@
 """Choose how a model's posterior is carried from one trial to the next."""
 
+from typing import Any
+
 import jax
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.moves.target import Target
+from hierarchy_ppl.inference.repeated import (
+    CHANGING,
+    OWN_SITES,
+    Inference,
+    is_enumerable,
+    warn_slow,
+)
 from hierarchy_ppl.learning.afresh import AfreshFollower
 from hierarchy_ppl.learning.exact import ExactFollower, probe_world
 from hierarchy_ppl.learning.particles import ParticleFollower
-from hierarchy_ppl.learning.posterior import OWN_SITES, Inference, is_enumerable, warn_slow
 from hierarchy_ppl.worlds.world import World
 
 _USUAL_TRIALS = 80  # so that following is exact up to about 30,000 partitions
@@ -50,7 +58,7 @@ def _obstacle(inference: Inference, world: World) -> str | None:
         [two.reward_means[-1], two.reward_precisions[-1]], [1.5, one.reward_precisions[0]]
     )
     is_steady = _are_alike(one, two, "tasks", "reward_means", "reward_precisions")
-    return None if takes_tasks and takes_rewards and is_steady else "changes as the data arrive"
+    return None if takes_tasks and takes_rewards and is_steady else CHANGING
 
 
 def _probe_at_unit_alpha(inference: Inference, world: World) -> Target | None:
@@ -69,6 +77,6 @@ def _probe_at_unit_alpha(inference: Inference, world: World) -> Target | None:
 
 
 def _are_alike(one: Target, two: Target, *ignored: str) -> bool:
-    blank = dict.fromkeys([*ignored, "log_constant"])
+    blank: dict[str, Any] = dict.fromkeys([*ignored, "log_constant"])
     ours, theirs = (jax.tree.leaves(target._replace(**blank)) for target in (one, two))
     return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))

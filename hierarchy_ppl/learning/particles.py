@@ -7,13 +7,14 @@ low, a middle and a high alpha, and their particles are pooled.
 import copy
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from hierarchy_ppl.inference.online import ParticleFilter
+from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.plans import Plans
-from hierarchy_ppl.learning.posterior import Inference
 from hierarchy_ppl.learning.predictors import NO_MASS, BeliefPredictor, Predictor
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.posterior.partitions import Array
@@ -34,7 +35,9 @@ class ParticleFollower:
         self._inference, self._particles = inference, particles
         self._untrained = lru_cache(2)(self._start)
 
-    def follow(self, trials: Sequence[Trial], at: Sequence[int], seed: int) -> Iterator[Predictor]:
+    def follow(
+        self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
+    ) -> Iterator[Predictor]:
         filters, done = copy.deepcopy(self._untrained(seed), {id(self._world): self._world}), 0
         for position in at:
             for learner in filters:
@@ -43,14 +46,19 @@ class ParticleFollower:
                         learner.observe_task(trial.start, trial.goal)
                     if trial.reward is not None:
                         learner.observe_reward(trial.end, trial.reward)
+                    if retention < 1:
+                        learner.forget(retention)
             done = position
             yield self._pool([learner.partitions() for learner in filters])
 
     def _start(self, seed: int) -> list[ParticleFilter]:
         model = self._inference.model
-        given = {"model": model.path or model.function, "particles": self._particles}
+        given: dict[str, Any] = {
+            "model": model.path or model.function,
+            "particles": self._particles,
+        }
         given |= self._inference.parameters
-        alphas = (
+        alphas: list[dict[str, Any]] = (
             [{"alpha": float(np.exp(each))} for each in _LOG_ALPHAS] if self.has_alpha else [{}]
         )
         return [

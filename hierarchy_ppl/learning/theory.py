@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from numbers import Real
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,8 @@ class Theory:
         Larger worlds are refused.
     needs_connected : bool
         Whether graphs in pieces are refused.
+    fitted : dict
+        The parameters of `setup` that `fit` may estimate, each with its least and greatest value.
 
     Examples
     --------
@@ -75,6 +78,7 @@ class Theory:
     caveat = ""
     max_states = MAX_STATES
     needs_connected = False
+    fitted: Mapping[str, tuple[float, float]] = MappingProxyType({})
     _plans_subgoals = False  # whether it names a subgoal by planning, and not by its scores
 
     def __init__(self, world: World, *, seed: int = 0, **parameters: Any) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.worlds.topology import State
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.world import FadedCount, World
 
 MAX_TRIALS = 10_000  # of one participant, in a fit
 
@@ -50,11 +50,19 @@ def without_route(trial: Trial) -> Trial:
     return trial._replace(path=() if trial.reward is None else (trial.end,))
 
 
-def world_after(world: World, trials: Sequence[Trial]) -> World:
-    """The world with the trials' tasks and rewards added to its own."""
+def task_weights(trials: Sequence[Trial], retention: float) -> list[float]:
+    """For each trial with a goal, retention^k, where the last of `trials` was k = 1 trial ago."""
+    ages = range(len(trials), 0, -1)
+    return [retention**k for k, trial in zip(ages, trials, strict=True) if trial.goal is not None]
+
+
+def world_after(world: World, trials: Sequence[Trial], retention: float = 1.0) -> World:
+    """The world with the trials' tasks and rewards added to its own, which never fade."""
     if not trials:
         return world
-    tasks = [trial[:2] for trial in trials if trial.goal is not None]
+    pairs = (trial[:2] for trial in trials if trial.goal is not None)
+    counts = map(FadedCount, task_weights(trials, retention))
+    tasks = [(*pair, count) for pair, count in zip(pairs, counts, strict=True)]
     rewards = [(trial.end, trial.reward) for trial in trials if trial.reward is not None]
     return world.replace(tasks=[*world.tasks, *tasks], rewards=[*world.rewards, *rewards])
 

@@ -1,5 +1,7 @@
 """Accounts without a hierarchy in which reward spreads smoothly over the graph."""
 
+from types import MappingProxyType
+
 import numpy as np
 
 from hierarchy_ppl.errors import require_number
@@ -33,6 +35,7 @@ class SuccessorRepresentation(_RewardLearner):
     """
 
     name = "successor"
+    fitted = MappingProxyType({"discount": (0, 0.99), "temperature": (0, 1)})
 
     def setup(
         self, *, discount: float = 0.9, prior_mean: float = 15.0, temperature: float = 0.0

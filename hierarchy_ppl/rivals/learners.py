@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from types import MappingProxyType
 
 import numpy as np
 
@@ -53,6 +54,7 @@ class QLearning(PathLearner):
     """
 
     name = "q_learning"
+    fitted = MappingProxyType({"learning_rate": (0, 1), "discount": (0, 1), "temperature": (0, 1)})
 
     def setup(
         self, *, learning_rate: float = 0.1, discount: float = 0.9, temperature: float = 0.0
@@ -83,6 +85,7 @@ class Association(PathLearner):
     """Each edge has a two-way weight, 1 at first, that grows with use. Moves follow the weights."""
 
     name = "association"
+    fitted = MappingProxyType({"learning_rate": (0, 10)})
 
     def setup(self, *, learning_rate: float = 1.0) -> None:
         self._learning_rate = require_number("learning_rate", learning_rate, 0, 1e6)

@@ -71,10 +71,8 @@ def resolve(
     if is_theory(model):
         return ModelSource(model.name or model.__name__, model)
     if callable(model) or inspect.ismodule(model):
-        name, function, _ = load_model(model)
-        return ModelSource(
-            function.__module__.rpartition(".")[2] if name == "model" else name, function
-        )
+        name, given, _ = load_model(model)
+        return ModelSource(given.__module__.rpartition(".")[2] if name == "model" else name, given)
     text = fspath(model) if isinstance(model, str | PathLike) else repr(model)
     name, named = text.strip().lower().replace("-", "_"), _BUILT_IN | BUILT_IN
     named |= choice_models or {}

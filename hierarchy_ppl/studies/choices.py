@@ -130,7 +130,7 @@ class RicherState(Choice):
     def _of_draws(self, theory: Discovery) -> list[Array]:
         """From each chain's draws of theta, which need not be normal."""
         samples = theory.posterior.samples
-        if np.shape(samples.get("theta")) != samples["cluster"].shape:
+        if "theta" not in samples or samples["theta"].shape != samples["cluster"].shape:
             raise NoPredictionError(f"{theory.name} has no site theta, the clusters' mean rewards.")
         own = samples["cluster"][..., list(map(theory.world.index, self._states))]
         first, second = np.moveaxis(np.take_along_axis(samples["theta"], own, axis=-1), -1, 0)

@@ -10,11 +10,11 @@ from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.paper import run_paper_chain
+from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.partitioned import checked_partitions
-from hierarchy_ppl.learning.posterior import OWN_SITES, Inference, warn_slow
 from hierarchy_ppl.rivals import Theory, Trial, load_theory
 from hierarchy_ppl.rivals.lookup import ModelSource, resolve
 from hierarchy_ppl.worlds.world import World

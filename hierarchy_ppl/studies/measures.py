@@ -18,7 +18,7 @@ from hierarchy_ppl.studies.rules import Scores
 _REPLICATES = 1_000
 
 
-class Outcome(NamedTuple):
+class MeasureValues(NamedTuple):
     """For each run. The statistic and p are NaN where there is no test."""
 
     value: Array
@@ -37,7 +37,7 @@ class Measure:
     def value(self, scores: Sequence[Scores]) -> Array:
         raise NotImplementedError
 
-    def outcome(self, scores: Sequence[Scores], rng: np.random.Generator) -> Outcome:
+    def outcome(self, scores: Sequence[Scores], rng: np.random.Generator) -> MeasureValues:
         raise NotImplementedError
 
 
@@ -67,7 +67,7 @@ class Rate(Measure):
     def value(self, scores: Sequence[Scores]) -> Array:
         return scores[0].pooled()
 
-    def outcome(self, scores: Sequence[Scores], rng: np.random.Generator) -> Outcome:
+    def outcome(self, scores: Sequence[Scores], rng: np.random.Generator) -> MeasureValues:
         value = self.value(scores)
         if self.test is None:
             p = np.nan * value
@@ -78,7 +78,7 @@ class Rate(Measure):
             p = stats.binom.sf(hits - 1, trials, self.null)
             if self.test == "binomial":
                 p = 2 * np.minimum(p, stats.binom.cdf(hits, trials, self.null))
-        return Outcome(value, np.nan * value, np.minimum(p * self._comparisons, 1.0))
+        return MeasureValues(value, np.nan * value, np.minimum(p * self._comparisons, 1.0))
 
     def _permuted(self, scores: Scores, value: Array, rng: np.random.Generator) -> Array:
         if scores.by_options is None:
@@ -104,18 +104,18 @@ class Difference(Measure):
     def value(self, scores: Sequence[Scores]) -> Array:
         return scores[0].pooled() - scores[1].pooled()
 
-    def outcome(self, scores: Sequence[Scores], rng: np.random.Generator) -> Outcome:
+    def outcome(self, scores: Sequence[Scores], rng: np.random.Generator) -> MeasureValues:
         value = self.value(scores)
         with np.errstate(all="ignore"):
             if self.test == "t":
                 statistic, p = stats.ttest_ind_from_stats(
                     *_moments(scores[0]), *_moments(scores[1])
                 )
-                return Outcome(value, statistic, p)
+                return MeasureValues(value, statistic, p)
             hits, trials = np.stack(list(map(_counts, scores, self.keys)), axis=1)
             rate = hits.sum(axis=0) / trials.sum(axis=0)
             statistic = np.nan_to_num(value**2 / (rate * (1 - rate) * (1 / trials).sum(axis=0)))
-        return Outcome(value, statistic, stats.chi2.sf(statistic, 1))
+        return MeasureValues(value, statistic, stats.chi2.sf(statistic, 1))
 
 
 class Slope(Measure):
@@ -135,10 +135,10 @@ class Slope(Measure):
     def value(self, scores: Sequence[Scores]) -> Array:
         return self._fits(scores)[0]
 
-    def outcome(self, scores: Sequence[Scores], rng: np.random.Generator) -> Outcome:
+    def outcome(self, scores: Sequence[Scores], rng: np.random.Generator) -> MeasureValues:
         slopes, errors = self._fits(scores)
         statistic, freedom = (slopes / errors) ** 2, scores[0].total.shape[1] * len(scores) - 2
-        return Outcome(slopes, statistic, stats.f.sf(statistic, 1, freedom))
+        return MeasureValues(slopes, statistic, stats.f.sf(statistic, 1, freedom))
 
     def _fits(self, scores: Sequence[Scores]) -> Array:
         shape = scores[0].total.shape
@@ -165,9 +165,9 @@ class Correlation(Measure):
         with np.errstate(invalid="ignore"):
             return rates @ reference / np.linalg.norm(rates, axis=1) / np.linalg.norm(reference)
 
-    def outcome(self, scores: Sequence[Scores], rng: np.random.Generator) -> Outcome:
+    def outcome(self, scores: Sequence[Scores], rng: np.random.Generator) -> MeasureValues:
         r, shape = self.value(scores), len(scores) / 2 - 1
-        return Outcome(r, r, 2 * stats.beta.sf(np.abs(r), shape, shape, loc=-1, scale=2))
+        return MeasureValues(r, r, 2 * stats.beta.sf(np.abs(r), shape, shape, loc=-1, scale=2))
 
 
 def _one_of(test: str | None, *known: str | None) -> str | None:

@@ -27,6 +27,10 @@ _TASK_ROWS = 1024
 _ARRAYS = ("pairs", "task_table", "reward_counts", "reward_summary")
 
 
+class FadedCount(float):
+    """The count of a task that is partly forgotten. Unlike a user's, it need not be whole."""
+
+
 @jax.tree_util.register_pytree_node_class
 class World:
     """A graph of states, with the tasks, rewards and hidden pairs that an agent has met.
@@ -173,7 +177,8 @@ class World:
         """The distinct tasks, as (start, goal, count)."""
         table = np.asarray(self.task_table)
         rows = table[table[:, 2] > 0].tolist() if self.is_observed else []
-        return [(self.nodes[start], self.nodes[goal], count) for start, goal, count in rows]
+        kind: Any = FadedCount if table.dtype.kind == "f" else int
+        return [(self.nodes[int(a)], self.nodes[int(b)], kind(count)) for a, b, count in rows]
 
     @property
     def rewards(self) -> tuple[tuple[State, float], ...]:
@@ -236,8 +241,8 @@ def _rows(table: Any) -> Iterable[Any]:
     return table.itertuples(index=False) if hasattr(table, "itertuples") else table
 
 
-def _count_tasks(topology: Topology, tasks: Iterable[Any]) -> NDArray[np.int32]:
-    counts: Counter[tuple[int, int]] = Counter()
+def _count_tasks(topology: Topology, tasks: Iterable[Any]) -> NDArray[Any]:
+    counts: Any = Counter()
     for number, task in enumerate(tasks, start=1):
         if isinstance(task, str) or not hasattr(task, "__len__") or len(task) not in (2, 3):
             raise InputError(f"Task {number} is {task!r}; give a start, a goal and maybe a count.")
@@ -246,11 +251,15 @@ def _count_tasks(topology: Topology, tasks: Iterable[Any]) -> NDArray[np.int32]:
         repeats = task[2] if len(task) == 3 else 1
         if isinstance(repeats, float | np.floating) and repeats.is_integer():
             repeats = int(repeats)
-        counts[start, goal] += require_count(f"The count of task {number}", repeats, 0)
-    require_count("The number of tasks", counts.total(), least=0, most=MAX_TASKS)
+        if not isinstance(repeats, FadedCount):
+            repeats = require_count(f"The count of task {number}", repeats, 0)
+        counts[start, goal] += repeats
+    total = counts.total()
+    require_count("The number of tasks", math.ceil(total), least=0, most=MAX_TASKS)
     rows = sorted((start, goal, count) for (start, goal), count in counts.items() if count)
     capacity = max(_TASK_ROWS, 1 << (len(rows) - 1).bit_length())
-    table = np.zeros((min(capacity, len(topology.nodes) ** 2), 3), dtype=np.int32)
+    kind = np.float64 if isinstance(total, float) else np.int32
+    table = np.zeros((min(capacity, len(topology.nodes) ** 2), 3), kind)
     table[: len(rows)] = np.reshape(rows, (-1, 3))
     return table
 

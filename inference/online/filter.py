@@ -1,6 +1,7 @@
 """`ParticleFilter`: the posterior over hierarchies, one observation at a time."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial, reduce
 from itertools import combinations
@@ -11,17 +12,19 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online import revisions
+from hierarchy_ppl.inference.online.afresh import Afresh
 from hierarchy_ppl.inference.online.draws import require_room
 from hierarchy_ppl.inference.online.history import History, Observation
 from hierarchy_ppl.inference.online.particles import Resampled, Update, too_far
 from hierarchy_ppl.inference.online.unresampled import Unresampled
+from hierarchy_ppl.inference.repeated import CHANGING, OWN_SITES
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.posterior.partitions import Partitions, distinct_rows
 from hierarchy_ppl.worlds.topology import Pair, State
-from hierarchy_ppl.worlds.world import MAX_UNOBSERVED_STATES, World
+from hierarchy_ppl.worlds.world import MAX_UNOBSERVED_STATES, FadedCount, World
 
 _MAX_SWEEPS = 100_000
 _MOST_NATS = 1e9  # beside a larger term, rounding would blur the weights
@@ -35,8 +38,8 @@ class ParticleFilter:
     world
         What is known before the first trial: a `World`, or a networkx graph.
     model
-        As for `infer`. It may have only the built-in terms, with Beta or fixed densities, and its
-        priors may not change with the data.
+        As for `infer`. If it has sites of its own, or changes as the data arrive, then `infer` is
+        run after every trial in place of particles, with a warning that this is slow.
     particles
         By default 500, and the paper's 100 without resampling.
     sweeps
@@ -79,16 +82,14 @@ class ParticleFilter:
         count = count if particles is None else particles
         count = require_room("particles", count, start.num_states, least=2)
         moves = require_count("sweeps", moves if sweeps is None else sweeps, 0, _MAX_SWEEPS)
-        rng = np.random.default_rng(require_count("seed", seed, least=0))
-        self._reader = revisions.ModelReader(model, parameters, "The particle filter")
-        target = self._reader.target(start)
-        self._has_tasks, self._reward_variances = self._reader.terms(start)
-        self._verified = 0
-        if not self._reader.is_built_in:
-            self._rehearse(target)
-        self._particles: Resampled | Unresampled = form(target, count, moves, rng)
-        self._history, self._partitions = History(start), self._distinct()
-        self._record(Observation("start"), self._particles.first)
+        self._rng = np.random.default_rng(require_count("seed", seed, least=0))
+        subject = "The particle filter" if resample else "The filter without resampling"
+        self._reader = revisions.ModelReader(model, parameters, subject)
+        self._resample, self._verified = resample, 0
+        if (obstacle := self._read_model()) is None:
+            self._begin(form(self._first_target, count, moves, self._rng))
+        else:
+            self._begin_afresh(obstacle)
 
     @classmethod
     def from_states(cls, states: Iterable[State], **options: Any) -> "ParticleFilter":
@@ -122,25 +123,36 @@ class ParticleFilter:
 
         Without resampling, a pair that had no edge may gain one, as in the paper.
         """
-        ends, target = (self._start.index(first), self._start.index(second)), self._particles.target
+        ends, held = (self._start.index(first), self._start.index(second)), self._particles
         if ends[0] == ends[1]:
             raise InputError(f"A pair needs two states, and this one has {first!r} twice.")
         if not isinstance(is_edge, Real | np.bool_) or is_edge not in (0, 1):
             raise InputError(f"is_edge must be True or False, not {is_edge!r}.")
-        row = revisions.find_pair(target, *ends)
-        if not is_edge and row is not None and row < target.num_edges:
+        if isinstance(held, Afresh):
+            pairs, num_edges = held.world.pairs, len(held.world.edges)
+        else:
+            pairs, num_edges = held.target.pairs, held.target.num_edges
+        row = revisions.find_pair(pairs, *ends)
+        if not is_edge and row is not None and row < num_edges:
             raise InputError(f"{first!r} and {second!r} were already seen to have an edge.")
-        if is_edge and row is None and isinstance(self._particles, Resampled):
+        if is_edge and row is None and self._resample:
             raise InputError(
                 f"{first!r} and {second!r} are already known to have no edge. List the pair as "
                 "hidden, or start with ParticleFilter.from_states."
             )
         self._observe(Observation("pair", *ends, float(is_edge)))
 
+    def forget(self, retention: float) -> None:
+        """Multiply the count of each task observed so far by `retention`, as a trial of its own.
+
+        The starting world's tasks, and all rewards and pairs, are kept whole.
+        """
+        self._observe(Observation("forgetting", value=require_number("retention", retention, 0, 1)))
+
     @property
     def world(self) -> World:
         """The starting world with everything that has been observed since."""
-        return self._world_after([trial.observation for trial in self._history.trials])
+        return self._world_after(self._observations)
 
     @property
     def log_evidence(self) -> float:
@@ -179,7 +191,7 @@ class ParticleFilter:
         100 states, over the edges and hidden pairs. Without resampling it is the paper's cosine
         distance between the particles' weights, or their `logarithms` as in the authors' code.
         """
-        if logarithms and isinstance(self._particles, Resampled):
+        if logarithms and self._resample:
             raise InputError("logarithms is for the particles' weights, with resample=False.")
         return self._history.dissimilarity(logarithms)
 
@@ -187,7 +199,26 @@ class ParticleFilter:
         count, trials = len(self._particles.labels), len(self._history.trials) - 1
         return f"ParticleFilter({count:,} particles, after trial {trials:,}, {self.world!r})"
 
+    @property
+    def _observations(self) -> list[Observation]:
+        return [trial.observation for trial in self._history.trials[1:]]
+
+    def _begin(self, particles: Resampled | Unresampled | Afresh) -> None:
+        self._particles = particles
+        self._history, self._partitions = History(self._start), self._distinct()
+        self._record(Observation("start"), particles.first)
+
+    def _begin_afresh(self, obstacle: str) -> None:
+        if not self._resample:
+            raise self._reader.refusal(obstacle)
+        inference = self._reader.fall_back(obstacle, "after every trial", evidence=True)
+        self._begin(Afresh(inference, self._start, self._rng))
+
     def _observe(self, seen: Observation) -> None:
+        if isinstance(self._particles, Afresh):
+            world = self._world_after([*self._observations, seen])
+            self._record(seen, self._particles.advance(world))
+            return
         before = self._particles.target
         extras: dict[str, Any] = {}
         after = self._revise(before, seen)
@@ -209,6 +240,8 @@ class ParticleFilter:
             return revisions.with_task(target, first, second)
         if seen.kind == "reward" and variances is not None:
             return revisions.with_reward(target, first, seen.value, variances[first] / share)
+        if seen.kind == "forgetting":
+            return revisions.with_forgetting(target, self._first_target, seen.value)
         if seen.kind == "pair":
             return revisions.with_pair(target, first, second, bool(seen.value))
         return target
@@ -227,27 +260,44 @@ class ParticleFilter:
     def _world_after(self, observations: list[Observation]) -> World:
         nodes, tasks, rewards = self._start.nodes, self._start.tasks, list(self._start.rewards)
         pairs: dict[Pair, bool] = {}
+        counts: dict[Pair, float] = defaultdict(float)
         for kind, first, second, value in observations:
             if kind == "task":
-                tasks.append((nodes[first], nodes[second], 1))
+                counts[nodes[first], nodes[second]] += 1
+            elif kind == "forgetting":
+                counts.update({task: count * value for task, count in counts.items()})
             elif kind == "reward":
                 rewards.append((nodes[first], value))
             elif kind == "pair":
                 pairs[nodes[first], nodes[second]] = bool(value)
         world = revisions.revealed_world(self._start, pairs) if pairs else self._start
-        return world.replace(tasks=tasks, rewards=rewards)
+        faded = [(*task, FadedCount(count)) for task, count in counts.items()]
+        return world.replace(tasks=[*tasks, *faded], rewards=rewards)
 
-    def _rehearse(self, target: Target) -> None:
-        """Try a user's model on made-up trials, to refuse it before any real one."""
+    def _read_model(self) -> str | None:
+        """Why particles cannot follow the model, if they cannot. A user's gets made-up trials."""
+        if not self._reader.inference.is_closed(self._start):
+            return OWN_SITES
+        self._first_target = target = self._reader.target(self._start)
+        self._has_tasks, self._reward_variances = self._reader.terms(self._start)
+        if self._reader.is_built_in:
+            return None
         last = self._start.num_states - 1
         trials = [Observation("task", 0, last), Observation("task", last, last)]
         trials += [Observation("reward", 0, value=value) for value in (1.0, -2.0)]
         hidden = target.pairs[target.num_edges :][:2].tolist()
         trials += [Observation("pair", a, b, 1.0 - place) for place, (a, b) in enumerate(hidden)]
-        self._reader.verify(self._world_after(trials), reduce(self._revise, trials, target))
+        derived = reduce(self._revise, trials, target)
+        return None if self._reader.gives(self._world_after(trials), derived) else CHANGING
 
     def _verify(self) -> None:
-        done = len(self._history.trials) - 1
-        if not self._reader.is_built_in and self._verified != done:
-            self._reader.verify(self.world, self._particles.target)
-        self._verified = done
+        """If a user's model turns out to have changed with the data, go over the trials again."""
+        held, seen = self._particles, self._observations
+        is_due, self._verified = self._verified != len(seen), len(seen)
+        if not is_due or self._reader.is_built_in or isinstance(held, Afresh):
+            return
+        if not self._reader.gives(self.world, held.target):
+            self._verified = -1  # so that a refusal is repeated
+            self._begin_afresh(CHANGING)
+            for observation in seen:
+                self._observe(observation)

@@ -20,13 +20,13 @@ _NO_STATE = -1
 
 
 class Observation(NamedTuple):
-    kind: str  # "start", "task", "reward" or "pair"
+    kind: str  # "start", "task", "reward", "pair" or "forgetting"
     first: int = _NO_STATE  # positions of states
     second: int = _NO_STATE
-    value: float = nan  # the reward, or 1 for an edge and 0 for none
+    value: float = nan  # the reward, 1 for an edge and 0 for none, or the share that is kept
 
 
-class Trial(NamedTuple):
+class Step(NamedTuple):
     observation: Observation
     update: Update
     boundary_before: float
@@ -40,7 +40,7 @@ class History:
     """Trial 0 is the starting world."""
 
     def __init__(self, world: World) -> None:
-        self.trials: list[Trial] = []
+        self.trials: list[Step] = []
         self._world = world
         self._watched = np.array(world.pairs)
         if world.num_states <= ALL_PAIRS_UP_TO:
@@ -61,7 +61,7 @@ class History:
         ]
         count, apart = float(after.weights @ after.num_clusters), after.apart(self._watched)
         self.trials.append(
-            Trial(observation, update, boundaries[0], boundaries[1], count, apart, log_weights)
+            Step(observation, update, boundaries[0], boundaries[1], count, apart, log_weights)
         )
 
     @property
@@ -106,7 +106,11 @@ class History:
         return table.iloc[1:]
 
     def _entropies(self) -> tuple[Array, bool]:
-        """Repeats tell the log evidence on some trials, and the ratios carry it to the others."""
+        """Each trial's entropy, log evidence − mean log joint density, and whether all are too low.
+
+        The log evidence is known on trials where enough partitions were drawn twice. On any other,
+        it is that of the nearest earlier such trial, or else later, plus the gains in between.
+        """
         gains = np.nan_to_num(self.log_evidence_gains)
         levels = pd.DataFrame([trial.update.level for trial in self.trials])
         starts = levels["log_evidence"] - gains

@@ -10,21 +10,21 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputWarning, ModelError
 from hierarchy_ppl.inference.moves.target import Array, Target
-from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike, load_model
-from hierarchy_ppl.inference.tracing.program import closed_target
+from hierarchy_ppl.inference.repeated import Inference, warn_slow
+from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike, check_parameters, load_model
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 
 
-def find_pair(target: Target, first: int, second: int) -> int | None:
-    """The pair's row in `target.pairs`, or None if it was seen to have no edge."""
-    rows = np.flatnonzero(((target.pairs == first) | (target.pairs == second)).all(axis=1))
+def find_pair(pairs: Array, first: int, second: int) -> int | None:
+    """The pair's row in `pairs`, or None if it was seen to have no edge."""
+    rows = np.flatnonzero(((pairs == first) | (pairs == second)).all(axis=1))
     return int(rows[0]) if len(rows) else None
 
 
 def with_pair(target: Target, first: int, second: int, is_edge: bool) -> Target:
     """A new edge comes last among the edges. One that is already there stays."""
-    row = find_pair(target, first, second)
+    row = find_pair(target.pairs, first, second)
     if row is not None and row < target.num_edges:
         return target
     pairs = target.pairs if row is None else np.delete(target.pairs, row, axis=0)
@@ -46,6 +46,15 @@ def with_task(target: Target, start: int, goal: int) -> Target:
         tasks = np.insert(tasks, len(tasks), (start, goal, 1), axis=0)
     constant = target.log_constant - log(target.num_states)
     return target._replace(tasks=tasks, log_constant=constant)
+
+
+def with_forgetting(target: Target, start: Target, share: float) -> Target:
+    """With `share` of the count of each task that came after `start`, whose rows come first."""
+    tasks, own = target.tasks.copy(), start.tasks[:, 2]
+    own = np.pad(own, (0, len(tasks) - len(own)))
+    tasks[:, 2] = own + share * (tasks[:, 2] - own)
+    constant = target.log_constant + log(target.num_states) * (target.tasks - tasks).sum()
+    return target._replace(tasks=tasks[tasks[:, 2] > 0], log_constant=float(constant))
 
 
 def with_reward(target: Target, state: int, value: float, variance: float) -> Target:
@@ -84,18 +93,24 @@ def revealed_world(world: World, outcomes: Mapping[Pair, bool]) -> World:
 
 
 class ModelReader:
-    """Reads a model's targets, and refuses one that the functions above cannot follow."""
+    """Reads a model's targets, and checks that the functions above can follow it."""
 
     def __init__(self, model: ModelLike, parameters: Mapping[str, Any], subject: str) -> None:
-        self._model, self._parameters, self._subject = model, parameters, subject
-        self.is_built_in = load_model(model).function in BUILT_IN.values()
+        found, self.subject = load_model(model), subject
+        check_parameters(found, parameters)
+        self.inference = Inference(found, parameters)
+        self.is_built_in = found.function in BUILT_IN.values()
 
     def target(self, world: World) -> Target:
-        try:
-            return closed_target(self._model, world, self._parameters)
-        except ModelError as error:
-            message = str(error).replace("This method", self._subject)
-            raise ModelError(message.replace("The method mcmc", "infer")) from error
+        return self.inference.target(world, self.subject)
+
+    def fall_back(self, obstacle: str, when: str, **settings: Any) -> Inference:
+        """The model with these settings of `infer`, and a warning that it will be run so often."""
+        warn_slow(self.inference, obstacle, when)
+        return Inference(self.inference.model, self.inference.keywords | settings)
+
+    def refusal(self, obstacle: str) -> ModelError:
+        return ModelError(f"{self.subject} cannot take a model that {obstacle}.")
 
     def terms(self, world: World) -> tuple[bool, Array | None]:
         """Whether the model scores tasks, and the variance of each state's rewards, if any."""
@@ -108,20 +123,19 @@ class ModelReader:
         variances = 1 / full.reward_precisions - full.mu_sd**2
         # Below this, the subtraction has left too few digits.
         if variances.min() < 1e-9 * full.mu_sd**2:
-            raise ModelError(f"{self._subject} needs a reward_sd of at least mu_sd / 30,000.")
+            raise ModelError(f"{self.subject} needs a reward_sd of at least mu_sd / 30,000.")
         return bool(has_tasks), variances
 
-    def verify(self, world: World, derived: Target) -> None:
-        """Refuse the model unless it gives `derived` on this world. Each call compiles it anew."""
+    def gives(self, world: World, derived: Target) -> bool:
+        """Whether `derived` is the model's target on this world. A call may compile it anew."""
+        if not self.inference.is_closed(world):
+            return False
         read = self.target(world)
         for name in Target._fields[1:]:
             ours, theirs = (_comparable(target, name) for target in (derived, read))
             if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-6, atol=1e-9):
-                raise ModelError(
-                    f"{self._subject} needs a model whose priors and parameters stay the same as "
-                    "data arrive, and which scores the data as they are given. In this one, "
-                    f"{name!r} changes in some other way. Call infer on each world instead."
-                )
+                return False
+        return True
 
 
 def _comparable(target: Target, name: str) -> Array:
@@ -133,4 +147,5 @@ def _comparable(target: Target, name: str) -> Array:
     if name != "tasks":
         return np.asarray(getattr(target, name), float)
     tasks, which = np.unique(target.tasks[:, :2], axis=0, return_inverse=True)
-    return np.column_stack([tasks, np.bincount(which.ravel(), target.tasks[:, 2])])
+    counts = np.bincount(which.ravel(), target.tasks[:, 2])
+    return np.column_stack([tasks, counts])[counts > 1e-9]

@@ -24,7 +24,7 @@ _NODES_EACH = 128
 _POOL_FOR_EACH, _LARGEST_POOL = 16, 65_536
 
 
-class Scores(NamedTuple):
+class NodeScores(NamedTuple):
     log_joint: Array  # (partitions,)
     logits: Array  # (partitions, 4): a node, drawn in proportion to its share of the sum
 
@@ -83,7 +83,7 @@ class Nodes:
         labels: Array,
         owners: Array | None = None,
         rng: np.random.Generator | None = None,
-    ) -> Scores:
+    ) -> NodeScores:
         """Score each row of `labels` on the nodes of its owner. The draws need `rng`."""
         owners = np.arange(len(labels)) if owners is None else owners
         uniforms = np.zeros((len(labels), 2)) if rng is None else rng.random((len(labels), 2))
@@ -93,7 +93,7 @@ class Nodes:
         logits = self._logits[picks[:, 0]]
         logits[:, P_TASK] = self._logits[picks[:, 1], P_TASK]
         log_joint += np.maximum(factor_scores(target, labels), [-np.inf, *[IMPOSSIBLE] * 2]).sum(1)
-        return Scores(log_joint + target.log_constant, logits)
+        return NodeScores(log_joint + target.log_constant, logits)
 
 
 def _is_free(target: Target) -> Array:

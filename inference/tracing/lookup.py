@@ -1,7 +1,6 @@
 """Find a model by its name or its file."""
 
 import inspect
-import runpy
 from collections.abc import Callable, Mapping
 from os import PathLike, fspath
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 
 from hierarchy_ppl import models
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.user_files import blaming
+from hierarchy_ppl.user_files import run_file
 
 ModelFunction = Callable[..., Any]
 ModelLike = str | PathLike[str] | ModelFunction
@@ -41,10 +40,7 @@ def load_model(model: ModelLike | Model) -> Model:
         raise InputError(
             f"There is no model named {text!r}. Use a .py file, or one of: {', '.join(BUILT_IN)}."
         )
-    if not Path(text).is_file():
-        raise InputError(f"{text}: there is no such file.")
-    with blaming(text):
-        function = runpy.run_path(text, run_name="_model_file").get("model")
+    function = run_file(text).get("model")
     if not callable(function):
         raise ModelError(f"{text} defines no function named model.")
     return Model(Path(text).name, function, text)

@@ -16,7 +16,7 @@ from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.inference import active, probe
 from hierarchy_ppl.inference.online import draws
 from hierarchy_ppl.inference.tracing.program import closed_target
-from hierarchy_ppl.models import block_model, tomov
+from hierarchy_ppl.models import block_model
 
 # An edge on either of the first two pairs would lift a penalty.
 GRAPH = nx.Graph([(0, 1), (1, 2), (3, 4)])
@@ -126,8 +126,11 @@ def test_the_same_seed_gives_the_same_table():
         (hp.World(GRAPH), {}, "no hidden pair"),
         (WORLD, {"method": "best"}, "method must be"),
         (WORLD, {"draws": 5}, "draws must be"),
-        (WORLD, {"model": "learned_alpha"}, "probe takes only"),
-        (WORLD, {"model": lambda w: tomov.model(w, alpha=len(w.edges))}, "stay the same"),
+        (
+            WORLD,
+            {"model": "learned_alpha", "method": "paper"},
+            "paper cannot take a model",
+        ),
         (hp.World(nx.path_graph(21), hidden=[(0, 2)]), {"method": "exact"}, "20 states"),
     ],
 )

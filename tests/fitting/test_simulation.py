@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -18,6 +19,8 @@ from hierarchy_ppl.fitting import fit, predict, simulate
 from hierarchy_ppl.fitting.data.dataset import Dataset
 from hierarchy_ppl.fitting.likelihood import rules, surfaces
 from hierarchy_ppl.fitting.lookup import Setting, find_candidates
+from hierarchy_ppl.fitting.participants import tables
+from hierarchy_ppl.jobs.running import HERE
 from hierarchy_ppl.readers import load_world, read_trials
 from hierarchy_ppl.studies import Schedule, Stage
 
@@ -125,7 +128,10 @@ def test_the_spline_is_close_to_the_sum_over_trials():
     data = Dataset(WORLD, trials, "move", np.ones(len(trials), bool), None)
     with jax.enable_x64():
         (candidate,) = find_candidates(["mixture"], Setting(WORLD, "auto", 200), "move", {})
-        rule, direct = candidate.rule, surfaces.Direct(*data.choices(candidate.table), {})
+        rule, direct = (
+            candidate.rule,
+            surfaces.Direct(*data.choices(partial(tables, candidate, HERE)), {}),
+        )
         centre, scales = rules.extent(rules.prior_draws(rule, {}))
         points = np.random.default_rng(0).normal(centre, 1.5 * scales, (200, 3, 3))
         spline = surfaces.tabulate(rule, direct, centre, scales)

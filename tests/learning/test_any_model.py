@@ -1,12 +1,16 @@
 """Models that neither the exact sum nor the particles can follow, against a sum by hand."""
 
+import jax.numpy as jnp
 import networkx as nx
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pandas as pd
 import pytest
 
 from hierarchy_ppl import ModelError, World, infer, models
 from hierarchy_ppl.fitting import predict
+from hierarchy_ppl.inference import ParticleFilter, probe
 
 RING = World(nx.cycle_graph(6))
 TASKS = [(0, 1), (0, 1), (3, 2), (0, 3)]
@@ -25,6 +29,41 @@ def test_a_prior_that_changes_with_the_data_is_inferred_anew_and_says_so():
             assert moves["probability"][done + 1, move] == pytest.approx(chance, abs=1e-6)
     with pytest.raises(ModelError, match="particles cannot follow a model that changes"):
         predict(RING, TRIALS, model=tiring, method="particles")
+
+
+def idle_switch(world):
+    """It has a site of its own, but the posterior of `tomov` at alpha = 2."""
+    is_on = numpyro.sample("is_on", dist.Bernoulli(0.5))
+    return models.tomov.model(world, alpha=jnp.where(is_on, 2.0, 2.0))
+
+
+GAPPED = World(nx.path_graph(5), hidden=[(0, 4), (1, 3)])
+
+
+def test_the_filter_runs_infer_for_a_model_with_sites_of_its_own():
+    with pytest.warns(UserWarning, match="idle_switch has sites of its own.*slow"):
+        slow = ParticleFilter(GAPPED, model=idle_switch)
+    usual = ParticleFilter(GAPPED, alpha=2.0, particles=4000)
+    for learner in (slow, usual):
+        learner.observe_task(0, 1)
+        learner.observe_pair(4, 0, True)
+        learner.observe_pair(1, 3, False)
+    columns = ["entropy", "kl_update", "surprise", "boundary_after", "log_evidence"]
+    ours, theirs = slow.table()[columns], usual.table()[columns]
+    theirs.loc[2, "kl_update"] = np.nan  # the edge frees partitions that were not listed before
+    # The particles' log ratios have a deviation of up to about 2 nats each.
+    np.testing.assert_allclose(ours, theirs, atol=8 / 4000**0.5)
+    assert slow.log_evidence == pytest.approx(infer(slow.world, alpha=2.0, draws=1).log_evidence)
+
+
+@pytest.mark.parametrize("method", ["exact", "mcmc"])
+def test_probe_runs_infer_for_a_model_with_sites_of_its_own(method):
+    with pytest.warns(UserWarning, match="idle_switch has sites of its own.*slow"):
+        slow = probe(GAPPED, model=idle_switch, method=method, draws=16_000)
+    slow, exact = (t.set_index("source").sort_index() for t in (slow, probe(GAPPED, alpha=2.0)))
+    gaps = (slow["information_gain"] - exact["information_gain"]).abs()
+    assert (gaps < 4 * slow["standard_error"]).all() and slow["standard_error"].max() < 0.05
+    np.testing.assert_allclose(slow["edge_probability"], exact["edge_probability"], atol=0.02)
 
 
 def test_a_third_level_reaches_the_planner():

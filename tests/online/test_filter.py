@@ -79,7 +79,7 @@ def test_an_edge_is_as_surprising_as_probe_says():
 
 def test_no_trial_reads_a_built_in_model_again(monkeypatch):
     learner = ParticleFilter(PATH, particles=10)
-    monkeypatch.setattr(revisions, "closed_target", None)
+    monkeypatch.setattr(revisions.ModelReader, "target", None)
     for _ in range(3):
         learner.observe_pair(0, 2, True)
         learner.observe_task(1, 2)
@@ -139,11 +139,9 @@ def test_a_users_model_decides_the_posterior():
     assert learner.table()["log_evidence"][2] == pytest.approx(exact.log_evidence, abs=1e-6)
 
 
-def test_models_that_it_cannot_follow_are_refused():
-    with pytest.raises(hp.ModelError, match=r"The particle filter .* 'alpha'"):
-        ParticleFilter(PATH, model="learned_alpha")
-    with pytest.raises(hp.ModelError, match="stay the same"):
-        ParticleFilter(PATH, model=lambda world: tomov.model(world, alpha=len(world.edges)))
+def test_a_model_that_changes_late_is_gone_over_again():
+    with pytest.raises(hp.ModelError, match="without resampling cannot take a model that has"):
+        ParticleFilter(PATH, model="learned_alpha", resample=False)
 
     def tires(world):
         return tomov.model(world, alpha=1.0 + (world.task_table[:, 2].sum() > 2))
@@ -151,8 +149,9 @@ def test_models_that_it_cannot_follow_are_refused():
     learner = ParticleFilter(hp.World(nx.path_graph(3)), model=tires, particles=10)
     for _ in range(3):
         learner.observe_task(0, 1)
-    with pytest.raises(hp.ModelError, match="stay the same"):
-        learner.table()
+    with pytest.warns(UserWarning, match="changes as the data arrive.*slow"):
+        found = learner.table()["log_evidence"][3]
+    assert found == pytest.approx(hp.infer(learner.world, alpha=2.0, draws=1).log_evidence)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from hierarchy_ppl import limits
 from hierarchy_ppl.atomic import check_file
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.commands.recover import add_experiment, read_schedule, read_workers
+from hierarchy_ppl.cli.commands.recover import add_experiment, read_schedule
 from hierarchy_ppl.cli.output import Files, Output
 from hierarchy_ppl.errors import InputError
 
@@ -155,7 +155,7 @@ def _call(function: Callable[..., Any], arguments: argparse.Namespace, *given: A
     """Flags that were given go to the arguments of the same names."""
     names = list(inspect.signature(function).parameters)
     settings = options.model_parameters(arguments, set(names) - {"epsilon"})
-    flags = vars(arguments) | {"workers": read_workers(arguments)}
+    flags = vars(arguments) | {"workers": options.read_workers(arguments)}
     settings |= {name: flags[name] for name in names[len(given) :] if flags.get(name) is not None}
     return function(*given, **settings)
 

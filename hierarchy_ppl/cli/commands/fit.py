@@ -2,15 +2,17 @@
 
 With no --model it compares tomov, flat and mixture. With --model habit --model habit_tomov it says
 what the hierarchy adds beyond habit. With --out, it writes fit.nc, report.html and tables of
-the parameters, the comparison and the predictive checks.
+the parameters, the comparison and the predictive checks. Until then it keeps finished
+participants there, so that the same command resumes.
 """
 
 from __future__ import annotations
 
 import argparse
 import inspect
-import sys
-from functools import partial
+import shutil
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hierarchy_ppl.atomic import check_folder
@@ -20,8 +22,9 @@ from hierarchy_ppl.cli.output import Files, Output
 if TYPE_CHECKING:
     from hierarchy_ppl.fitting import Fit
 
+_UNFINISHED = "unfinished-fit"
 _PASSED_ON = (
-    *("models", "phases", "response", "pooling", "by", "method", "particles"),
+    *("models", "phases", "response", "pooling", "by", "free", "method", "particles"),
     *("chains", "warmup", "draws", "refits", "seed"),
 )
 
@@ -74,6 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--by", metavar="COLUMN", help="fit group values for each value of it, such as condition")
     options.add_settings(parser)
+    options.add_free(parser)
     add("--chains", type=count(2), metavar="N", help="default: 4")
     add("--warmup", type=count(0), metavar="N", help="per chain (default: 300)")
     add("--draws", type=count(20), metavar="N", help="per chain (default: until it converges)")
@@ -86,6 +90,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--particles", type=count(2), metavar="N", help="in each of three filters (default: 200)")
     options.add_seed(parser)
+    options.add_workers(parser)
     add("--out", metavar="DIR", help="a folder for fit.nc, report.html and tables")
 
 
@@ -105,11 +110,19 @@ def run(arguments: argparse.Namespace) -> Output:
         keep_unanswered=True,
     )
     given = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
-    has_out = arguments.out is not None
+    has_out, workers = arguments.out is not None, options.read_workers(arguments)
+    unfinished = Path(arguments.out or "", _UNFINISHED)
     if has_out:
         check_folder(arguments.out)
-    result = fit(trials, world, checks=has_out, progress=sys.stderr.isatty(), **given, **parameters)
-    files = Files("fit.nc, report.html and tables", arguments.out, partial(write_results, result))
+        workers = replace(workers, folder=workers.folder or unfinished)
+    given |= {"checks": has_out, "progress": workers.progress, "workers": workers}
+    result = fit(trials, world, **given, **parameters)
+
+    def write(folder: str) -> None:
+        write_results(result, folder)
+        shutil.rmtree(unfinished, ignore_errors=True)
+
+    files = Files("fit.nc, report.html and tables", arguments.out, write)
     return Output(_as_data(result), str(result), files if has_out else None)
 
 
@@ -123,6 +136,7 @@ def _as_data(result: Fit) -> dict[str, Any]:
             "parameters": model.parameters.to_dict("index"),
             "held": model.held,
             "likelihood": model.likelihood,
+            "filter_error": model.filter_error,
             "warnings": model.warnings,
         }
         for name, model in result.models.items()

@@ -51,13 +51,13 @@ def run(arguments: argparse.Namespace) -> Output:
         f"  {'pair':<{width}}  P(edge)  expected entropy     gain",
     ]
     for name, row in zip(names, shown, strict=True):
-        error = f" ± {row['standard_error']:.4f}" if method == "mcmc" else ""
+        error = f" ± {row['standard_error']:.4f}" if method in ("mcmc", "infer") else ""
         lines.append(
             f"  {name:<{width}}  {row['edge_probability']:7.3f}  {row['expected_entropy']:16.4f}  "
             f"{row['information_gain']:7.4f}{error}"
         )
     if len(ranking) > len(shown):
         lines.append(f"  and {len(ranking) - len(shown):,} more (--json lists all)")
-    if table.attrs["entropy_is_lower_bound"]:
+    if table.attrs["entropy_is_lower_bound"] and method != "infer":  # which has warned
         lines.append(_LOWER_BOUND)
     return Output({"ranking": ranking, **table.attrs}, "\n".join(lines))

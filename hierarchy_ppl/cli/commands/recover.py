@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import inspect
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,11 +18,10 @@ from hierarchy_ppl.cli.output import Files, Output
 from hierarchy_ppl.errors import InputError
 
 if TYPE_CHECKING:
-    from hierarchy_ppl.design import Workers
     from hierarchy_ppl.studies import Schedule
     from hierarchy_ppl.worlds.world import World
 
-_SETTINGS = ("datasets", "response", "phases", "pooling", "chains", "draws", "seed")
+_SETTINGS = ("datasets", "response", "phases", "pooling", "free", "chains", "draws", "seed")
 
 
 def add_experiment(parser: argparse.ArgumentParser) -> None:
@@ -63,9 +61,7 @@ def add_experiment(parser: argparse.ArgumentParser) -> None:
     )
     options.add_settings(parser)
     options.add_seed(parser)
-    add("--processes", type=count(1), metavar="N", help="default: one for each core")
-    add("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask cluster")
-    add("--keep", metavar="DIR", help="keep finished jobs here, so that a rerun resumes")
+    options.add_workers(parser)
 
 
 def read_schedule(arguments: argparse.Namespace, world: World) -> Schedule:
@@ -79,17 +75,6 @@ def read_schedule(arguments: argparse.Namespace, world: World) -> Schedule:
     tests = [[find_state(world, text) for text in test] for test in arguments.tests or ()]
     stages.append(Stage(tests, shuffle=False, phase="test"))
     return Schedule(*stages, exclude_tests=bool(arguments.exclude_tests))
-
-
-def read_workers(arguments: argparse.Namespace) -> Workers:
-    from hierarchy_ppl.design import Workers
-
-    return Workers(
-        processes=arguments.processes,
-        cluster=arguments.scheduler,
-        folder=arguments.keep,
-        progress=sys.stderr.isatty(),
-    )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -109,6 +94,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--response", choices=responses, type=str.lower, default="move", help="what is scored")
     add("--phase", dest="phases", action="append", metavar="NAME", help="score only train or test")
     add("--pooling", choices=("partial", "pooled"), type=str.lower, default="partial")
+    options.add_free(parser)
     add("--chains", type=count(2), default=4, metavar="N")
     add("--draws", type=count(20), metavar="N", help="per chain (default: until it converges)")
     add("--out", metavar="DIR", help="for the tables and a plot; DIR/jobs is the default --keep")
@@ -116,7 +102,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Output:
     world = options.read_world(arguments, options.limit_of(arguments.models))
-    schedule, workers = read_schedule(arguments, world), read_workers(arguments)
+    schedule, workers = read_schedule(arguments, world), options.read_workers(arguments)
     from hierarchy_ppl.design import recover
 
     if not schedule.num_trials and arguments.response != "bus_stop":

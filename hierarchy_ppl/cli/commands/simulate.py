@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what participants give (default: route)",
     )
     options.add_seed(parser)
+    options.add_workers(parser)
     add("--out", required=True, metavar="TRIALS.csv", help="where to write the trials")
 
 
@@ -57,6 +58,7 @@ def run(arguments: argparse.Namespace) -> Output:
         exclude_tests=arguments.exclude_tests,
     )
     given = {name: getattr(arguments, name) for name in ("model", "response", "seed")}
+    given["workers"] = options.read_workers(arguments)
     check_file(arguments.out)
     trials = simulate(world, schedule, arguments.participants, **given, **parameters)
     extent = f"{counted(len(trials), 'trial')} of {counted(arguments.participants, 'participant')}"

@@ -14,6 +14,8 @@ from hierarchy_ppl.fitting.data.tables import answers_first, select, stack
 from hierarchy_ppl.learning.questions import MOVE, ROUTE
 from hierarchy_ppl.worlds.world import World
 
+Tabulate = Callable[[list[Session], pd.DataFrame], list[Choices]]
+
 MAX_CONDITIONS = 50
 MAX_PHASES = 20
 
@@ -40,14 +42,9 @@ class Dataset:
     def participants(self) -> list[str]:
         return [session.participant for session in self.sessions]
 
-    def choices(
-        self, table: Callable[[Session, pd.DataFrame], Choices], tick: Callable[[int], object] = int
-    ) -> tuple[Choices, Array]:
+    def choices(self, tabulate: Tabulate) -> tuple[Choices, Array]:
         """Stacked by cell, with the chosen option first, and which of the trials are real."""
-        tables = []
-        for session in self.sessions:
-            tables.append(table(session, self.trials))
-            tick(1)
+        tables = tabulate(self.sessions, self.trials)
         stacked, is_real = stack([select(tables[owner], own) for owner, _, own in self._cells])
         answers = np.zeros(is_real.shape, int)
         answers[is_real] = self.in_cell_order([session.answers for session in self.sessions])

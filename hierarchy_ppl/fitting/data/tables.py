@@ -1,9 +1,9 @@
 """Each participant's `Choices`, from a theory, and all of them stacked into arrays."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -16,38 +16,61 @@ from hierarchy_ppl.learning.plans import Plans
 from hierarchy_ppl.learning.predictors import NO_MASS
 from hierarchy_ppl.learning.questions import Question
 from hierarchy_ppl.learning.theory import Theory
-from hierarchy_ppl.learning.trial import without_route
+from hierarchy_ppl.learning.trial import Trial, without_route
+
+Changes = tuple[tuple[str, float], ...]  # to a theory's parameters or its seed
 
 MAX_ENTRIES = 250_000_000  # participants × trials × numbers of clusters × options
 _REMEMBERED_ENTRIES = 8_000_000
 _ROUNDED_TRIALS = 8  # data sets that differ by a few trials share compiled code
 
 
-class Tabulator:
-    """Tables of one theory on one world. Recent ones are kept for the next model or fit."""
+class TableRequest(NamedTuple):
+    """All that decides a table."""
 
-    def __init__(self, theory: Theory) -> None:
-        self.world, self.theory = theory.world, theory
-        self.method = theory.follower.method if isinstance(theory, Discovery) else "exact"
+    history: tuple[Trial, ...]
+    positions: tuple[int, ...]
+    questions: tuple[Question, ...]
+    changes: Changes
+
+
+class Tabulator:
+    """Tables of one theory on one world. Recent ones are kept for the next model or fit.
+
+    `load` sets the theory up, with any changes to its parameters as keywords.
+    """
+
+    def __init__(self, load: Callable[..., Theory]) -> None:
+        self.theory = theory = load()
+        self.world, self.method = theory.world, "exact"
+        if isinstance(theory, Discovery):
+            self.method, load = theory.follower.method, theory.variant
+        self.variant = lru_cache(128)(lambda changes: load(**dict(changes)) if changes else theory)
         self._flat_plans = Plans(self.world)
         self._baselines = lru_cache(10_000)(self._chance_and_flat)
-        self._recent: OrderedDict[Any, Choices] = OrderedDict()
+        self._recent: OrderedDict[TableRequest, Choices] = OrderedDict()
         self._num_entries = 0
 
-    def table(self, session: Session) -> Choices:
-        history: Sequence[Any] = session.history[: session.positions[-1]]
-        if not self.theory.uses_paths:
-            history = list(map(without_route, history))
-        key = tuple(history), session.positions, session.questions
-        if key not in self._recent:
-            while self._num_entries > _REMEMBERED_ENTRIES:
-                self._num_entries -= self._recent.popitem(last=False)[1].given_count.size
-            self._recent[key] = self._tabulate(session)
-            self._num_entries += self._recent[key].given_count.size
-        return self._recent[key]
+    def request(self, session: Session, values: Mapping[str, float], seed: int) -> TableRequest:
+        """Participants with the same request share a table, so what cannot matter is left out."""
+        history = session.history[: session.positions[-1]]
+        history = history if self.theory.uses_paths else tuple(map(without_route, history))
+        changes = {**values} if self.method == "exact" else {**values, "seed": seed}
+        return TableRequest(history, session.positions, session.questions, tuple(changes.items()))
 
-    def _tabulate(self, session: Session) -> Choices:
-        predictors = self.theory.follow(session.history, session.positions)
+    def recall(self, request: TableRequest) -> Choices | None:
+        return self._recent.get(request)
+
+    def remember(self, request: TableRequest, table: Choices) -> Choices:
+        while self._num_entries > _REMEMBERED_ENTRIES:
+            self._num_entries -= self._recent.popitem(last=False)[1].given_count.size
+        self._recent[request] = table
+        self._num_entries += table.given_count.size
+        return table
+
+    def tabulate(self, *request: Any) -> Choices:
+        history, positions, questions, changes = request
+        predictors = self.variant(changes).follow(history, positions)
         rows = [
             Choices(
                 *self._baselines(question),
@@ -56,11 +79,9 @@ class Tabulator:
                 predictor.chances(question),
                 predictor.scores(question),
             )
-            for predictor, position, question in zip(
-                predictors, session.positions, session.questions, strict=True
-            )
+            for predictor, position, question in zip(predictors, positions, questions, strict=True)
         ]
-        return _stacked(rows)
+        return stacked(rows)
 
     def _chance_and_flat(self, question: Question) -> tuple[Array, Array]:
         one_cluster = np.zeros((1, self.world.num_states), np.int32)
@@ -78,7 +99,7 @@ def stack(tables: Sequence[Choices]) -> tuple[Choices, Array]:
     require_count("Participants × trials × numbers of clusters × options", size, most=MAX_ENTRIES)
     # A table is padded with its own last trial, on which any model is well defined.
     padded = [select(t, np.arange(length).clip(max=len(t.chance) - 1)) for t in tables]
-    return _stacked(padded), np.arange(length) < lengths[:, None]
+    return stacked(padded), np.arange(length) < lengths[:, None]
 
 
 def select(choices: Choices, index: Any) -> Choices:
@@ -93,7 +114,7 @@ def answers_first(choices: Choices, answers: Array) -> Choices:
     def turned(field: Array) -> Array:
         if field.shape[-1] < width:  # a column with one value for each trial
             return field
-        return np.take_along_axis(field, order if field.ndim == 3 else order[:, :, None], -1)
+        return np.take_along_axis(field, np.expand_dims(order, (*range(2, field.ndim - 1),)), -1)
 
     names = ("chance", "flat", "given_count", "scores", "terms", "columns")
     return choices._replace(
@@ -101,7 +122,7 @@ def answers_first(choices: Choices, answers: Array) -> Choices:
     )
 
 
-def _stacked(parts: Sequence[Choices]) -> Choices:
+def stacked(parts: Sequence[Choices]) -> Choices:
     def joined(path: Any, *arrays: Array) -> Array:
         return _padded(arrays, NO_MASS if path[0].name == "log_mass" else 0.0)
 

@@ -18,6 +18,7 @@ class Declarations(NamedTuple):
     centred: tuple[str, ...]  # their group value is 0 on the raw scale, and is not fitted
     spread_scales: Mapping[str, float]
     defaults: Mapping[str, float]  # for predict, simulate and design
+    free: tuple[str, ...]  # the theory's own parameters that are fitted too
     baseline: str | None  # the model that this one extends
     addition: str | None  # what it adds to that, in words
 
@@ -52,6 +53,7 @@ def declarations(function: Callable[..., Any], label: str) -> Declarations:
         names("CENTRED") or (),
         numbers("SPREAD_SCALES", "positive", 0.0),
         numbers("DEFAULTS", "finite", -inf),
+        names("FREE") or (),
         text("BASELINE"),
         text("ADDITION"),
     )

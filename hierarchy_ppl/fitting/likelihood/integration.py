@@ -26,7 +26,7 @@ _DRAWS_IN_A_BLOCK = 50
 _GAUSSIAN_NODES = (11, 9, 7)  # along each axis, by the number of parameters that vary
 
 
-class Nodes(NamedTuple):
+class Quadrature(NamedTuple):
     points: Array  # (nodes, conditions, parameters)
     log_volumes: Array  # (nodes,): up to a constant
     log_likelihoods: Array  # (nodes, cells)
@@ -40,12 +40,12 @@ def _standard_nodes(count: int, dimensions: int) -> tuple[Array, Array]:
 
 def lay_nodes(
     layout: Layout, population: Population, centres: Array, scales: Array, count: int
-) -> Nodes:
+) -> Quadrature:
     standard, log_volumes = _standard_nodes(count, centres.shape[-1])
     shape = (count, layout.num_conditions, centres.shape[-1])
     points = np.broadcast_to(centres + scales * standard[:, None], shape)
     values = log_likelihoods_at(layout.rule, population.surface, points, population.conditions)
-    return Nodes(points, log_volumes, values)
+    return Quadrature(points, log_volumes, values)
 
 
 def new_participant_scores(
@@ -156,7 +156,7 @@ def bridged_score(including: Array, without: Array) -> tuple[float, float]:
     return score, float(np.exp(log_sums(score)[0]))
 
 
-def log_prior_weights(layout: Layout, population: Population, nodes: Nodes) -> Array:
+def log_prior_weights(layout: Layout, population: Population, nodes: Quadrature) -> Array:
     prior = np.asarray(log_priors(layout.rule, nodes.points[:, 0], population.held))
     return np.nan_to_num(prior, nan=-np.inf) + nodes.log_volumes
 

@@ -125,6 +125,11 @@ class Fit:
                 shown = model.parameters.rename_axis(None)
                 lines += ["", f"{model.name} (90% intervals). {model.diagnostics.verdict}"]
                 lines.append(shown.to_string(float_format="{:.3f}".format))
+            if model.filter_error > 0:
+                error = f"{model.filter_error:.2g} nats in each participant's log likelihood"
+                lines.append(
+                    f"{model.name} samples its hierarchies, with an error of about {error}."
+                )
         return "\n".join(lines)
 
     @property

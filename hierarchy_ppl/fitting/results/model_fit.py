@@ -43,7 +43,7 @@ class ModelFit:
     diagnostics : Diagnostics
     warnings : list of str
     likelihood : str
-        "exact", or "particles" if the posterior over hierarchies came from the particle filter.
+        "exact", or where the posteriors over hierarchies came from: "particles" or "infer".
     table_error : float
         The largest error, in nats, found in a participant's tabulated log likelihood.
     log_likelihood : array (chain, draw, participant) or None
@@ -79,6 +79,15 @@ class ModelFit:
     def se(self) -> float:
         """The standard error of `elpd`, from its spread over participants."""
         return error_of_sum(self.participants["elpd"])
+
+    @property
+    def filter_error(self) -> float:
+        """The Monte Carlo error that sampled hierarchies leave in one person's log likelihood.
+
+        It is in nats, from following up to eight participants again with another seed.
+        """
+        unknown = 0.0 if self.likelihood == "exact" else math.nan
+        return math.sqrt(pd.Series(self.participants.get("filter_error", unknown) ** 2).mean())
 
     @property
     def parameters(self) -> pd.DataFrame:

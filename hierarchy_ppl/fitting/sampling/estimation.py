@@ -1,6 +1,5 @@
 """Fit one model to a data set: its draws, its held-out score and what to be wary of."""
 
-from collections.abc import Callable
 from math import log10
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.fitting.data.dataset import Dataset
+from hierarchy_ppl.fitting.data.dataset import Dataset, Tabulate
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood import integration, rules
 from hierarchy_ppl.fitting.likelihood.population import (
@@ -40,12 +39,12 @@ class Estimation:
     run: Run
 
     def __init__(
-        self, candidate: Candidate, data: Dataset, pooling: str, tick: Callable[[int], object]
+        self, candidate: Candidate, data: Dataset, pooling: str, tabulate_all: Tabulate
     ) -> None:
         self._data = data
         self.rule, self.held, pooling = _as_fitted(candidate, pooling)
         self.layout = Layout(self.rule, pooling, max(len(data.condition_names), 1))
-        self.choices, self.is_real = data.choices(candidate.table, tick)
+        self.choices, self.is_real = data.choices(tabulate_all)
         self.table_error = 0.0
         self._prior = rules.prior_draws(self.rule, self.held)
         self._extent = rules.extent(self._prior)

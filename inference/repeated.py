@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any
 
 import jax
-import numpy as np
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.inference.exact import estimated_seconds
@@ -15,15 +14,14 @@ from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.run import _Job, infer
 from hierarchy_ppl.inference.settings import Settings
 from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
-from hierarchy_ppl.inference.tracing.program import require_closed
-from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.inference.tracing.program import Program, require_closed
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.worlds.world import World
 
 OWN_SITES = "has sites of its own that do not integrate out"
+CHANGING = "changes as the data arrive"
 _EXACT_SECONDS = 5.0
 _ONE_EXACT_DRAW = {"method": "exact", "chains": 1, "draws": 1}  # its summaries need no draws
-_MOST_LISTED, _DRAWS_IN_BATCH = 20_000, 4_000
 _OF_INFER = {name: each.default for name, each in inspect.signature(infer).parameters.items()}
 
 
@@ -34,22 +32,26 @@ class Inference:
         self.model = model if isinstance(model, Model) else load_model(model)
         self.keywords = dict(keywords)
         self.parameters = {key: keywords[key] for key in keywords if key not in _OF_INFER}
-        self.settings = Settings(*map((_OF_INFER | self.keywords).get, Settings._fields)).checked()
+        given = _OF_INFER | self.keywords
+        self.settings = Settings(*(given[name] for name in Settings._fields)).checked()
         self._jobs: dict[Settings, _Job] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Inference, (self.model.path or self.model, self.keywords)
 
+    def program(self, world: World) -> Program:
+        with jax.enable_x64():
+            return self._job(**_ONE_EXACT_DRAW)._program(world)
+
     def is_closed(self, world: World) -> bool:
         """Whether one `Target` holds the whole posterior."""
-        with jax.enable_x64():
-            return self._job(**_ONE_EXACT_DRAW)._program(world).structure.is_closed
+        return self.program(world).structure.is_closed
 
-    def target(self, world: World) -> Target:
+    def target(self, world: World, subject: str = "This method") -> Target:
         """Raises `ModelError` if the model has more in it than a `Target` can hold."""
+        program = self.program(world)
+        require_closed(program.structure, subject)
         with jax.enable_x64():
-            program = self._job(**_ONE_EXACT_DRAW)._program(world)
-            require_closed(program.structure, "This method")
             return program.target(world)
 
     def run(self, world: World, seed: int, **changes: Any) -> Posterior:
@@ -81,21 +83,3 @@ def partition_posterior(
         if may_choose and is_enumerable(inference.target(world)):
             return inference.run(world, seed, **_ONE_EXACT_DRAW)
     return inference.run(world, seed, chains=max(settings.chains, chains))
-
-
-def beliefs_of(posterior: Posterior, batches: int) -> list[Belief]:
-    """The exact posterior if it is short enough to plan on, and otherwise batches of its draws."""
-    world = posterior.world
-    if posterior.exact is not None and posterior.upper is None:
-        labels, weights = posterior.partitions()
-        if len(labels) <= _MOST_LISTED:
-            return [Belief.of(world, labels, weights)]
-        rng = np.random.default_rng(posterior.seed)
-        rows = rng.choice(len(labels), (batches, _DRAWS_IN_BATCH), p=weights)
-        return [Belief.of(world, labels[batch]) for batch in rows]
-    if not posterior.diagnostics.converged:
-        warnings.warn(posterior.diagnostics.verdict, stacklevel=2)
-    levels = posterior.samples["cluster"][:, :, None]
-    if posterior.upper is not None:
-        levels = np.concatenate([levels, posterior.upper], axis=2)
-    return [Belief.of(world, batch) for batch in np.array_split(np.concatenate(levels), batches)]

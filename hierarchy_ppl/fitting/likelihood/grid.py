@@ -1,0 +1,81 @@
+"""Fit a theory's own parameters, such as a learning rate, though a theory has no gradients.
+
+The theory is followed through the trials at each node of a grid. Between the nodes, the choice
+model's log probabilities are interpolated by cubics.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, wraps
+from itertools import product
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+from numpyro import sample
+
+from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.fitting.data.tables import stacked
+
+Ranges = tuple[tuple[str, float, float], ...]  # each parameter's name, least and greatest value
+
+_NODES = {1: 17, 2: 9}  # along each axis, by the number of parameters
+MOST_PARAMETERS = max(_NODES)
+_OF_THEORY = ("log_mass", "given_count", "scores")
+_CATMULL_ROM = np.array([[-1, 3, -3, 1], [2, -5, 4, -1], [-1, 0, 1, 0], [0, 2, 0, 0]]) / 2
+_SMALLEST = 1e-12  # a cubic through the logarithm of less would overshoot wildly
+
+
+def nodes(ranges: Ranges) -> list[dict[str, float]]:
+    """Chebyshev nodes. They crowd at the ends, where a retention or a rate changes the most."""
+    shares = (1 - np.cos(np.linspace(0, np.pi, _NODES.get(len(ranges), 1)))) / 2
+    axes = [np.interp(shares, (0, 1), (low, high)).tolist() for _, low, high in ranges]
+    return [dict(zip((name for name, *_ in ranges), at, strict=True)) for at in product(*axes)]
+
+
+def joined(tables: Sequence[Any]) -> Choices:
+    """One participant's tables at all the nodes, which become the second axis of the theory's."""
+    if len(tables) == 1:
+        return tables[0]
+    whole = stacked(tables)
+    fields = {name: getattr(whole, name) for name in _OF_THEORY}
+    return tables[0]._replace(**jax.tree.map(lambda field: field.swapaxes(0, 1), fields))
+
+
+@lru_cache(maxsize=64)
+def with_parameters(function: Callable[[Choices], Any], ranges: Ranges) -> Callable[[Choices], Any]:
+    """The choice model with a uniform prior on each of the theory's parameters."""
+
+    @wraps(function)
+    def model(choices: Choices) -> Any:
+        values = [sample(name, dist.Uniform(low, high)) for name, low, high in ranges]
+        if choices.log_mass.ndim == 2:  # the table was made at these very values
+            return function(choices)
+        places, weights = _neighbours(values, ranges)
+
+        def at_neighbours(path: Any, field: Any) -> Any:
+            if path[0].name in _OF_THEORY:
+                return jnp.asarray(field)[:, places].reshape(-1, *field.shape[2:])
+            return jnp.repeat(field, len(places), axis=0)
+
+        # A model treats each trial on its own, so one call serves all the neighbouring nodes.
+        chances = function(jax.tree.map_with_path(at_neighbours, choices))
+        logs = jnp.log(jnp.maximum(chances, _SMALLEST)).reshape(-1, len(places), chances.shape[-1])
+        return jax.nn.softmax(weights @ logs, axis=-1, where=choices.chance > 0)
+
+    return model
+
+
+def _neighbours(values: Sequence[Any], ranges: Ranges) -> tuple[Any, Any]:
+    """The places in `nodes` of the four nodes around each value, and their weights."""
+    last, places, weights = _NODES[len(ranges)] - 1, jnp.zeros(1, int), jnp.ones(1)
+    for value, (_, low, high) in zip(values, ranges, strict=True):
+        cosine = jnp.clip(1 - 2 * (value - low) / (high - low), -1 + 1e-12, 1 - 1e-12)
+        position = jnp.arccos(cosine) / np.pi * last
+        cell = position.astype(int)
+        # As a function of the angle, a probability is mirrored at both ends.
+        around = last - jnp.abs(last - jnp.abs(cell + jnp.arange(-1, 3)))
+        places = (places[:, None] * (last + 1) + around).ravel()
+        weights = jnp.outer(weights, jnp.polyval(_CATMULL_ROM, position - cell)).ravel()
+    return places, weights

@@ -1,0 +1,65 @@
+"""Measure what sampled posteriors, and the grid of a theory's parameters, cost in accuracy."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from hierarchy_ppl.fitting import participants
+from hierarchy_ppl.fitting.data.dataset import Dataset
+from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.data.tables import stack
+from hierarchy_ppl.fitting.likelihood import rules
+from hierarchy_ppl.fitting.lookup import Candidate
+from hierarchy_ppl.jobs.running import Workers
+
+_MOST_CHECKED = 8  # participants
+_NOTABLE = 0.5  # nats, in one participant's log likelihood
+
+
+def approximation_errors(
+    candidate: Candidate, data: Dataset, workers: Workers, values: Mapping[str, float]
+) -> tuple[Array | None, float, list[str]]:
+    """At these `values`, in nats: each participant's sampling error, the grid's worst, warnings.
+
+    A sampling error is the change in log likelihood under another seed, over √2. It is NaN for
+    those who were not followed again, and None if no posterior was sampled.
+    """
+    is_sampled, notes = candidate.tabulator.method != "exact", list[str]()
+    if not is_sampled and not candidate.ranges:
+        return None, 0.0, notes
+    count = min(len(data.sessions), _MOST_CHECKED)
+    rows = np.linspace(0, len(data.sessions) - 1, count).astype(int)
+    sessions, rule = [data.sessions[row] for row in rows], candidate.rule._replace(free=())
+    each = {name: np.full(count, value) for name, value in values.items()}
+
+    def log_likelihoods(model: Candidate, at: Mapping[str, Array] | None) -> Array:
+        choices, _ = stack(participants.tables(model, workers, sessions, data.trials, at))
+        chances = rules.probabilities(rule, choices, np.zeros((count, 0)), each)
+        return np.array(
+            [
+                np.log(own[np.arange(len(session.answers)), session.answers].clip(1e-300)).sum()
+                for own, session in zip(chances, sessions, strict=True)
+            ]
+        )
+
+    direct, errors, of_grid = log_likelihoods(candidate, each), None, 0.0
+    if is_sampled:
+        setting = replace(candidate.setting, seed=candidate.setting.seed + 1)
+        gaps = log_likelihoods(candidate._replace(setting=setting), each) - direct
+        errors = np.full(len(data.sessions), np.nan)
+        errors[rows] = np.abs(gaps) / np.sqrt(2)
+        if (typical := np.sqrt(np.nanmean(errors**2))) > _NOTABLE:
+            notes.append(
+                f"Sampling the hierarchies leaves an error of about {typical:.1f} nats in each "
+                "participant's log likelihood. Use more particles, or compare seeds."
+            )
+    if candidate.ranges:
+        of_grid = float(np.abs(log_likelihoods(candidate, None) - direct).max())
+        if of_grid > _NOTABLE:
+            names = " and ".join(name for name, _, _ in candidate.ranges)
+            notes.append(
+                f"Interpolating in {names} leaves an error of up to {of_grid:.1f} nats in a "
+                "participant's log likelihood. Narrow the range, or compare held values."
+            )
+    return errors, of_grid, notes
