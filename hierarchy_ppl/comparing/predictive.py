@@ -64,7 +64,8 @@ class PredictiveCheck:
     def table(self) -> pd.DataFrame:
         columns = {"seen": self._seen}
         for kind, values in self._generated.items():
-            columns |= {f"{kind}_{name}": values.quantile(at) for name, at in _QUANTILES.items()}
+            for name, share in _QUANTILES.items():  # of counts too, so none is interpolated
+                columns[f"{kind}_{name}"] = values.quantile(share, interpolation="nearest")
             columns[f"{kind}_above"] = (np.sign((values - self._seen).round(9)).mean() + 1) / 2
         return pd.DataFrame(columns).rename_axis("statistic")
 

@@ -25,7 +25,7 @@ def plot_bayes_factors(table: pd.DataFrame, figure: Figure | None) -> Figure:
     figure = style.figure_or_new(figure, (6.5, 1.0 + 0.36 * len(table)))
     ax, rows = figure.subplots(), np.arange(len(table))
     factors, errors = ranked["log_bayes_factor"], ranked["log_bayes_factor_error"]
-    ax.hlines(rows, factors, 0, color=style.PALE, linewidth=1)
+    ax.hlines(rows, factors, 0, color=style.PALE, linewidth=1, linestyle=":")
     ax.errorbar(factors, rows, xerr=2 * errors, fmt="o", color=style.BLUE, markersize=5)
     ax.axvline(0, color=style.GREY, linewidth=0.9, zorder=0)
     labels, look = style.as_text(ranked.index, 40)

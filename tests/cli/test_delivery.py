@@ -16,6 +16,7 @@ TASKS = "--tasks tasks.csv --participants 4"
 FLAT = "--model flat --chains 2 --draws 20"
 WRITERS = {
     "infer subway10 --draws 20 --out new/out": "clusters",
+    "compare hourglass --sweep alpha=1,2 --draws 20 --out new/out": "highest evidence",
     "reproduce sim1 --schedules 8 --out new/out": "Key presses",
     f"simulate subway10 {TASKS} --model flat --json --out new/out.csv": '"trials": 24',
     f"design subway10 {TASKS} --test 6 1 --model flat --processes 1 --lists new/x.json": "needed",

@@ -21,6 +21,7 @@ def no_world_can_be_made(monkeypatch):
         ("infer Hanoi12", "500,000", "531,441"),
         ("infer rooms400000 --method exact", "20", "400,000"),
         ("infer rooms400000 --method paper", "2,000", "400,000"),
+        ("compare rooms600000 --sweep alpha=1,2", "500,000", "600,000"),
         ("optimal rooms1900000", "1,000", "1,900,000"),
         ("probe rooms400000", "10,000", "400,000"),
         ("subgoals rooms1900000", "500,000", "1,900,000"),
