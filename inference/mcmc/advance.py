@@ -150,8 +150,12 @@ def run(
     thinning: int = 1,
     bias: Array | None = None,
     temperature: float = 0.0,
+    starts: tuple[Array, Array] | None = None,
 ) -> tuple[Walk, Draws, int]:
-    """`run_sweeps` from a walk. With a `temperature`, it changes `bias` in place."""
+    """`run_sweeps` from a walk. With a `temperature`, it changes `bias` in place.
+
+    With `starts`, which are rows of labels and of logits, each draw begins from its own row.
+    """
     labels, logits = np.array(walk.labels, np.int32), with_held(target, walk.logits)
     bias = np.zeros(len(labels) + 1) if bias is None else np.require(bias, float, ["C", "W"])
     leaps, widths = leap_table(walk.landmarks, bias), np.array(walk.widths, float)
@@ -159,9 +163,11 @@ def run(
     drawn = Draws(
         np.empty((count, len(labels)), np.int32), np.empty((count, len(logits))), np.empty(count)
     )
+    if starts is not None:
+        drawn.labels[:], drawn.logits[:] = starts[0], with_held(target, starts[1])
     made = run_sweeps(
         target,
-        schedule,
+        schedule._replace(restarts=starts is not None),
         leaps,
         seed,
         labels,

@@ -31,6 +31,7 @@ class MoveCounts(NamedTuple):
     joint_share: float = 0.0  # of patches and split–merges, those that carry the densities along
     random_moves: int = 0  # if not 0, a sweep is this many of its moves, picked at random
     tunes: bool = False  # whether the scalars' slice widths adapt, which is for warm-up only
+    restarts: bool = False  # whether each draw starts from the state already in its row of `Draws`
 
 
 class Draws(NamedTuple):
@@ -103,6 +104,9 @@ def run_sweeps(
     if (is_learning or lowest < 0) and len(labels) > 1:
         totals.bias_scale = len(labels) / log(len(labels))
     for draw in range(len(drawn.labels)):
+        if schedule.restarts:
+            set_partition(chain, drawn.labels[draw])
+            set_logits(chain, drawn.logits[draw])
         counted = 0
         while counted < thinning:
             _sweep(chain, schedule, leaps, target.formula.ranges, widths)

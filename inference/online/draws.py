@@ -19,6 +19,7 @@ from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.sweep import Draws
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.sums import pieces_of
+from hierarchy_ppl.posterior.arviz_versions import rank_rhat
 from hierarchy_ppl.posterior.partitions import distinct_rows
 
 MAX_LABELS = 50_000_000  # draws × states
@@ -27,9 +28,9 @@ CHAINS = 8
 _EXACT_SECONDS = 1.0
 _LEAST_WARM_UP = 1_000
 _LANDMARKS = 1_000
-_MOST_RHAT = 1.05
+_MOST_RHAT, _LEAST_FOR_RHAT = 1.05, 20  # the second is in draws a chain
 _MOST_WORK = 5e7  # states and pairs swept for the draws of one round
-_THREADED_WORK = 1_000
+_BLOCK_WORK = 8_000  # states and pairs swept in one call of the compiled moves
 _LEAST_RECAPTURED = 50
 
 
@@ -63,7 +64,8 @@ def mcmc_sample(target: Target, count: int, seed: int) -> Sample:
     sweep_work = target.num_states + len(target.pairs) + 20
     while True:
         (labels, logits, log_density), sweeps = _run_chains(target, each, thinning, seed)
-        rhat = max(_rhat(log_density), _rhat(labels.max(axis=2)))
+        watched = (log_density, labels.max(axis=2)) if each >= _LEAST_FOR_RHAT else ()
+        rhat = np.nanmax([1.0, *map(rank_rhat, watched)])  # that of a constant is NaN
         thinning *= 4
         if rhat <= _MOST_RHAT or 4 * sweeps * sweep_work > _MOST_WORK:
             break
@@ -102,34 +104,30 @@ def _start(target: Target, seed: int) -> advance.Walk:
     return walk._replace(labels=mended) if is_better else walk
 
 
-def _rhat(series: Array) -> float:
-    """Of (chains, draws). Agreement in the mean is all that weighted averages need."""
-    if series.shape[1] < 20:
-        return 1.0
-    between = series.mean(axis=1).var(ddof=1)
-    return float(np.sqrt(1 + between / (series.var(axis=1).mean() + 1e-12)))
-
-
 def move(
     target: Target, labels: Array, logits: Array, sweeps: int, rng: np.random.Generator
 ) -> None:
     """Move each particle, in place, by MCMC that leaves the target's posterior as it is."""
     if not sweeps:
         return
-    tuned = advance.blank(labels.shape[1])._replace(typical_clusters=labels.max(axis=1).mean() + 1)
-    seeds = rng.integers(2**32, size=len(labels)).tolist()
-    # Threads pay only where a particle's sweeps outlast the Python around them.
-    threads = CHAINS if sweeps * (labels.shape[1] + len(target.pairs)) > _THREADED_WORK else 1
+    walk = advance.blank(labels.shape[1])._replace(typical_clusters=labels.max(axis=1).mean() + 1)
+    schedule = advance.schedule_for(target, walk)
+    # The blocks do not depend on the number of cores, so neither do the draws.
+    size = max(_BLOCK_WORK // (sweeps * (labels.shape[1] + len(target.pairs))), 1)
+    seeds = rng.integers(2**32, size=-(-len(labels) // size)).tolist()
 
-    def move_some(first: int, stop: threading.Event) -> None:
-        for row in range(first, len(labels), threads):
-            if stop.is_set():
-                return
-            walk = tuned._replace(labels=labels[row], logits=logits[row])
-            walk = advance.draw(target, walk, seeds[row], 1, sweeps)[0]
-            labels[row], logits[row] = walk.labels, walk.logits
+    def move_block(block: int, stop: threading.Event) -> None:
+        if stop.is_set():
+            return
+        rows = slice(block * size, (block + 1) * size)
+        starts = labels[rows], logits[rows]
+        first = walk._replace(labels=starts[0][0], logits=starts[1][0])
+        _, drawn, _ = advance.run(
+            target, first, schedule, seeds[block], len(starts[0]), sweeps, starts=starts
+        )
+        labels[rows], logits[rows] = drawn.labels, drawn.logits
 
-    on_all_cores(move_some, threads)
+    on_all_cores(move_block, len(seeds))
 
 
 class Recapture(NamedTuple):
