@@ -1,8 +1,4 @@
-"""Fit the hierarchical, flat and mixture models to the people of Tomov et al.'s Experiments 1–5.
-
-It scores every first move, and then only the test and probe trials. With so few of those for each
-person, that fit is pooled.
-"""
+"""Fit habit and the planning models to the first moves of Tomov et al.'s Experiments 1–5."""
 
 import argparse
 import time
@@ -10,28 +6,29 @@ from pathlib import Path
 
 import hierarchy_ppl as hp
 from hierarchy_ppl.fitting import fit
-from hierarchy_ppl.readers import read_trials
 
 WORLDS = {1: "subway10", 2: "subway9", 3: "subway10", 4: "subway10", 5: "subway9"}
+MODELS = ["habit", "habit_tomov", "mixture", "tomov", "flat"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="with exp1.csv … exp5.csv, perhaps gzipped")
-    folder = parser.parse_args().folder
+    parser.add_argument("--out", type=Path, help="a folder to keep each fit in, as expN.nc")
+    arguments = parser.parse_args()
+    if arguments.out:
+        arguments.out.mkdir(parents=True, exist_ok=True)
     for number, name in WORLDS.items():
-        path = min(folder.glob(f"exp{number}.csv*"), default=None)
+        path = min(arguments.folder.glob(f"exp{number}.csv*"), default=None)
         if path is None:
-            parser.error(f"{folder} has no exp{number}.csv")
-        world = hp.load_world(name)
-        trials, _ = read_trials(path, world)
-        tests = "probe" if number == 3 else "test"
-        for phases, pooling in ((None, "partial"), (tests, "pooled")):
-            began = time.perf_counter()
-            result = fit(trials, world, phases=phases, pooling=pooling, checks=False)
-            seconds = time.perf_counter() - began
-            print(f"\n## Exp {number}, {phases or 'all'} trials, {seconds:.0f} s", flush=True)
-            print(result, flush=True)
+            parser.error(f"{arguments.folder} has no exp{number}.csv")
+        began = time.process_time()
+        result = fit(path, hp.load_world(name), models=MODELS, chains=2, warmup=150, checks=False)
+        print(f"\n## Exp {number}, {time.process_time() - began:.0f} CPU seconds\n{result}\n")
+        scores = result.comparison()["elpd"] / -result.trials["scored"].sum()
+        print(scores.rename_axis("Nats a move").to_string(float_format="%.4f"), flush=True)
+        if arguments.out:
+            result.save(arguments.out / f"exp{number}.nc")
 
 
 if __name__ == "__main__":

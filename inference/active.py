@@ -16,7 +16,7 @@ from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online import afresh
 from hierarchy_ppl.inference.online import draws as sampling
 from hierarchy_ppl.inference.online.revisions import ModelReader, revealed_world, with_pair
-from hierarchy_ppl.inference.online.reweighting import Reweighting
+from hierarchy_ppl.inference.online.reweighting import UNMERGEABLE, Reweighting, can_merge
 from hierarchy_ppl.inference.online.scores import Nodes
 from hierarchy_ppl.inference.repeated import CHANGING, OWN_SITES, Inference
 from hierarchy_ppl.inference.settings import METHODS
@@ -98,7 +98,7 @@ def probe(
     reader = ModelReader(model, parameters, "The method paper")
     if "edges" not in reader.inference.program(world).structure.roles:
         raise ModelError("probe needs a model with the Edges term, to predict a hidden pair.")
-    if (obstacle := _obstacle(reader, world)) is None:
+    if (obstacle := _obstacle(reader, world, method)) is None:
         ranking = _rank(reader.target(world), method, count, seed)
     elif method == "paper":
         raise reader.refusal(obstacle)
@@ -124,13 +124,16 @@ def probe(
     return table
 
 
-def _obstacle(reader: ModelReader, world: World) -> str | None:
+def _obstacle(reader: ModelReader, world: World, method: str) -> str | None:
     """Why an outcome cannot simply be added to the model's `Target`, if it cannot."""
     if not reader.inference.is_closed(world):
         return OWN_SITES
+    target = reader.target(world)
+    if not can_merge(target) and (method == "mcmc" or (method == "auto" and not _is_cheap(target))):
+        return UNMERGEABLE
     is_steady = reader.is_built_in or all(
         reader.gives(revealed_world(world, {world.hidden[0]: is_edge}), after)
-        for is_edge, after in zip((True, False), _outcomes(reader.target(world), 0), strict=True)
+        for is_edge, after in zip((True, False), _outcomes(target, 0), strict=True)
     )
     return None if is_steady else CHANGING
 

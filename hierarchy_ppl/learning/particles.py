@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarchy_ppl.inference.online import ParticleFilter
+from hierarchy_ppl.inference.online.filter import LeanFilter
 from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.plans import Plans
@@ -51,7 +51,7 @@ class ParticleFollower:
             done = position
             yield self._pool([learner.partitions() for learner in filters])
 
-    def _start(self, seed: int) -> list[ParticleFilter]:
+    def _start(self, seed: int) -> list[LeanFilter]:
         model = self._inference.model
         given: dict[str, Any] = {
             "model": model.path or model.function,
@@ -62,7 +62,7 @@ class ParticleFollower:
             [{"alpha": float(np.exp(each))} for each in _LOG_ALPHAS] if self.has_alpha else [{}]
         )
         return [
-            ParticleFilter(self._world, seed=own, **given, **alpha)
+            LeanFilter(self._world, seed=own, **given, **alpha)
             for own, alpha in enumerate(alphas, start=seed * len(_LOG_ALPHAS))
         ]
 

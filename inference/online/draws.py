@@ -1,4 +1,4 @@
-"""Draws from a `Target`, and the evidence that repeats among them reveal."""
+"""Draw partitions from a `Target`, move them by MCMC, and estimate the evidence from them."""
 
 import threading
 import warnings
@@ -26,9 +26,9 @@ MAX_LABELS = 50_000_000  # draws × states
 CHAINS = 8
 
 _EXACT_SECONDS = 1.0
-_LEAST_WARM_UP = 1_000
+_SWEEPS = 1_000  # of a chain in the first round, for its warm-up and again for its draws
 _LANDMARKS = 1_000
-_MOST_RHAT, _LEAST_FOR_RHAT = 1.05, 20  # the second is in draws a chain
+_MOST_RHAT, _LEAST_FOR_RHAT = 1.1, 20  # the second is in draws a chain
 _MOST_WORK = 5e7  # states and pairs swept for the draws of one round
 _BLOCK_WORK = 8_000  # states and pairs swept in one call of the compiled moves
 _LEAST_RECAPTURED = 50
@@ -47,26 +47,28 @@ def require_room(name: str, count: object, num_states: int, least: int) -> int:
     return require_count(f"On {num_states:,} states, {name}", count, 1, MAX_LABELS // num_states)
 
 
-def posterior_sample(target: Target, count: int, seed: int) -> Sample:
+def posterior_sample(target: Target, count: int, seed: int, least_sweeps: int = _SWEEPS) -> Sample:
     """Exact draws where that is cheap, and otherwise MCMC."""
     if estimated_seconds(target) <= _EXACT_SECONDS:
         # Only enumerating shows whether the mass left out can be made small enough.
         with suppress(InputError):
             found = enumerate_posterior(target)
             return Sample(*found.draw(count, np.random.default_rng(seed)), found.log_evidence)
-    return mcmc_sample(target, count, seed)
+    return mcmc_sample(target, count, seed, least_sweeps)
 
 
-def mcmc_sample(target: Target, count: int, seed: int) -> Sample:
+def mcmc_sample(target: Target, count: int, seed: int, least_sweeps: int = _SWEEPS) -> Sample:
     """Draws from `CHAINS` chains, run for longer and longer until they agree."""
     each = -(-count // CHAINS)
-    thinning = max(2, 1_000 // each)
+    # Chains too short to be compared get no second round, so their first is a full one.
+    warmup = min(least_sweeps, _SWEEPS) if each >= _LEAST_FOR_RHAT else _SWEEPS
+    thinning = max(2, warmup // each)
     sweep_work = target.num_states + len(target.pairs) + 20
     while True:
-        (labels, logits, log_density), sweeps = _run_chains(target, each, thinning, seed)
+        (labels, logits, log_density), sweeps = _run_chains(target, warmup, each, thinning, seed)
         watched = (log_density, labels.max(axis=2)) if each >= _LEAST_FOR_RHAT else ()
         rhat = np.nanmax([1.0, *map(rank_rhat, watched)])  # that of a constant is NaN
-        thinning *= 4
+        thinning, warmup = 4 * thinning, _SWEEPS
         if rhat <= _MOST_RHAT or 4 * sweeps * sweep_work > _MOST_WORK:
             break
     if not advance.is_possible(target, labels[0, 0]):
@@ -79,8 +81,10 @@ def mcmc_sample(target: Target, count: int, seed: int) -> Sample:
     return Sample(np.concatenate(labels)[:count], np.concatenate(logits)[:count], None)
 
 
-def _run_chains(target: Target, draws: int, thinning: int, seed: int) -> tuple[list[Array], int]:
-    stretch = max(_LEAST_WARM_UP, draws * thinning // 3) // 10
+def _run_chains(
+    target: Target, warmup: int, draws: int, thinning: int, seed: int
+) -> tuple[list[Array], int]:
+    stretch = max(warmup, draws * thinning // 3) // 10
 
     def run_chain(chain: int, stop: threading.Event) -> tuple[Draws, int]:
         walk = _start(target, derive_seed(seed, chain))
@@ -136,9 +140,10 @@ class Recapture(NamedTuple):
 
 
 def recapture(labels: Array, weights: Array, log_joint: Array) -> Recapture:
-    """The evidence, from the share of each half of the draws that the other half also found.
+    """Estimate the log evidence by capture and recapture.
 
-    The joint density of a set of partitions, over its posterior probability, is the evidence.
+    For any set S of partitions, evidence = Σ over S of the joint density / P(S | data). Here S is
+    the partitions in one half of the draws, and P(S | data) is the share of the other half in S.
     """
     which, half = distinct_rows(labels)[1], np.searchsorted(np.cumsum(weights), 0.5)
     by_partition = np.bincount(which, log_joint) / np.bincount(which)

@@ -18,7 +18,9 @@ from hierarchy_ppl.inference.online import revisions
 from hierarchy_ppl.inference.online.afresh import Afresh
 from hierarchy_ppl.inference.online.draws import require_room
 from hierarchy_ppl.inference.online.history import History, Observation
+from hierarchy_ppl.inference.online.lean import Lean
 from hierarchy_ppl.inference.online.particles import Resampled, Update, too_far
+from hierarchy_ppl.inference.online.reweighting import UNMERGEABLE, can_merge
 from hierarchy_ppl.inference.online.unresampled import Unresampled
 from hierarchy_ppl.inference.repeated import CHANGING, OWN_SITES
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
@@ -66,6 +68,8 @@ class ParticleFilter:
     World(6 states, 6 edges, 1 task, 1 reward)
     """
 
+    _resampled: type[Resampled] = Resampled
+
     def __init__(
         self,
         world: World | nx.Graph,
@@ -78,7 +82,7 @@ class ParticleFilter:
         **parameters: Any,
     ) -> None:
         self._start = start = world if isinstance(world, World) else World(world)
-        form, count, moves = (Resampled, 500, 1) if resample else (Unresampled, 100, 10)
+        form, count, moves = (self._resampled, 500, 1) if resample else (Unresampled, 100, 10)
         count = count if particles is None else particles
         count = require_room("particles", count, start.num_states, least=2)
         moves = require_count("sweeps", moves if sweeps is None else sweeps, 0, _MAX_SWEEPS)
@@ -222,6 +226,9 @@ class ParticleFilter:
         before = self._particles.target
         extras: dict[str, Any] = {}
         after = self._revise(before, seen)
+        if self._resample and after.num_edges > before.num_edges and not can_merge(before):
+            self._start_over(UNMERGEABLE, [*self._observations, seen])
+            return
         if seen.kind == "reward":
             if abs(after.log_constant - before.log_constant) > _MOST_NATS:
                 raise too_far()
@@ -298,6 +305,15 @@ class ParticleFilter:
             return
         if not self._reader.gives(self.world, held.target):
             self._verified = -1  # so that a refusal is repeated
-            self._begin_afresh(CHANGING)
-            for observation in seen:
-                self._observe(observation)
+            self._start_over(CHANGING, seen)
+
+    def _start_over(self, obstacle: str, observations: list[Observation]) -> None:
+        self._begin_afresh(obstacle)
+        for observation in observations:
+            self._observe(observation)
+
+
+class LeanFilter(ParticleFilter):
+    """Several times faster, for a caller that wants `partitions` and no table."""
+
+    _resampled = Lean

@@ -10,6 +10,18 @@ from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
 from hierarchy_ppl.inference.online.scores import Nodes
 from hierarchy_ppl.inference.online.sums import pieces_of
 
+UNMERGEABLE = "may rule partitions out, and meets a new edge"
+
+
+def can_merge(target: Target) -> bool:
+    """Whether draws can be carried over to a new edge.
+
+    A cluster whose penalty the edge lifts is reached only by merging its two pieces. If the prior
+    or a model's own factor rules out those pieces, as a least size does, no draw has them.
+    """
+    is_barred = min(target.size_weights.min(), target.count_weights.min()) <= IMPOSSIBLE
+    return target.penalty == 0 or not (is_barred or target.has_own_factors)
+
 
 class Descendants(NamedTuple):
     """Weighted draws, in the order of their parents. Each parent has one or two."""
@@ -64,11 +76,8 @@ class Reweighting:
         sources (the balance heuristic of Veach and Guibas), which is exact at any penalty.
         """
         target, labels = self._target, self._labels
-        if min(target.size_weights.min(), target.count_weights.min()) <= IMPOSSIBLE:
-            raise ModelError(
-                "Draws cannot be carried over to a new edge under a penalty and a prior that rules "
-                "out some partitions. Set penalty=0, or call infer on the world with the edge."
-            )
+        if not can_merge(target):
+            raise ModelError(f"Draws cannot be reweighted for a model that {UNMERGEABLE}.")
         pieces = pieces_of(target, labels)
         in_piece, in_cluster = pieces == pieces[:, [second]], labels == labels[:, [second]]
         is_together = in_cluster[:, first]

@@ -3,17 +3,21 @@
 from functools import cache
 from itertools import combinations, pairwise
 
+import jax.numpy as jnp
 import networkx as nx
 import numpy as np
 import pytest
+from numpyro import sample
 from scipy.special import logsumexp, rel_entr
 from scipy.stats import entropy
 from small_targets import all_partitions, brute_force, random_target
 
 import hierarchy_ppl as hp
-from hierarchy_ppl.inference import ParticleFilter
-from hierarchy_ppl.inference.online import draws, particles, revisions, reweighting
+from hierarchy_ppl import distributions as hd
+from hierarchy_ppl.inference import ParticleFilter, probe
+from hierarchy_ppl.inference.online import draws, filter, lean, particles, revisions, reweighting
 from hierarchy_ppl.inference.online.scores import Nodes
+from hierarchy_ppl.models import tomov
 
 RUNS, PARTICLES, MOST_ERRORS = 12, 100, 6.0
 # Entropy and KL average logarithms of noisy sums, so they have a small bias as well.
@@ -128,6 +132,77 @@ def test_it_fails_if_a_reward_is_weighed_at_the_wrong_value(monkeypatch):
 
     monkeypatch.setattr(revisions, "with_reward", shifted)
     assert worst_errors("default", TRIALS[:3])["log_evidence"] > MOST_ERRORS
+
+
+def worst_share(learner, trials, exact):
+    """The largest miss of a P(different clusters), in standard errors, over seeds."""
+    runs = np.empty((RUNS, *np.shape(exact)))
+    for seed, shares in enumerate(runs):
+        own = learner(seed)
+        for row, (kind, *details) in enumerate(trials):
+            getattr(own, f"observe_{kind}")(*details)
+            shares[row] = apart(*own.partitions())
+    miss = abs(runs.mean(axis=0) - exact) - 5 / (RUNS * PARTICLES)
+    return np.max(miss / (runs.std(axis=0, ddof=1) / RUNS**0.5 + 1e-12))
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_lean_particles_match_the_exact_method_and_need_their_weights(setting, monkeypatch):
+    def learner(seed):
+        options = {"particles": 4 * PARTICLES, "seed": seed, **SETTINGS[setting]}
+        return filter.LeanFilter(world_after([]), **options)
+
+    assert worst_share(learner, TRIALS, truth(setting)["apart"]) < MOST_ERRORS
+    monkeypatch.setattr(lean.Lean, "_reweigh", lambda *arguments, least_share: None)
+    assert worst_share(learner, TRIALS[:1], truth(setting)["apart"][:1]) > MOST_ERRORS
+
+
+def no_singletons(world):
+    def score(size, state_sums, edge_sums):
+        return jnp.where(size > 1, 0.4 * state_sums[0] ** 2 / size, -jnp.inf)
+
+    cluster, marks = tomov.model(world), np.array([1.0, 2.0, -2.0, -1.0, 0.0])
+    sample("own", hd.ClusterFactor(world, cluster, score, states=marks), obs=True)
+    return cluster
+
+
+def exactly(world):
+    return hp.infer(world, model=no_singletons, method="exact", draws=1)
+
+
+def test_particles_follow_a_factor_that_rules_partitions_out():
+    start = hp.World(nx.cycle_graph(5))
+    trials = [("task", 0, 2), ("reward", 1, 30.0), ("reward", 2, -10.0)]
+    rewards = [trial[1:] for trial in trials[1:]]
+    found = [exactly(start.replace(tasks=[(0, 2)], rewards=rewards[:done])) for done in range(3)]
+    learner = ParticleFilter(start, model=no_singletons, particles=2_000)
+    for (kind, *details), exact in zip(trials, found, strict=True):
+        getattr(learner, f"observe_{kind}")(*details)
+        labels, weights = learner.partitions()
+        assert all(np.bincount(row).min() > 1 for row in labels)
+        # At least 30% of the particles stay effective, and a share's variance is at most 1/4.
+        error = 0.5 / (0.3 * 2_000) ** 0.5
+        assert apart(labels, weights) == pytest.approx(apart(*exact.partitions()), abs=3 * error)
+        assert learner.log_evidence == pytest.approx(exact.log_evidence, abs=6 * error)
+
+
+def test_a_new_edge_reaches_clusters_whose_pieces_are_ruled_out(monkeypatch):
+    """No draw has 2 standing alone, so no merge of two clusters gives {0, 1, 2}."""
+    world = hp.World(nx.Graph([(0, 1), (1, 3), (3, 2), (3, 4)]), hidden=[(0, 2)])
+    exact = exactly(revisions.revealed_world(world, {(0, 2): True}))
+
+    def miss():
+        learner = ParticleFilter(world, model=no_singletons, particles=2_000)
+        learner.observe_pair(0, 2, True)
+        return abs(learner.log_evidence - exact.log_evidence)
+
+    with pytest.warns(UserWarning, match="may rule partitions out"):
+        assert miss() < 1e-6
+    with pytest.warns(UserWarning, match="may rule partitions out"):
+        probe(world, model=no_singletons, method="mcmc", draws=800)
+    for module in (filter, reweighting):
+        monkeypatch.setattr(module, "can_merge", lambda target: True)
+    assert miss() > 0.05
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -196,7 +196,7 @@ def test_the_figure_draws_a_column_or_the_boundaries(learner):
         plot_learning(learner, "kind")
 
 
-def test_a_prior_that_bars_partitions_takes_no_new_edge_under_a_penalty():
+def test_a_prior_that_bars_partitions_is_inferred_afresh_from_its_first_new_edge():
     class NoSingletons(hd.ChineseRestaurant):
         def log_size_weight(self, size):
             return jnp.where(size > 1, super().log_size_weight(size), -jnp.inf)
@@ -206,5 +206,8 @@ def test_a_prior_that_bars_partitions_takes_no_new_edge_under_a_penalty():
             return tomov.model(world)
 
     learner = ParticleFilter(PATH, model=model, particles=10)
-    with pytest.raises(hp.ModelError, match="rules out"):
+    learner.observe_task(0, 1)
+    with pytest.warns(UserWarning, match="may rule partitions out"):
         learner.observe_pair(0, 3, True)
+    assert learner.table()["kind"].tolist() == ["task", "pair"]
+    assert learner.log_evidence == pytest.approx(hp.infer(learner.world, model=model).log_evidence)
