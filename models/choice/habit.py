@@ -9,9 +9,9 @@ from numpyro import sample
 from hierarchy_ppl.fitting import Choices
 
 THEORY = "chance"  # it uses no theory's predictions
-VARYING = ["gain"]  # the other parameters are the same for everyone
-CENTRED = ["gain"]  # the median participant's is 0
-DEFAULTS = {"shortest": 1.0, "learning": 0.3, "is_goal": 1.0, "distance": -0.1}
+VARYING: list[str] = ["gain"]  # the other parameters are the same for everyone
+CENTRED: list[str] = ["gain"]  # the median participant's is 0
+DEFAULTS: dict[str, float] = {"shortest": 1.0, "learning": 0.3, "is_goal": 1.0, "distance": -0.1}
 DEFAULTS |= {"chunk": 0.3, "cost": -0.2, "task": 0.2, "state": 0.1}
 
 

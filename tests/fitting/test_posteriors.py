@@ -7,15 +7,15 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from quadrature import assert_mean, held_out
 from scipy import stats
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, logsumexp
 
 from hierarchy_ppl import InputError, World
 from hierarchy_ppl.fitting import FitWarning, fit
-from hierarchy_ppl.fitting.likelihood.population import Draws, Layout
+from hierarchy_ppl.fitting.likelihood.population import FitLayout, RawDraws
 from hierarchy_ppl.fitting.likelihood.rules import Rule
 from hierarchy_ppl.fitting.sampling.identification import unidentified
-from hierarchy_ppl.posterior.arviz_versions import bulk_ess
 
 RING = World(nx.cycle_graph(5))
 TRIALS = 40
@@ -37,20 +37,6 @@ def log_likelihoods(hits, logits=LOGITS, length=TRIALS):
     """(participants, ...logits)."""
     hits = np.reshape(hits, (-1,) + (1,) * np.ndim(logits))
     return hits * np.log((1 + expit(logits)) / 2) + (length - hits) * np.log(expit(-logits) / 2)
-
-
-def held_out(log_prior, terms):
-    total = log_prior + terms.sum(axis=0)
-    return np.array([logsumexp(total) - logsumexp(total - own) for own in terms])
-
-
-def assert_mean(draws, values, log_weights):
-    weights = softmax(log_weights)
-    mean = np.sum(weights * values)
-    sd = np.sqrt(np.sum(weights * (values - mean) ** 2))
-    error = 1 / np.sqrt(bulk_ess(draws))
-    assert abs(draws.mean() - mean) < 4 * sd * error
-    assert abs(draws.std() / sd - 1) < 5 * error
 
 
 def test_pooled_fit_matches_quadrature():
@@ -97,12 +83,12 @@ def test_a_parameter_that_the_trials_cannot_show_is_warned_of():
 
 
 def test_parameters_that_trade_off_are_warned_of():
-    rng, layout = np.random.default_rng(0), Layout(Rule(print, "", ("a", "b")), "pooled", 1)
+    rng, layout = np.random.default_rng(0), FitLayout(Rule(print, "", ("a", "b")), "pooled", 1)
     for correlation, count in ((-0.95, 1), (0.5, 0)):
         means = 0.1 * rng.multivariate_normal(
             [0, 0], [[1, correlation], [correlation, 1]], (2, 500, 1)
         )
-        notes = unidentified(layout, Draws(means, None, None), rng.normal(size=(2_000, 2)), None)
+        notes = unidentified(layout, RawDraws(means, None, None), rng.normal(size=(2_000, 2)), None)
         assert len(notes) == count and all("a apart from b" in note for note in notes)
 
 

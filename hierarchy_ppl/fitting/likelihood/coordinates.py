@@ -8,9 +8,9 @@ from numpyro.infer.util import log_density
 
 from hierarchy_ppl.fitting.likelihood.population import (
     INDIVIDUAL,
-    Draws,
-    Layout,
+    FitLayout,
     Population,
+    RawDraws,
     model,
 )
 
@@ -30,10 +30,11 @@ class Coordinates(NamedTuple):
     couplings: Any  # (cells, varying, parameters)
 
     @classmethod
-    def plain(cls, layout: Layout, num_cells: int) -> "Coordinates":
+    def plain(cls, layout: FitLayout, num_cells: int) -> "Coordinates":
         size, own = len(layout.rule.free), (num_cells, len(layout.varying))
         axes = np.tile(np.eye(size), (layout.num_conditions, 1, 1))
-        return cls(np.zeros(axes.shape[:2]), axes, *np.zeros((2, *own)), np.zeros((*own, size)))
+        origin, couplings = np.zeros(axes.shape[:2]), np.zeros((*own, size))
+        return cls(origin, axes, np.zeros(own), np.zeros(own), couplings)
 
     def weakened(self, shares: Any) -> "Coordinates":
         """For this share of each cell's trials."""
@@ -54,13 +55,13 @@ class Coordinates(NamedTuple):
 
 
 def unpack(
-    layout: Layout, population: Population, coordinates: Coordinates, position: Any, xp: Any = np
-) -> tuple[Draws, Any]:
+    layout: FitLayout, population: Population, coordinates: Coordinates, position: Any, xp: Any = np
+) -> tuple[RawDraws, Any]:
     """The values at positions with any leading axes, and the log Jacobian of that map."""
     leading, own = position.shape[:-1], coordinates.precisions.shape
     if layout.pooling == INDIVIDUAL:
         cells = position.reshape(*leading, *own)
-        return Draws(cells[..., :0, :], cells[..., :0, :], cells), 0.0
+        return RawDraws(cells[..., :0, :], cells[..., :0, :], cells), 0.0
     conditions, _, estimated = coordinates.axes.shape
     ends = np.cumsum([conditions * estimated, own[1]])
     along, free_spreads, offsets = xp.split(position, ends, axis=-1)
@@ -72,11 +73,11 @@ def unpack(
     cell_means = means[..., population.conditions, :]
     centres, widths = coordinates.deviations(cell_means, spreads)
     cells = cell_means[..., layout.varying] + centres + widths * offsets.reshape(*leading, *own)
-    return Draws(means, spreads, cells), xp.sum(xp.log(widths)) + xp.sum(free_spreads - relative)
+    return RawDraws(means, spreads, cells), xp.sum(xp.log(widths)) + xp.sum(free_spreads - relative)
 
 
 def potential(
-    layout: Layout, population: Population, coordinates: Coordinates, position: Any
+    layout: FitLayout, population: Population, coordinates: Coordinates, position: Any
 ) -> Any:
     draws, log_jacobian = unpack(layout, population, coordinates, position, jnp)
     sites = {"means": draws.means, "spreads": draws.spreads.ravel(), "cells_own": draws.cells}

@@ -13,7 +13,7 @@ from scipy.special import log_expit, logsumexp
 
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
-from hierarchy_ppl.fitting.likelihood.population import Layout, Population
+from hierarchy_ppl.fitting.likelihood.population import FitLayout, Population
 from hierarchy_ppl.fitting.likelihood.rules import log_priors
 from hierarchy_ppl.fitting.likelihood.surfaces import log_likelihoods_at
 
@@ -39,7 +39,7 @@ def _standard_nodes(count: int, dimensions: int) -> tuple[Array, Array]:
 
 
 def lay_nodes(
-    layout: Layout, population: Population, centres: Array, scales: Array, count: int
+    layout: FitLayout, population: Population, centres: Array, scales: Array, count: int
 ) -> Quadrature:
     standard, log_volumes = _standard_nodes(count, centres.shape[-1])
     shape = (count, layout.num_conditions, centres.shape[-1])
@@ -49,7 +49,7 @@ def lay_nodes(
 
 
 def new_participant_scores(
-    layout: Layout, population: Population, means: Array, spreads: Array
+    layout: FitLayout, population: Population, means: Array, spreads: Array
 ) -> Array:
     """(draws, cells): log ∫ P(a cell's choices | x) Normal(x | a draw's mean and spread) dx."""
     uncertainty = means.std(axis=0)
@@ -75,7 +75,11 @@ def new_participant_scores(
 
 
 def mixed_scores(
-    layout: Layout, population: Population, coordinates: Coordinates, means: Array, spreads: Array
+    layout: FitLayout,
+    population: Population,
+    coordinates: Coordinates,
+    means: Array,
+    spreads: Array,
 ) -> Array:
     """As `new_participant_scores`, if some parameters are shared, so that draws share no nodes.
 
@@ -99,7 +103,7 @@ def mixed_scores(
 
 @partial(jax.jit, static_argnums=0)
 def _mixed_scores(
-    layout: Layout,
+    layout: FitLayout,
     population: Population,
     coordinates: Coordinates,
     points: Any,
@@ -125,7 +129,7 @@ def _mixed_scores(
 
 
 def prior_scores(
-    layout: Layout, population: Population, centre: Array, scales: Array
+    layout: FitLayout, population: Population, centre: Array, scales: Array
 ) -> tuple[Array, Array]:
     """(cells,): the log probability of each cell's choices under the model's prior.
 
@@ -156,7 +160,7 @@ def bridged_score(including: Array, without: Array) -> tuple[float, float]:
     return score, float(np.exp(log_sums(score)[0]))
 
 
-def log_prior_weights(layout: Layout, population: Population, nodes: Quadrature) -> Array:
+def log_prior_weights(layout: FitLayout, population: Population, nodes: Quadrature) -> Array:
     prior = np.asarray(log_priors(layout.rule, nodes.points[:, 0], population.held))
     return np.nan_to_num(prior, nan=-np.inf) + nodes.log_volumes
 

@@ -18,7 +18,7 @@ from hierarchy_ppl.fitting.likelihood.surfaces import Surface
 PARTIAL, POOLED, INDIVIDUAL = POOLINGS = ("partial", "pooled", "individual")
 
 
-def model(layout: "Layout", population: "Population") -> None:
+def model(layout: "FitLayout", population: "Population") -> None:
     """What `fit` samples. The choice model gives the prior of one participant's parameters."""
     prior = RawPrior(layout.rule, population.held)
     cells = plate("cells", len(population.conditions))
@@ -55,7 +55,7 @@ class RawPrior(dist.Distribution):
         return of_one(value)
 
 
-class Layout(NamedTuple):
+class FitLayout(NamedTuple):
     """What the compiled code is specialised to, besides the shapes of the `Population`."""
 
     rule: Rule
@@ -93,7 +93,7 @@ class Population(NamedTuple):
     spread_scales: Any  # (varying,)
 
 
-class Draws(NamedTuple):
+class RawDraws(NamedTuple):
     """Raw values, with any leading axes. Those that a pooling lacks are empty."""
 
     means: Any  # (conditions, parameters)
@@ -106,7 +106,7 @@ def merged(values: Array) -> Array:
     return values.reshape(len(values) * values.shape[1], *values.shape[2:])
 
 
-def cell_values(layout: Layout, conditions: Array, means: Array, cells: Array) -> Array:
+def cell_values(layout: FitLayout, conditions: Array, means: Array, cells: Array) -> Array:
     """(..., cells, parameters): each cell's own values, and its group's for the rest."""
     if layout.pooling == INDIVIDUAL:
         return cells

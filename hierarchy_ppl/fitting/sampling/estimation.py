@@ -15,9 +15,9 @@ from hierarchy_ppl.fitting.likelihood.population import (
     INDIVIDUAL,
     PARTIAL,
     POOLED,
-    Draws,
-    Layout,
+    FitLayout,
     Population,
+    RawDraws,
     cell_values,
     merged,
 )
@@ -43,7 +43,7 @@ class Estimation:
     ) -> None:
         self._data = data
         self.rule, self.held, pooling = _as_fitted(candidate, pooling)
-        self.layout = Layout(self.rule, pooling, max(len(data.condition_names), 1))
+        self.layout = FitLayout(self.rule, pooling, max(len(data.condition_names), 1))
         self.choices, self.is_real = data.choices(tabulate_all)
         self.table_error = 0.0
         self._prior = rules.prior_draws(self.rule, self.held)
@@ -177,17 +177,17 @@ class Estimation:
             by_cell, nodes = np.sum(np.log(self._chosen) * is_counted, axis=1), np.zeros(0)
         return self._data.by_participant(by_cell), nodes
 
-    def _new_participant_terms(self, draws: Draws, is_counted: Array | None = None) -> Array:
+    def _new_participant_terms(self, draws: RawDraws, is_counted: Array | None = None) -> Array:
         """(chain, draw, participant): the log likelihood, given the group's values alone."""
         means, spreads = merged(draws.means), merged(draws.spreads)
         layout, population = self.layout, self._population
+        counts = self.is_real if is_counted is None else is_counted
         if layout.is_mixed or is_counted is not None:
-            is_counted = self.is_real if is_counted is None else is_counted
-            population = self._counting(is_counted)
+            population = self._counting(counts)
         if layout.pooling == POOLED:
             terms = log_likelihoods_at(self.rule, population.surface, means, population.conditions)
         elif layout.is_mixed:
-            shares = np.sum(is_counted, axis=1) / self.is_real.sum(axis=1)
+            shares = np.sum(counts, axis=1) / self.is_real.sum(axis=1)
             coordinates = self.run.coordinates.weakened(shares)
             terms = integration.mixed_scores(layout, population, coordinates, means, spreads)
         else:

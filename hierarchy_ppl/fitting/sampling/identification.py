@@ -6,14 +6,22 @@ import numpy as np
 from scipy.stats import halfnorm
 
 from hierarchy_ppl.fitting.data.sessions import Array
-from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL, Draws, Layout, merged
+from hierarchy_ppl.fitting.likelihood.population import (
+    INDIVIDUAL,
+    PARTIAL,
+    FitLayout,
+    RawDraws,
+    merged,
+)
 
 _MOST_KEPT = 0.5  # of the prior's variance
 _MOST_CORRELATED = 0.85
 _EDGE = 0.005  # of the prior's mass, at each end
 
 
-def unidentified(layout: Layout, draws: Draws, prior: Array, spread_scales: Array) -> list[str]:
+def unidentified(
+    layout: FitLayout, draws: RawDraws, prior: Array, spread_scales: Array
+) -> list[str]:
     """`prior` holds raw draws from the model's prior."""
     names, is_individual = layout.names(layout.estimated), layout.pooling == INDIVIDUAL
     values = merged(draws.cells if is_individual else draws.means)[..., layout.estimated]

@@ -13,7 +13,7 @@ import numpy as np
 
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
-from hierarchy_ppl.fitting.likelihood.population import Layout, Population
+from hierarchy_ppl.fitting.likelihood.population import FitLayout, Population
 from hierarchy_ppl.fitting.likelihood.rules import Rule
 from hierarchy_ppl.fitting.likelihood.surfaces import SMALLEST, Direct
 from hierarchy_ppl.fitting.sampling.starts import NEARLY_AS_GOOD, best_spreads, spread_positions
@@ -39,7 +39,7 @@ class _Mode(NamedTuple):
 
 
 def prepare(
-    layout: Layout,
+    layout: FitLayout,
     population: Population,
     direct: Direct,
     extent: tuple[Array, Array],
@@ -66,7 +66,12 @@ class _Climber:
     """The prior is taken as normal, with this `centre` and these `scales`."""
 
     def __init__(
-        self, layout: Layout, population: Population, direct: Direct, centre: Array, scales: Array
+        self,
+        layout: FitLayout,
+        population: Population,
+        direct: Direct,
+        centre: Array,
+        scales: Array,
     ) -> None:
         self._layout, self._population, self._direct = layout, population, direct
         self._centre, self._scales = centre, scales

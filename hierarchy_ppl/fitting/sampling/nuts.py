@@ -13,7 +13,7 @@ from numpyro.infer.util import ParamInfo
 
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates, potential
-from hierarchy_ppl.fitting.likelihood.population import POOLED, Layout, Population
+from hierarchy_ppl.fitting.likelihood.population import POOLED, FitLayout, Population
 
 _STRETCH = 50
 
@@ -32,7 +32,7 @@ class Chains:
 
     def __init__(
         self,
-        layout: Layout,
+        layout: FitLayout,
         population: Population,
         coordinates: Coordinates,
         starts: Array,
@@ -42,7 +42,8 @@ class Chains:
     ) -> None:
         self._advance = partial(_advance, layout, warmup, population, coordinates, acceptance)
         keys = rng.integers(1 << 32, size=(len(starts), 2), dtype=np.uint32)
-        self._states = [_start(layout, warmup, *pair) for pair in zip(starts, keys, strict=True)]
+        begin = partial(_start, layout, warmup, _first_variances(layout, coordinates))
+        self._states = [begin(*pair) for pair in zip(starts, keys, strict=True)]
         self._stretches: list[Trace] = []
         self._warmup = warmup
 
@@ -66,8 +67,26 @@ class Chains:
         return Trace(*(np.hstack(parts)[:, kept] for parts in zip(*self._stretches, strict=True)))
 
 
+def _first_variances(layout: FitLayout, coordinates: Coordinates) -> Array | None:
+    """The coordinates scale all but the spreads, which N cells fix to about 1 / √N.
+
+    Until warm-up has learnt that, steps would be √N times too short.
+    """
+    if not layout.is_mixed:
+        return None
+    conditions, _, estimated = coordinates.axes.shape
+    cells, varying = coordinates.precisions.shape
+    return np.repeat([1, 1 / cells, 1], [conditions * estimated, varying, cells * varying])
+
+
 def _kernel(
-    layout: Layout, warmup: int, energy: Any, position: Any, acceptance: Any, key: Any
+    layout: FitLayout,
+    warmup: int,
+    energy: Any,
+    position: Any,
+    acceptance: Any,
+    key: Any,
+    variances: Any = None,
 ) -> tuple[HMCState, Any]:
     # NumPyro's `sample_kernel` works only after its own `init_kernel` has been called.
     initialise, sample = hmc(potential_fn=energy, algo="NUTS")
@@ -75,6 +94,7 @@ def _kernel(
         ParamInfo(position, jnp.zeros(()), jnp.zeros_like(position)),
         warmup,
         step_size=0.2,
+        inverse_mass_matrix=variances,
         dense_mass=layout.pooling == POOLED,
         target_accept_prob=acceptance,
         trajectory_length=None,
@@ -84,16 +104,16 @@ def _kernel(
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _start(layout: Layout, warmup: int, position: Any, key: Any) -> HMCState:
+def _start(layout: FitLayout, warmup: int, variances: Any, position: Any, key: Any) -> HMCState:
     key = jax.random.wrap_key_data(key, impl="threefry2x32")
-    state = _kernel(layout, warmup, jnp.sum, position, 0.8, key)[0]
+    state = _kernel(layout, warmup, jnp.sum, position, 0.8, key, variances)[0]
     # A weak type would differ from what `_advance` returns, and compile it twice.
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, leaf.dtype), state)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _advance(
-    layout: Layout,
+    layout: FitLayout,
     warmup: int,
     population: Population,
     coordinates: Coordinates,

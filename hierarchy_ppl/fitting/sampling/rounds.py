@@ -12,9 +12,9 @@ from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates, unpack
 from hierarchy_ppl.fitting.likelihood.population import (
     PARTIAL,
     POOLED,
-    Draws,
-    Layout,
+    FitLayout,
     Population,
+    RawDraws,
 )
 from hierarchy_ppl.fitting.likelihood.surfaces import Direct
 from hierarchy_ppl.fitting.sampling import laplace, starts
@@ -39,14 +39,14 @@ class Effort(NamedTuple):
 
 
 class Run(NamedTuple):
-    draws: Draws  # with leading axes (chain, draw)
+    draws: RawDraws  # with leading axes (chain, draw)
     trace: Trace
     diagnostics: Diagnostics
     coordinates: Coordinates
 
 
 def sample(
-    layout: Layout,
+    layout: FitLayout,
     population: Population,
     direct: Direct,
     extent: tuple[Array, Array],
@@ -58,7 +58,7 @@ def sample(
         coordinates, first = laplace.prepare(layout, population, direct, extent, effort.chains, rng)
     else:
         coordinates, first = starts.prepare(layout, population, *extent, effort.chains, rng)
-    on_device = jax.device_put((population, coordinates))
+    on_device: tuple[Population, Coordinates] = jax.device_put((population, coordinates))
     for acceptance in _ACCEPTANCES:
         chains = Chains(layout, *on_device, first, effort.warmup, acceptance, rng)
         for count in [effort.draws] if effort.draws else _DRAWS:
@@ -73,7 +73,7 @@ def sample(
     return run
 
 
-def _diagnose(layout: Layout, draws: Draws, trace: Trace) -> Diagnostics:
+def _diagnose(layout: FitLayout, draws: RawDraws, trace: Trace) -> Diagnostics:
     """Judged on every group value, and on the participants whose chains look worst."""
     series = {}
     for place, name in enumerate(layout.rule.free):

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
 from hierarchy_ppl.fitting.likelihood.integration import lay_nodes, log_prior_weights, relative
-from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, POOLED, Layout, Population
+from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, POOLED, FitLayout, Population
 
 _NODES = 1_024
 _ROUNDS = (4, 12, 12)  # of expectation–maximisation; new nodes are laid for each entry
@@ -30,7 +30,7 @@ class _Guess(NamedTuple):
 
 
 def prepare(
-    layout: Layout,
+    layout: FitLayout,
     population: Population,
     centre: Array,
     scales: Array,
@@ -81,7 +81,7 @@ def best_spreads(squares: Array, count: float, scales: Array) -> Array:
 
 
 def _improve(
-    layout: Layout,
+    layout: FitLayout,
     population: Population,
     members: Array,
     means: Array,
