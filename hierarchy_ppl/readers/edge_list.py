@@ -156,7 +156,7 @@ def _headerless_table(source: Source) -> Table:
         rows = [(line, cells[has_row_names:]) for line, cells in rows[1:]]
     elif not source.format_is_given:
         refuse_other_layouts(source, rows)
-        if separator != SPACES:
+        if separator != SPACES or "\t" in source.text:
             _warn_of_numbered_headings(source, rows)
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
     for line, cells in rows:

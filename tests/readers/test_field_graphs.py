@@ -289,8 +289,9 @@ def test_edge_lists_that_resemble_other_files_are_still_read(save, load, text, e
     assert len(load(save("plain.txt", text))[0].edges) == edges
 
 
-def test_what_may_be_pandas_header_above_numbered_states_is_pointed_out(save, load):
-    path = save("ring.csv", "0,1\n1,2\n2,3\n3,1\n")
+@pytest.mark.parametrize("separator", ",;\t")
+def test_what_may_be_pandas_header_above_numbered_states_is_pointed_out(save, load, separator):
+    path = save("ring.csv", "0,1\n1,2\n2,3\n3,1\n".replace(",", separator))
     world, said = load(path)
     assert len(world.edges) == 4 and "line 1 as the only edge of state 0" in said
     assert load(path, format="edgelist")[1] == ""
