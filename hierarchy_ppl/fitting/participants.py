@@ -1,6 +1,7 @@
 """Follow many participants through their trials: on all cores, keeping those that are finished."""
 
 import base64
+import math
 import uuid
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -79,7 +80,9 @@ def run(
     work, setting = _Work(candidate, function), candidate.setting
     how = world_key(setting.world), setting.method, setting.particles
     settings = [function.__name__, work.spec.key(workers), how]
-    return run_jobs(work, jobs, settings, workers, patience=_PATIENCE, label=candidate.name)
+    # A function or class may hold things that cannot travel, so it stays unless it is sent.
+    patience = _PATIENCE if isinstance(work.spec.model, str) else math.inf
+    return run_jobs(work, jobs, settings, workers, patience=patience, label=candidate.name)
 
 
 class _Work:

@@ -100,8 +100,8 @@ def fit(
         `infer` before each trial), or "auto", which is exact on small worlds.
     seed, progress
     workers
-        Where participants are followed, and where finished ones are kept. By default, on all cores
-        once that looks like taking over 20 seconds.
+        Where participants are followed, and where finished ones are kept. By default, a model
+        that is given by name or file moves to all cores once it looks like taking over 20 seconds.
     **parameters
         Held at these values, such as ``alpha=1``, in each model that has them.
 
@@ -202,8 +202,7 @@ def _fit_one(
         notes += doubts
         parts = estimation.by_phase(scores["elpd"].to_numpy(), terms) if by_phase else {}
         scores = scores.assign(**{phase_column(name): part for name, part in parts.items()})
-    means = {name: samples[name].mean() for name in candidate.rule.free if name in samples}
-    values = rules.centres(candidate.rule, candidate.held) | estimation.held | means
+    values = _own_means(candidate, data, samples, estimation.held)
     errors, grid_error, doubts = approximation_errors(candidate, data, workers, values)
     people = people if errors is None else people.assign(filter_error=errors)
     return ModelFit(
@@ -221,6 +220,20 @@ def _fit_one(
         log_likelihood=terms,
         diverging=diverging,
     )
+
+
+def _own_means(
+    candidate: Candidate, data: Dataset, samples: dict[str, Any], held: dict[str, Any]
+) -> dict[str, Any]:
+    """Each participant's posterior mean of every parameter, in the first of their conditions."""
+    cells = np.unique(data.owners, return_index=True)[1]
+    means = rules.centres(candidate.rule, candidate.held) | held
+    for name in candidate.rule.free:
+        if (own := samples.get(f"{name}_by_individual")) is not None:
+            means[name] = own.mean(axis=(0, 1))[cells]
+        elif name in samples:
+            means[name] = samples[name].mean()
+    return {name: np.broadcast_to(mean, len(cells)) for name, mean in means.items()}
 
 
 def _individuals(candidate: Candidate, data: Dataset, samples: dict[str, Any]) -> pd.DataFrame:

@@ -30,15 +30,14 @@ _CAUSES = {
         "The published counts come from a separate program, which scores a pair by the mean "
         "negative log density, not by an entropy, and has other terms than the paper's model."
     ),
-    "neural": "The paper describes this panel, and gives no rule or rate for it.",
-    "solway": "The partition that was found differs from the published one.",
 }
+_UNKNOWN = "The cause is not known."
 _NO_FIGURE = "No model figure was published, so only the direction can be judged."
 # By study and the start of the measure's name.
 _EXCEPTIONS = {
     ("neural", "E"): (
-        "Our largest updates come mostly from edges between states that were already seen. The "
-        "plot is one run of another sampler, which may explain that."
+        "Our largest updates come mostly from edges between states that were already seen, and "
+        "the published ones do not. The reason is not known."
     ),
     ("neural", "F"): _NO_FIGURE,
     ("solway", "exp"): _NO_FIGURE,
@@ -48,8 +47,11 @@ _EXCEPTIONS = {
 }
 
 
-def cause_of(study: str, measure: str) -> str:
+def cause_of(study: str, measure: str, is_stronger: bool) -> str:
+    """`is_stronger` says whether our effect has the published one's sign and a greater size."""
     for (name, start), cause in _EXCEPTIONS.items():
         if name == study and measure.startswith(start):
             return cause
-    return _CAUSES.get(study, "The cause is not known.")
+    cause = _CAUSES.get(study, _UNKNOWN)
+    # These two weaken the published effect, so they explain no miss in the other direction.
+    return _UNKNOWN if cause in (_INVERTING_LAPSE, _STUCK_CHAINS) and not is_stronger else cause

@@ -74,13 +74,15 @@ def judged(
     **more: Any,
 ) -> Row:
     verdict = verdicts.verdict(prediction, published, human)
+    ours, theirs = prediction.expected - prediction.null, (published or 0.0) - prediction.null
+    is_stronger = published is not None and ours * theirs > theirs**2
     return Row(
         measure,
         human,
         published,
         prediction.expected,
         verdict,
-        None if verdict == verdicts.REPRODUCED else causes.cause_of(study, measure),
+        None if verdict == verdicts.REPRODUCED else causes.cause_of(study, measure, is_stronger),
         is_claim,
         prediction.null,
         prediction.error,

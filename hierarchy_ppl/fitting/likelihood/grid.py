@@ -20,7 +20,7 @@ from hierarchy_ppl.fitting.data.tables import stacked
 
 Ranges = tuple[tuple[str, float, float], ...]  # each parameter's name, least and greatest value
 
-_NODES = {1: 17, 2: 9}  # along each axis, by the number of parameters
+_NODES = {1: 33, 2: 9}  # along each axis, by the number of parameters
 MOST_PARAMETERS = max(_NODES)
 _OF_THEORY = ("log_mass", "given_count", "scores")
 _CATMULL_ROM = np.array([[-1, 3, -3, 1], [2, -5, 4, -1], [-1, 0, 1, 0], [0, 2, 0, 0]]) / 2

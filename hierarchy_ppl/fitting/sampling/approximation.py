@@ -18,9 +18,9 @@ _NOTABLE = 0.5  # nats, in one participant's log likelihood
 
 
 def approximation_errors(
-    candidate: Candidate, data: Dataset, workers: Workers, values: Mapping[str, float]
+    candidate: Candidate, data: Dataset, workers: Workers, values: Mapping[str, Array]
 ) -> tuple[Array | None, float, list[str]]:
-    """At these `values`, in nats: each participant's sampling error, the grid's worst, warnings.
+    """In nats, at each one's own `values`: their sampling errors, the grid's worst, and warnings.
 
     A sampling error is the change in log likelihood under another seed, over √2. It is NaN for
     those who were not followed again, and None if no posterior was sampled.
@@ -31,7 +31,7 @@ def approximation_errors(
     count = min(len(data.sessions), _MOST_CHECKED)
     rows = np.linspace(0, len(data.sessions) - 1, count).astype(int)
     sessions, rule = [data.sessions[row] for row in rows], candidate.rule._replace(free=())
-    each = {name: np.full(count, value) for name, value in values.items()}
+    each = {name: own[rows] for name, own in values.items()}
 
     def log_likelihoods(model: Candidate, at: Mapping[str, Array] | None) -> Array:
         choices, _ = stack(participants.tables(model, workers, sessions, data.trials, at))
