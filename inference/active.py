@@ -18,7 +18,7 @@ from hierarchy_ppl.inference.online import draws as sampling
 from hierarchy_ppl.inference.online.revisions import ModelReader, revealed_world, with_pair
 from hierarchy_ppl.inference.online.reweighting import UNMERGEABLE, Reweighting, can_merge
 from hierarchy_ppl.inference.online.scores import Nodes
-from hierarchy_ppl.inference.repeated import CHANGING, OWN_SITES, Inference
+from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.inference.settings import METHODS
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.worlds.world import World
@@ -95,13 +95,16 @@ def probe(
     count = sampling.require_room(
         "draws", usual if draws is None else draws, world.num_states, least
     )
-    reader = ModelReader(model, parameters, "The method paper")
+    reader = ModelReader(Inference.of(model, parameters), world)
     if "edges" not in reader.inference.program(world).structure.roles:
         raise ModelError("probe needs a model with the Edges term, to predict a hidden pair.")
-    if (obstacle := _obstacle(reader, world, method)) is None:
-        ranking = _rank(reader.target(world), method, count, seed)
+    if (obstacle := reader.obstacle("pair")) is None and not can_merge(reader.start):
+        is_sampled = method == "mcmc" or (method == "auto" and not _is_cheap(reader.start))
+        obstacle = UNMERGEABLE if is_sampled else None
+    if obstacle is None:
+        ranking = _rank(reader.start, method, count, seed)
     elif method == "paper":
-        raise reader.refusal(obstacle)
+        raise ModelError(f"The method paper cannot take a model that {obstacle}.")
     else:
         each = None if draws is None else -(-count // sampling.CHAINS)
         settings = {"method": method, "chains": sampling.CHAINS, "draws": each}
@@ -122,20 +125,6 @@ def probe(
         "entropy_is_lower_bound": ranking.is_lower_bound,
     }
     return table
-
-
-def _obstacle(reader: ModelReader, world: World, method: str) -> str | None:
-    """Why an outcome cannot simply be added to the model's `Target`, if it cannot."""
-    if not reader.inference.is_closed(world):
-        return OWN_SITES
-    target = reader.target(world)
-    if not can_merge(target) and (method == "mcmc" or (method == "auto" and not _is_cheap(target))):
-        return UNMERGEABLE
-    is_steady = reader.is_built_in or all(
-        reader.gives(revealed_world(world, {world.hidden[0]: is_edge}), after)
-        for is_edge, after in zip((True, False), _outcomes(target, 0), strict=True)
-    )
-    return None if is_steady else CHANGING
 
 
 def _outcomes(target: Target, hidden: int) -> tuple[Target, Target]:

@@ -13,7 +13,7 @@ from hierarchy_ppl.inference.exact import estimated_seconds
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.run import _Job, infer
 from hierarchy_ppl.inference.settings import Settings
-from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
+from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, check_parameters, load_model
 from hierarchy_ppl.inference.tracing.program import Program, require_closed
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.worlds.world import World
@@ -36,6 +36,12 @@ class Inference:
         self.settings = Settings(*(given[name] for name in Settings._fields)).checked()
         self._jobs: dict[Settings, _Job] = {}
 
+    @classmethod
+    def of(cls, model: ModelLike, parameters: Mapping[str, Any]) -> "Inference":
+        """With the model's own parameters only, and none of `infer`."""
+        check_parameters(found := load_model(model), parameters)
+        return cls(found, parameters)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Inference, (self.model.path or self.model, self.keywords)
 
@@ -47,10 +53,10 @@ class Inference:
         """Whether one `Target` holds the whole posterior."""
         return self.program(world).structure.is_closed
 
-    def target(self, world: World, subject: str = "This method") -> Target:
+    def target(self, world: World) -> Target:
         """Raises `ModelError` if the model has more in it than a `Target` can hold."""
         program = self.program(world)
-        require_closed(program.structure, subject)
+        require_closed(program.structure, "This method")
         with jax.enable_x64():
             return program.target(world)
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from hierarchy_ppl.inference.online.revisions import world_after
 from hierarchy_ppl.inference.repeated import Inference, partition_posterior
 from hierarchy_ppl.learning.belief import beliefs_of
 from hierarchy_ppl.learning.plans import Plans
 from hierarchy_ppl.learning.predictors import BeliefPredictor, Predictor
-from hierarchy_ppl.learning.trial import Trial, without_route, world_after
+from hierarchy_ppl.learning.trial import Trial, observations, without_route
 from hierarchy_ppl.worlds.world import World
 
 _REMEMBERED_STATES = 2_000  # posteriors kept × states, since each has thousands of draws
@@ -28,6 +29,6 @@ class AfreshFollower:
         return (self._after(seen[:position], seed, retention) for position in at)
 
     def _infer(self, trials: tuple[Trial, ...], seed: int, retention: float) -> Predictor:
-        world = world_after(self._world, trials, retention)
+        world = world_after(self._world, observations(self._world, trials, retention))
         posterior = partition_posterior(self._inference, world, seed)
         return BeliefPredictor(self._plans, beliefs_of(posterior, 1)[0])

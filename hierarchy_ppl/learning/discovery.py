@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hierarchy_ppl.errors import ModelError, require_number
+from hierarchy_ppl.inference.online.revisions import world_after
 from hierarchy_ppl.inference.repeated import Inference, partition_posterior
 from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
 from hierarchy_ppl.learning.belief import Belief, beliefs_of
@@ -21,7 +22,7 @@ from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
 from hierarchy_ppl.learning.plans import pick_shares
 from hierarchy_ppl.learning.predictors import Predictor
 from hierarchy_ppl.learning.theory import by_state, moves_from
-from hierarchy_ppl.learning.trial import Trial, world_after
+from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.hierarchies import edges_of
@@ -101,7 +102,8 @@ class Discovery(PartitionTheory):
     @property
     def seen(self) -> World:
         """The world with everything so far."""
-        return world_after(self.world, self._trials, self.retention)
+        met = observations(self.world, self._trials, self.retention)
+        return world_after(self.world, met) if self._trials else self.world
 
     @property
     def posterior(self) -> Posterior:

@@ -1,6 +1,7 @@
 """The exact posterior before each trial, on a world whose partitions can be listed."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import log
 
 import numpy as np
@@ -13,47 +14,43 @@ from hierarchy_ppl.inference.exact.search import log_totals, partitions_above
 from hierarchy_ppl.inference.exact.task_term import TaskTerm
 from hierarchy_ppl.inference.exact.topology import topology_of
 from hierarchy_ppl.inference.moves.target import Target
+from hierarchy_ppl.inference.online.history import Observation
+from hierarchy_ppl.inference.online.revisions import ModelReader
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.plans import Plans
 from hierarchy_ppl.learning.predictors import BeliefPredictor
-from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial
+from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial, observations
 from hierarchy_ppl.posterior.partitions import Array
-from hierarchy_ppl.worlds.world import World
 
 _LOG_MOST_LEFT_OUT = log(1e-6)
 _CHECKED_LOG_ALPHAS = np.log([0.01, 1.0, 100.0])
 _DEPTHS = (40.0, 60.0, 90.0)  # nats below the evidence at which a search stops
 
 
-def probe_world(world: World) -> World:
-    """One task and one reward, from whose target `ExactFollower` reads how a model treats them."""
-    state = world.nodes[0]
-    return world.replace(tasks=[(state, state)], rewards=[(state, 0.0)])
-
-
 class ExactFollower:
-    """`probe` is the model's target on `probe_world(world)`, at alpha = 1 if it `has_alpha`."""
+    """`probe` is the model's target before any trial, at alpha = 1 if it `has_alpha`."""
 
     method = "exact"
 
-    def __init__(self, world: World, probe: Target, has_alpha: bool) -> None:
-        self.world, self.probe, self.has_alpha = world, probe, has_alpha
+    def __init__(self, reader: ModelReader, probe: Target, has_alpha: bool) -> None:
+        self.world = world = reader.world
+        self.reader, self.probe, self.has_alpha = reader, probe, has_alpha
         self.topology = topology_of(probe)
         self.plans = Plans(world, self.topology.partitions.labels)
         self.width = world.num_states if has_alpha else 1
         self.log_alphas = _CHECKED_LOG_ALPHAS if has_alpha else np.zeros(1)
-        self.uses_tasks = bool(np.asarray(probe.tasks)[:, 2].any())
-        table = np.asarray(world.task_table) * self.uses_tasks
+        self.uses_tasks, table = reader.terms[0], probe.tasks.astype(np.int64)
         require_count("The number of the world's own tasks", int(table[:, 2].sum()), 0, MAX_TRIALS)
         self.first_tasks = np.repeat(table[:, :2], table[:, 2], axis=0)
 
     def follow(
         self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
     ) -> Iterator[BeliefPredictor]:
-        participant, done = _Participant(self, trials[: at[-1]], retention), 0
+        met = partial(observations, self.world, retention=retention if self.uses_tasks else 1.0)
+        participant, done = _Participant(self, list(met(trials[: at[-1]]))), 0
         for position in at:
-            for trial in trials[done:position]:
-                participant.advance(trial)
+            for seen in met(trials[done:position]):
+                participant.advance(seen)
             done = position
             yield participant.predictor()
 
@@ -66,19 +63,12 @@ class _Participant:
     negligible, a search adds those that matter and tightens it.
     """
 
-    def __init__(self, follower: ExactFollower, history: Sequence[Trial], retention: float) -> None:
-        self._follower, world = follower, follower.world
-        self._retention = retention if follower.uses_tasks else 1.0
-        later = [
-            (world.index(trial.start), world.index(trial.goal))
-            for trial in history
-            if trial.goal is not None and follower.uses_tasks
-        ]
+    def __init__(self, follower: ExactFollower, coming: Sequence[Observation]) -> None:
+        self._follower, self._target = follower, follower.probe
+        self._forgets = any(seen.kind == "forgetting" for seen in coming)
+        later = [seen[1:3] for seen in coming if seen.kind == "task" and follower.uses_tasks]
         self._tasks = np.vstack([follower.first_tasks, np.array(later, int).reshape(-1, 2)])
         self._num_tasks = len(follower.first_tasks)
-        self._task_counts = np.ones(len(self._tasks))
-        self._counts = np.array(world.reward_counts, float)
-        self._sums = self._counts * np.asarray(world.reward_summary)[:, 0]
         self._rewards: RewardTerm | None = None
         self._labels, log_weights, _ = follower.topology.partitions
         self._columns = self._columns_of(self._labels)
@@ -86,19 +76,16 @@ class _Participant:
         self._added: set[bytes] = set()
         self._log_left_out = np.full(len(follower.log_alphas), np.inf)
 
-    def advance(self, trial: Trial) -> None:
-        follower = self._follower
-        if trial.goal is not None and follower.uses_tasks:
+    def advance(self, seen: Observation) -> None:
+        before, self._target = self._target, self._follower.reader.revise(self._target, seen)
+        if self._target is before:  # the model has no term for it
+            return
+        if seen.kind == "task":
             self._num_tasks += 1
             # No partition gives a goal other than the start a probability above a half.
-            self._log_left_out -= log(2) * (trial.goal != trial.start)
-        if self._retention < 1:
-            self._task_counts[len(follower.first_tasks) : self._num_tasks] *= self._retention
-            self._log_left_out[:] = np.inf
-        if trial.reward is not None and follower.probe.reward_precisions[0]:
-            self._counts[follower.world.index(trial.end)] += 1
-            self._sums[follower.world.index(trial.end)] += trial.reward
-            self._rewards = None
+            self._log_left_out -= log(2) * (seen.first != seen.second)
+        else:
+            self._rewards = None if seen.kind == "reward" else self._rewards
             self._log_left_out[:] = np.inf
 
     def predictor(self) -> BeliefPredictor:
@@ -115,10 +102,10 @@ class _Participant:
 
     def _weigh(self) -> BeliefPredictor:
         if self._rewards is None:
-            self._rewards = RewardTerm(self._target())
+            self._rewards = RewardTerm(self._target)
         log_weights = self._rewards.log_likelihoods(self._labels)
-        if self._retention < 1:
-            log_weights += self._joint[0] + TaskTerm(self._target()).log_likelihoods(self._labels)
+        if self._forgets:
+            log_weights += self._joint[0] + TaskTerm(self._target).log_likelihoods(self._labels)
         else:
             log_weights += self._joint[self._num_tasks]
         belief = Belief(self._follower.world, self._labels[:, None], log_weights)
@@ -129,7 +116,7 @@ class _Participant:
         return np.logaddexp.reduce(found.log_mass + tilts, axis=1)
 
     def _search(self, which: Array, floors: Array) -> None:
-        topology, target = self._follower.topology, self._target()
+        topology, target = self._follower.topology, self._target
         constant, ceilings = topology.ceilings()
         ceilings += TaskTerm(target).ceilings() + RewardTerm(target).scores
         new = []
@@ -149,7 +136,7 @@ class _Participant:
 
     def _by_trial(self, labels: Array, log_weights: Array) -> Array:
         """Without each start's factor of 1/N, which the ceilings lack too."""
-        if self._retention < 1:  # every count changes on each trial, so nothing carries over
+        if self._forgets:  # every count changes on each trial, so nothing carries over
             return log_weights[None]
         joint = task_log_likelihoods_by_trial(self._follower.probe, labels, self._tasks)
         joint += log(labels.shape[1]) * np.arange(len(joint))[:, None]
@@ -158,15 +145,3 @@ class _Participant:
 
     def _columns_of(self, labels: Array) -> Array:
         return labels.max(axis=1).astype(np.int64) * self._follower.has_alpha
-
-    def _target(self) -> Target:
-        probe, tasks = self._follower.probe, self._tasks[: self._num_tasks]
-        precisions = np.zeros(len(self._counts))
-        if of_one_reward := probe.reward_precisions[0]:
-            noise = max(1 / of_one_reward - probe.mu_sd**2, 1e-300)
-            precisions = self._counts / (self._counts * probe.mu_sd**2 + noise)
-        return probe._replace(
-            tasks=np.column_stack([tasks, self._task_counts[: len(tasks)]]),
-            reward_means=self._sums / np.maximum(self._counts, 1),
-            reward_precisions=precisions,
-        )

@@ -16,7 +16,7 @@ from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.plans import Plans
 from hierarchy_ppl.learning.predictors import NO_MASS, BeliefPredictor, Predictor
-from hierarchy_ppl.learning.trial import Trial
+from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
 
@@ -40,14 +40,9 @@ class ParticleFollower:
     ) -> Iterator[Predictor]:
         filters, done = copy.deepcopy(self._untrained(seed), {id(self._world): self._world}), 0
         for position in at:
-            for learner in filters:
-                for trial in trials[done:position]:
-                    if trial.goal is not None:
-                        learner.observe_task(trial.start, trial.goal)
-                    if trial.reward is not None:
-                        learner.observe_reward(trial.end, trial.reward)
-                    if retention < 1:
-                        learner.forget(retention)
+            for seen in observations(self._world, trials[done:position], retention):
+                for learner in filters:
+                    learner.observe(seen)
             done = position
             yield self._pool([learner.partitions() for learner in filters])
 

@@ -1,16 +1,17 @@
 """A participant's experience, as theories take it in."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.errors import InputError, require_number
+from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.worlds.topology import State
-from hierarchy_ppl.worlds.world import FadedCount, World
+from hierarchy_ppl.worlds.world import World
 
 MAX_TRIALS = 10_000  # of one participant, in a fit
 
@@ -50,21 +51,16 @@ def without_route(trial: Trial) -> Trial:
     return trial._replace(path=() if trial.reward is None else (trial.end,))
 
 
-def task_weights(trials: Sequence[Trial], retention: float) -> list[float]:
-    """For each trial with a goal, retention^k, where the last of `trials` was k = 1 trial ago."""
-    ages = range(len(trials), 0, -1)
-    return [retention**k for k, trial in zip(ages, trials, strict=True) if trial.goal is not None]
-
-
-def world_after(world: World, trials: Sequence[Trial], retention: float = 1.0) -> World:
-    """The world with the trials' tasks and rewards added to its own, which never fade."""
-    if not trials:
-        return world
-    pairs = (trial[:2] for trial in trials if trial.goal is not None)
-    counts = map(FadedCount, task_weights(trials, retention))
-    tasks = [(*pair, count) for pair, count in zip(pairs, counts, strict=True)]
-    rewards = [(trial.end, trial.reward) for trial in trials if trial.reward is not None]
-    return world.replace(tasks=[*world.tasks, *tasks], rewards=[*world.rewards, *rewards])
+def observations(world: World, trials: Iterable[Trial], retention: float) -> Iterator[Observation]:
+    """What a generative model meets. A task fades once for each trial since, its own included."""
+    for trial in trials:
+        if trial.goal is not None:
+            yield Observation("task", world.index(trial.start), world.index(trial.goal))
+        if trial.reward is not None:
+            reward = require_number("A reward", trial.reward, -1e100, 1e100)
+            yield Observation("reward", world.index(trial.end), value=reward)
+        if retention < 1:
+            yield Observation("forgetting", value=retention)
 
 
 def check_trials(world: World, trials: Trials) -> list[Trial]:

@@ -1,9 +1,8 @@
 """`ParticleFilter`: the posterior over hierarchies, one observation at a time."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial, reduce
+from functools import partial
 from itertools import combinations
 from numbers import Real
 from typing import Any
@@ -12,8 +11,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.errors import InputError, require_count, require_number
-from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
+from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.online import revisions
 from hierarchy_ppl.inference.online.afresh import Afresh
 from hierarchy_ppl.inference.online.draws import require_room
@@ -22,11 +21,11 @@ from hierarchy_ppl.inference.online.lean import Lean
 from hierarchy_ppl.inference.online.particles import Resampled, Update, too_far
 from hierarchy_ppl.inference.online.reweighting import UNMERGEABLE, can_merge
 from hierarchy_ppl.inference.online.unresampled import Unresampled
-from hierarchy_ppl.inference.repeated import CHANGING, OWN_SITES
+from hierarchy_ppl.inference.repeated import CHANGING, Inference
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.posterior.partitions import Partitions, distinct_rows
-from hierarchy_ppl.worlds.topology import Pair, State
-from hierarchy_ppl.worlds.world import MAX_UNOBSERVED_STATES, FadedCount, World
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import MAX_UNOBSERVED_STATES, World
 
 _MAX_SWEEPS = 100_000
 _MOST_NATS = 1e9  # beside a larger term, rounding would blur the weights
@@ -87,11 +86,13 @@ class ParticleFilter:
         count = require_room("particles", count, start.num_states, least=2)
         moves = require_count("sweeps", moves if sweeps is None else sweeps, 0, _MAX_SWEEPS)
         self._rng = np.random.default_rng(require_count("seed", seed, least=0))
-        subject = "The particle filter" if resample else "The filter without resampling"
-        self._reader = revisions.ModelReader(model, parameters, subject)
+        self._reader = reader = revisions.ModelReader(Inference.of(model, parameters), start)
         self._resample, self._verified = resample, 0
-        if (obstacle := self._read_model()) is None:
-            self._begin(form(self._first_target, count, moves, self._rng))
+        if (obstacle := reader.obstacle("task", "reward", "pair")) is None:
+            least = revisions.LEAST_VARIANCE * reader.start.mu_sd**2
+            if (variances := reader.terms[1]) is not None and variances.min() <= least:
+                raise ModelError("The filter needs a reward_sd of at least mu_sd / 30,000.")
+            self._begin(form(reader.start, count, moves, self._rng))
         else:
             self._begin_afresh(obstacle)
 
@@ -156,7 +157,7 @@ class ParticleFilter:
     @property
     def world(self) -> World:
         """The starting world with everything that has been observed since."""
-        return self._world_after(self._observations)
+        return revisions.world_after(self._start, self._observations)
 
     @property
     def log_evidence(self) -> float:
@@ -214,44 +215,31 @@ class ParticleFilter:
 
     def _begin_afresh(self, obstacle: str) -> None:
         if not self._resample:
-            raise self._reader.refusal(obstacle)
+            raise ModelError(f"The filter without resampling cannot take a model that {obstacle}.")
         inference = self._reader.fall_back(obstacle, "after every trial", evidence=True)
         self._begin(Afresh(inference, self._start, self._rng))
 
     def _observe(self, seen: Observation) -> None:
         if isinstance(self._particles, Afresh):
-            world = self._world_after([*self._observations, seen])
+            world = revisions.world_after(self._start, [*self._observations, seen])
             self._record(seen, self._particles.advance(world))
             return
         before = self._particles.target
         extras: dict[str, Any] = {}
-        after = self._revise(before, seen)
+        after = self._reader.revise(before, seen)
         if self._resample and after.num_edges > before.num_edges and not can_merge(before):
             self._start_over(UNMERGEABLE, [*self._observations, seen])
             return
         if seen.kind == "reward":
             if abs(after.log_constant - before.log_constant) > _MOST_NATS:
                 raise too_far()
-            extras["stages"] = partial(self._revise, before, seen)
+            extras["stages"] = partial(self._reader.revise, before, seen)
         elif after.num_edges > before.num_edges and before.has_edges:
-            extras["with_gap"] = self._revise(before, seen._replace(value=0.0))
+            extras["with_gap"] = self._reader.revise(before, seen._replace(value=0.0))
         self._record(seen, self._particles.advance(after, **extras))
         # Each check compiles the model, so they get rarer.
         if len(self._history.trials) > 4 * max(self._verified, 1):
             self._verify()
-
-    def _revise(self, target: Target, seen: Observation, share: float = 1.0) -> Target:
-        """A model ignores the kinds of data that it has no term for, as it does in `infer`."""
-        first, second, variances = seen.first, seen.second, self._reward_variances
-        if seen.kind == "task" and self._has_tasks:
-            return revisions.with_task(target, first, second)
-        if seen.kind == "reward" and variances is not None:
-            return revisions.with_reward(target, first, seen.value, variances[first] / share)
-        if seen.kind == "forgetting":
-            return revisions.with_forgetting(target, self._first_target, seen.value)
-        if seen.kind == "pair":
-            return revisions.with_pair(target, first, second, bool(seen.value))
-        return target
 
     def _record(self, seen: Observation, update: Update) -> None:
         before, self._partitions = self._partitions, self._distinct()
@@ -264,46 +252,11 @@ class ParticleFilter:
             self._particles.labels[first], np.bincount(which, self._particles.weights)
         )
 
-    def _world_after(self, observations: list[Observation]) -> World:
-        nodes, tasks, rewards = self._start.nodes, self._start.tasks, list(self._start.rewards)
-        pairs: dict[Pair, bool] = {}
-        counts: dict[Pair, float] = defaultdict(float)
-        for kind, first, second, value in observations:
-            if kind == "task":
-                counts[nodes[first], nodes[second]] += 1
-            elif kind == "forgetting":
-                counts.update({task: count * value for task, count in counts.items()})
-            elif kind == "reward":
-                rewards.append((nodes[first], value))
-            elif kind == "pair":
-                pairs[nodes[first], nodes[second]] = bool(value)
-        world = revisions.revealed_world(self._start, pairs) if pairs else self._start
-        faded = [(*task, FadedCount(count)) for task, count in counts.items()]
-        return world.replace(tasks=[*tasks, *faded], rewards=rewards)
-
-    def _read_model(self) -> str | None:
-        """Why particles cannot follow the model, if they cannot. A user's gets made-up trials."""
-        if not self._reader.inference.is_closed(self._start):
-            return OWN_SITES
-        self._first_target = target = self._reader.target(self._start)
-        self._has_tasks, self._reward_variances = self._reader.terms(self._start)
-        if self._reader.is_built_in:
-            return None
-        last = self._start.num_states - 1
-        trials = [Observation("task", 0, last), Observation("task", last, last)]
-        trials += [Observation("reward", 0, value=value) for value in (1.0, -2.0)]
-        hidden = target.pairs[target.num_edges :][:2].tolist()
-        trials += [Observation("pair", a, b, 1.0 - place) for place, (a, b) in enumerate(hidden)]
-        derived = reduce(self._revise, trials, target)
-        return None if self._reader.gives(self._world_after(trials), derived) else CHANGING
-
     def _verify(self) -> None:
         """If a user's model turns out to have changed with the data, go over the trials again."""
-        held, seen = self._particles, self._observations
+        seen = self._observations
         is_due, self._verified = self._verified != len(seen), len(seen)
-        if not is_due or self._reader.is_built_in or isinstance(held, Afresh):
-            return
-        if not self._reader.gives(self.world, held.target):
+        if is_due and not isinstance(self._particles, Afresh) and not self._reader.follows(seen):
             self._verified = -1  # so that a refusal is repeated
             self._start_over(CHANGING, seen)
 
@@ -317,3 +270,4 @@ class LeanFilter(ParticleFilter):
     """Several times faster, for a caller that wants `partitions` and no table."""
 
     _resampled = Lean
+    observe = ParticleFilter._observe

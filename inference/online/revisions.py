@@ -1,7 +1,9 @@
 """A `Target` after one more observation, derived in NumPy and checked against the model."""
 
 import warnings
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property, reduce
 from math import log, pi
 from typing import Any
 
@@ -10,10 +12,13 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputWarning, ModelError
 from hierarchy_ppl.inference.moves.target import Array, Target
-from hierarchy_ppl.inference.repeated import Inference, warn_slow
-from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike, check_parameters, load_model
+from hierarchy_ppl.inference.online.history import Observation
+from hierarchy_ppl.inference.repeated import CHANGING, OWN_SITES, Inference, warn_slow
+from hierarchy_ppl.inference.tracing.lookup import BUILT_IN
 from hierarchy_ppl.worlds.topology import Pair
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.world import FadedCount, World
+
+LEAST_VARIANCE = 1e-9  # of a reward, over mu_sd²; below it, too few digits are left to read it
 
 
 def find_pair(pairs: Array, first: int, second: int) -> int | None:
@@ -92,50 +97,87 @@ def revealed_world(world: World, outcomes: Mapping[Pair, bool]) -> World:
         return World(graph, world.tasks, world.rewards, hidden, features=world.features)
 
 
+def world_after(start: World, observations: Iterable[Observation]) -> World:
+    """The starting world's own tasks are never forgotten."""
+    nodes, rewards = start.nodes, list(start.rewards)
+    pairs: dict[Pair, bool] = {}
+    counts: dict[Pair, float] = defaultdict(float)
+    for kind, first, second, value in observations:
+        if kind == "task":
+            counts[nodes[first], nodes[second]] += 1
+        elif kind == "forgetting":
+            counts.update({task: count * value for task, count in counts.items()})
+        elif kind == "reward":
+            rewards.append((nodes[first], value))
+        elif kind == "pair":
+            pairs[nodes[first], nodes[second]] = bool(value)
+    world = revealed_world(start, pairs) if pairs else start
+    faded = [(*task, FadedCount(count)) for task, count in counts.items()]
+    return world.replace(tasks=[*start.tasks, *faded], rewards=rewards)
+
+
 class ModelReader:
-    """Reads a model's targets, and checks that the functions above can follow it."""
+    """Carries a model's target on `world` through observations, if the model allows that."""
 
-    def __init__(self, model: ModelLike, parameters: Mapping[str, Any], subject: str) -> None:
-        found, self.subject = load_model(model), subject
-        check_parameters(found, parameters)
-        self.inference = Inference(found, parameters)
-        self.is_built_in = found.function in BUILT_IN.values()
+    def __init__(self, inference: Inference, world: World) -> None:
+        self.inference, self.world = inference, world
 
-    def target(self, world: World) -> Target:
-        return self.inference.target(world, self.subject)
+    @cached_property
+    def start(self) -> Target:
+        return self.inference.target(self.world)
+
+    def revise(self, target: Target, seen: Observation, share: float = 1.0) -> Target:
+        """A model ignores the kinds of data that it has no term for, as it does in `infer`."""
+        kind, first, second, value = seen
+        if kind == "task" and self.terms[0]:
+            return with_task(target, first, second)
+        if kind == "reward" and (variances := self.terms[1]) is not None:
+            return with_reward(target, first, value, variances[first] / share)
+        if kind == "forgetting":
+            return with_forgetting(target, self.start, value)
+        return with_pair(target, first, second, bool(value)) if kind == "pair" else target
+
+    def obstacle(self, *kinds: str) -> str | None:
+        """Why these kinds of observation cannot simply be added, judged on made-up ones."""
+        if not self.inference.is_closed(self.world):
+            return OWN_SITES
+        last, hidden = self.world.num_states - 1, self.world.pairs[len(self.world.edges) :].tolist()
+        trials = [Observation("task", 0, last), Observation("task", last, last)]
+        trials += [Observation("reward", 0, value=value) for value in (1.0, -2.0)]
+        trials += [Observation("pair", a, b, 1.0 - n) for n, (a, b) in enumerate(hidden[:2])]
+        return None if self.follows([each for each in trials if each.kind in kinds]) else CHANGING
 
     def fall_back(self, obstacle: str, when: str, **settings: Any) -> Inference:
         """The model with these settings of `infer`, and a warning that it will be run so often."""
         warn_slow(self.inference, obstacle, when)
         return Inference(self.inference.model, self.inference.keywords | settings)
 
-    def refusal(self, obstacle: str) -> ModelError:
-        return ModelError(f"{self.subject} cannot take a model that {obstacle}.")
-
-    def terms(self, world: World) -> tuple[bool, Array | None]:
+    @cached_property
+    def terms(self) -> tuple[bool, Array | None]:
         """Whether the model scores tasks, and the variance of each state's rewards, if any."""
-        blank = self.target(world.replace(tasks=[], rewards=[]))
+        world, read = self.world, self.inference.target
+        blank = read(world.replace(tasks=[], rewards=[]))
         task, rewards = (world.nodes[0], world.nodes[-1]), dict.fromkeys(world.nodes, 0.0)
-        full = self.target(world.replace(tasks=[task], rewards=rewards))
+        full = read(world.replace(tasks=[task], rewards=rewards))
         has_tasks = full.tasks[:, 2].sum() > blank.tasks[:, 2].sum()
         if not (full.reward_precisions > blank.reward_precisions).all():
             return bool(has_tasks), None
         variances = 1 / full.reward_precisions - full.mu_sd**2
-        # Below this, the subtraction has left too few digits.
-        if variances.min() < 1e-9 * full.mu_sd**2:
-            raise ModelError(f"{self.subject} needs a reward_sd of at least mu_sd / 30,000.")
-        return bool(has_tasks), variances
+        return bool(has_tasks), variances.clip(LEAST_VARIANCE * full.mu_sd**2)
 
-    def gives(self, world: World, derived: Target) -> bool:
-        """Whether `derived` is the model's target on this world. A call may compile it anew."""
-        if not self.inference.is_closed(world):
+    def follows(self, observations: list[Observation]) -> bool:
+        """Whether revising gives the model's own target. A user's may be compiled anew for this."""
+        if self.inference.model.function in BUILT_IN.values():
+            return True
+        try:
+            derived = reduce(self.revise, observations, self.start)
+            read = self.inference.target(world_after(self.world, observations))
+        except ModelError:  # it is not closed on some world, or cannot do without its rewards
             return False
-        read = self.target(world)
-        for name in Target._fields[1:]:
-            ours, theirs = (_comparable(target, name) for target in (derived, read))
-            if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-6, atol=1e-9):
-                return False
-        return True
+        fields = (
+            [_comparable(each, name) for each in (derived, read)] for name in Target._fields[1:]
+        )
+        return all(a.shape == b.shape and np.allclose(a, b, 1e-6, 1e-9) for a, b in fields)
 
 
 def _comparable(target: Target, name: str) -> Array:

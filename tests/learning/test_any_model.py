@@ -31,6 +31,17 @@ def test_a_prior_that_changes_with_the_data_is_inferred_anew_and_says_so():
         predict(RING, TRIALS, model=tiring, method="particles")
 
 
+def test_each_state_can_have_its_own_reward_sd():
+    def noisy(world):
+        return models.tomov.model(world, reward_sd=np.array([1.0, 40.0, 40.0, 40.0, 40.0, 1.0]))
+
+    rewards = [(1, 45.0), (1, 45.0), (2, -20.0)]
+    trials = TRIALS.assign(reward=[*(value for _, value in rewards), None])
+    moves = predict(RING, trials, model=noisy, epsilon=1.0, phases="b")
+    exact = infer(RING.replace(tasks=TASKS[:3], rewards=rewards), model=noisy, draws=1)
+    assert moves["probability"][0] == pytest.approx(exact.first_step_probabilities(0, 3)[1])
+
+
 def idle_switch(world):
     """It has a site of its own, but the posterior of `tomov` at alpha = 2."""
     is_on = numpyro.sample("is_on", dist.Bernoulli(0.5))

@@ -79,7 +79,7 @@ def test_an_edge_is_as_surprising_as_probe_says():
 
 def test_no_trial_reads_a_built_in_model_again(monkeypatch):
     learner = ParticleFilter(PATH, particles=10)
-    monkeypatch.setattr(revisions.ModelReader, "target", None)
+    monkeypatch.setattr(revisions.Inference, "target", None)
     for _ in range(3):
         learner.observe_pair(0, 2, True)
         learner.observe_task(1, 2)

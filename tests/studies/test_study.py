@@ -7,7 +7,7 @@ from scipy import optimize, special, stats
 import hierarchy_ppl as hp
 from hierarchy_ppl import InputError, plots
 from hierarchy_ppl import studies as st
-from hierarchy_ppl.learning import posterior
+from hierarchy_ppl.learning import belief
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.studies.mixed import mixed_slope
 from hierarchy_ppl.studies.rules import Scores
@@ -80,7 +80,7 @@ def test_rewards_are_drawn_for_each_participant():
 def test_the_other_ways_to_the_posterior_agree_with_enumeration(monkeypatch):
     study = single(st.Condition(RING.replace(tasks=TASKS), TO_ONE, 10))
     sampled = [study.run(st.PaperLearner(sweeps=300), schedules=600, runs=10)["it"]]
-    monkeypatch.setattr(posterior, "_MOST_LISTED", 10)
+    monkeypatch.setattr(belief, "_MOST_LISTED", 10)
     sampled.append(study.run(runs=10)["it"])
     sampled.append(study.run(st.ModelLearner(method="mcmc"), runs=10)["it"])
     for found in sampled:
