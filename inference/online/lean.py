@@ -11,7 +11,7 @@ from hierarchy_ppl.inference.online.reweighting import Descendants
 from hierarchy_ppl.inference.online.scores import Nodes
 
 _UNMEASURED = Update(nan, nan, nan, nan, Recapture(nan, False), nan)
-_STILL_EFFECTIVE = 0.8  # the share of the particles above which they are not resampled or moved
+_STILL_EFFECTIVE = 0.9  # the share of the particles above which they are not resampled or moved
 
 
 class Lean(Resampled):
