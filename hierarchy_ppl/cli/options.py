@@ -27,6 +27,17 @@ def whole_number(least: int) -> Callable[[str], int]:
     return parse
 
 
+def add_loss(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--loss",
+        type=str.lower,
+        choices=("binder", "map", "vi"),
+        default="binder",
+        help="the point estimate: binder (the default) is wrong about the fewest pairs of states, "
+        "map is the most probable partition, and vi has the least variation of information",
+    )
+
+
 def add_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=whole_number(0), default=0, help="the same seed gives the same output"

@@ -5,7 +5,13 @@ from hierarchy_ppl.plots.comparison import plot_comparison
 from hierarchy_ppl.plots.fits import plot_check, plot_held_out, plot_parameter
 from hierarchy_ppl.plots.layouts import layout
 from hierarchy_ppl.plots.learning import plot_learning
-from hierarchy_ppl.plots.maps import plot_boundaries, plot_hierarchy, plot_partitions, plot_plan
+from hierarchy_ppl.plots.maps import (
+    plot_boundaries,
+    plot_hierarchy,
+    plot_modes,
+    plot_partitions,
+    plot_plan,
+)
 from hierarchy_ppl.plots.summaries import ordered_coclustering, plot_coclustering, plot_num_clusters
 
 __all__ = [
@@ -18,6 +24,7 @@ __all__ = [
     "plot_held_out",
     "plot_hierarchy",
     "plot_learning",
+    "plot_modes",
     "plot_num_clusters",
     "plot_parameter",
     "plot_partitions",

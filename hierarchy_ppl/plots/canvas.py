@@ -96,22 +96,29 @@ class Canvas:
 
     def draw_names(self, states: Sequence[int] | Array, faces: Array | None = None) -> None:
         """Short names go on their discs, whose `faces` set the ink. Others go beside."""
+        from hierarchy_ppl.plots.labels import MapName, NameSpacer
+
         labels, properties = style.as_text(
             (self.world.names[state] for state in states), _LONGEST_NAME
         )
         longest = max(map(len, labels))
         size = min(9.0, self.diameter * 1.25 / max(longest, 2))
         look: dict[str, Any]
+        names = []
         for place, (state, label) in enumerate(zip(states, labels, strict=True)):
             if faces is not None and longest <= _FITS_A_DISC and size >= 4:
                 is_dark = faces[place, :3] @ [0.3, 0.6, 0.1] < 0.4
-                look = {"color": "white" if is_dark else "black", "size": size}
-                look |= {"va": "center_baseline", "ha": "center", "xytext": (0, 0)}
+                look = {"color": "white" if is_dark else "black", "va": "center_baseline"}
+                how: tuple[float, float | None] = size, None
             else:
-                look = {"size": 7.5, **self._beside(state)}
-                look["bbox"] = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
-            how = {"textcoords": "offset points", "zorder": 6, **look, **properties}
-            self.ax.annotate(label, self.points[state], **how)
+                look = {"bbox": {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}}
+                how = 7.5, self._widest_gap(state)
+            look = {"ha": "center", "va": "center", "size": how[0], **look, **properties}
+            text = self.ax.annotate(
+                label, self.points[state], (0, 0), textcoords="offset points", zorder=6, **look
+            )
+            names.append(MapName(text, *how))
+        self.ax.add_artist(NameSpacer(names, self.points[self.is_shown], self.diameter))
 
     def draw_pairs(
         self, pairs: Array, colours: Any, widths: Any, kinds: Array | None = None, **look: Any
@@ -148,19 +155,13 @@ class Canvas:
         hidden = np.asarray(self.world.pairs)[len(self.edges) :]
         self.draw_pairs(hidden, style.GREY, self.line, linestyles=[(0, (0.1, 2.5))])
 
-    def _beside(self, state: int) -> dict[str, Any]:
-        """Where a name goes: in the widest gap between the state's edges."""
+    def _widest_gap(self, state: int) -> float:
+        """The direction for a name: that of the widest gap between the state's edges."""
         ends = self.edges[(self.edges == state).any(axis=1)].sum(axis=1) - state
         ends = ends[self.is_shown[ends]]
         angles = np.sort(np.arctan2(*(self.points[ends] - self.points[state]).T[::-1]))
         gaps = np.diff(angles, append=angles[:1] + 2 * np.pi)
-        angle = (angles + gaps / 2)[gaps.round(6).argmax()] if len(ends) else np.pi / 2
-        x, y = np.cos(angle), np.sin(angle)
-        return {
-            "xytext": np.multiply((x, y), self.diameter / 2 + 2),
-            "ha": "left" if x > 0.3 else "right" if x < -0.3 else "center",
-            "va": "bottom" if y > 0.5 else "top" if y < -0.5 else "center",
-        }
+        return float((angles + gaps / 2)[gaps.round(6).argmax()]) if len(ends) else np.pi / 2
 
     def _is_maze(self) -> bool:
         """Whether cells alone show the graph: all that touch are joined, and walls are few."""

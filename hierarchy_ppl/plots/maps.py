@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -12,19 +11,18 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.planning import Hierarchy, Plan
 from hierarchy_ppl.plots import style
 from hierarchy_ppl.plots.canvas import Canvas
+from hierarchy_ppl.plots.colours import cluster_colours
 from hierarchy_ppl.plots.layouts import Positions, hierarchy_of, layout
 from hierarchy_ppl.posterior import Posterior
-from hierarchy_ppl.posterior.display import percent
 from hierarchy_ppl.posterior.hierarchies import labels_of
-from hierarchy_ppl.posterior.partitions import Array
-from hierarchy_ppl.words import counted
+from hierarchy_ppl.words import counted, percent
 from hierarchy_ppl.worlds.topology import State
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SHADES = 100
-_MOST_PANELS = 36
+_MOST_PANELS, _MOST_CHAINS_NAMED = 36, 6
 
 
 def plot_hierarchy(
@@ -35,6 +33,7 @@ def plot_hierarchy(
     states: Iterable[State] | None = None,
     names: bool | None = None,
     level: int = 0,
+    like: Hierarchy | None = None,
 ) -> Axes:
     """Colour the states by cluster. Bridges are black, and hidden pairs dotted.
 
@@ -50,6 +49,8 @@ def plot_hierarchy(
         Whether to write the states' names. By default, up to 40 are written, except in a maze.
     level
         0 for the clusters, 1 for the clusters of clusters, and so on.
+    like
+        Another hierarchy of the world. Clusters take the colours that their matches have there.
 
     Examples
     --------
@@ -61,7 +62,9 @@ def plot_hierarchy(
     hierarchy = hierarchy_of(source)
     level = require_count("level", level, least=0, most=hierarchy.levels - 2)
     canvas = Canvas(hierarchy, ax, positions, states, names)
-    _draw_clusters(canvas, hierarchy, level)
+    if like is not None and hierarchy_of(like).world.nodes != hierarchy.world.nodes:
+        raise InputError("like must be a hierarchy of the same states.")
+    _draw_clusters(canvas, hierarchy, level, like=like and hierarchy_of(like))
     return canvas.ax
 
 
@@ -108,25 +111,67 @@ def plot_partitions(
 ) -> Any:
     """Draw the `count` most probable of `partitions()`, or one on each of the axes in `ax`.
 
-    Returns an array of the axes. Any that are left over are blanked.
+    Colours follow the first. Returns an array of the axes. Any that are left over are blanked.
     """
     labels, probabilities = posterior.partitions()
     if ax is None:
-        from matplotlib import pyplot
-
         count = min(require_count("count", count, most=_MOST_PANELS), len(labels))
-        rows, columns = -(-count // 4), min(count, 4)
-        size = (2.4 * columns, 2.5 * rows)
-        panels = np.ravel(pyplot.subplots(rows, columns, figsize=size, layout="constrained")[1])
-    else:
-        panels = np.ravel(np.array(list(ax) if isinstance(ax, Iterable) else ax, dtype=object))
-        count = len(panels)
-    positions = layout(posterior) if positions is None else positions
+    panels = _panels(ax, count)
+    shown = [
+        Hierarchy(posterior.world, row) for row in labels[: count if ax is None else len(panels)]
+    ]
+    titles = [
+        f"{percent(share)}, {counted(len(one.clusters), 'cluster')}"
+        for one, share in zip(shown, probabilities, strict=False)
+    ]
+    return _side_by_side(panels, shown, titles, positions or layout(posterior), names)
+
+
+def plot_modes(
+    posterior: Posterior,
+    *,
+    ax: Iterable[Axes] | Axes | None = None,
+    positions: Positions | None = None,
+    names: bool | None = False,
+) -> Any:
+    """Draw the typical member of each of `modes()`, under its mass and the chains that visit it.
+
+    The arguments and the result are those of `plot_partitions`.
+    """
+    modes, titles = posterior.modes(), []
+    for mode in modes:
+        chains = ", ".join(map(str, mode.chains))
+        if len(mode.chains) > _MOST_CHAINS_NAMED:
+            chains = f"\nin {len(mode.chains):,} chains"
+        elif chains:
+            chains = f"\nin chain{'s' * (len(mode.chains) > 1)} {chains}"
+        titles.append(
+            f"{percent(mode.mass)}, {counted(len(mode.typical.clusters), 'cluster')}{chains}"
+        )
+    shown = [mode.typical for mode in modes]
+    return _side_by_side(
+        _panels(ax, len(modes)), shown, titles, positions or layout(posterior), names
+    )
+
+
+def _panels(ax: Iterable[Axes] | Axes | None, count: int) -> Any:
+    if ax is not None:
+        return np.ravel(np.array(list(ax) if isinstance(ax, Iterable) else ax, dtype=object))
+    from matplotlib import pyplot
+
+    rows, columns = -(-count // 4), min(count, 4)
+    size = (2.4 * columns, 2.5 * rows)
+    return np.ravel(pyplot.subplots(rows, columns, figsize=size, layout="constrained")[1])
+
+
+def _side_by_side(
+    panels: Any, shown: list[Hierarchy], titles: list[str], positions: Positions, names: bool | None
+) -> Any:
     for panel in panels:
         panel.set_axis_off()
-    for panel, row, share in zip(panels[:count], labels, probabilities, strict=False):
-        plot_hierarchy(Hierarchy(posterior.world, row), ax=panel, positions=positions, names=names)
-        panel.set_title(f"{percent(share)}, {counted(row.max() + 1, 'cluster')}", size="medium")
+    for panel, hierarchy, title in zip(panels, shown, titles, strict=False):
+        plot_hierarchy(hierarchy, ax=panel, positions=positions, names=names, like=shown[0])
+        panel.set_title(title, size="medium")
     return panels
 
 
@@ -180,26 +225,16 @@ def plot_plan(
     return ax
 
 
-def cluster_colours(labels: Array, edges: Array) -> Array:
-    """Each cluster's place in the palette. Adjacent clusters differ while a colour is free."""
-    count, choices = int(labels.max()) + 1, len(style.PALETTE)
-    sides = np.sort(labels[edges], axis=1)
-    links = np.unique(sides[sides[:, 0] != sides[:, 1]] @ [1, count])
-    earlier = defaultdict(list)
-    for later, first in zip(*(part.tolist() for part in np.divmod(links, count)), strict=True):
-        earlier[later].append(first)
-    chosen: list[int] = []
-    for cluster in range(count):
-        taken = [chosen[other] for other in earlier[cluster]]
-        chosen.append(min(((cluster + turn) % choices for turn in range(choices)), key=taken.count))
-    return np.array(chosen)
-
-
 def _draw_clusters(
-    canvas: Canvas, hierarchy: Hierarchy, level: int, with_bridges: bool = True
+    canvas: Canvas,
+    hierarchy: Hierarchy,
+    level: int,
+    with_bridges: bool = True,
+    like: Hierarchy | None = None,
 ) -> None:
     labels, edges, line = labels_of(hierarchy, level), canvas.edges, canvas.line
-    colours = cluster_colours(labels, edges)[labels]
+    other = None if like is None else labels_of(like, min(level, like.levels - 2))
+    colours = cluster_colours(labels, edges, other)[labels]
     is_inside = labels[edges[:, 0]] == labels[edges[:, 1]]
     if not canvas.is_grid:
         canvas.draw_pairs(edges[~is_inside], style.GREY, 0.7 * line)

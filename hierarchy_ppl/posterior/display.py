@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import html
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hierarchy_ppl.posterior.condition import Pin
 from hierarchy_ppl.posterior.hierarchies import labels_of
+from hierarchy_ppl.posterior.likeness import even_sample, state_overlaps
 from hierarchy_ppl.posterior.partitions import Array
-from hierarchy_ppl.words import counted
+from hierarchy_ppl.words import counted, percent
+from hierarchy_ppl.worlds.world import World
 
 if TYPE_CHECKING:
     from hierarchy_ppl.posterior.posterior import Posterior
 
 _MOST_CLUSTERS, _MOST_NAMES, _MOST_COUNTS, _LONGEST_NAME = 10, 12, 5, 40
+_MOST_PINS, _UNSURE = 6, 0.6
+_MODES = "Families of like partitions, and the share of each chain's draws in them:"
 
 
 def shortened(name: str, longest: int = _LONGEST_NAME) -> str:
@@ -35,15 +41,23 @@ def facts(posterior: Posterior) -> dict[str, str]:
         f"{key} = {shortened(str(value))}" for key, value in posterior.parameters.items()
     )
     counts = posterior.num_clusters().nlargest(_MOST_COUNTS)
+    means = posterior.means()
+    for site in untouched_sites(posterior):
+        means.pop(site, None)
+    run, given = f"{counted(chains, 'chain')} of {counted(draws, 'draw')}", ""
+    if (condition := posterior.condition) is not None:
+        given = pins_in_words(posterior.world, condition.pins)
+        given += f" (probability {condition.probability:.3g})"
+        run = counted(draws, "draw") + ("" if condition.kept is None else " kept")
     found = {
         "World": repr(posterior.world).removeprefix("World(").removesuffix(")"),
         "Model": posterior.model + (f" ({settings})" if settings else ""),
-        "Method": f"{posterior.method}, {counted(chains, 'chain')} of {counted(draws, 'draw')}, "
-        f"seed {posterior.seed}",
+        "Given": given,
+        "Method": f"{posterior.method}, {run}, seed {posterior.seed}",
         "Cluster count": ", ".join(
             f"{count:,} ({percent(share)})" for count, share in counts.items() if share >= 0.0005
         ),
-        "Means": ", ".join(f"{site} = {mean:.3g}" for site, mean in posterior.means().items()),
+        "Means": ", ".join(f"{site} = {mean:.3g}" for site, mean in means.items()),
     }
     if posterior.log_evidence is not None:
         error = posterior.log_evidence_error or 0.0
@@ -67,15 +81,56 @@ def with_error(value: float, error: float) -> str:
     return f"{value:.{decimals}f} ± {error:.{decimals}f}"
 
 
-def percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.0005 or share == 0 else "<0.1%"
+def pins_in_words(world: World, pins: Sequence[Pin]) -> str:
+    def in_words(pin: Pin) -> str:
+        first, second = (shortened(world.names[state]) for state in pin[:2])
+        level = f" at level {pin.level}" if pin.level else ""
+        return f"{first} {'with' if pin.is_together else 'apart from'} {second}{level}"
+
+    more = f" and {len(pins) - _MOST_PINS:,} more" if len(pins) > _MOST_PINS else ""
+    return " and ".join(map(in_words, pins[:_MOST_PINS])) + more
 
 
-def as_text(posterior: Posterior) -> str:
+def untouched_sites(posterior: Posterior) -> list[str]:
+    """The built-in sites that keep their priors, because the world has none of their data."""
+    world, samples = posterior.world, posterior.samples
+    shapes: dict[str, tuple[int, ...]] = {} if world.tasks else {"p_task": ()}
+    shapes |= {} if world.rewards else dict.fromkeys(("mu", "theta"), (world.num_states,))
+    return [site for site in shapes if site in samples and samples[site].shape[2:] == shapes[site]]
+
+
+def doubts(posterior: Posterior, loss: str) -> list[str]:
+    """How far the point estimate can be trusted, in a sentence or three."""
+    labels, counts = labels_of(posterior.point_estimate(loss)), posterior.num_clusters()
+    count, found = int(labels.max()) + 1, []
+    if (share := counts.get(count, 0.0)) < counts.max() - 1e-9:
+        found.append(
+            f"It has {counted(count, 'cluster')} (probability {percent(share)}), but the likeliest "
+            f"number is {counts.idxmax():,} ({percent(counts.max())})."
+        )
+    rows, weights = posterior.partitions()
+    share = weights[(rows == labels).all(axis=1)].sum()
+    source = "the posterior" if posterior.exact else "the draws"
+    overlaps = state_overlaps(even_sample(posterior._partitions), labels)
+    found.append(
+        f"This very partition is {percent(share)} of {source}. On average, a state's cluster here "
+        f"and in a draw have {overlaps.mean():.0%} of their states in common."
+    )
+    unsure = np.argsort(overlaps.round(9), kind="stable")[: np.sum(overlaps < _UNSURE)]
+    if len(unsure):
+        names = member_names(posterior.world.names, unsure, _MOST_COUNTS)
+        found.append(f"That is under {_UNSURE:.0%} for {names}.")
+    return found
+
+
+def as_text(posterior: Posterior, loss: str = "binder") -> str:
     lines = [posterior.diagnostics.verdict, ""]
     lines += [f"{name + ':':<15}{text}" for name, text in facts(posterior).items()]
-    heading, clusters = _estimate(posterior)
-    return "\n".join([*lines, "", heading, *(f"  {cluster}" for cluster in clusters)])
+    if not posterior.diagnostics.converged:
+        lines += ["", _MODES, *(f"  {line}" for line in repr(posterior.modes()).splitlines())]
+    heading, clusters = _estimate(posterior, loss)
+    lines += ["", heading, *(f"  {cluster}" for cluster in clusters)]
+    return "\n".join([*lines, *doubts(posterior, loss)])
 
 
 def as_html(posterior: Posterior) -> str:
@@ -83,11 +138,14 @@ def as_html(posterior: Posterior) -> str:
         f'<tr><th>{name}</th><td style="text-align: left">{html.escape(text)}</td></tr>'
         for name, text in facts(posterior).items()
     )
-    heading, clusters = _estimate(posterior)
+    markup = f"<table>{rows}</table>"
+    if not posterior.diagnostics.converged:
+        markup += f"<p>{_MODES}</p>{posterior._modes._repr_html_()}"
+    heading, clusters = _estimate(posterior, "binder")
     items = "".join(f"<li>{html.escape(cluster)}</li>" for cluster in clusters)
-    return in_notebook(
-        posterior.diagnostics.verdict, f"<table>{rows}</table><p>{heading}</p><ul>{items}</ul>"
-    )
+    caveat = html.escape(" ".join(doubts(posterior, "binder")))
+    markup += f"<p>{heading}</p><ul>{items}</ul><p>{caveat}</p>"
+    return in_notebook(posterior.diagnostics.verdict, markup)
 
 
 def in_notebook(verdict: str, markup: str) -> str:
@@ -95,8 +153,8 @@ def in_notebook(verdict: str, markup: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(verdict)}</p>{markup}</div>'
 
 
-def _estimate(posterior: Posterior) -> tuple[str, list[str]]:
-    estimate = posterior.point_estimate()
+def _estimate(posterior: Posterior, loss: str) -> tuple[str, list[str]]:
+    estimate = posterior.point_estimate(loss)
     labels = labels_of(estimate)
     count = labels.max() + 1
     clusters = [
@@ -107,4 +165,5 @@ def _estimate(posterior: Posterior) -> tuple[str, list[str]]:
         clusters.append(f"and {count - _MOST_CLUSTERS:,} more")
     levels = [estimate.partition, *estimate.upper]
     nesting = " in ".join(counted(len(set(level.values())), "cluster") for level in levels)
-    return f"Point estimate, {nesting}:", clusters
+    which = "" if loss == "binder" else f" ({loss})"
+    return f"Point estimate{which}, {nesting}:", clusters

@@ -1,17 +1,23 @@
-"""The partition with the least expected Binder loss: the fewest pairs wrongly joined or parted.
+"""One partition to stand for a posterior: the most probable, or that of least expected loss.
 
-Up to a constant, that loss is a sum over the estimate's clusters S of |S|²/2 − E Σ_T |S ∩ T|², with
-T running over a draw's clusters. So it needs overlaps between clusters, and no matrix of pairs.
+Up to a constant, Binder's loss and the variation of information are both sums over the estimate's
+clusters S of f(|S|)/2 − E Σ_T f(|S ∩ T|), with T running over a draw's clusters. Binder's has
+f(n) = n², and the other f(n) = n log n. So they need overlaps of clusters, and no matrix of pairs.
 """
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import xlogy
 
 from hierarchy_ppl.posterior.partitions import (
     Array,
     Clusters,
     Partitions,
     in_order,
+    members_of,
     pieces,
     thin,
 )
@@ -22,26 +28,53 @@ _REFINING_WORK = 100_000_000
 _BLOCK_WORK = 10_000_000
 _MOST_ROUNDS = 100
 _LEAST_GAIN = 1e-9
+_FEWEST_REPEATS = 10  # below that, a partition's count says less than its draws' density
+LOSSES = ("binder", "map", "vi")
 
 
-def least_loss(partitions: Partitions, edges: Array) -> Array:
+class _Gains(NamedTuple):
+    """By how much the loss falls."""
+
+    joining: sparse.coo_array  # (states, clusters), when a state that is alone joins a cluster
+    staying: Array  # the same, for each state and the rest of its own cluster
+    merging: sparse.coo_array  # (clusters, clusters)
+
+
+class _Loss(NamedTuple):
+    f: Callable[[Array], Array]
+    gains: Callable[[Array, sparse.csr_array, sparse.csr_array, Array], _Gains]
+
+
+def best_partition(
+    partitions: Partitions, edges: Array, loss: str, draws: Array, log_density: Array | None
+) -> Array:
+    """The estimate. `log_density` is of `draws`, and None if the probabilities are exact."""
+    if loss != "map":
+        return least_loss(partitions, edges, loss)
+    if log_density is None or partitions.weights[0] * log_density.size > _FEWEST_REPEATS - 0.5:
+        return partitions.labels[0]
+    return np.concatenate(draws)[np.nan_to_num(log_density, nan=-np.inf).argmax()]
+
+
+def least_loss(partitions: Partitions, edges: Array, loss: str = "binder") -> Array:
     """The best of the partitions, improved by moving states and merging clusters."""
-    best = partitions.labels[_best_row(partitions)]
-    refined = _refine(partitions.clusters, best)
+    rule, clusters = _LOSSES[loss], partitions.clusters
+    best = partitions.labels[_best_row(partitions, rule)]
+    refined = _refine(clusters, best, rule)
     if np.array_equal(best, refined):
         return best
     # The planner needs connected clusters, so refining must not break them.
     if pieces(best, edges).max() == best.max():
         refined = in_order(pieces(refined, edges))
-    return min(best, refined, key=lambda one: _losses(partitions.clusters, _members(one)).sum())
+    return min(best, refined, key=lambda one: _losses(clusters, members_of(one), rule).sum())
 
 
-def coarser_levels(labels: Array, upper: Array, edges: Array) -> list[Array]:
-    """An estimate of each upper level (chain, draw, level, state), nested around `labels`."""
+def coarser_levels(labels: Array, upper: Array, edges: Array, loss: str = "binder") -> list[Array]:
+    """An estimate of each upper level (..., level, state), nested around `labels`."""
     levels = [labels]
-    for draws in np.moveaxis(upper, 2, 0):
-        wanted = least_loss(Partitions.of_draws(draws), edges)
-        overlaps = _members(levels[-1]) @ _members(wanted).T
+    for draws in np.moveaxis(upper, -2, 0):
+        wanted = best_partition(Partitions.of_draws(draws), edges, loss, draws, None)
+        overlaps = members_of(levels[-1]) @ members_of(wanted).T
         nested = np.ravel(overlaps.argmax(axis=1))[levels[-1]]
         if pieces(levels[-1], edges).max() == levels[-1].max():
             nested = pieces(nested, edges)
@@ -62,23 +95,19 @@ def likeliest_bridges(labels: Array, pairs: Array, num_edges: int, probabilities
     return np.sort(ranked[first])
 
 
-def _members(labels: Array) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
-
-
-def _losses(clusters: Clusters, candidates: sparse.csr_array) -> Array:
+def _losses(clusters: Clusters, candidates: sparse.csr_array, loss: _Loss) -> Array:
     """What each candidate cluster adds to the expected loss."""
     by_state = clusters.members.T.tocsr()
     work = np.cumsum(candidates @ np.diff(by_state.indptr))
     starts = [0, *(np.flatnonzero(np.diff(work // _BLOCK_WORK)) + 1)]
     shared = [
-        (candidates[start:stop] @ by_state).power(2) @ clusters.probabilities
+        _mapped(loss.f, candidates[start:stop] @ by_state) @ clusters.probabilities
         for start, stop in zip(starts, [*starts[1:], len(work)], strict=True)
     ]
-    return np.diff(candidates.indptr).astype(float) ** 2 / 2 - np.concatenate(shared)
+    return loss.f(np.diff(candidates.indptr).astype(float)) / 2 - np.concatenate(shared)
 
 
-def _best_row(partitions: Partitions) -> int:
+def _best_row(partitions: Partitions, loss: _Loss) -> int:
     clusters = partitions.clusters
     work = clusters.members @ clusters.members.sum(axis=0)
     most = len(partitions.weights)
@@ -89,55 +118,40 @@ def _best_row(partitions: Partitions) -> int:
             break
         most //= 2
     losses = np.zeros(len(work))
-    losses[used] = _losses(clusters, clusters.members[used])
+    losses[used] = _losses(clusters, clusters.members[used], loss)
     return int(rows[np.argmin((clusters.in_partition[rows] @ losses).round(9))])
 
 
-def _refine(clusters: Clusters, labels: Array) -> Array:
+def _refine(clusters: Clusters, labels: Array, loss: _Loss) -> Array:
     weighted = (sparse.diags_array(clusters.probabilities) @ clusters.members).T.tocsr()
     sizes = np.diff(clusters.members.indptr).astype(float)
     spent = 0.0
     for _ in range(_MOST_ROUNDS):
-        members = _members(labels)
+        members = members_of(labels)
         overlaps = clusters.members @ members.T.tocsr()
         work = sizes @ np.diff(overlaps.indptr)
         spent += work
         if spent > _REFINING_WORK or work > 3 * _BLOCK_WORK:
             break
-        moved = _improve(labels, members, weighted @ overlaps)
+        moved = _improve(
+            labels, members, loss.gains(labels, weighted, overlaps, clusters.probabilities)
+        )
         if np.array_equal(moved, labels):
             break
         labels = in_order(moved)
     return labels
 
 
-def _improve(labels: Array, members: sparse.csr_array, mates: sparse.csr_array) -> Array:
-    """Make the best moves that touch no cluster twice, so that their gains add up.
-
-    `mates[i, k]` is the expected number of state i's cluster-mates that are in cluster k.
-    """
+def _improve(labels: Array, members: sparse.csr_array, gains: _Gains) -> Array:
+    """Make the best moves that touch no cluster twice, so that their gains add up."""
     count, size = members.shape
-    sizes = np.bincount(labels).astype(float)
-    states = np.arange(size)
-    staying = 2 * (mates[states, labels] - 1) - (sizes[labels] - 1)
-    joins, merges = mates.tocoo(), (members @ mates).tocoo()
-    whole = np.full(merges.nnz, -1)
+    states, (joins, staying, merges) = np.arange(size), gains
     mover, source, target, gain = map(
         np.concatenate,
         zip(
-            (
-                joins.row,
-                labels[joins.row],
-                joins.col,
-                2 * joins.data - sizes[joins.col] - staying[joins.row],
-            ),
+            (joins.row, labels[joins.row], joins.col, joins.data - staying[joins.row]),
             (states, labels, count + states, -staying),
-            (
-                whole,
-                merges.row,
-                merges.col,
-                2 * merges.data - sizes[merges.row] * sizes[merges.col],
-            ),
+            (np.full(merges.nnz, -1), merges.row, merges.col, merges.data),
             strict=True,
         ),
     )
@@ -150,3 +164,47 @@ def _improve(labels: Array, members: sparse.csr_array, mates: sparse.csr_array) 
             everyone = members.indices[members.indptr[ends[0]] : members.indptr[ends[0] + 1]]
             moved[everyone if mover[move] < 0 else mover[move]] = ends[1]
     return moved
+
+
+def _binder_gains(
+    labels: Array, weighted: sparse.csr_array, overlaps: sparse.csr_array, _: Array
+) -> _Gains:
+    mates = weighted @ overlaps  # the expected number of a state's cluster-mates in each cluster
+    sizes = np.bincount(labels).astype(float)
+    staying = 2 * (mates[np.arange(len(labels)), labels] - 1) - (sizes[labels] - 1)
+    merges, joins = (members_of(labels) @ mates).tocoo(), mates.tocoo()
+    joins.data = 2 * joins.data - sizes[joins.col]
+    merges.data = 2 * merges.data - sizes[merges.row] * sizes[merges.col]
+    return _Gains(joins, staying, merges)
+
+
+def _information_gains(
+    labels: Array, weighted: sparse.csr_array, overlaps: sparse.csr_array, probabilities: Array
+) -> _Gains:
+    def rise(first: Array, second: Array | int = 1) -> Array:
+        return _n_log_n(first + second) - _n_log_n(first) - _n_log_n(np.asarray(second))
+
+    sizes = np.bincount(labels).astype(float)
+    joins = (weighted @ _mapped(rise, overlaps)).tocoo()
+    joins.data = 2 * joins.data - rise(sizes[joins.col])
+    own = (weighted @ _mapped(lambda n: rise(n - 1), overlaps))[np.arange(len(labels)), labels]
+    # Two clusters gain by merging only through the drawn clusters that overlap both.
+    entries = overlaps.tocoo()
+    rows = members_of(entries.row)
+    first, second = sparse.triu(rows.T @ rows, k=1).nonzero()
+    shared = probabilities[entries.row[first]] * rise(entries.data[first], entries.data[second])
+    ends = np.sort([entries.col[first], entries.col[second]], axis=0)
+    merges = sparse.csr_array((shared, ends), shape=(len(sizes),) * 2).tocoo()
+    merges.data = 2 * merges.data - rise(sizes[merges.row], sizes[merges.col])
+    return _Gains(joins, 2 * own - rise(sizes[labels] - 1), merges)
+
+
+def _n_log_n(sizes: Array) -> Array:
+    return xlogy(sizes, sizes)
+
+
+def _mapped(function: Callable[[Array], Array], matrix: sparse.csr_array) -> sparse.csr_array:
+    return sparse.csr_array((function(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+
+
+_LOSSES = {"binder": _Loss(np.square, _binder_gains), "vi": _Loss(_n_log_n, _information_gains)}

@@ -32,6 +32,11 @@ def in_order(labels: Array) -> Array:
     return distinct_rows(labels[:, None])[1]
 
 
+def members_of(labels: Array) -> sparse.csr_array:
+    """One partition as (clusters, states)."""
+    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+
+
 def thin(weights: Array, most: int) -> tuple[Array, Array]:
     """At most `most` rows and their new weights, by systematic resampling if there are more."""
     if len(weights) <= most:
@@ -81,6 +86,12 @@ class Partitions:
         rows = draws.reshape(-1, draws.shape[-1])
         first, which = distinct_rows(rows)
         return cls(rows[first], np.bincount(which))
+
+    def rows_of(self, draws: Array) -> Array:
+        """Which of the partitions each of `draws` is, or -1 if it is not listed."""
+        rows = np.concatenate([self.labels, draws.reshape(-1, draws.shape[-1])])
+        found = distinct_rows(rows)[1][len(self.labels) :]
+        return np.where(found < len(self.labels), found, -1)
 
     @cached_property
     def num_clusters(self) -> Array:

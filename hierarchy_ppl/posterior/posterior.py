@@ -15,13 +15,16 @@ from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import as_hierarchy
 from hierarchy_ppl.planning.planner import Seed, generator
 from hierarchy_ppl.posterior import arviz_versions, display, estimate, steps, storage
+from hierarchy_ppl.posterior.condition import Condition, chain_of_draws
+from hierarchy_ppl.posterior.conditioning import conditioned
 from hierarchy_ppl.posterior.datasets import draw_groups, likelihood_group
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
 from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.posterior.hierarchies import edges_of
+from hierarchy_ppl.posterior.modes import Families, Mode, Modes, find_families
 from hierarchy_ppl.posterior.partitions import Array, Partitions
 from hierarchy_ppl.posterior.quantities import quantities, scalar_sites
-from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
 
 MAX_DENSE_STATES = 5_000
@@ -49,6 +52,9 @@ class Posterior:
     left_out
         The most mass that exact inference left out, or None. If `exact.is_bounded` is false, it
         is an estimate and no bound.
+    condition
+        None, unless `given` made this posterior. `condition.probability` is then the probability
+        of what was given.
 
     Examples
     --------
@@ -80,8 +86,10 @@ class Posterior:
         evidence: tuple[float, float] | None = None,
         sample_stats: Mapping[str, Any] | None = None,
         model_function: Callable[..., Any] | None = None,
+        condition: Condition | None = None,
     ) -> None:
-        self.model_function = model_function
+        self.model_function, self.condition = model_function, condition
+        self._estimates: dict[str, Hierarchy] = {}
         self.world, self.method, self.model, self.seed = world, method, model, seed
         self.parameters, self.seconds = dict(parameters), dict(seconds)
         self.samples = {site: np.asarray(values) for site, values in samples.items()}
@@ -89,7 +97,7 @@ class Posterior:
         self.upper = None if upper is None or not np.size(upper) else np.asarray(upper)
         self.exact = exact
         self.sample_stats = {name: np.asarray(stat) for name, stat in (sample_stats or {}).items()}
-        if evidence is None and exact is not None:
+        if evidence is None and exact is not None and condition is None:
             evidence = exact.log_evidence, 0.0
         self.log_evidence = None if evidence is None else float(evidence[0])
         self.log_evidence_error = None if evidence is None else float(evidence[1])
@@ -179,13 +187,48 @@ class Posterior:
         """
         return steps.first_steps(self, start, goal, planner_options)
 
-    def point_estimate(self) -> Hierarchy:
-        """The hierarchy with the least expected Binder loss that a search from the draws finds.
+    def given(
+        self, together: Iterable[Pair] = (), apart: Iterable[Pair] = (), *, level: int = 0
+    ) -> Posterior:
+        """The posterior if some pairs of states share a cluster and others do not, with no new run.
 
-        That loss counts the pairs of states that are wrongly together or wrongly apart. Each two
-        clusters get their most probable bridge.
+        It keeps the draws that agree, as one chain. Its verdict says how many effective draws
+        they are worth, and so does `diagnostics.min_ess`. An exact posterior's partitions stay
+        exact. The result has no log evidence.
+
+        Parameters
+        ----------
+        together, apart
+            Lists of pairs of states.
+        level
+            0 for the clusters, 1 for the clusters of clusters, and so on.
         """
-        return self._estimate
+        same = {name: getattr(self, name) for name in (*storage.SETTINGS, "model_function")}
+        return Posterior(self.world, **same, **conditioned(self, together, apart, level))
+
+    def modes(self) -> tuple[Mode, ...]:
+        """Up to six families of like partitions, the most probable first."""
+        return self._modes
+
+    def point_estimate(self, loss: str = "binder") -> Hierarchy:
+        """One hierarchy to stand for the posterior, with the most probable bridges.
+
+        Parameters
+        ----------
+        loss
+            "binder" is wrong about the fewest pairs of states on average, and may leave a doubtful
+            state alone. "vi" has the least expected variation of information, which favours fewer
+            clusters. Both come from a search that starts at the draws. "map" is the most probable
+            partition: the most frequent draw or, if none occurs ten times, that of highest density.
+        """
+        if loss not in estimate.LOSSES:
+            raise InputError(f"loss is one of {', '.join(estimate.LOSSES)}, not {loss!r}.")
+        if loss not in self._estimates:
+            draws, density = self.samples["cluster"], None if self.exact else self.log_density
+            labels = estimate.best_partition(self._partitions, self._edges, loss, draws, density)
+            alike = (draws == labels).all(axis=2) if loss == "map" else None
+            self._estimates[loss] = self._completed(labels, loss, alike)
+        return self._estimates[loss]
 
     def sample(self, seed: Seed = 0) -> Hierarchy:
         """One of the draws, picked uniformly by `seed`: a whole number or a NumPy generator."""
@@ -235,6 +278,10 @@ class Posterior:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"model_function": None}  # a model file's cannot be pickled
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from 0.1.0 lacks these.
+        vars(self).update({"condition": None, "_estimates": {}} | state)
+
     def __repr__(self) -> str:
         chains, draws = self.samples["cluster"].shape[:2]
         run = f"{display.counted(chains, 'chain')} of {display.counted(draws, 'draw')}"
@@ -257,13 +304,33 @@ class Posterior:
         return Partitions(np.asarray(self.exact.labels), np.asarray(self.exact.probabilities))
 
     @cached_property
-    def _estimate(self) -> Hierarchy:
-        labels = estimate.least_loss(self._partitions, self._edges)
+    def _families(self) -> Families:
+        return find_families(self._partitions)
+
+    @cached_property
+    def _modes(self) -> Modes:
+        (members, family, distance), weights = self._families, self._partitions.weights
+        draws = self.samples["cluster"]
+        of_draw = np.append(family, -1)[self._partitions.rows_of(draws)]
+        chain, count = chain_of_draws(draws.shape, self.condition)
+        lengths, modes = np.bincount(chain, minlength=count).tolist(), []
+        for number, member in enumerate(members):
+            inside = weights * (family == number)
+            visits = [] if self.exact else np.bincount(chain[of_draw == number]).tolist()
+            typical = self._completed(member, "binder", of_draw.reshape(draws.shape[:2]) == number)
+            shares = {which: n / lengths[which] for which, n in enumerate(visits) if n}
+            spread = float(inside @ distance / inside.sum())
+            modes.append(Mode(min(float(inside.sum()), 1.0), typical, spread, shares))
+        return Modes(modes)
+
+    def _completed(self, labels: Array, loss: str, alike: Array | None) -> Hierarchy:
+        """A partition with its bridges, and with upper levels from the draws that are `alike`."""
         pairs, shares = np.asarray(self.world.pairs), self._bridge_probabilities()
         bridges = estimate.likeliest_bridges(labels, pairs, len(self._edges), shares)
         if self.upper is None:
             return as_hierarchy(self.world, labels, (), bridges)
-        upper = estimate.coarser_levels(labels, self.upper, self._edges)
+        draws = self.upper[alike] if alike is not None and alike.any() else self.upper
+        upper = estimate.coarser_levels(labels, draws, self._edges, loss)
         return as_hierarchy(self.world, labels, upper, bridges)
 
     @cached_property

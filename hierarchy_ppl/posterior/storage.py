@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hierarchy_ppl import __version__
+from hierarchy_ppl.posterior.condition import Condition, Pin
 from hierarchy_ppl.posterior.datasets import draw_groups, variable_names
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, as_table
 from hierarchy_ppl.posterior.exact import ExactResult
@@ -19,10 +20,11 @@ from hierarchy_ppl.posterior.netcdf import Groups, Record, StoredFormat
 if TYPE_CHECKING:
     from hierarchy_ppl.posterior.posterior import Posterior
 
-# Version 1 stored masks as booleans, with no list of them, and had no sampled evidence.
+# Version 1 stored masks as booleans, with no list of them, and had no sampled evidence
+# and no condition.
 FORMAT = StoredFormat("posterior", "infer", 2, "/posterior", "hierarchy_ppl_format")
 
-_SETTINGS = ("method", "model", "parameters", "seed", "seconds", "versions")
+SETTINGS = ("method", "model", "parameters", "seed", "seconds", "versions")
 _EXACT_AXES = {
     "labels": ("partition", "node"),
     "probabilities": ("partition",),
@@ -40,7 +42,7 @@ def installed_versions() -> dict[str, str]:
 def write(posterior: Posterior, path: str | PathLike[str]) -> None:
     world, samples, exact = posterior.world, posterior.samples, posterior.exact
     diagnostics = posterior.diagnostics
-    record = {name: getattr(posterior, name) for name in _SETTINGS}
+    record = {name: getattr(posterior, name) for name in SETTINGS}
     record["sites"] = variable_names(samples)
     record["masks"] = [site for site, values in samples.items() if values.dtype == bool]
     rows = diagnostics.table.reset_index().to_numpy().tolist()
@@ -54,6 +56,10 @@ def write(posterior: Posterior, path: str | PathLike[str]) -> None:
             if (values := fields.pop(name)) is not None:
                 constants[f"exact_{name}"] = (axes, np.asarray(values))
         record["exact"] = fields
+    if posterior.condition is not None:
+        record["condition"] = posterior.condition._asdict()
+        if (kept := record["condition"].pop("kept")) is not None:
+            constants["kept"] = (("run_chain", "run_draw"), kept.view(np.int8))
 
     groups = draw_groups(posterior, samples, posterior.upper)
     groups["posterior"].attrs |= {
@@ -70,7 +76,7 @@ def read(path: str | PathLike[str]) -> Record:
 
 def _arguments(record: Record, groups: Groups) -> Record:
     draws, constants = groups["/posterior"], groups["/constant_data"]
-    arguments = {name: record[name] for name in (*_SETTINGS, "world")}
+    arguments = {name: record[name] for name in (*SETTINGS, "world")}
     arguments["samples"] = {site: draws[name].to_numpy() for site, name in record["sites"].items()}
     for site in record.get("masks", ()):
         arguments["samples"][site] = arguments["samples"][site].view(bool)
@@ -86,4 +92,8 @@ def _arguments(record: Record, groups: Groups) -> Record:
         stored = [name for name in _EXACT_AXES if f"exact_{name}" in constants]
         arrays = {name: constants[f"exact_{name}"].to_numpy() for name in stored}
         arguments["exact"] = ExactResult(**record["exact"], **arrays)
+    if condition := record.get("condition"):
+        condition["pins"] = tuple(Pin(*pin) for pin in condition["pins"])
+        kept = constants["kept"].to_numpy().view(bool) if "kept" in constants else None
+        arguments["condition"] = Condition(**condition, kept=kept)
     return arguments

@@ -13,12 +13,13 @@ import networkx as nx
 import numpy as np
 
 from hierarchy_ppl import plots
+from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.plots.style import PALETTE
 from hierarchy_ppl.posterior import Posterior
-from hierarchy_ppl.posterior.display import facts, shortened
+from hierarchy_ppl.posterior.display import doubts, facts, shortened, untouched_sites
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.report.page import embed, write_page
-from hierarchy_ppl.report.posterior_tables import tables
+from hierarchy_ppl.report.posterior_tables import diagnostics_shown, tables
 from hierarchy_ppl.worlds.topology import State
 
 if TYPE_CHECKING:
@@ -31,16 +32,17 @@ _MOST_TRACES = 6
 _HALF, _FULL = 4.6, 9.5  # inches
 
 
-def write_report(posterior: Posterior, path: str | PathLike[str]) -> None:
+def write_report(posterior: Posterior, path: str | PathLike[str], loss: str = "binder") -> None:
     """Write one HTML file with the verdict, figures and tables; in a folder, it is report.html.
 
+    `loss` is that of `point_estimate`.
     Past 1,000 states, boundaries and co-clustering are shown around the least certain boundary.
     """
-    world, estimate = posterior.world, posterior.point_estimate()
+    world, estimate = posterior.world, posterior.point_estimate(loss)
     states, close_view = None, None
     if world.num_states > _WHOLE_UP_TO:
         centre = _least_certain_state(posterior)
-        states = _around(posterior, centre)
+        states = _around(estimate, centre)
         name = shortened(world.names[world.index(centre)])
         close_view = f"the {len(states)} states around {name}, where a boundary is least certain"
     is_compact = states is not None or world.num_states <= _SIDE_BY_SIDE_UP_TO
@@ -52,23 +54,28 @@ def write_report(posterior: Posterior, path: str | PathLike[str]) -> None:
         diagnostics=posterior.diagnostics,
         facts=facts(posterior),
         versions=posterior.versions,
-        figures=_figures(posterior, states, is_compact),
-        tables=tables(posterior),
+        figures=_figures(posterior, estimate, states, is_compact),
+        tables=tables(posterior, estimate),
+        doubts=" ".join(doubts(posterior, loss)),
+        loss=loss,
         close_view=close_view,
         is_compact=is_compact,
         repeats_colours=labels_of(estimate).max() >= len(PALETTE),
     )
 
 
-def _figures(posterior: Posterior, states: list[State] | None, is_compact: bool) -> dict[str, str]:
-    positions = plots.layout(posterior)
+def _figures(
+    posterior: Posterior, estimate: Hierarchy, states: list[State] | None, is_compact: bool
+) -> dict[str, str]:
+    positions = plots.layout(estimate)
     width, height = np.ptp(list(positions.values()), axis=0)
     shape = float(np.clip(height / width, 0.4, 0.85)) if width else 0.85
     full = (_FULL, _FULL * shape)
     view = (_HALF, _HALF * (shape if states is None else 0.85)) if is_compact else full
 
     def single(plot: Callable[..., Any], size: tuple[float, float], **options: Any) -> str:
-        return embed(lambda figure: plot(posterior, ax=figure.subplots(), **options), size)
+        source = estimate if plot is plots.plot_hierarchy else posterior
+        return embed(lambda figure: plot(source, ax=figure.subplots(), **options), size)
 
     part: dict[str, Any] = {"positions": positions} if states is None else {"states": states}
     traced = _traced(posterior)
@@ -90,19 +97,27 @@ def _figures(posterior: Posterior, states: list[State] | None, is_compact: bool)
             ),
             (_FULL, 2.3 * shape + 0.4),
         )
-    if count := min(len(posterior.point_estimate().upper), 3):
+    if (count := len(posterior.modes())) > 1 and states is None:
+        rows, columns = -(-count // 3), 2 if count in (2, 4) else 3
+        figures["modes"] = embed(
+            lambda figure: plots.plot_modes(
+                posterior, ax=figure.subplots(rows, columns), positions=positions
+            ),
+            (_FULL, rows * (3.1 * shape + 0.5)),
+        )
+    if count := min(len(estimate.upper), 3):
         size = (_FULL, _FULL / max(count, 2) * shape + 0.3)
-        figures["upper"] = embed(partial(_draw_upper, posterior, positions, count), size)
+        figures["upper"] = embed(partial(_draw_upper, estimate, positions, count), size)
     return figures
 
 
 def _traced(posterior: Posterior) -> list[str]:
     """The number of clusters, the log density, and the quantities that mix worst."""
-    table, traces = posterior.diagnostics.table, posterior.traces()
+    table, traces = diagnostics_shown(posterior), posterior.traces()
     worst = table["r_hat"].dropna().nlargest(1).index
     names = ["number of clusters", "log density", *worst, *table["ess_bulk"].sort_values().index]
     if table.empty:
-        names += list(posterior.means())[:2]
+        names += [site for site in posterior.means() if site not in untouched_sites(posterior)][:2]
     return [name for name in dict.fromkeys(names) if name in traces][:_MOST_TRACES]
 
 
@@ -120,10 +135,10 @@ def _draw_chains(posterior: Posterior, quantities: list[str], figure: Figure) ->
         ax.set(xlabel="", xticks=[])
 
 
-def _draw_upper(posterior: Posterior, positions: Any, count: int, figure: Figure) -> None:
+def _draw_upper(estimate: Hierarchy, positions: Any, count: int, figure: Figure) -> None:
     for level, ax in enumerate(figure.subplots(1, count, squeeze=False)[0], start=1):
-        plots.plot_hierarchy(posterior, ax=ax, positions=positions, level=level, names=False)
-        clusters = labels_of(posterior.point_estimate(), level).max() + 1
+        plots.plot_hierarchy(estimate, ax=ax, positions=positions, level=level, names=False)
+        clusters = labels_of(estimate, level).max() + 1
         ax.set_title(f"{clusters:,} clusters of clusters", size="medium")
 
 
@@ -132,10 +147,9 @@ def _least_certain_state(posterior: Posterior) -> State:
     return posterior.world.edges[doubts.argmin()][0] if len(doubts) else posterior.world.nodes[0]
 
 
-def _around(posterior: Posterior, centre: State) -> list[State]:
+def _around(estimate: Hierarchy, centre: State) -> list[State]:
     """Whole clusters, nearest to `centre` first, until the view is full."""
-    world, estimate = posterior.world, posterior.point_estimate()
-    labels = labels_of(estimate)
+    world, labels = estimate.world, labels_of(estimate)
     nearest = list(islice(chain.from_iterable(nx.bfs_layers(world.graph, centre)), _CLOSE_VIEW))
     clusters = list(dict.fromkeys(labels[world.index(state)] for state in nearest))
     fitting = np.searchsorted(np.cumsum(np.bincount(labels)[clusters]), _CLOSE_VIEW, side="right")

@@ -3,19 +3,22 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.diagnostics import FORMATS, MAX_RHAT, MIN_ESS
-from hierarchy_ppl.posterior.display import member_names, percent, shortened
+from hierarchy_ppl.posterior.display import member_names, shortened, untouched_sites
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.words import percent
 
 Table = dict[str, Any]
 
 _MOST_ROWS, _MOST_CLUSTERS, _MOST_MEMBERS = 12, 20, 30
 
 
-def tables(posterior: Posterior) -> dict[str, Table]:
+def tables(posterior: Posterior, estimate: Hierarchy) -> dict[str, Table]:
     world = posterior.world
     pairs, seen = np.asarray(world.pairs), len(world.edges)
     boundary = posterior.boundary_probabilities().to_numpy()
@@ -32,7 +35,8 @@ def tables(posterior: Posterior) -> dict[str, Table]:
         return _table(caption, headings, rows, range(first, len(headings)), len(order))
 
     return {
-        "clusters": _clusters(posterior),
+        "clusters": _clusters(estimate),
+        "modes": _modes(posterior),
         "diagnostics": _diagnostics(posterior),
         "boundaries": ranked(
             "The likeliest boundaries",
@@ -80,8 +84,8 @@ def _table(caption: str, headings: list[str], rows: list[Any], numbers: Any, tot
     }
 
 
-def _clusters(posterior: Posterior) -> Table:
-    labels, names = labels_of(posterior.point_estimate()), posterior.world.names
+def _clusters(estimate: Hierarchy) -> Table:
+    labels, names = labels_of(estimate), estimate.world.names
     sizes = np.bincount(labels)
     rows = [
         [f"{sizes[label]:,}", member_names(names, np.flatnonzero(labels == label), _MOST_MEMBERS)]
@@ -90,8 +94,39 @@ def _clusters(posterior: Posterior) -> Table:
     return _table("Clusters, largest first", ["Size", "States"], rows, [0], len(sizes))
 
 
-def _diagnostics(posterior: Posterior) -> Table:
+def _modes(posterior: Posterior) -> Table:
+    rows = [
+        [
+            number,
+            percent(mode.mass),
+            f"{len(mode.typical.clusters):,}",
+            ", ".join(f"{chain} ({percent(share)})" for chain, share in mode.chains.items()),
+        ]
+        for number, mode in enumerate(posterior.modes(), start=1)
+    ]
+    headings = ["Mode", "Mass", "Typical clusters", "Chains (share of their draws)"]
+    if posterior.exact is not None:
+        headings, rows = headings[:-1], [row[:-1] for row in rows]
+    is_shown = len(rows) > 1 or not posterior.diagnostics.converged
+    return _table("Families of like partitions", headings, rows if is_shown else [], range(3), 0)
+
+
+def diagnostics_shown(posterior: Posterior) -> pd.DataFrame:
+    """The diagnostics without the sites that no data touched, unless one fails worst of all."""
     table = posterior.diagnostics.table
+    sites = [str(name).partition("[")[0] for name in table.index]
+    is_worst = (table["r_hat"] == table["r_hat"].max()) | (
+        table["ess_bulk"] == table["ess_bulk"].min()
+    )
+    return table[~np.isin(sites, untouched_sites(posterior)) | is_worst & _falls_short(table)]
+
+
+def _falls_short(table: pd.DataFrame) -> pd.Series:
+    return (table["r_hat"] >= MAX_RHAT) | (table["ess_bulk"] < MIN_ESS) | table["mean"].isna()
+
+
+def _diagnostics(posterior: Posterior) -> Table:
+    table = diagnostics_shown(posterior)
     rows = [
         [
             shortened(str(name), 90),
@@ -100,10 +135,12 @@ def _diagnostics(posterior: Posterior) -> Table:
         for name, row in table.iterrows()
     ]
     headings = ["Quantity", "Mean", "SD", "R-hat", "Effective draws"]
-    fails = (table["r_hat"] >= MAX_RHAT) | (table["ess_bulk"] < MIN_ESS) | table["mean"].isna()
+    without = "A quantity that never varies has no R-hat."
+    if posterior.condition is not None:
+        without = "R-hat was judged on the whole run. The plots join the chains' kept draws."
     return _table("Quantities that ignore cluster labels", headings, rows, range(1, 5), 0) | {
-        "flagged": np.flatnonzero(fails).tolist(),
+        "flagged": np.flatnonzero(_falls_short(table)).tolist(),
         "note": f"Each needs R-hat below {MAX_RHAT} and {MIN_ESS} effective draws; any in bold "
         "fall short. “a with b” is 1 when states a and b share a cluster, and the pairs listed "
-        "are those that mix worst. A quantity that never varies has no R-hat.",
+        f"are those that mix worst. {without}",
     }

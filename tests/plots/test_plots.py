@@ -177,3 +177,25 @@ def test_refusals(posterior):
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_colours_change_only_where_partitions_differ():
+    world = World(nx.path_graph(9))
+    first, second = [0, 0, 0, 1, 1, 1, 2, 2, 2], [0, 1, 1, 2, 2, 2, 3, 3, 3]
+    posterior = posterior_of(world, [[first] * 2 + [second]])
+    for panels in (plots.plot_partitions(posterior), plots.plot_modes(posterior)):
+        left, right = (ax.collections[-1].get_facecolors() for ax in panels)
+        assert (left != right).any(axis=1).tolist() == [True] + [False] * 8
+        assert not (right[0] == left).all(axis=1).any()
+    assert panels[1].get_title() == "33.3%, 4 clusters\nin chain 0"
+
+
+@pytest.mark.parametrize(("size", "fewest"), [((6, 5), 32), ((2, 2), 5)])
+def test_names_on_a_map_do_not_overprint(size, fewest):
+    graph = nx.relabel_nodes(nx.karate_club_graph(), lambda state: f"Member number {state}")
+    ax = plots.plot_hierarchy(planning.Hierarchy.flat(graph))
+    ax.figure.set_size_inches(size)
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in ax.texts if text.get_visible()]
+    assert len(boxes) >= fewest
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)

@@ -45,7 +45,8 @@ def test_the_verdict_is_first_names_stay_text_and_nothing_is_fetched(tmp_path):
     assert f"{posterior.boundary_probabilities().max():.1%}" in page.texts
     assert ("p", {"class": "verdict bad"}) in page.tags
     assert not {"b", "i", "a", "script", "link"} & {tag for tag, _ in page.tags}
-    assert len(page.sources) == 6
+    assert "What the chains found" in page.texts
+    assert len(page.sources) == 6 + (len(posterior.modes()) > 1)
     for source in page.sources:
         picture = base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"))
         assert ElementTree.fromstring(picture).tag.endswith("svg")
@@ -103,3 +104,14 @@ def test_another_report_can_use_the_frame(tmp_path):
     )
     write_page(tmp_path / "study.html", template, title="A study", rows=[["<b>"]])
     assert Page(tmp_path / "study.html").texts[:4] == ["A study", "Rates", "Study", "<b>"]
+
+
+@pytest.mark.parametrize("has_data", [False, True])
+def test_a_report_leaves_out_what_no_data_touched(has_data, tmp_path):
+    data = {"tasks": [(0, 2)], "rewards": [(1, 3.0)]} if has_data else {}
+    posterior = full_posterior(World(nx.cycle_graph(6), **data), np.arange(6) // 3, (4, 500))
+    given = posterior.given(apart=[(0, 5)])
+    write_report(given, tmp_path, loss="map")
+    text = " ".join(Page(tmp_path / "report.html").texts)
+    assert "p_high" in text and "Given 0 apart from 5" in text and "estimate (map)" in text
+    assert ("p_task" in text) == ("mu[" in text) == ("p_task" in str(given)) == has_data

@@ -50,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="estimate the log evidence, with its standard error, if the method does not give it",
     )
+    options.add_loss(parser)
     options.add_seed(parser)
     parser.add_argument("--out", metavar="DIR", help="a folder for posterior.nc and report.html")
 
@@ -59,6 +60,7 @@ def run(arguments: argparse.Namespace) -> Output:
     world = options.read_world(arguments, options.limit_of_method(arguments))
     from hierarchy_ppl import infer
     from hierarchy_ppl.inference.mcmc.checkpoint import Checkpoints
+    from hierarchy_ppl.posterior.display import as_text
 
     checkpoint = None
     if arguments.out is not None:
@@ -73,22 +75,23 @@ def run(arguments: argparse.Namespace) -> Output:
     )
     files = None
     if checkpoint is not None:
-        write = partial(_write, posterior, checkpoint)
+        write = partial(_write, posterior, arguments.loss, checkpoint)
         files = Files("posterior.nc and report.html", arguments.out, write)
-    return Output(_as_data(posterior) if arguments.json else {}, str(posterior), files)
+    data = _as_data(posterior, arguments.loss) if arguments.json else {}
+    return Output(data, as_text(posterior, arguments.loss), files)
 
 
-def _write(posterior: Posterior, checkpoint: Checkpoints, folder: str) -> None:
+def _write(posterior: Posterior, loss: str, checkpoint: Checkpoints, folder: str) -> None:
     from hierarchy_ppl.report import write_report
 
     with staged_folder(folder) as scratch:
         posterior.save(scratch / "posterior.nc")
-        write_report(posterior, scratch / "report.html")
+        write_report(posterior, scratch / "report.html", loss)
     checkpoint.remove_own()
 
 
-def _as_data(posterior: Posterior) -> dict[str, Any]:
-    names, estimate = posterior.world.names, posterior.point_estimate()
+def _as_data(posterior: Posterior, loss: str) -> dict[str, Any]:
+    names, estimate = posterior.world.names, posterior.point_estimate(loss)
     diagnostics = posterior.diagnostics
     has_rewards = "mu" in posterior.samples
 
@@ -99,6 +102,15 @@ def _as_data(posterior: Posterior) -> dict[str, Any]:
         "nodes": names,
         "partition": by_name(estimate.partition.values()),
         "upper": [by_name(level.values()) for level in estimate.upper],
+        "loss": loss,
+        "modes": [
+            {
+                "mass": mode.mass,
+                "partition": by_name(mode.typical.partition.values()),
+                "chains": mode.chains,
+            }
+            for mode in posterior.modes()
+        ],
         "coclustering": coclustering_of(posterior),
         "num_clusters": posterior.num_clusters().to_dict(),
         "means": posterior.means(),

@@ -19,21 +19,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("goal", metavar="GOAL", help="likewise")
     parser.add_argument("--cost", metavar="ATTRIBUTE", help="an edge attribute to minimise")
     parser.add_argument("--one-way", action="store_true", help="keep to the edges' directions")
+    options.add_loss(parser)
     options.add_seed(parser)
 
 
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.planning import plan
     from hierarchy_ppl.posterior import load
-    from hierarchy_ppl.posterior.display import percent
     from hierarchy_ppl.readers import find_state
-    from hierarchy_ppl.words import counted
+    from hierarchy_ppl.words import counted, percent
 
     posterior = load(arguments.folder)
     world = posterior.world
     start, goal = find_state(world, arguments.start), find_state(world, arguments.goal)
     rules = {"cost": arguments.cost, "one_way": arguments.one_way}
-    route = plan(posterior.point_estimate(), start, goal, seed=arguments.seed, **rules)
+    estimate = posterior.point_estimate(arguments.loss)
+    route = plan(estimate, start, goal, seed=arguments.seed, **rules)
     steps = posterior.first_step_probabilities(start, goal, **rules)
 
     names = dict(zip(world.nodes, world.names, strict=True))
@@ -47,7 +48,7 @@ def run(arguments: argparse.Namespace) -> Output:
     if chances:
         lines.append("First step, over the posterior:")
         lines += [f"  {percent(chance):>6}  {name}" for name, chance in chances.items()]
-    if not posterior.diagnostics.converged:
+    if not posterior.diagnostics.converged or posterior.condition is not None:
         lines += ["", posterior.diagnostics.verdict]
     data: dict[str, Any] = {"path": path, "subgoals": subgoals, "next": chances, "cost": route.cost}
     data |= {"fallback": route.fallback, "converged": posterior.diagnostics.converged}

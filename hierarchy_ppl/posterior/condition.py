@@ -1,0 +1,47 @@
+"""What a posterior was conditioned on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarchy_ppl.posterior.partitions import Array
+
+
+class Pin(NamedTuple):
+    """Two states, by position, that share a cluster at some level or do not."""
+
+    first: int
+    second: int
+    is_together: bool
+    level: int
+
+    def holds_in(self, labels: Array) -> Array:
+        return (labels[..., self.first] == labels[..., self.second]) == self.is_together
+
+
+class Condition(NamedTuple):
+    """The pins of all calls to `Posterior.given` so far, and what they left of the run.
+
+    Attributes
+    ----------
+    probability
+        That the pins hold, in the posterior of the run.
+    kept
+        Which of the run's draws, as (chain, draw), agree with them. None if too few did, so that
+        new partitions were drawn from an exact posterior.
+    failed_verdict
+        The run's verdict, unless it had converged.
+    """
+
+    pins: tuple[Pin, ...]
+    probability: float
+    kept: Array | None
+    failed_verdict: str | None
+
+
+def chain_of_draws(shape: tuple[int, ...], condition: Condition | None) -> tuple[Array, int]:
+    """The run's chain that each draw came from, with chains end to end, and how many there were."""
+    kept = (
+        np.ones(shape[:2], bool) if condition is None or condition.kept is None else condition.kept
+    )
+    return np.nonzero(kept)[0], len(kept)
