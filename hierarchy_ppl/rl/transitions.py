@@ -18,6 +18,18 @@ _COLUMNS = {
     3: ("state", "action", "next_state"),
     4: ("state", "action", "reward", "next_state"),
     5: ("state", "action", "reward", "next_state", "terminated"),
+    6: ("state", "action", "reward", "next_state", "terminated", "truncated"),
+}
+# Other headings for them, as replay buffers and textbooks have them.
+_ALIASES = {
+    **dict.fromkeys(["s", "obs", "observation", "observations", "states"], "state"),
+    **dict.fromkeys(["a", "act", "actions"], "action"),
+    **dict.fromkeys(["r", "rew", "rewards"], "reward"),
+    **dict.fromkeys(["s'", "s’", "s′", "s_prime", "s_next", "next_s", "next_obs"], "next_state"),
+    **dict.fromkeys(["obs_next", "next_observation", "next_observations"], "next_state"),
+    **dict.fromkeys(["next_states", "new_state"], "next_state"),
+    **dict.fromkeys(["done", "dones", "terminal", "terminals", "terminations"], "terminated"),
+    **dict.fromkeys(["timeout", "timeouts", "truncations"], "truncated"),
 }
 # The attribute of a state in which episodes end, and its two values.
 TERMINAL, GOAL, FAILURE = "terminal", "goal", "failure"
@@ -59,9 +71,10 @@ def world_from_transitions(transitions: pd.DataFrame | Iterable[Sequence[Any]]) 
     Parameters
     ----------
     transitions
-        Rows of (state, next_state), (state, action, next_state), (state, action, reward,
-        next_state) or (state, action, reward, next_state, terminated); or a DataFrame with such
-        columns, in any order and letter case. States that are arrays or lists become tuples.
+        Rows of (state, next_state), (state, action, next_state) or (state, action, reward,
+        next_state), the last perhaps followed by done, or by terminated and truncated. Or a
+        DataFrame with such columns, or with s, a, r, s' and done, in any order and letter case.
+        States that are arrays or lists become tuples.
 
     Examples
     --------
@@ -71,21 +84,21 @@ def world_from_transitions(transitions: pd.DataFrame | Iterable[Sequence[Any]]) 
     outcomes: _Outcomes = defaultdict(Counter)
     rewards, arrivals = [], _Arrivals()
     for number, row in enumerate(_named_rows(transitions), start=1):
-        state, reached = (_label(row[name], f"Transition {number}: {name}") for name in _COLUMNS[2])
+        state, reached = (
+            as_label(row[name], f"Transition {number}: {name}") for name in _COLUMNS[2]
+        )
         action = row.get("action")
         if not _is_blank(action):
-            action = _label(action, f"Transition {number}: action")
+            action = as_label(action, f"Transition {number}: action")
         outcomes[state, None if _is_blank(action) else action][reached] += 1
         if not _is_blank(row.get("reward")):
             rewards.append((reached, row["reward"]))
-        if not _is_blank(ended := row.get("terminated")):
-            if ended not in (True, False):
-                raise InputError(
-                    f"Transition {number}: terminated is {ended!r}, not True or False."
-                )
+        ended, is_cut = (_flag(row, name, number) for name in _COLUMNS[6][4:])
+        # `done` is also set when time runs out, which says nothing of the state.
+        if ended is not None and not (ended and is_cut):
             # `World` refuses a reward that is no number.
             reward = pd.to_numeric(row.get("reward", 0), errors="coerce")
-            arrivals.note(state, reached, float(np.nan_to_num(reward)), bool(ended))
+            arrivals.note(state, reached, float(np.nan_to_num(reward)), ended)
     if not outcomes:
         raise InputError("The log has no transitions.")
     return World(_graph(outcomes, arrivals.terminal_states()), rewards=rewards)
@@ -104,8 +117,7 @@ def world_from_gymnasium(environment: Any) -> World:
         An environment with a transition table `P`, or the name of one, which needs the
         `gymnasium` extra.
     """
-    if isinstance(environment, str):
-        environment = _make(environment)
+    environment = as_environment(environment)
     model = getattr(environment, "unwrapped", environment)
     if not hasattr(model, "P"):
         raise InputError(
@@ -119,7 +131,7 @@ def world_from_gymnasium(environment: Any) -> World:
         for action, results in model.P[state].items():
             for chance, reached, reward, ends_episode in results:
                 if chance > 0:
-                    reached = _label(reached, "A state")
+                    reached = as_label(reached, "A state")
                     outcomes[state, action][reached] += chance
                     arrivals.note(state, reached, reward, ends_episode)
                     if not ends_episode and reached not in queued:
@@ -128,15 +140,18 @@ def world_from_gymnasium(environment: Any) -> World:
     return World(_graph(outcomes, arrivals.terminal_states()))
 
 
-def _make(name: str) -> Any:
+def as_environment(environment: Any) -> Any:
+    """Make it, if it is a name."""
+    if not isinstance(environment, str):
+        return environment
     try:
         import gymnasium
     except ImportError:
         raise InputError("Install Gymnasium: pip install 'hierarchy-ppl[gymnasium]'.") from None
     try:
-        return gymnasium.make(name)
+        return gymnasium.make(environment)
     except gymnasium.error.Error as error:
-        raise InputError(f"Gymnasium cannot make {name!r}: {error}") from None
+        raise InputError(f"Gymnasium cannot make {environment!r}: {error}") from None
 
 
 def _graph(outcomes: _Outcomes, terminal: dict[State, str]) -> nx.DiGraph:
@@ -164,32 +179,42 @@ def _graph(outcomes: _Outcomes, terminal: dict[State, str]) -> nx.DiGraph:
 def _named_rows(transitions: Any) -> Iterable[dict[str, Any]]:
     if isinstance(transitions, pd.DataFrame):
         table = transitions.rename(columns=lambda name: str(name).strip().lower().replace(" ", "_"))
+        table = table.rename(columns={k: name for k, name in _ALIASES.items() if name not in table})
         if not set(_COLUMNS[2]) <= set(table.columns) or table.columns.has_duplicates:
             raise InputError(
-                f"The log needs one column each of state and next_state; it has {[*transitions]}."
+                "The log needs one column each of state and next_state, and no two that mean the "
+                f"same; it has {[*transitions]}."
             )
         filled = table.dropna(how="all")
         if empty := len(table) - len(filled):
             warnings.warn(f"Dropped {empty} empty row(s) of the log.", InputWarning, stacklevel=3)
-        yield from filled.filter(_COLUMNS[5]).to_dict("records")
+        yield from filled.filter(_COLUMNS[6]).to_dict("records")
         return
     for number, row in enumerate(transitions, start=1):
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in _COLUMNS:
             raise InputError(
                 f"Transition {number} is {row!r}; give (state, next_state), (state, action, "
-                "next_state) or (state, action, reward, next_state), perhaps with terminated last."
+                "next_state) or (state, action, reward, next_state), perhaps with done last."
             )
         yield dict(zip(_COLUMNS[len(row)], row, strict=True))
+
+
+def _flag(row: dict[str, Any], name: str, number: int) -> bool | None:
+    if _is_blank(value := row.get(name)):
+        return None
+    if np.ndim(value) or value not in (True, False):
+        raise InputError(f"Transition {number}: {name} is {value!r}, not True or False.")
+    return bool(value)
 
 
 def _is_blank(value: Any) -> bool:
     return pd.isna(value) is True
 
 
-def _label(value: Any, role: str) -> Hashable:
+def as_label(value: Any, role: str) -> Hashable:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple):
-        return tuple(_label(part, role) for part in value)
+        return tuple(as_label(part, role) for part in value)
     if _is_blank(value) or not isinstance(value, Hashable):
         raise InputError(f"{role} is {value!r}; give a number, a string or a tuple.")
     return value
