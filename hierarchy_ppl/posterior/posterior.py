@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,9 @@ from hierarchy_ppl.posterior.partitions import Array, Partitions
 from hierarchy_ppl.posterior.quantities import quantities, scalar_sites
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.explorer import Explorer
 
 MAX_DENSE_STATES = 5_000
 
@@ -209,6 +212,15 @@ class Posterior:
     def modes(self) -> tuple[Mode, ...]:
         """Up to six families of like partitions, the most probable first."""
         return self._modes
+
+    def explore(self, *, positions: Mapping[Any, Any] | None = None, height: int = 640) -> Explorer:
+        """An interactive map of the posterior. A notebook shows it, and `.save(path)` writes it.
+
+        `positions` maps each state to (x, y), as for the figures. `height` is in pixels.
+        """
+        from hierarchy_ppl.explorer import Explorer  # it draws on the figures, which need this
+
+        return Explorer(self, positions, height)
 
     def point_estimate(self, loss: str = "binder") -> Hierarchy:
         """One hierarchy to stand for the posterior, with the most probable bridges.

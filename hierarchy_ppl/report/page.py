@@ -46,6 +46,12 @@ def write_page(path: str | PathLike[str], template: Path, **context: Any) -> Non
     The template extends "base.html.jinja", which needs `title` and the block `body`, and may
     import `figure`, `table` and `facts` from "parts.html.jinja".
     """
+    page = filled(template, **context)
+    with staged_file(path) as scratch:
+        scratch.write_bytes(page)
+
+
+def filled(template: Path, **context: Any) -> bytes:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
         autoescape=True,
@@ -54,5 +60,4 @@ def write_page(path: str | PathLike[str], template: Path, **context: Any) -> Non
         lstrip_blocks=True,
     )
     page = environment.get_template(template.name).render(version=__version__, **context)
-    with staged_file(path) as scratch:
-        scratch.write_bytes(page.encode(errors="backslashreplace"))
+    return page.encode(errors="backslashreplace")

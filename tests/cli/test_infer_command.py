@@ -24,7 +24,11 @@ def test_infer_then_plan(tmp_path, capsys):
     assert list(result["partition"].values()) == [0, 0, 0, 1, 1, 1, 2, 2, 2, 2]
     assert result["coclustering"][0][2] > 0.99 and result["num_clusters"]["3"] > 0.99
     assert {"means", "state_rewards", "log_evidence", "seconds", "nodes"} <= result.keys()
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"posterior.nc", "report.html"}
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "posterior.nc",
+        "report.html",
+        "explore.html",
+    }
 
     route = json.loads(run(capsys, "plan", tmp_path / "out", 6, 1, "--json")[1])
     assert route["path"] == list("654321") and route["next"]["5"] > 0.99

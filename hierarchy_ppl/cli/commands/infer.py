@@ -1,7 +1,7 @@
 """Infer the posterior over hierarchies of a world.
 
-With --out, it writes posterior.nc and report.html, and a long run that was interrupted resumes
-when the same command is given again.
+With --out, it writes posterior.nc, report.html and explore.html, and a long run that was
+interrupted resumes when the same command is given again.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from hierarchy_ppl.atomic import check_folder, staged_folder
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.output import Files, Output, coclustering_of
+from hierarchy_ppl.limits import EXPLORER
 
 if TYPE_CHECKING:
     from hierarchy_ppl.inference.mcmc.checkpoint import Checkpoints
@@ -52,7 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_loss(parser)
     options.add_seed(parser)
-    parser.add_argument("--out", metavar="DIR", help="a folder for posterior.nc and report.html")
+    parser.add_argument(
+        "--out", metavar="DIR", help="a folder for posterior.nc, report.html and explore.html"
+    )
 
 
 def run(arguments: argparse.Namespace) -> Output:
@@ -76,9 +79,16 @@ def run(arguments: argparse.Namespace) -> Output:
     files = None
     if checkpoint is not None:
         write = partial(_write, posterior, arguments.loss, checkpoint)
-        files = Files("posterior.nc and report.html", arguments.out, write)
+        pages = (
+            ", report.html and explore.html" if _is_explorable(posterior) else " and report.html"
+        )
+        files = Files(f"posterior.nc{pages}", arguments.out, write)
     data = _as_data(posterior, arguments.loss) if arguments.json else {}
     return Output(data, as_text(posterior, arguments.loss), files)
+
+
+def _is_explorable(posterior: Posterior) -> bool:
+    return posterior.world.num_states <= EXPLORER.max_states
 
 
 def _write(posterior: Posterior, loss: str, checkpoint: Checkpoints, folder: str) -> None:
@@ -87,6 +97,10 @@ def _write(posterior: Posterior, loss: str, checkpoint: Checkpoints, folder: str
     with staged_folder(folder) as scratch:
         posterior.save(scratch / "posterior.nc")
         write_report(posterior, scratch / "report.html", loss)
+        if _is_explorable(posterior):
+            posterior.explore().save(scratch)
+    if not _is_explorable(posterior):
+        Path(folder, "explore.html").unlink(missing_ok=True)  # it would show an earlier run
     checkpoint.remove_own()
 
 
