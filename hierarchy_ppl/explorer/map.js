@@ -50,7 +50,7 @@ class WorldMap {
   }
 
   get radius() {
-    return clamp(0.3 * this.gap * this.scale, 1, 13);
+    return clamp(0.3 * this.gap * this.scale, 1, 16);
   }
 
   pan(right, down) {
@@ -199,11 +199,12 @@ class WorldMap {
     };
     const write = (state, text, reach, avoided) => {
       const width = pen.measureText(text).width, x = xs[state], y = ys[state];
-      const spot = [
+      const spots = !reach ? [[x - width / 2, y - 6]] : [
         [x + reach, y - 6], [x - reach - width, y - 6],
         [x - width / 2, y - reach - 12], [x - width / 2, y + reach],
         [x + reach - 3, y - reach - 9], [x - reach - width + 3, y + reach - 3],
-      ].find(([left, top]) => left >= 0 && top >= 0 && left + width < this.width
+      ];
+      const spot = spots.find(([left, top]) => left >= 0 && top >= 0 && left + width < this.width
         && top + 12 < this.height && cells(left, top, width, 12).every((cell) => taken[cell] < avoided));
       if (!spot) return false;
       for (const cell of cells(...spot, width, 12)) taken[cell] = NAME;
@@ -228,11 +229,13 @@ class WorldMap {
       if (!write(state, text, radius + 8, STATE)) write(state, text, radius + 8, NAME);
     }
     if (isCrowded || !this.scene.hasNames) return;
-    Object.assign(pen, { fillStyle: "#444", font: FONT });
+    Object.assign(pen, { fillStyle: "#222", font: FONT });
     let written = 0;
     for (const state of visible) {
       if (written >= MOST_NAMES || marks.has(state)) continue;
-      written += write(state, cut(names[state], LONGEST_ON_MAP), radius + CELL + 1, STATE);
+      const text = cut(names[state], LONGEST_ON_MAP);
+      const fitsItsDisc = radius >= 8 && pen.measureText(text).width < 2 * radius - 3;
+      written += fitsItsDisc ? write(state, text, 0, NAME) : write(state, text, radius + CELL + 1, STATE);
     }
   }
 }

@@ -20,16 +20,15 @@ _COLUMNS = {
     5: ("state", "action", "reward", "next_state", "terminated"),
     6: ("state", "action", "reward", "next_state", "terminated", "truncated"),
 }
-# Other headings for them, as replay buffers and textbooks have them.
-_ALIASES = {
-    **dict.fromkeys(["s", "obs", "observation", "observations", "states"], "state"),
-    **dict.fromkeys(["a", "act", "actions"], "action"),
-    **dict.fromkeys(["r", "rew", "rewards"], "reward"),
-    **dict.fromkeys(["s'", "s’", "s′", "s_prime", "s_next", "next_s", "next_obs"], "next_state"),
-    **dict.fromkeys(["obs_next", "next_observation", "next_observations"], "next_state"),
-    **dict.fromkeys(["next_states", "new_state"], "next_state"),
-    **dict.fromkeys(["done", "dones", "terminal", "terminals", "terminations"], "terminated"),
-    **dict.fromkeys(["timeout", "timeouts", "truncations"], "truncated"),
+# Their headings in replay buffers and textbooks. The first that a table has is taken.
+_HEADINGS = {
+    "state": "states s obs observation observations",
+    "action": "actions act",
+    "reward": "rewards rew",
+    "next_state": "next_states new_state s' s’ s′ s_prime s_next next_s next_obs obs_next "
+    "next_observation next_observations",
+    "terminated": "terminations terminal terminals done dones",
+    "truncated": "truncations timeout timeouts",
 }
 # The attribute of a state in which episodes end, and its two values.
 TERMINAL, GOAL, FAILURE = "terminal", "goal", "failure"
@@ -179,7 +178,11 @@ def _graph(outcomes: _Outcomes, terminal: dict[State, str]) -> nx.DiGraph:
 def _named_rows(transitions: Any) -> Iterable[dict[str, Any]]:
     if isinstance(transitions, pd.DataFrame):
         table = transitions.rename(columns=lambda name: str(name).strip().lower().replace(" ", "_"))
-        table = table.rename(columns={k: name for k, name in _ALIASES.items() if name not in table})
+        if "s" in table:  # elsewhere, r could as well be a row
+            table = table.rename(columns={"a": "action", "r": "reward"})
+        for name, others in _HEADINGS.items():
+            present = [heading for heading in (name, *others.split()) if heading in table]
+            table = table.rename(columns=dict.fromkeys(present[:1], name))
         if not set(_COLUMNS[2]) <= set(table.columns) or table.columns.has_duplicates:
             raise InputError(
                 "The log needs one column each of state and next_state, and no two that mean the "
