@@ -146,6 +146,9 @@ def _bound(
         function = grid.with_parameters(function, ranges)
     names = parameter_names(function, path)
     tabulator, settings = tabulate(names)
+    if isinstance(tabulator.theory, Discovery) and not tabulator.theory.follower.has_alpha:
+        # The rule cannot reweight these posteriors, so the theory must run at the given alpha.
+        tabulator, settings = tabulate({*names} - {"alpha"})
     answers_by_scores(tabulator.theory, response)
     held = {key: _numbers(key, parameters[key]) for key in names if key in parameters}
     rule = Rule(function, path, tuple(key for key in names if key not in held))

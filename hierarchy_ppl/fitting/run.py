@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import permutations, product
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -208,7 +209,10 @@ def _fit_one(
     return ModelFit(
         name=candidate.name,
         samples=samples,
-        held={key: float(value) for key, value in (estimation.held | candidate.settings).items()},
+        held={
+            key: float(value) if isinstance(value, Real | np.ndarray | jax.Array) else str(value)
+            for key, value in (estimation.held | candidate.settings).items()
+        },
         conditions=data.condition_names,
         participants=people.join(scores).set_index("participant"),
         individuals=_individuals(candidate, data, samples),

@@ -41,6 +41,7 @@ class ExactFollower:
         self.log_alphas = _CHECKED_LOG_ALPHAS if has_alpha else np.zeros(1)
         self.uses_tasks, table = reader.terms[0], probe.tasks.astype(np.int64)
         require_count("The number of the world's own tasks", int(table[:, 2].sum()), 0, MAX_TRIALS)
+        self.is_faded = bool((table != probe.tasks).any())  # some count is not a whole number
         self.first_tasks = np.repeat(table[:, :2], table[:, 2], axis=0)
 
     def follow(
@@ -65,7 +66,7 @@ class _Participant:
 
     def __init__(self, follower: ExactFollower, coming: Sequence[Observation]) -> None:
         self._follower, self._target = follower, follower.probe
-        self._forgets = any(seen.kind == "forgetting" for seen in coming)
+        self._forgets = follower.is_faded or any(seen.kind == "forgetting" for seen in coming)
         later = [seen[1:3] for seen in coming if seen.kind == "task" and follower.uses_tasks]
         self._tasks = np.vstack([follower.first_tasks, np.array(later, int).reshape(-1, 2)])
         self._num_tasks = len(follower.first_tasks)

@@ -9,17 +9,14 @@ from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.online.revisions import ModelReader
-from hierarchy_ppl.inference.repeated import (
-    Inference,
-    is_enumerable,
-    warn_slow,
-)
+from hierarchy_ppl.inference.repeated import CHANGING, Inference, is_enumerable, warn_slow
 from hierarchy_ppl.learning.afresh import AfreshFollower
 from hierarchy_ppl.learning.exact import ExactFollower
 from hierarchy_ppl.learning.particles import ParticleFollower
 from hierarchy_ppl.worlds.world import World
 
 _USUAL_TRIALS = 80  # so that following is exact up to about 30,000 partitions
+_LONG_SESSION = 1_000  # trials; a model may stay the same at first, and change with practice
 
 # Each has its `method`, and `has_alpha` if it leaves alpha open, with a column for each count.
 Follower = ExactFollower | ParticleFollower | AfreshFollower
@@ -31,6 +28,8 @@ def choose_follower(inference: Inference, world: World, method: str, particles: 
         return AfreshFollower(world, inference)
     reader, is_deep = ModelReader(inference, world), inference.settings.levels != 2
     obstacle = "has more than two levels" if is_deep else reader.obstacle("task", "reward")
+    if obstacle is None and not reader.follows([Observation("task", 0, 0)] * _LONG_SESSION):
+        obstacle = CHANGING
     if obstacle is not None:
         if method == "particles":
             raise ModelError(f"The method particles cannot follow a model that {obstacle}.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputWarning
 from hierarchy_ppl.worlds.features import Feature
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.world import FadedCount, World
 
 _TAG = "__type__"
 _BUILDERS: dict[str, Callable[[Any], Any]] = {
@@ -60,7 +60,10 @@ def rebuild_world(described: Mapping[str, Any], pairs: Any) -> World:
     graph.add_edges_from((*edge, data) for edge, data in zip(ends, attributes, strict=False))
     world = World(
         graph,
-        tasks=[(states[start], states[goal], count) for start, goal, count in described["tasks"]],
+        tasks=[
+            (states[start], states[goal], FadedCount(count) if isinstance(count, float) else count)
+            for start, goal, count in described["tasks"]
+        ],
         rewards=[(states[state], value) for state, value in described["rewards"]],
         hidden=ends[num_edges:],
     )

@@ -200,9 +200,9 @@ class TrialChecker:
         return kept
 
     def _leave_unanswered(self, columns: dict[str, list[Any]], row: int) -> None:
-        columns["path"][row] = ()
+        # A learner would take an empty path for an unknown one, and walk to the goal.
+        columns["path"][row] = (columns["start"][row],)
         self.changes[_UNANSWERED] += 1
-        # With no path, a learner would take the reward to have been found at the goal.
         if "reward" in columns and columns["reward"][row] is not None:
             columns["reward"][row] = None
             self.changes[_UNEARNED] += 1

@@ -63,8 +63,8 @@ def read_trials(
     drop_impossible
         Drop and report a trial with an impossible move, instead of refusing it.
     keep_unanswered
-        Keep a trial that has a start and a goal but no response, such as a timeout, with an empty
-        path. The person saw its task, so `fit` and `predict` learn from it without scoring it.
+        Keep a trial that has a start and a goal but no response, such as a timeout; its path is
+        its start. The person saw its task, so `fit` and `predict` learn from it without scoring it.
 
     Returns
     -------
@@ -115,11 +115,12 @@ def read_trials(
     ranks = trials["participant"].map({name: rank for rank, name in enumerate(names)})
     trials = trials.iloc[np.lexsort((trials["trial"], ranks))].reset_index(drop=True)
     report.trials, report.participants = len(trials), len(names)
-    if twins := look_alikes(names):
-        report.notes.append(
-            f"Kept {counted(len(twins), 'pair')} of participants with look-alike names apart, "
-            f"such as {twins[0]}. Spell one person's name one way."
-        )
+    for kind in (kind for kind in ("participant", "condition", "phase") if kind in trials):
+        if twins := look_alikes(trials[kind].dropna().unique()):
+            report.notes.append(
+                f"Kept {counted(len(twins), 'pair')} of {kind}s with look-alike names apart, "
+                f"such as {twins[0]}. Spell each name one way."
+            )
     for remark in report.remarks():
         warnings.warn(remark, InputWarning, stacklevel=2)
     return trials, report

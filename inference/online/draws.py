@@ -28,7 +28,7 @@ CHAINS = 8
 _EXACT_SECONDS = 1.0
 _SWEEPS = 1_000  # of a chain in the first round, for its warm-up and again for its draws
 _LANDMARKS = 1_000
-_MOST_RHAT, _LEAST_FOR_RHAT = 1.1, 20  # the second is in draws a chain
+_LEAST_FOR_RHAT = 20  # draws a chain
 _MOST_WORK = 5e7  # states and pairs swept for the draws of one round
 _BLOCK_WORK = 8_000  # states and pairs swept in one call of the compiled moves
 _LEAST_RECAPTURED = 50
@@ -64,16 +64,17 @@ def mcmc_sample(target: Target, count: int, seed: int, least_sweeps: int = _SWEE
     warmup = min(least_sweeps, _SWEEPS) if each >= _LEAST_FOR_RHAT else _SWEEPS
     thinning = max(2, warmup // each)
     sweep_work = target.num_states + len(target.pairs) + 20
+    most_rhat = 1.05 + 1.25 / each  # by chance alone, short chains differ by more
     while True:
         (labels, logits, log_density), sweeps = _run_chains(target, warmup, each, thinning, seed)
         watched = (log_density, labels.max(axis=2)) if each >= _LEAST_FOR_RHAT else ()
         rhat = np.nanmax([1.0, *map(rank_rhat, watched)])  # that of a constant is NaN
         thinning, warmup = 4 * thinning, _SWEEPS
-        if rhat <= _MOST_RHAT or 4 * sweeps * sweep_work > _MOST_WORK:
+        if rhat <= most_rhat or 4 * sweeps * sweep_work > _MOST_WORK:
             break
     if not advance.is_possible(target, labels[0, 0]):
         raise ModelError(NO_STATE)
-    if rhat > _MOST_RHAT:
+    if rhat > most_rhat:
         message = (
             f"The chains on this world disagree (R-hat {rhat:.2f}), so the results may be off."
         )

@@ -43,3 +43,11 @@ def test_timeouts_are_learned_from_and_not_scored(tmp_path, capsys):
 def test_predict_refuses_trials_on_several_worlds():
     with pytest.raises(InputError, match="column 'world' has 2 values"):
         predict(RING, TASKS.head(2).assign(world=["ring", "grid"]))
+
+
+@pytest.mark.filterwarnings("ignore::hierarchy_ppl.errors.InputWarning")
+@pytest.mark.parametrize("model", ["q_learning", "association"])
+def test_a_timeout_teaches_no_route(model):
+    rows = pd.DataFrame({"start": [1, 1, 1], "goal": [2, 2, 2], "path": ["", "", "1 2"]})
+    trials, _ = read_trials(rows, RING, keep_unanswered=True)
+    assert predict(RING, trials, model=model)["probability"].tolist() == pytest.approx([0.5] * 6)

@@ -85,3 +85,22 @@ def test_a_third_level_reaches_the_planner():
         for levels in (3, 2)
     )
     assert moves["probability"][0] == pytest.approx(deep) and not np.isclose(deep, usual, 0.01)
+
+
+def test_a_prior_that_changes_only_after_some_trials_is_noticed():
+    def late(world):
+        return models.tomov.model(world, alpha=1.0 + 9 * (world.task_table[:, 2].sum() > 2))
+
+    with pytest.warns(UserWarning, match="late changes as the data arrive"):
+        moves = predict(RING, TRIALS, model=late, epsilon=1.0, phases="b")
+    expected = predict(RING, TRIALS, alpha=10.0, epsilon=1.0, phases="b")
+    np.testing.assert_allclose(moves["probability"], expected["probability"], atol=1e-5)
+
+
+def test_a_choice_models_alpha_reaches_a_theory_that_is_inferred_anew():
+    def lead(**options):
+        given = {"model": "mixture", "weight": 1.0, "epsilon": 1.0, "phases": "b"}
+        return predict(RING, TRIALS, **given, **options)["probability"][0]
+
+    limit, exact = 4 * 0.5 / 4_000**0.5, lead(alpha=100.0)
+    assert abs(lead(alpha=100.0, method="mcmc") - exact) < limit < abs(lead(alpha=1.0) - exact) / 2

@@ -114,3 +114,24 @@ def test_simulated_people_learn_at_their_own_rates():
 def test_refusals(options, message):
     with pytest.raises(InputError, match=message):
         fit(delta_trials([0.3], 2, seed=0)[0], RING, **options)
+
+
+class Steady(Theory):
+    """Its parameters change nothing."""
+
+    fitted = {"rate": (0, 1)}  # noqa: RUF012
+
+    def setup(self, *, rate=0.5, style="plain"):
+        pass
+
+    def next_move_probabilities(self, start, goal):
+        return dict.fromkeys(self.world.graph[start], 0.5)
+
+
+@pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
+def test_a_long_route_keeps_its_small_probability_and_a_setting_may_be_a_word():
+    trials = pd.DataFrame({"start": [0], "goal": [3], "path": [(*(0, 1) * 30, 2, 3)]})
+    given = {"response": "route", "checks": False, "chains": 2, "draws": 20, "warmup": 20}
+    found = fit(trials, RING, models=Steady, free="rate", epsilon=1, style="odd", **given)["Steady"]
+    assert found.elpd == pytest.approx(61 * np.log(0.5))
+    assert found.held == {"epsilon": 1.0, "style": "odd"}

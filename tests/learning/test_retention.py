@@ -12,6 +12,7 @@ from hierarchy_ppl import InputError, World, infer, models
 from hierarchy_ppl.fitting import fit, predict
 from hierarchy_ppl.inference import ParticleFilter
 from hierarchy_ppl.planning import Hierarchy, first_step_probabilities
+from hierarchy_ppl.posterior import load
 from hierarchy_ppl.rivals import Trial, load_theory
 
 RING = World(nx.cycle_graph(6))
@@ -121,3 +122,12 @@ def test_a_models_own_parameter_of_that_name_stays_its_own():
         np.testing.assert_allclose(ours, predict(RING, TABLE[:4], alpha=alpha)["probability"])
     with pytest.raises(InputError, match="retention must be from 0 to 1"):
         predict(RING, TABLE, retention=1.5)
+
+
+def test_a_world_with_faded_tasks_is_followed_and_stored(tmp_path):
+    theory = load_theory("tomov", RING, retention=0.7)
+    theory.learn([Trial(*task) for task in TASKS[:20]])
+    moves = predict(theory.seen, TABLE[20:21], epsilon=1).set_index("option")["probability"]
+    assert moves[3] == pytest.approx(clockwise_chances(0.7)[20], abs=1e-5)
+    theory.posterior.save(tmp_path)
+    assert load(tmp_path).world.tasks == theory.seen.tasks

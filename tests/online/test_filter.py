@@ -1,5 +1,7 @@
 """The filter as a user meets it: its tables, the paper's form, and what it refuses."""
 
+from types import SimpleNamespace
+
 import jax.numpy as jnp
 import networkx as nx
 import numpy as np
@@ -13,7 +15,7 @@ from scipy.stats import entropy
 import hierarchy_ppl as hp
 from hierarchy_ppl import distributions as hd
 from hierarchy_ppl.inference import ParticleFilter, probe
-from hierarchy_ppl.inference.online import revisions
+from hierarchy_ppl.inference.online import draws, revisions
 from hierarchy_ppl.models import tomov
 from hierarchy_ppl.plots import plot_learning
 
@@ -211,3 +213,20 @@ def test_a_prior_that_bars_partitions_is_inferred_afresh_from_its_first_new_edge
         learner.observe_pair(0, 3, True)
     assert learner.table()["kind"].tolist() == ["task", "pair"]
     assert learner.log_evidence == pytest.approx(hp.infer(learner.world, model=model).log_evidence)
+
+
+@pytest.mark.parametrize(("each", "shift", "rounds"), [(500, 0.0, 1), (500, 1.2, 2), (25, 0.0, 1)])
+def test_chains_run_on_if_one_stands_apart(monkeypatch, each, shift, rounds):
+    """One of eight chains, 1.2 standard deviations from the rest, gives an R-hat of about 1.08."""
+    rng, calls = np.random.default_rng(0), []
+
+    def run_chains(*arguments):
+        density = rng.normal(size=(draws.CHAINS, each))
+        density[0] += 0.0 if calls else shift
+        calls.append(arguments)
+        return [np.zeros((*density.shape, 4), np.int32)] * 2 + [density], 1
+
+    monkeypatch.setattr(draws, "_run_chains", run_chains)
+    monkeypatch.setattr(draws.advance, "is_possible", lambda *arguments: True)
+    draws.mcmc_sample(SimpleNamespace(num_states=4, pairs=[]), draws.CHAINS * each, 0)
+    assert len(calls) == rounds

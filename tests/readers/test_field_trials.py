@@ -34,8 +34,8 @@ def test_unanswered_trials_are_kept_on_request(read, save):
         assert len(read(*rows)[0]) == 1
     trials, report = read(*rows, keep_unanswered=True)
     assert trials[["start", "goal", "path"]].values.tolist() == [
-        [1, 3, ()],
-        [4, 6, ()],
+        [1, 3, (1,)],
+        [4, 6, (4,)],
         [6, 4, (6, 5, 4)],
     ]
     np.testing.assert_array_equal(trials["reward"], [np.nan, np.nan, 9])
@@ -84,12 +84,12 @@ def test_columns_that_agree_are_one(read):
 def test_rows_that_only_repeat_a_task_are_not_trials(read, rows):
     assert read(*rows)[1].counts == {"not a trial": 3, "no response": 1}
     trials, _ = read(*rows, keep_unanswered=True)
-    assert trials[["participant", "path"]].values.tolist() == [["a", (1, 2, 3)], ["b", ()]]
+    assert trials[["participant", "path"]].values.tolist() == [["a", (1, 2, 3)], ["b", (1,)]]
 
 
 def test_a_timeout_is_not_taken_for_an_echo_of_another_block(read):
     trials, _ = read(f"{HEADER},block", "a,1,1,3,,x", "a,1,1,3,1 2,y", keep_unanswered=True)
-    assert trials["path"].tolist() == [(), (1, 2)]
+    assert trials["path"].tolist() == [(1,), (1, 2)]
 
 
 CELLS = np.array([[0, 0], [0, 1]])
@@ -199,3 +199,11 @@ def test_negative_times_are_missing(read):
     trials, report = read(header, "a,1,1,2,1 2,-1,0,-5", "a,2,1,2,1 2,8,-999,1")
     np.testing.assert_array_equal(trials.iloc[:, -3:], [[-5, np.nan, 0], [1, 8, np.nan]])
     assert report.notes == ["Took 2 times below zero to be missing."]
+
+
+@pytest.mark.parametrize("kind", ["condition", "phase"])
+@pytest.mark.parametrize("other", ["cafe\u0301", "café.", "CAFÉ"])
+def test_two_spellings_of_a_condition_or_phase_are_pointed_out(read, kind, other):
+    rows = f"{HEADER},{kind}", "a,1,1,2,1 2,café", "a,2,1,2,1 2,", f"a,3,1,2,1 2,{other}"
+    with pytest.warns(InputWarning, match=f"1 pair of {kind}s with look-alike names"):
+        read(*rows)

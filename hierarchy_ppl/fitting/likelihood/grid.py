@@ -24,7 +24,7 @@ _NODES = {1: 33, 2: 9}  # along each axis, by the number of parameters
 MOST_PARAMETERS = max(_NODES)
 _OF_THEORY = ("log_mass", "given_count", "scores")
 _CATMULL_ROM = np.array([[-1, 3, -3, 1], [2, -5, 4, -1], [-1, 0, 1, 0], [0, 2, 0, 0]]) / 2
-_SMALLEST = 1e-12  # a cubic through the logarithm of less would overshoot wildly
+_SMALLEST = 1e-12  # of a lapse's chance; a cubic through the log of less would overshoot wildly
 
 
 def nodes(ranges: Ranges) -> list[dict[str, float]]:
@@ -61,7 +61,8 @@ def with_parameters(function: Callable[[Choices], Any], ranges: Ranges) -> Calla
 
         # A model treats each trial on its own, so one call serves all the neighbouring nodes.
         chances = function(jax.tree.map_with_path(at_neighbours, choices))
-        logs = jnp.log(jnp.maximum(chances, _SMALLEST)).reshape(-1, len(places), chances.shape[-1])
+        floors = _SMALLEST * jnp.where(choices.chance > 0, choices.chance, 1.0)[:, None]
+        logs = jnp.log(jnp.maximum(chances.reshape(len(floors), len(places), -1), floors))
         return jax.nn.softmax(weights @ logs, axis=-1, where=choices.chance > 0)
 
     return model

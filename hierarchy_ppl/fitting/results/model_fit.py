@@ -53,7 +53,7 @@ class ModelFit:
 
     name: str
     samples: dict[str, Array]
-    held: dict[str, float]
+    held: dict[str, float | str]
     conditions: list[str]
     participants: pd.DataFrame
     individuals: pd.DataFrame
