@@ -203,7 +203,8 @@ def _named_rows(transitions: Any) -> Iterable[dict[str, Any]]:
 
 
 def _flag(row: dict[str, Any], name: str, number: int) -> bool | None:
-    if _is_blank(value := row.get(name)):
+    value: Any = row.get(name)
+    if _is_blank(value):
         return None
     if np.ndim(value) or value not in (True, False):
         raise InputError(f"Transition {number}: {name} is {value!r}, not True or False.")
