@@ -1,4 +1,4 @@
-"""Every example in the manual and in the docstrings runs."""
+"""Every example in the manual and in the docstrings runs, and the guides stay short."""
 
 import doctest
 import importlib
@@ -16,7 +16,12 @@ SOURCES = {
     for package, folder in SETUP["package-dir"].items()
     for path in (ROOT / folder).rglob("__init__.py")
 }
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDES = [page for page in PAGES if page.parent.name in ("tutorials", "how-to")]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def python_blocks(page):
@@ -27,12 +32,29 @@ def test_the_wheel_lists_every_package():
     assert sorted(SOURCES) == SETUP["packages"]
 
 
-@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
+def test_no_guide_passes_1200_words():
+    lengths = {name_of(page): len(page.read_text("utf-8").split()) for page in GUIDES}
+    assert lengths and {name: words for name, words in lengths.items() if words > 1200} == {}
+
+
+@pytest.mark.parametrize("name", ["README.md", "CONTRIBUTING.md"])
+def test_links_lead_somewhere(name):
+    """Sphinx checks the manual's own links, but does not read these pages."""
+    for path, anchor in re.findall(
+        r"\]\((?!http)([^)#]+)#?([^)]*)\)", (ROOT / name).read_text("utf-8")
+    ):
+        assert (ROOT / path).exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (ROOT / path).read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=name_of)
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     for number, block in enumerate(python_blocks(page), start=1):
-        exec(compile(block, f"{page.name}, example {number}", "exec"), names)
+        exec(compile(block, f"{name_of(page)}, example {number}", "exec"), names)
     plt.close("all")
 
 
