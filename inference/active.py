@@ -61,7 +61,7 @@ def probe(
         takes a few seconds. "paper" is the estimator of Tomov et al., for one participant: the
         entropy of the weights that the posterior density gives to 50 draws.
     draws
-        In all: by default 4,000, and 50 for "paper".
+        The number of posterior draws over all chains: by default 4,000, and 50 for "paper".
     seed
         The same seed gives the same table.
     **parameters
@@ -74,7 +74,7 @@ def probe(
         `information_gain` (the present entropy less that) and the gain's Monte Carlo
         `standard_error`. Its `attrs` hold `method`, the present `entropy`, and
         `entropy_is_lower_bound`. If that is true, too few partitions were drawn twice: every
-        entropy is too low by one amount, and the gains and the order still hold.
+        entropy is too low by the same amount, and the gains and the order still hold.
 
     Examples
     --------

@@ -53,6 +53,7 @@ def design(
     Parameters
     ----------
     world
+        The graph on which the experiment takes place.
     schedule
         Its probes, and its trials of the phase "test", are the tests. Each is taken on its own,
         by a two-tailed binomial test on one response from each participant.
@@ -63,9 +64,11 @@ def design(
     against
         The model whose rate is the null hypothesis. By default that is a uniform move.
     power, significance
+        The chance of detecting the effect that is wanted, and the test's threshold for p.
     schedules
         How many draws of the schedule the rates average over.
     seed, workers
+        The random seed, and where the jobs run.
 
     Returns
     -------

@@ -25,7 +25,7 @@ _COLUMNS = ["participant", "condition", "trial", "phase", "start", "goal"]
 def trial_lists(
     world: World, schedule: Schedule | Mapping[str, Schedule], participants: int, *, seed: int = 0
 ) -> pd.DataFrame:
-    """Everyone's trials, counterbalanced over participants.
+    """The list of trials for each participant, counterbalanced over participants.
 
     Conditions are dealt in shuffled blocks, so their sizes never differ by more than one. The
     orders of a shuffled stage of L trials are the rows of a Williams square: among L participants
@@ -36,9 +36,9 @@ def trial_lists(
     ----------
     world
     schedule
-        One, or one for each named condition.
+        A `Schedule`, or a mapping from each condition's name to its own.
     participants
-        In all conditions together.
+        Their number, in all conditions together.
     seed
 
     Returns

@@ -63,7 +63,7 @@ def recover(
     models, response, phases, free, chains, draws
         As for `fit`. With one model there is no comparison, which saves time.
     datasets
-        How many each model generates. Every model is fitted to each.
+        How many data sets each model generates. Every model is fitted to each.
     truth
         Values to simulate with, such as ``{"epsilon": 0.6, "epsilon_sd": 0.5}``, which the fits
         still estimate. The others are drawn from the fit's own prior, afresh for each data set.

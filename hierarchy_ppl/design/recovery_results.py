@@ -58,7 +58,11 @@ class Recovery:
         return table.set_index(["model", "parameter"])
 
     def confusion(self) -> pd.DataFrame:
-        """The share of a row's data sets that a column's model predicts best; ties are split."""
+        """How often each model fits best, for data from each model.
+
+        A row is the generating model. A cell is the share of its data sets in which the column's
+        model has the best held-out score. Ties are split.
+        """
         names = self.fits["fitted"].unique()
         scores = self.fits.pivot(index=["model", "dataset"], columns="fitted", values="elpd")
         scores = scores.fillna(-np.inf)

@@ -99,8 +99,8 @@ def search_schedules(
     tasks, repeats, random
         The training has this many different tasks, each repeated, shuffled among random ones.
     starts, steps
-        Each start climbs from random tasks, by changing one at a step. The best that is found
-        need not be the best that exists.
+        The number of searches, and of steps in each. A search begins with random tasks and tries
+        changing one at each step. The best that is found need not be the best that exists.
 
     Returns
     -------

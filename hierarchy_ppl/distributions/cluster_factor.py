@@ -15,7 +15,10 @@ from hierarchy_ppl.worlds.world import World
 
 
 class ClusterFactor(Term):
-    """A factor, observed as True, that adds `score` over the clusters that are not empty.
+    """A term of your own that adds one `score` for each cluster to the model's log density.
+
+    Use it as ``numpyro.sample(name, ClusterFactor(...), obs=True)``. The score sees a cluster only
+    through sums over its states and edges, such as its count of each colour.
 
     Parameters
     ----------

@@ -12,7 +12,10 @@ from hierarchy_ppl.worlds.world import World
 
 
 class Connectivity(Term):
-    """A factor, observed as True: −`penalty` per same-cluster pair with no path inside the cluster.
+    """A penalty on clusters that are in pieces. Sample it with ``obs=True``.
+
+    It adds −`penalty` to the log density for each two states of a cluster that have no path
+    between them inside it.
 
     It is not normalised, and `Predictive` ignores it: generated worlds are those of penalty 0.
     """

@@ -16,7 +16,8 @@ class Tasks(Term):
     """A start is uniform; a goal has weight 1 in the start's cluster and `p_task` elsewhere.
 
     The value has rows of (start, goal, count), like `world.task_table`, and the density is that
-    of the tasks in sequence. A count need not be whole. A draw has one task for each row in use.
+    of the tasks in sequence. A count need not be whole, as after forgetting. Sampling gives one
+    task for each row whose count is not 0.
     """
 
     support = constraints.independent(constraints.nonnegative, 2)

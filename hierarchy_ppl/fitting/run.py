@@ -90,19 +90,21 @@ def fit(
     free
         Theories' own parameters to estimate too, such as "retention" or "learning_rate".
     chains, warmup, draws
-        Per chain. Without `draws`, a run is extended until it converges.
+        The number of NUTS chains, and of warm-up steps and draws in each. Without `draws`, a run
+        is extended until it converges.
     held_out, checks
         Whether to compute held-out scores, and predictive checks.
     refits
         The most participants, per model, for whom an unreliable held-out score is replaced by a
         fit without them.
     method, particles
-        How the posterior over hierarchies is followed: "exact", "particles", "mcmc" (a run of
-        `infer` before each trial), or "auto", which is exact on small worlds.
+        How a participant's posterior over hierarchies is found before each trial: "exact",
+        "particles", "mcmc" (a run of `infer` each time), or "auto", which is exact on small
+        worlds. `particles` is the number in each particle filter.
     seed, progress
     workers
-        Where participants are followed, and where finished ones are kept. By default, a model
-        that is given by name or file moves to all cores once it looks like taking over 20 seconds.
+        Where each participant's predictions are computed, and where finished ones are kept. By
+        default, a model given by name or file uses all cores if it looks like taking over 20 s.
     **parameters
         Held at these values, such as ``alpha=1``, in each model that has them.
 

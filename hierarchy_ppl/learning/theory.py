@@ -46,7 +46,7 @@ class Theory:
     world
         The graph, with any tasks and rewards that are known before the first trial.
     seed
-        For whatever the theory draws.
+        For any random numbers that the theory uses.
     **parameters
         Passed to `setup`.
 
@@ -140,9 +140,10 @@ class Theory:
         return predictions
 
     def follow(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Predictor]:
-        """What `fit` and `simulate` ask: a predictor after the first n trials, for each n in `at`.
+        """Yield the theory's predictions after the first n trials, for each n in `at`.
 
-        `at` ascends. A predictor holds until the next is asked for, and no path is read before it
+        `fit` and `simulate` call this; a new theory need not override it. `at` is in ascending
+        order. Use each predictor before asking for the next. A trial's path is not read before it
         is needed, so that a simulation can fill the paths in as it goes.
         """
         done = None

@@ -21,7 +21,7 @@ _MOST_BINS = 20
 def plot_trace(
     posterior: Posterior, quantity: str = "number of clusters", *, ax: Axes | None = None
 ) -> Axes:
-    """Draw each chain's draws of one of `posterior.traces()`. Mixed chains overlap."""
+    """Plot one quantity of `posterior.traces()` by draw. Converged chains overlap."""
     from matplotlib.ticker import MaxNLocator
 
     values = _draws_of(posterior, quantity)
@@ -44,9 +44,10 @@ def plot_trace(
 def plot_rank(
     posterior: Posterior, quantity: str = "number of clusters", *, ax: Axes | None = None
 ) -> Axes:
-    """Draw a histogram for each chain of its draws' ranks among all. Mixed chains are flat.
+    """Rank the draws of all chains together, and draw a histogram of each chain's ranks.
 
-    Ties are broken at random, so that whole numbers give flat histograms too.
+    Converged chains give flat histograms. Ties are broken at random, so that this holds for whole
+    numbers too.
     """
     values = _draws_of(posterior, quantity)
     chains, draws = values.shape

@@ -36,9 +36,10 @@ def plot_held_out(fit: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_parameter(model: Any, name: str = "epsilon", *, ax: Axes | None = None) -> Axes:
-    """Draw the group's 90% interval as a band, behind each participant's, in order of the means.
+    """Draw each participant's 90% interval for a parameter, over a band for the group's.
 
-    Under full pooling there are no individual values, and it draws the group's posterior.
+    Participants are ordered by their means. Under full pooling there are no individual values,
+    and it draws the group's posterior.
     """
     if name not in model.samples or model.samples[name].ndim != 2:
         known = ", ".join(key for key, values in model.samples.items() if values.ndim == 2)

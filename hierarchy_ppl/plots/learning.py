@@ -32,7 +32,10 @@ _NAMED_UP_TO = 40  # edges
 def plot_learning(
     learner: ParticleFilter, quantity: str = "entropy", *, ax: Axes | None = None
 ) -> Axes:
-    """Draw a numeric column of `learner.table()` by trial, or, with "boundaries", each edge's."""
+    """Draw a numeric column of `learner.table()` against the trial.
+
+    With "boundaries", draw each edge's probability of lying between two clusters.
+    """
     from matplotlib.ticker import MaxNLocator
 
     known = [*_TITLES, "boundaries"]

@@ -20,12 +20,12 @@ class Pin(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """The pins of all calls to `Posterior.given` so far, and what they left of the run.
+    """The constraints of all calls to `Posterior.given` so far, and the draws that meet them.
 
     Attributes
     ----------
     probability
-        That the pins hold, in the posterior of the run.
+        The probability that the constraints hold, in the original posterior.
     kept
         Which of the run's draws, as (chain, draw), agree with them. None if too few did, so that
         new partitions were drawn from an exact posterior.

@@ -25,7 +25,7 @@ _ROUNDS = 10
 
 @dataclass(frozen=True)
 class Mode:
-    """A family of like partitions: those that are nearer its centre than any other family's.
+    """A family of similar partitions: those nearer to its centre than to any other family's.
 
     Attributes
     ----------

@@ -45,7 +45,7 @@ class Posterior:
     samples
         Each site's draws, as (chain, draw, ...). `cluster` counts from 0 in order of appearance.
     log_density
-        Of each draw, or None.
+        The log density of each draw, or None if the method gives none.
     upper
         Coarser partitions of the states, as (chain, draw, level, state), or None.
     sample_stats
@@ -53,8 +53,8 @@ class Posterior:
     log_evidence, log_evidence_error
         The log evidence and its standard error, which is 0 if exact. None if not computed.
     left_out
-        The most mass that exact inference left out, or None. If `exact.is_bounded` is false, it
-        is an estimate and no bound.
+        An upper bound on the probability of the partitions that exact inference did not list, or
+        None. If `exact.is_bounded` is false, it is only an estimate.
     condition
         None, unless `given` made this posterior. `condition.probability` is then the probability
         of what was given.

@@ -40,7 +40,7 @@ def load_world(
     features
         The path of a table with the column `state`, then one for each feature. A blank is missing.
     encoding
-        Of all the files. It is never guessed.
+        The text encoding of all the files. It is never guessed.
 
     Raises
     ------

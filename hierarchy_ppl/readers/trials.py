@@ -56,10 +56,10 @@ def read_trials(
     world
         Where the trials took place. Every move must follow one of its edges.
     columns
-        From a name used here to your own heading, such as ``{"path": "visited"}``, or to None
-        for a column that only looks like one of ours.
+        A mapping from a name used here to your own heading, such as ``{"path": "visited"}``. Map
+        a name to None if your column of that name means something else.
     encoding
-        Of the files. It is never guessed.
+        The text encoding of the files. It is never guessed.
     drop_impossible
         Drop and report a trial with an impossible move, instead of refusing it.
     keep_unanswered

@@ -136,9 +136,10 @@ class JumpCost(_Watching):
     Parameters
     ----------
     jumps
-        From the name of each score to its jumps, as `random_walks` takes them.
+        A mapping from each score's name to its jumps, as `random_walks` takes them. For example,
+        ``{"short": {2: 20}}`` makes 20 jumps to a state that is two edges away.
     steps, start
-        Of each participant's one walk.
+        The length and the first state of each participant's one walk.
     """
 
     def __init__(

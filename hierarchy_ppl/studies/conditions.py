@@ -28,9 +28,10 @@ class Condition:
     Parameters
     ----------
     world, rule
+        The graph, and the response rule that scores a participant, such as `FirstMove`.
     participants
-        The size of one run; or real trials, as `read_trials` gives them, to pair each simulated
-        participant with a real one.
+        The number of people in this group; or real trials, as `read_trials` gives them, to pair
+        each simulated participant with a real one.
     schedule
         What simulated participants are trained on, if anything.
     rewards

@@ -47,12 +47,13 @@ class Rate(Measure):
     Parameters
     ----------
     key, chance
+        The score's key, as `Study` names it, and its rate when there is no effect.
     test
-        "binomial" is twice the smaller tail, and "right" is the upper tail. "permutation" is
-        right-tailed too, and replaces each counted answer with a uniform one of its options,
-        1,000 times. None makes no test.
+        "binomial" is the two-tailed binomial test, whose p is twice the smaller tail, and "right"
+        is its upper tail. "permutation" is right-tailed too: 1,000 times, it replaces each counted
+        answer with a uniform one of its options. None makes no test.
     comparisons
-        Multiplies p, as Bonferroni's correction.
+        The number of tests, by which p is multiplied (Bonferroni's correction).
     """
 
     def __init__(
@@ -149,7 +150,7 @@ class Slope(Measure):
 
 
 class Correlation(Measure):
-    """Pearson's r between scores and the values that `reference` has for them, as people's."""
+    """Pearson's r between the scores and the values in `reference`, such as people's rates."""
 
     test = "r"
 

@@ -25,7 +25,7 @@ _FIGURES = ("expected", "error", "null", "low", "high", "power")
 
 @dataclass(frozen=True)
 class Prediction:
-    """What one measure is expected to be, and how it varies from run to run.
+    """What one measure is expected to be, and how it varies between runs of the experiment.
 
     Attributes
     ----------
@@ -63,10 +63,11 @@ class Study:
     Parameters
     ----------
     conditions
-        By name. A score's key is its condition's name, then "probe 1", "probe 2", … if there are
-        probes, then the rule's name for it if it has several, all joined by spaces.
+        A mapping from a name to a `Condition`. Measures refer to a score by its key: the
+        condition's name, then "probe 1", "probe 2", … if there are probes, then the rule's name
+        for the score if it has several. Examples are "main" and "main probe 2".
     measures
-        By name.
+        A mapping from a name to a measure, such as a `Rate` or a `Difference`.
 
     Examples
     --------
@@ -108,7 +109,8 @@ class Study:
         schedules
             How many draws of each schedule the expected values average over.
         runs
-            How many runs give the range and the power. The costliest tests use fewer.
+            How many times the whole experiment is simulated, to give the range and the power. The
+            costliest tests use fewer.
         seed
             The same seed gives the same output.
         """

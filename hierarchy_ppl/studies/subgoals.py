@@ -88,7 +88,7 @@ class FirstSubgoal(ResponseRule):
     Parameters
     ----------
     starts, goals
-        Each of the `trials` has a uniform one of each.
+        Each of the `trials` draws its start and its goal uniformly from these states.
     bottleneck
         It must lie inside every shortest path from a start to a goal.
     """

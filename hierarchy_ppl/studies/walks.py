@@ -37,8 +37,8 @@ def random_walks(
     start
         By default, a uniform state.
     jumps
-        From a graph distance to the number of steps, at random places in each walk, that go to a
-        uniform state at that distance instead.
+        A mapping from a graph distance to a count. With ``{2: 5}``, five steps at random places in
+        each walk jump to a uniform state that is two edges away.
 
     Examples
     --------

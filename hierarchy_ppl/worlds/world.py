@@ -89,7 +89,7 @@ class World:
 
     @classmethod
     def unobserved(cls, num_states: int, *, num_tasks: int = 10) -> World:
-        """A blank for `numpyro.infer.Predictive`: every pair, some tasks, a reward per state."""
+        """A blank world whose edges, tasks and rewards `numpyro.infer.Predictive` generates."""
         num_states = require_count("num_states", num_states, most=MAX_UNOBSERVED_STATES)
         num_tasks = require_count("num_tasks", num_tasks, least=0, most=1_000_000)
         world = cls(nx.empty_graph(num_states), hidden=combinations(range(num_states), 2))

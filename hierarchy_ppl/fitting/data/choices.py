@@ -21,9 +21,9 @@ class Choices(NamedTuple):
     Attributes
     ----------
     chance : (trials, options)
-        A lapse.
+        The probability of each option on a lapse, which is a random response.
     flat : (trials, options)
-        The shortest-path planner.
+        The probability of each option for a planner that takes a shortest path.
     practice : (trials, 1)
         How many trials the participant had done before, scored or not.
     log_mass : (trials, counts)
@@ -62,7 +62,8 @@ class Choices(NamedTuple):
     def predicted(self, alpha: Any = 1.0) -> Array:
         """The theory's prediction, averaged over the posterior given the earlier trials.
 
-        `alpha` is a number, or has shape (trials, 1). It reweights K clusters by alpha^K.
+        `alpha` is a number, or has shape (trials, 1). It is the concentration of the partition's
+        prior, and multiplies the probability of a partition with K clusters by alpha^K.
         """
         counts = jnp.arange(self.log_mass.shape[-1])
         weights = jax.nn.softmax(self.log_mass + counts * jnp.log(alpha), axis=-1)

@@ -52,7 +52,8 @@ class Fit:
     def comparison(self) -> pd.DataFrame:
         """The models, best first.
 
-        `difference` is each one's `elpd` less the best one's. `difference_se` is its standard
+        `elpd` is the log probability of each participant's responses given everyone else's, summed.
+        `difference` is each model's `elpd` minus the best one's. `difference_se` is its standard
         error, which pairs the participants, and so is usually far smaller than `se`.
         """
         ranked = sorted(self.models.values(), key=lambda model: -model.elpd)

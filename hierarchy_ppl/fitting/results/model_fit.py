@@ -47,7 +47,7 @@ class ModelFit:
     table_error : float
         The largest error, in nats, found in a participant's tabulated log likelihood.
     log_likelihood : array (chain, draw, participant) or None
-        With the participant's own parameters integrated out.
+        Of each participant's responses, with that person's own parameters integrated out.
     diverging : array (chain, draw) or None
     """
 
@@ -84,7 +84,7 @@ class ModelFit:
     def filter_error(self) -> float:
         """The Monte Carlo error that sampled hierarchies leave in one person's log likelihood.
 
-        It is in nats, from following up to eight participants again with another seed.
+        It is in nats, and comes from running up to eight participants again with another seed.
         """
         unknown = 0.0 if self.likelihood == "exact" else math.nan
         return math.sqrt(pd.Series(self.participants.get("filter_error", unknown) ** 2).mean())
