@@ -117,6 +117,51 @@ def test_a_conditioned_partition_stays_and_deterministic_sites_appear():
     assert errors(draws["p"].ravel(), np.average(p, weights=weights)).max() < MOST_ERRORS
 
 
+def test_draws_made_ahead_are_dropped_for_another_key_or_other_data():
+    mcmc = mcmc_of(learned_alpha.model, 60, jit_model_args=True)
+    mcmc.run(jax.random.key(0), WORLD)
+    mcmc.post_warmup_state = state = mcmc.last_state
+    assert state.batch.place < state.batch.reply.count
+
+    def resume(key, reward):
+        mcmc.run(key, WORLD.replace(rewards=[(6, reward)]))
+        return np.asarray(mcmc.get_samples()["mu"][:, WORLD.index(6)])
+
+    as_before = resume(state.rng_key, 40.0)
+    assert as_before[0] == state.batch.reply.redrawn.mu[state.batch.place, WORLD.index(6)]
+    assert resume(jax.random.key(1), 40.0)[0] != as_before[0]
+    assert resume(state.rng_key, -90.0).max() < 0 < as_before.min()
+
+
+@pytest.mark.parametrize("name", ["alpha", "theta_sd", "penalty"])
+def test_an_invalid_array_is_refused_before_any_callback(name):
+    with pytest.raises(hp.InputError, match=name):
+        mcmc_of(tomov.model).run(jax.random.key(0), WORLD, **{name: jnp.array(-1.0)})
+
+
+def test_a_run_with_no_possible_state_says_so(caplog):
+    def model(world):
+        numpyro.factor("never", jnp.where(tomov.model(world).max() > 50, 0.0, -jnp.inf))
+
+    mcmc = mcmc_of(model)
+    mcmc.run(jax.random.key(0), WORLD)
+    assert mcmc.get_extra_fields()["diverging"].all() and "no state" in caplog.text
+
+
+def test_large_callbacks_on_every_core_do_not_wait_for_each_other():
+    script = """
+import jax, jax.numpy as jnp, joblib
+from hierarchy_ppl.inference.mcmc.callback import call_on_host
+from hierarchy_ppl.inference.mcmc.chains import on_all_cores
+jax.config.update("jax_enable_x64", True)
+step = lambda _, x: call_on_host(lambda values: values + 1e-9, x, x)
+loop = jax.jit(lambda x: jax.lax.fori_loop(0, 30, step, x))
+ends = on_all_cores(lambda *_: float(loop(jnp.ones(500_000))[-1]), joblib.cpu_count())
+assert all(abs(end - 1 - 3e-8) < 1e-14 for end in ends)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+
+
 def extra_discrete_site(world):
     return tomov.model(world, alpha=1.0 + numpyro.sample("coin", dist.Poisson(0.5)))
 

@@ -148,13 +148,18 @@ CASES = {
     "p follows cluster": (p_follows_cluster, DENSITIES[:1], []),
 }
 SLOW = dict.fromkeys(["conditioned theta", "p follows cluster"], pytest.mark.slow)
+NO_EVIDENCE = ["conditioned theta"]  # for its time alone
 
 
 @pytest.mark.parametrize("case", [pytest.param(case, marks=SLOW.get(case, ())) for case in CASES])
 def test_the_kernel_matches_the_models_own_density(case):
     model, scalars, vectors = CASES[case]
     truth, log_evidence = brute_force(model, scalars, vectors)
-    samples = hp.infer(WORLD, model=model, method="mcmc", chains=2, warmup=300, draws=1_500).samples
+    options = {"chains": 2, "warmup": 300, "draws": 1_500, "evidence": case not in NO_EVIDENCE}
+    posterior = hp.infer(WORLD, model=model, method="mcmc", **options)
+    samples, error = posterior.samples, posterior.log_evidence_error
+    assert case in NO_EVIDENCE or abs(posterior.log_evidence - log_evidence) < 4 * error < 0.3
+    assert (posterior.sample_stats != {}) == (case in (*SLOW, "factor on mu"))
     assert set(samples) == set(truth)
     for name, expected in truth.items():
         draws = np.concatenate(samples[name])

@@ -3,6 +3,7 @@
 import inspect
 import types
 
+import jax
 import networkx as nx
 import numba
 import numpy as np
@@ -21,6 +22,7 @@ from hierarchy_ppl.inference.moves import leap, patch, single_state, split_merge
 from hierarchy_ppl.inference.moves.build import build_chain, read_state
 from hierarchy_ppl.inference.moves.chain import Ties
 from hierarchy_ppl.inference.moves.sweep import MoveCounts
+from hierarchy_ppl.inference.tracing.formulas import Scores, make_formula
 
 # A loop with a chord, a dead-end branch, a hidden pair, tasks and rewards.
 EDGES = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (1, 3), (4, 5), (5, 6)]
@@ -33,6 +35,19 @@ WORLD = plain_target(
     reward_precisions=np.full(7, 0.5),
 )
 LOOSE = WORLD._replace(penalty=0.4)
+
+
+def own_scores(scalars, labels, size, state_sums, edge_sums):
+    cluster = -0.2 * state_sums[0] ** 2 / size + 0.3 * edge_sums[0] / size
+    return Scores(cluster=cluster, partition=1.0 * (labels[1] == labels[4]) - 0.3 * labels[5])
+
+
+with jax.enable_x64():
+    FACTORED = WORLD._replace(
+        formula=make_formula(own_scores, np.empty((0, 2)), 7, 1, 1),
+        state_table=np.linspace(-2, 3, 7)[:, None].copy(),
+        edge_table=np.linspace(3, -2, 8)[:, None].copy(),
+    )
 SCHEDULES = {
     "gibbs": MoveCounts(scans=1),
     "jump": MoveCounts(jumps=8),
@@ -62,7 +77,9 @@ def drift(target, exact, move, count):
     return errors(np.column_stack([label_free(after), expit(after_logits)]), truth).max()
 
 
-@pytest.mark.parametrize("target", [WORLD, LOOSE], ids=["connected", "low penalty"])
+@pytest.mark.parametrize(
+    "target", [WORLD, LOOSE, FACTORED], ids=["connected", "low penalty", "factors"]
+)
 @pytest.mark.parametrize("move", SCHEDULES)
 def test_each_move_keeps_the_posterior(move, target):
     exact, blank = enumerate_posterior(target), advance.blank(7)
@@ -118,6 +135,18 @@ def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
         return labels, logits
 
     assert drift(WORLD, exact, moved, 4_500) > MOST_ERRORS
+
+
+def test_ties_tilt_the_posterior_as_they_say():
+    exact, partners = enumerate_posterior(LOOSE), np.array([0, 0, 1, 3, 3, 0, 6], np.int32)
+    broken = (exact.labels != exact.labels[:, partners]).sum(axis=1)
+    tilted = exact.probabilities * np.exp(-0.4 * (2 * broken - exact.labels.max(axis=1)))
+    walk = advance.blank(7)._replace(ties=Ties(partners, 0.4), landmarks=landmarks_of(exact))
+    drawn = advance.draw(LOOSE, walk, 0, 12_000, 1)[1]
+    truth = tilted @ label_free(exact.labels) / tilted.sum()
+    assert errors(label_free(drawn.labels), truth).max() < MOST_ERRORS
+    untied = advance.log_densities(LOOSE, drawn.labels, drawn.logits)
+    assert drawn.log_density == pytest.approx(untied)
 
 
 @pytest.mark.slow
