@@ -3,38 +3,31 @@
 import threading
 import time
 import warnings
-from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from hierarchy_ppl.inference.mcmc import advance
-from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed, on_all_cores, run_round
+from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed
 from hierarchy_ppl.inference.mcmc.conditionals import complete, name_draws
 from hierarchy_ppl.inference.mcmc.evidence import estimate_evidence
-from hierarchy_ppl.inference.mcmc.samplers import (
-    LOG_DENSITY,
-    PARAMETERS,
-    Sampler,
-    share_landmarks,
-)
+from hierarchy_ppl.inference.mcmc.rounds import Rounds
+from hierarchy_ppl.inference.mcmc.samplers import LOG_DENSITY, PARAMETERS, share_landmarks
+from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
-from hierarchy_ppl.inference.settings import MAX_CHAINS, Settings, longer_round
+from hierarchy_ppl.inference.settings import MAX_CHAINS, Settings
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
-from hierarchy_ppl.posterior import Diagnostics, diagnose
-from hierarchy_ppl.posterior.diagnostics import APART, disagreement
+from hierarchy_ppl.posterior import Diagnostics
 from hierarchy_ppl.posterior.exact import ExactResult
-from hierarchy_ppl.worlds.world import World
 
 
 class Outcome(NamedTuple):
     method: str
     samples: dict[str, Array]
     seconds: float
-    log_density: Array | None = None
+    log_density: Array
     exact: ExactResult | None = None
     diagnostics: Diagnostics | None = None
     checking_seconds: float = 0.0  # of diagnostics, which are neither compiling nor sampling
@@ -63,49 +56,13 @@ def run_paper(
     return Outcome("paper", samples, time.perf_counter() - began, log_density)
 
 
-def run_mcmc(
-    structure: ModelStructure,
-    sampler: Sampler,
-    states: list[Any],
-    world: World,
-    settings: Settings,
-    plan: Round,
-    seed: int,
-    folder: Path | None,
-    constants: dict[str, Array],
-) -> Outcome:
-    """Rounds of sampling until the chains converge, or only one if the user set its length."""
-    sweep_work = sampler.sweep_cost * (world.num_states + len(world.pairs) + 20)
-    seconds, first_began = 0.0, time.perf_counter()
-    while True:
-        began = time.perf_counter()
-        states, samples = run_round(
-            sampler,
-            states,
-            plan,
-            sweep_work=sweep_work,
-            seed=seed,
-            folder=folder,
-            progress=settings.progress,
-        )
-        seconds += time.perf_counter() - began
-        log_density, _ = samples.pop(LOG_DENSITY), samples.pop(PARAMETERS)
-        stats = {name[1:]: samples.pop(name) for name in list(samples) if name.startswith("/")}
-        for name, value in constants.items():
-            samples[name] = np.tile(value, (len(states), plan.draws, 1))
-        if not settings.extends_itself and not structure.by_cluster:
-            diagnostics = None
-            break
-        diagnostics = diagnose(world, samples, log_density)
-        longer = longer_round(plan, diagnostics.min_ess, sweep_work * len(states))
-        if structure.by_cluster and not diagnostics.converged:
-            diagnostics = _blame(structure.by_cluster, diagnostics)
-            if plan.number > 1 and diagnostics.max_rhat >= APART:
-                break
-        is_done = diagnostics.converged or longer is None or len(states) == 1
-        if is_done or not settings.extends_itself:
-            break
-        plan, states, samples = longer or plan, share_landmarks(states), {}
+def run_mcmc(rounds: Rounds, states: list[Any], settings: Settings, plan: Round) -> Outcome:
+    first_began = time.perf_counter()
+    states, samples, thinning, diagnostics, seconds = rounds.run(
+        states, plan, settings.extends_itself
+    )
+    log_density, _ = samples.pop(LOG_DENSITY), samples.pop(PARAMETERS)
+    stats = {name[1:]: samples.pop(name) for name in list(samples) if name.startswith("/")}
     if np.any(diverging := stats.get("diverging", False)):
         warnings.warn(
             f"NUTS diverged in {np.sum(diverging):,} of {np.size(diverging):,} draws, so the "
@@ -116,29 +73,16 @@ def run_mcmc(
     if settings.evidence:
         began = time.perf_counter()
         evidence = estimate_evidence(
-            sampler,
+            rounds.sampler,
             share_landmarks(states),
             samples["cluster"],
             log_density,
-            plan.thinning,
-            sweep_work=sweep_work,
-            seed=derive_seed(seed, MAX_CHAINS),
-            progress=settings.progress,
+            thinning,
+            sweep_work=rounds.sweep_work,
+            seed=derive_seed(rounds.seed, MAX_CHAINS),
+            progress=rounds.progress,
         )
         seconds += time.perf_counter() - began
     return Outcome(
         "mcmc", samples, seconds, log_density, None, diagnostics, checking, stats or None, evidence
     )
-
-
-def _blame(sites: tuple[str, ...], diagnostics: Diagnostics) -> Diagnostics:
-    """Name the sites that hold the partition in place, which more draws seldom make up for."""
-    names = " and ".join(f'"{name}"' for name in sites)
-    advice = (
-        f"The likely cause is {names}: with a value for each cluster or state, that stays fixed "
-        "while the partition moves, so clusters can hardly split or merge. Sum it out, with a "
-        "ClusterFactor that scores each cluster's data (see Write your own model)."
-    )
-    if diagnostics.max_rhat >= APART:
-        return replace(diagnostics, verdict=f"{disagreement(diagnostics.table['r_hat'])} {advice}")
-    return replace(diagnostics, verdict=f"{diagnostics.verdict} {advice}")

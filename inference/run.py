@@ -20,12 +20,15 @@ from hierarchy_ppl.inference.exact_method import exact_seconds, require_exact, r
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed
 from hierarchy_ppl.inference.mcmc.checkpoint import run_folder
 from hierarchy_ppl.inference.mcmc.levels import upper_levels
+from hierarchy_ppl.inference.mcmc.progress import Progress
+from hierarchy_ppl.inference.mcmc.rounds import Rounds
 from hierarchy_ppl.inference.mcmc.samplers import (
     CompiledKernel,
     CompiledSampler,
     KernelSampler,
     Sampler,
 )
+from hierarchy_ppl.inference.mcmc.verdict import note_on_pieces
 from hierarchy_ppl.inference.methods import Outcome
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.settings import Settings
@@ -34,6 +37,7 @@ from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
 from hierarchy_ppl.inference.tracing.program import Program, program_for, require_closed, shape_of
 from hierarchy_ppl.inference.tracing.reading import read_target
 from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
 from hierarchy_ppl.worlds.world import World
 
 # What a default MCMC run costs on a small world, with its diagnostics and a longer round.
@@ -145,13 +149,15 @@ class _Job:
         world = given if isinstance(given, World) else World(given)
         limits.INFERENCE.check(world.num_states)
         began = time.perf_counter()
-        with jax.enable_x64():
+        with jax.enable_x64(), Progress(settings.progress) as progress:
+            progress.begin("compiling (up to a minute on first use)")
             program = self._program(world)
-            outcome = self._sample(program, world, seed, checkpoint)
+            outcome = self._sample(program, world, seed, checkpoint, progress)
             compiling = time.perf_counter() - began - outcome.seconds - outcome.checking_seconds
             samples = outcome.samples | program.deterministic_sites(world, outcome.samples)
             began, upper = time.perf_counter(), None
             if settings.levels != 2:
+                progress.begin("clustering the clusters")
                 target = _at_medians(program, world, samples)
                 upper = upper_levels(target, samples["cluster"], settings.levels, seed)
         sampling = outcome.seconds + time.perf_counter() - began
@@ -167,7 +173,7 @@ class _Job:
             log_density=outcome.log_density,
             exact=outcome.exact,
             upper=upper,
-            diagnostics=outcome.diagnostics,
+            diagnostics=_remarking_on_pieces(program, world, outcome),
             sample_stats=outcome.sample_stats,
             evidence=outcome.evidence,
         )
@@ -191,19 +197,25 @@ class _Job:
         return program
 
     def _sample(
-        self, program: Program, world: World, seed: int, checkpoint: str | PathLike[str] | None
+        self,
+        program: Program,
+        world: World,
+        seed: int,
+        checkpoint: str | PathLike[str] | None,
+        progress: Progress,
     ) -> Outcome:
         structure, settings = program.structure, self._settings
         plan = settings.first_round(structure)
         if settings.method == "paper":
             require_closed(structure, "The method paper")
+            progress.begin("sampling")
             outcome = methods.run_paper(
                 structure, program.target(world), settings.chains, plan, seed
             )
             if not settings.evidence:
                 return outcome
             # The evidence is the model's, and this sampler does not mix well enough to find it.
-            usual = Settings("auto", 4, None, None, None, 2, settings.progress, True)
+            usual = Settings("auto", 4, None, None, None, 2, False, True)
             found = _Job(self._model, self._parameters, usual).run(world, seed, None)
             evidence = found.log_evidence or 0.0, found.log_evidence_error or 0.0
             return outcome._replace(
@@ -215,10 +227,11 @@ class _Job:
             if program not in self._kernels:
                 self._kernels[program] = CompiledKernel(program, plan.warmup)
             sampler = KernelSampler(self._kernels[program], world)
-            return self._run_mcmc(sampler, program, world, plan, seed, checkpoint)
+            return self._run_mcmc(sampler, program, world, plan, seed, checkpoint, progress)
         target = program.target(world)
         is_cheap = settings.method == "auto" and exact_seconds(structure, target) <= _MCMC_SECONDS
         if settings.method == "exact" or is_cheap:
+            progress.begin("summing over partitions (first use compiles for up to a minute)")
             try:
                 began, shape = time.perf_counter(), (settings.chains, plan.draws)
                 samples, log_density, exact = run_exact(program, world, target, shape, seed)
@@ -228,7 +241,7 @@ class _Job:
                 if not is_cheap:
                     raise
         compiled = CompiledSampler(structure, target)
-        return self._run_mcmc(compiled, program, world, plan, seed, checkpoint)
+        return self._run_mcmc(compiled, program, world, plan, seed, checkpoint, progress)
 
     def _run_mcmc(
         self,
@@ -238,6 +251,7 @@ class _Job:
         plan: Round,
         seed: int,
         checkpoint: str | PathLike[str] | None,
+        progress: Progress,
     ) -> Outcome:
         settings, structure = self._settings, program.structure
         states = [sampler.start(derive_seed(seed, chain)) for chain in range(settings.chains)]
@@ -252,9 +266,20 @@ class _Job:
         fixed = {}
         if "cluster" not in structure.latents:
             fixed["cluster"] = trial.walk.labels
-        return methods.run_mcmc(
-            structure, sampler, states, world, settings, plan, seed, folder, fixed
-        )
+        rounds = Rounds(structure, sampler, world, seed, folder, progress, fixed)
+        return methods.run_mcmc(rounds, states, settings, plan)
+
+
+def _remarking_on_pieces(program: Program, world: World, outcome: Outcome) -> Diagnostics | None:
+    exact, diagnostics, clusters = outcome.exact, outcome.diagnostics, outcome.samples["cluster"]
+    best = clusters.reshape(-1, world.num_states)[np.argmax(outcome.log_density)]
+    best = best if exact is None else exact.labels[exact.probabilities.argmax()]
+    if "connected" not in program.structure.roles or not (note := note_on_pieces(world, best)):
+        return diagnostics
+    if exact is not None:
+        diagnostics = independent(clusters[..., 0].size)
+    diagnostics = diagnostics or diagnose(world, outcome.samples, outcome.log_density)
+    return replace(diagnostics, verdict=diagnostics.verdict + note)
 
 
 def _at_medians(program: Program, world: World, samples: Mapping[str, Any]) -> Target:

@@ -1,6 +1,6 @@
 """How long a run is: the user's choices, the defaults that suit a world, and the limits."""
 
-from math import ceil, prod
+from math import ceil, inf, prod
 from typing import NamedTuple
 
 from hierarchy_ppl.errors import InputError, require_count
@@ -15,9 +15,10 @@ MAX_LEVELS = 10
 
 _USUAL_BYTES = 400_000_000
 _USUAL_DRAWS, _FEWEST_DRAWS = 1_000, 50
-_WANTED_ESS = 1_500  # R-hat over many quantities needs well above the 400 that is required
-# A run extends itself until it has swept this many states and pairs in all: a few minutes.
-_EXTENSION_WORK = 2e9
+# A shortfall is a noisy guess, and stopping short of it costs only another look at the draws.
+_CAUTION, _LEAST_GROWTH, _MOST_GROWTH = 0.7, 1.3, 3.0
+# A run extends itself until it spans this many states and pairs swept: a few minutes.
+_EXTENSION_WORK = 1.5e9
 
 
 class Settings(NamedTuple):
@@ -64,12 +65,16 @@ class Settings(NamedTuple):
         return Round(1, warmup, draws, thinning)
 
 
-def longer_round(last: Round, min_ess: float, work_per_sweep: float) -> Round | None:
-    """The round to follow one that did not converge, or None if it would take too long."""
-    factor = min(max(_WANTED_ESS / min_ess, 2.0), 6.0) if min_ess > 0 else 6.0
-    # The rounds grow at least twofold, so all the earlier ones cost less than this one.
-    affordable = int(0.5 * _EXTENSION_WORK / work_per_sweep / (1.25 * last.draws))
-    thinning = min(ceil(last.thinning * factor), affordable)
-    if thinning < 2 * last.thinning:
-        return None
-    return Round(last.number + 1, last.draws * thinning // 4, last.draws, thinning)
+def next_round(last: Round, draws: int, shortfall: float, work_per_sweep: float) -> Round | None:
+    """What makes a run of `draws` draws longer, or None if that would take too long.
+
+    `shortfall` is how many times longer it seems to need. If that is infinite, the chains are far
+    apart: they warm up again, and none of their draws is kept.
+    """
+    growth = min(max(_CAUTION * shortfall, _LEAST_GROWTH), _MOST_GROWTH)
+    thinning = min(ceil(last.thinning * growth), int(_EXTENSION_WORK / work_per_sweep / draws))
+    if shortfall == inf:
+        fresh = Round(last.number + 1, draws * thinning // 4, draws, thinning)
+        return fresh if thinning >= 2 * last.thinning else None
+    added = draws - draws * last.thinning // max(thinning, 1)
+    return Round(last.number + 1, 0, added, thinning) if added > draws / 10 else None

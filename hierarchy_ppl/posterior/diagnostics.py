@@ -137,6 +137,11 @@ def disagreement(rhat: pd.Series) -> str:
     )
 
 
+def shortfall(max_rhat: float, min_ess: float) -> float:
+    """How many times longer a run should be. ESS and 1 / (R-hat − 1) both grow with its length."""
+    return float(max(MIN_ESS / max(min_ess, 1), np.nan_to_num(max_rhat - 1) / (MAX_RHAT - 1)))
+
+
 def _trouble(table: pd.DataFrame, chains: int, draws: int) -> str | None:
     rhat, ess = table["r_hat"], table["ess_bulk"]
     if table["mean"].isna().any():
@@ -178,9 +183,7 @@ def _trouble(table: pd.DataFrame, chains: int, draws: int) -> str | None:
         )
     if not faults:
         return None
-    # Both ESS and 1 / (R-hat − 1) grow in proportion to the draws.
-    shortfall = max(MIN_ESS / max(ess.min(), 1), np.nan_to_num(rhat.max() - 1) / (MAX_RHAT - 1))
-    wanted = int(float(f"{2 * draws * min(shortfall, 50):.1g}"))
+    wanted = int(float(f"{2 * draws * min(shortfall(rhat.max(), ess.min()), 50):.1g}"))
     return (
         f"Not converged: {', and '.join(faults)}. The probabilities are rough. "
         f"Run again with about {wanted:,} draws a chain, in place of {draws:,}."

@@ -1,20 +1,24 @@
 """One chain on a `Target`: its start, and which moves it makes how often."""
 
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
+from hierarchy_ppl.inference.mcmc.groups import MOST_MEMBERS, find_groups
 from hierarchy_ppl.inference.mcmc.landmarks import (
     Landmarks,
+    bonds_of,
     leap_table,
     no_landmarks,
 )
 from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE, starting_partition
-from hierarchy_ppl.inference.moves.chain import Ties
+from hierarchy_ppl.inference.mcmc.threads import stop_flag
+from hierarchy_ppl.inference.moves.chain import NONE, Ties
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.scoring import factor_scores, with_scalars
-from hierarchy_ppl.inference.moves.sweep import Draws, MoveCounts, run_sweeps, score_states
+from hierarchy_ppl.inference.moves.sweep import Draws, Guides, MoveCounts, run_sweeps, score_states
 from hierarchy_ppl.inference.moves.target import DENSITIES, IMPOSSIBLE, Array, Target
 from hierarchy_ppl.inference.tracing.checks import valid_scalars
 
@@ -27,7 +31,8 @@ class Walk(NamedTuple):
     # Tuned in warm-up, and fixed afterwards.
     bias: Any  # (states + 1,): by coarseness; see `run_sweeps`
     landmarks: Landmarks
-    typical_clusters: Any
+    groups: Any  # (groups, members): see `regroup`
+    typical_clusters: Any  # see `effective_clusters`
     stage: Any  # of warm-up; −1 before it
     widths: Any  # (scalars,): of their slices
     ties: Ties  # of strength 0, but while the evidence is estimated
@@ -39,6 +44,7 @@ def blank(size: int, most_landmarks: int = 0, num_scalars: int = 0) -> Walk:
         logits=np.zeros(4 + num_scalars),
         bias=np.zeros(size + 1),
         landmarks=no_landmarks(size, most_landmarks * (size <= MOST_STATES_TO_EXPLORE)),
+        groups=np.full((min(max(size // 2, 16), 500), min(size, MOST_MEMBERS)), NONE, np.int32),
         typical_clusters=np.sqrt(size),
         stage=np.float64(-1),
         widths=np.full(num_scalars, 2.0),
@@ -52,9 +58,23 @@ def start(target: Target, seed: int, most_landmarks: int = 0) -> Walk:
     if target.num_scalars:
         free = [slot for slot, (a, _) in zip(DENSITIES, target.priors, strict=True) if a > 0]
         logits = np.append(logits, valid_scalars(target, free, rng))
-    return blank(len(labels), most_landmarks, target.num_scalars)._replace(
-        labels=labels, logits=logits, typical_clusters=np.float64(labels.max() + 1)
-    )
+    walk = blank(len(labels), most_landmarks, target.num_scalars)
+    return retuned(walk._replace(labels=labels, logits=logits))
+
+
+def effective_clusters(labels: Array) -> float:
+    """The number of states over the size of a random state's cluster. Singletons hardly count."""
+    sizes = np.bincount(labels).astype(float)
+    return np.float64(len(labels) ** 2 / (sizes @ sizes))
+
+
+def retuned(walk: Walk) -> Walk:
+    return walk._replace(typical_clusters=effective_clusters(walk.labels))
+
+
+def with_groups(target: Target, walk: Walk) -> Walk:
+    held = with_scalars(target, walk.logits[4:])[0] if target.num_scalars else target
+    return walk._replace(groups=find_groups(held, len(walk.groups)))
 
 
 def draw(
@@ -72,11 +92,25 @@ def short_block(target: Target, walk: Walk, seed: int, share: float) -> Walk:
     return run(target, walk, schedule._replace(random_moves=count), seed)[0]
 
 
-def move_parameters(target: Target, walk: Walk, seed: int, tunes: bool = False) -> Walk:
+def move_parameters(
+    target: Target, walk: Walk, seed: int, passes: int = 1, tunes: bool = False
+) -> Walk:
     """Move the densities and scalars alone."""
     unmapped = walk._replace(landmarks=no_landmarks(len(walk.labels), 0))
-    moved = run(target, unmapped, MoveCounts(tunes=tunes), seed)[0]
+    moved = run(target, unmapped, MoveCounts(tunes=tunes), seed, 1, passes)[0]
     return walk._replace(logits=moved.logits, widths=moved.widths)
+
+
+def fit_parameters(target: Target, walk: Walk, seed: int) -> Walk:
+    # The densities lean on each other, so one pass does not bring them to a new partition.
+    return move_parameters(target, walk, seed ^ 1, 8, tunes=True)
+
+
+def settle(target: Target, walk: Walk, seed: int, sweeps: int) -> Walk:
+    """Sweeps with no bias, from parameters that suit the partition, which tune as they go."""
+    walk = fit_parameters(target, walk, seed)
+    schedule = schedule_for(target, walk)._replace(tunes=True)
+    return retuned(run(target, walk, schedule, seed, 1, sweeps)[0])
 
 
 def sweep_cost(target: Target) -> float:
@@ -93,16 +127,20 @@ def schedule_for(target: Target, walk: Walk) -> MoveCounts:
     size, clusters = len(walk.labels), float(walk.typical_clusters)
     # Only jumps and far anchors make clusters that are in pieces, which a low penalty allows.
     is_loose = target.penalty < 10
-    # Large clusters on sparse graphs are costly to split, and change shape best by patches.
+    # Large clusters on sparse graphs have many shapes, between which one state cannot lead.
     mean_size, mean_degree = size / clusters, 2 * target.num_edges / size
     sparseness = (3 / max(mean_degree, 3)) ** 2
-    split_merges = (min(1 + size / 8, 6) + clusters / 3) * min(20 / mean_size, 1.0)
+    for_shapes = sparseness * min(max(mean_size - 10, 0), 100) / 3.5
+    split_merges = min(1 + size / 8, 6) + clusters / 3 + for_shapes
     return MoveCounts(
         scans=1,
         jumps=size if is_loose else 2,
         patches=int(size * min(mean_size / 40, 2.0) * sparseness),
-        split_merges=max(int(split_merges), 1),
-        far_share=0.4 if is_loose else 0.1,
+        split_merges=int(split_merges),
+        reach=max(40.0, 300 * sparseness, size / split_merges),
+        guided_share=for_shapes / split_merges,
+        regroups=min(ceil(np.count_nonzero(walk.groups[:, 0] != NONE) / 6), 8),
+        far_share=0.4 if is_loose else 0.1 + 0.5 * for_shapes / split_merges,
         joint_share=min(5 / clusters, 0.8),
     )
 
@@ -158,7 +196,12 @@ def run(
     """
     labels, logits = np.array(walk.labels, np.int32), with_held(target, walk.logits)
     bias = np.zeros(len(labels) + 1) if bias is None else np.require(bias, float, ["C", "W"])
-    leaps, widths = leap_table(walk.landmarks, bias), np.array(walk.widths, float)
+    edges, widths = target.pairs[: target.num_edges], np.array(walk.widths, float)
+    guides = Guides(
+        leap_table(walk.landmarks, bias),
+        np.array(walk.groups[walk.groups[:, 0] != NONE], np.int32),
+        bonds_of(walk.landmarks, edges) if schedule.guided_share else np.empty(0),
+    )
     ties = Ties(np.array(walk.ties.partners, np.int32), float(walk.ties.strength))
     drawn = Draws(
         np.empty((count, len(labels)), np.int32), np.empty((count, len(logits))), np.empty(count)
@@ -168,7 +211,7 @@ def run(
     made = run_sweeps(
         target,
         schedule._replace(restarts=starts is not None),
-        leaps,
+        guides,
         seed,
         labels,
         logits,
@@ -178,5 +221,6 @@ def run(
         temperature,
         thinning,
         drawn,
+        stop_flag(),
     )
     return walk._replace(labels=labels, logits=logits, widths=widths), drawn, made

@@ -1,27 +1,26 @@
 """Run chains on all cores, in seeded segments that can be interrupted, saved and resumed."""
 
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
-from tqdm.auto import tqdm
 
 from hierarchy_ppl.inference.mcmc.checkpoint import Journal, Record
+from hierarchy_ppl.inference.mcmc.progress import Progress
 from hierarchy_ppl.inference.mcmc.samplers import Sampler
+from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 
-Result = TypeVar("Result")
-
-# In states and pairs swept: a fraction of a second.
+# In states and pairs swept: a fraction of a second, since a call to JAX cannot be interrupted.
 _SEGMENT_WORK = 300_000
+# The compiled moves can. They take longer segments, as setting one up costs about half a sweep.
+_COMPILED_SEGMENTS, _FEWEST_SWEEPS = 5, 12
 _WARM_UP_SEGMENTS = 10
 
 
 class Round(NamedTuple):
-    """Warm-up and then draws, for every chain. A run that has not converged adds a longer one."""
+    """Warm-up and then draws, for every chain. A run that has not converged adds another."""
 
     number: int
     warmup: int  # sweeps
@@ -38,24 +37,6 @@ def derive_seed(seed: int, *place: int) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=place).generate_state(1)[0])
 
 
-def on_all_cores(work: Callable[[int, threading.Event], Result], count: int) -> list[Result]:
-    """`work(index, stop)` in threads; `stop` is set if one fails or the user interrupts."""
-    stop = threading.Event()
-
-    def guarded(index: int) -> Result:
-        try:
-            return work(index, stop)
-        except BaseException:
-            stop.set()
-            raise
-
-    with ThreadPoolExecutor(min(count, joblib.cpu_count())) as pool:
-        try:
-            return list(pool.map(guarded, range(count)))
-        finally:
-            stop.set()
-
-
 def run_round(
     sampler: Sampler,
     states: Sequence[Any],
@@ -64,10 +45,13 @@ def run_round(
     sweep_work: float,
     seed: int,
     folder: Path | None,
-    progress: bool,
+    progress: Progress,
+    label: str,
 ) -> tuple[list[Any], Record]:
     """The chains' last states, and their draws with shape (chain, draw, ...)."""
     longest = max(1, int(_SEGMENT_WORK / sweep_work))
+    if sampler.can_be_stopped:
+        longest = max(_COMPILED_SEGMENTS * longest, _FEWEST_SWEEPS)
     segments = [
         (True, *part)
         for part in _divide(plan.warmup, min(longest, plan.warmup // _WARM_UP_SEGMENTS))
@@ -90,24 +74,25 @@ def run_round(
         for saved in journal.replay(state):
             finished, state, kept = saved[0], saved[1], keep(chain, kept, saved[2])
         for index, (is_warm_up, first, count) in enumerate(segments):
-            if stop.is_set():
-                break
-            if index >= finished:
+            if index >= finished and not stop.is_set():
                 own_seed = derive_seed(seed, chain, plan.number, index)
                 record: Record = {}
                 if is_warm_up:
-                    state = sampler.warm_up(state, own_seed, count, first / plan.warmup)
+                    moved = sampler.warm_up(state, own_seed, count, first / plan.warmup)
                 else:
-                    state, record = sampler.draw(state, own_seed, count, plan.thinning)
+                    moved, record = sampler.draw(state, own_seed, count, plan.thinning)
+                if not stop.is_set():  # or the moves were cut short
                     keep(chain, first, record)
-                journal.note(index + 1, state, record, is_last=index + 1 == len(segments))
-            bar.update(count if is_warm_up else count * plan.thinning)
+                    state, finished = moved, index + 1
+                    journal.note(finished, state, record, is_last=finished == len(segments))
+            if stop.is_set():
+                journal.save(finished, state)
+                break
+            progress.advance(count if is_warm_up else count * plan.thinning)
         return state
 
-    label = "sampling" if plan.thinning == 1 else f"sampling, {plan.thinning} sweeps a draw"
-    total = len(states) * plan.sweeps
-    with tqdm(desc=label, total=total, unit=" sweeps", disable=not progress, leave=False) as bar:
-        return on_all_cores(run_chain, len(states)), samples
+    progress.begin(label, len(states) * plan.sweeps)
+    return on_all_cores(run_chain, len(states)), samples
 
 
 def _divide(total: int, longest: int) -> list[tuple[int, int]]:

@@ -89,7 +89,11 @@ class Journal:
             return
         self._unsaved += [record] if record else []
         is_due = time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES
-        if not is_due and not (is_last and self._folder.exists()):
+        if is_due or (is_last and self._folder.exists()):
+            self.save(segments, state)
+
+    def save(self, segments: int, state: Any) -> None:
+        if self._folder is None or segments == self._saved_segments:
             return
         names = list(self._unsaved[0]) if self._unsaved else []
         arrays: dict[str, Any] = {f"state{i}": x for i, x in enumerate(jax.tree.leaves(state))}

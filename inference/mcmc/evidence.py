@@ -18,6 +18,7 @@ from scipy.stats import multivariate_t
 
 from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed, run_round
+from hierarchy_ppl.inference.mcmc.progress import Progress
 from hierarchy_ppl.inference.mcmc.samplers import PARAMETERS, Sampler, with_tuning
 from hierarchy_ppl.inference.moves.chain import Ties
 from hierarchy_ppl.inference.moves.target import Array
@@ -46,7 +47,7 @@ def estimate_evidence(
     *,
     sweep_work: float,
     seed: int,
-    progress: bool,
+    progress: Progress,
 ) -> tuple[float, float]:
     """The log evidence and its standard error, going on from chains that drew `clusters`."""
     rows = clusters.reshape(-1, clusters.shape[-1])
@@ -77,9 +78,11 @@ class _Ladder:
     broken tie allows at most one more cluster, so only the chosen partition is at distance 0.
     """
 
-    def __init__(self, sampler: Sampler, chosen: Array, sweep_work: float, progress: bool) -> None:
+    def __init__(
+        self, sampler: Sampler, chosen: Array, sweep_work: float, progress: Progress
+    ) -> None:
         self._sampler, self._chosen = sampler, chosen
-        self._sweep_work, self._progress = sweep_work, progress
+        self._sweep_work, self._progress, self._stage = sweep_work, progress, 0
         order = np.argsort(chosen, kind="stable")
         is_next = chosen[order[1:]] == chosen[order[:-1]]
         self._partners = np.arange(len(chosen), dtype=np.int32)
@@ -128,6 +131,7 @@ class _Ladder:
         self, states: list[Any], plan: Round, repeats: int, seed: int
     ) -> tuple[list[Any], Array, Array]:
         distances, parameters = [], []
+        self._stage += 1
         for repeat in range(repeats):
             states, record = run_round(
                 self._sampler,
@@ -137,6 +141,7 @@ class _Ladder:
                 seed=seed,
                 folder=None,
                 progress=self._progress,
+                label=f"evidence, stage {self._stage} (more may follow)",
             )
             labels = record.get("cluster", np.tile(self._chosen, (len(states), plan.draws, 1)))
             distances.append(self.distances(labels))

@@ -10,6 +10,8 @@ from hierarchy_ppl.inference.moves.target import Array
 
 # Partitions this many nats below the best are not worth a place.
 _DEPTH = 30.0
+_FEWEST_FOR_BONDS, _MOST_FOR_BONDS = 8, 400
+_SHARPNESS = 1.4  # growth meets many edges, and one stray refusal spoils it
 
 
 class Landmarks(NamedTuple):
@@ -60,6 +62,17 @@ def leap_table(landmarks: Landmarks, bias: Array) -> LeapTable:
     log_chances = np.maximum(log_chances - log_chances.max(), -_DEPTH / 2)
     cumulative = np.cumsum(np.exp(log_chances))
     return LeapTable(labels[order], keys[order], salts, log_chances, cumulative / cumulative[-1])
+
+
+def bonds_of(landmarks: Landmarks, edges: Array) -> Array:
+    """Each edge's log odds of lying inside a cluster, sharpened. Empty with few landmarks."""
+    used = np.flatnonzero(landmarks.heights > -np.inf)
+    if len(used) < _FEWEST_FOR_BONDS:
+        return np.empty(0)
+    labels = landmarks.labels[used[:: 1 + len(used) // _MOST_FOR_BONDS]]
+    is_cut = labels[:, edges[:, 0]] != labels[:, edges[:, 1]]
+    cut = (is_cut.sum(axis=0) + 0.5 * is_cut.mean() + 1e-3) / (len(labels) + 1)
+    return _SHARPNESS * np.log(1 / cut - 1).clip(min=0.3)
 
 
 @lru_cache(maxsize=8)

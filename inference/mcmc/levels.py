@@ -5,7 +5,8 @@ import threading
 import numpy as np
 
 from hierarchy_ppl.inference.mcmc import advance
-from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
+from hierarchy_ppl.inference.mcmc.chains import derive_seed
+from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.target import Array, Target, without_own_factors
 from hierarchy_ppl.inference.settings import MAX_LEVELS

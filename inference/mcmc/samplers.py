@@ -13,7 +13,8 @@ from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.advance import Walk
 from hierarchy_ppl.inference.mcmc.block import NO_STATE, check_conditioned
 from hierarchy_ppl.inference.mcmc.conditionals import complete, draw_sites, name_draws
-from hierarchy_ppl.inference.mcmc.landmarks import pooled
+from hierarchy_ppl.inference.mcmc.landmarks import Landmarks, pooled
+from hierarchy_ppl.inference.mcmc.threads import stop_flag
 from hierarchy_ppl.inference.mcmc.transition import HierarchyState, Transition
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.target import DENSITIES, Array, Target
@@ -36,6 +37,7 @@ class Sampler(Protocol):
     """
 
     sweep_cost: float  # relative to a sweep of the built-in model
+    can_be_stopped: bool  # in the middle of a call
     ranges: Array  # (parameters, 2): a discrete one's least and greatest value; else NaN
 
     def start(self, seed: int) -> Any: ...
@@ -46,6 +48,9 @@ class Sampler(Protocol):
 
     def log_densities(self, labels: Array, parameters: Array, seed: int) -> Array:
         """Of the data, one partition and each row of parameters. Its exponential is unbiased."""
+
+    def target_at(self, state: Any) -> Target | None:
+        """What the partition follows, given the state's other sites; None if it has more terms."""
 
 
 def walk_of(state: Any) -> Walk:
@@ -58,9 +63,9 @@ def with_tuning(state: Any, **changes: Any) -> Any:
     return walk if isinstance(state, Walk) else state._replace(walk=walk)
 
 
-def share_landmarks(states: list[Any]) -> list[Any]:
+def share_landmarks(states: list[Any], *more: Landmarks) -> list[Any]:
     """Between rounds, let each chain know the landmarks that the others found."""
-    shared = pooled([walk_of(state).landmarks for state in states])
+    shared = pooled([*(walk_of(state).landmarks for state in states), *more])
     return [with_tuning(state, landmarks=shared) for state in states]
 
 
@@ -70,6 +75,8 @@ def _free_slots(structure: ModelStructure) -> list[int]:
 
 class CompiledSampler:
     """For a model that is all in the target. Every block would be accepted, so JAX is left out."""
+
+    can_be_stopped = True
 
     def __init__(self, structure: ModelStructure, target: Target) -> None:
         self._structure, self._target = structure, target
@@ -85,7 +92,8 @@ class CompiledSampler:
 
     def draw(self, state: Walk, seed: int, count: int, thinning: int) -> tuple[Walk, Record]:
         state, drawn, _ = advance.draw(self._target, state, seed, count, thinning)
-        if not advance.is_possible(self._target, drawn.labels[0], drawn.logits[0]):
+        is_possible = advance.is_possible(self._target, drawn.labels[0], drawn.logits[0])
+        if not is_possible and not stop_flag()[0]:
             raise ModelError(NO_STATE)
         sites = draw_sites(self._structure, self._target, seed + 1, drawn.labels, drawn.logits)
         parameters = drawn.logits[:, self._moved]
@@ -95,6 +103,9 @@ class CompiledSampler:
         logits = np.zeros((len(parameters), 4 + self._target.num_scalars))
         logits[:, self._moved] = parameters
         return advance.log_densities(self._target, labels[None], logits)
+
+    def target_at(self, state: Walk) -> Target:
+        return self._target
 
 
 class CompiledKernel:
@@ -147,6 +158,8 @@ class CompiledKernel:
 class KernelSampler:
     """For any other model. Each method turns float64 on, because threads do not inherit it."""
 
+    can_be_stopped = False
+
     def __init__(self, kernel: CompiledKernel, world: World) -> None:
         self._kernel, self._world, structure = kernel, world, kernel.program.structure
         # A callback and NUTS cost about as much as sweeping this many states and pairs.
@@ -178,6 +191,8 @@ class KernelSampler:
                 if is_impossible:
                     raise ModelError(NO_STATE)
                 records.append(record)
+                if stop_flag()[0]:
+                    break
             sites = {name: np.stack([record[name] for record in records]) for name in records[0]}
             return jax.device_get(state), sites
 
@@ -188,6 +203,13 @@ class KernelSampler:
                 with suppress(InputError):  # the model does not take these values
                     scores[row] = self._log_density(labels, vector, seed + row)
         return scores
+
+    def target_at(self, state: HierarchyState) -> Target | None:
+        program = self._kernel.program
+        if program.structure.needs_correction:
+            return None
+        with jax.enable_x64():
+            return program.target(self._world, state.z)
 
     def _log_density(self, labels: Array, parameters: Array, seed: int) -> float:
         """A factor on the links or bridges is scored on one draw of them."""

@@ -6,22 +6,22 @@ Nothing here need be reversible. What it tunes is fixed before the draws that ar
 from bisect import bisect
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.advance import Walk
-from hierarchy_ppl.inference.mcmc.landmarks import coarseness, no_landmarks, with_visits
+from hierarchy_ppl.inference.mcmc.landmarks import coarseness, with_visits
+from hierarchy_ppl.inference.mcmc.search import SEEDING_P, search
 from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE
-from hierarchy_ppl.inference.moves.sweep import MoveCounts
-from hierarchy_ppl.inference.moves.target import NO_LINKS, Array, P, Target, without_own_factors
+from hierarchy_ppl.inference.moves.target import NO_LINKS, Array, P, Target, holding
 
 _SEEDING, _SCOUTING, _LEARNING, _SETTLING = range(4)
 _STAGES_END = (0.1, 0.4, 0.9)  # shares of warm-up
-_SEEDING_P = 0.7
-_RESTART_PS, _RESTART_SWEEPS = (0.97, 0.85, 0.4), 12
 _TEMPERATURES = {_SCOUTING: 16.0, _LEARNING: 4.0}
 # The bias that is kept has a level floor, so that every sweep near a peak counts. Its range is
 # small, because mass that learning missed costs exp(range) sweeps for each one that counts.
 _LEVELLED_NATS, _BIAS_NATS = 2.0, 3.0
+_FAR_AHEAD = 10.0  # nats
 
 
 def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float) -> Walk:
@@ -31,69 +31,61 @@ def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float)
         stage = _SCOUTING  # a later round
     is_new, walk = stage != walk.stage, walk._replace(stage=np.float64(stage))
     if stage == _SEEDING:
-        # Among singletons every edge is a bridge, and q falls so low that no two can merge.
-        return _seed(target._replace(link_rule=NO_LINKS), walk, seed, sweeps, _SEEDING_P)
+        # Among singletons every edge is a bridge, and q falls so low that no two can merge. With p
+        # free, small pieces can run together into one sparse giant.
+        seeding = holding(target._replace(link_rule=NO_LINKS), P, SEEDING_P)
+        return advance.settle(seeding, walk, seed, sweeps)
     if is_new:
-        walk = _fit_parameters(target, walk, seed)
+        walk = advance.fit_parameters(target, walk, seed)
+    if is_new and stage == _SCOUTING:
+        walk = _after_search(target, advance.with_groups(target, walk), seed)
     if len(walk.labels) > MOST_STATES_TO_EXPLORE:
-        return _sweep_plainly(target, walk, seed, sweeps)
+        return advance.settle(target, walk, seed, sweeps)
     if stage == _SETTLING:
         walk = _end_learning(target, walk, seed) if is_new else walk
         return advance.draw(target, walk, seed, 1, sweeps)[0]
     if is_new:
         walk = walk._replace(bias=np.zeros_like(walk.bias))
-        if stage == _SCOUTING:
-            walk = _with_restarts(target, walk, seed)
-        else:
-            # A soft choice, so that chains still start from different modes of like height.
-            walk = _go_to_landmark(target, walk, seed, walk.landmarks.heights / 2)
+    if is_new and stage == _LEARNING:
+        # A soft choice, so that chains still start from different modes of like height.
+        walk = _go_to_landmark(target, walk, seed, walk.landmarks.heights / 2)
     return _explore(target, walk, seed, sweeps, _TEMPERATURES[stage])
 
 
-def _seed(target: Target, walk: Walk, seed: int, sweeps: int, p: float) -> Walk:
-    """Grow dense clusters. With p free, small pieces can run together into one sparse giant."""
-    if target.priors[P, 0] > 0:
-        priors, densities = target.priors.copy(), target.densities.copy()
-        priors[P], densities[P] = 0.0, p
-        target = target._replace(priors=priors, densities=densities)
-    return _sweep_plainly(target, _fit_parameters(target, walk, seed), seed, sweeps)
-
-
-def _with_restarts(target: Target, walk: Walk, seed: int) -> Walk:
-    """Add landmarks from short runs seeded otherwise, whose modes can be far off."""
-    singletons = np.arange(len(walk.labels), dtype=np.int32)
-    sources = [(target, p) for p in _RESTART_PS]
-    if target.has_own_factors:
-        # A model's own factors can have modes that the graph never proposes, and the reverse.
-        factors_alone = target._replace(has_edges=False, link_rule=NO_LINKS)
-        priors = np.where(target.priors > 0, target.priors, 1.0)
-        graph_alone = without_own_factors(target)._replace(has_edges=True, priors=priors)
-        sources += [(factors_alone, _SEEDING_P), (graph_alone, _SEEDING_P)] * 2
-    for index, (source, p) in enumerate(sources if len(walk.landmarks.heights) else ()):
-        own = seed ^ (8 << index)
-        fresh = walk._replace(labels=singletons, landmarks=no_landmarks(len(singletons), 0))
-        fresh = _fit_parameters(target, _seed(source, fresh, own, _RESTART_SWEEPS, p), own)
-        drawn = advance.draw(target, fresh, own ^ 2, _RESTART_SWEEPS, 1)[1]
-        walk = walk._replace(landmarks=with_visits(walk.landmarks, drawn.labels, drawn.log_density))
+def _after_search(target: Target, walk: Walk, seed: int) -> Walk:
+    """Keep what the scouts found as landmarks, and go on from the best scout if it is far ahead."""
+    is_mapped = len(walk.landmarks.heights) > 0
+    has_data = len(target.tasks) > 0 or walk.groups.max() >= 0
+    if not (scouts := search(target, walk, seed) if is_mapped or has_data else []):
+        return walk
+    labels, _, heights = map(np.concatenate, zip(*(x.drawn for x in scouts), strict=True))
+    if is_mapped:
+        walk = walk._replace(landmarks=with_visits(walk.landmarks, labels, heights))
+    best = max(scouts, key=lambda scout: scout.height)
+    if has_data and best.height > scouts[0].height + _FAR_AHEAD:
+        return advance.retuned(walk._replace(labels=best.walk.labels, logits=best.walk.logits))
     return walk
 
 
-def _schedule(target: Target, walk: Walk) -> MoveCounts:
-    return advance.schedule_for(target, walk)._replace(tunes=True)
-
-
-def _sweep_plainly(target: Target, walk: Walk, seed: int, sweeps: int) -> Walk:
-    walk = advance.run(target, walk, _schedule(target, walk), seed, 1, sweeps)[0]
-    return walk._replace(typical_clusters=np.float64(walk.labels.max() + 1))
-
-
 def _explore(target: Target, walk: Walk, seed: int, sweeps: int, temperature: float) -> Walk:
-    bias, schedule = walk.bias.copy(), _schedule(target, walk)
+    bias, schedule = walk.bias.copy(), advance.schedule_for(target, walk)._replace(tunes=True)
     walk, drawn, _ = advance.run(target, walk, schedule, seed, sweeps, 1, bias, temperature)
-    clusters = np.mean(drawn.labels.max(axis=1) + 1)
-    clusters += (walk.typical_clusters - clusters) * np.exp(-sweeps / 100)
+    recent = drawn.labels[:: -max(sweeps // 10, 1)]
+    clusters = np.mean([advance.effective_clusters(labels) for labels in recent])
+    clusters *= (walk.typical_clusters / clusters) ** np.exp(-sweeps / 50)
     landmarks = with_visits(walk.landmarks, drawn.labels, drawn.log_density)
     return walk._replace(bias=bias, landmarks=landmarks, typical_clusters=clusters)
+
+
+def levelling_bias(labels: Array) -> Array:
+    """The bias under which fine and coarse modes of these draws take like shares of the sweeps.
+
+    A chain crosses between two modes about as often as it tries from the rarer one.
+    """
+    size = labels.shape[1]
+    counts = np.bincount(coarseness(labels), minlength=size + 1)
+    counts = maximum_filter1d(counts, 1 + 2 * (size // 100))
+    return -np.log(np.maximum(counts / counts.max() * np.exp(_BIAS_NATS), 1.0))
 
 
 def _end_learning(target: Target, walk: Walk, seed: int) -> Walk:
@@ -111,11 +103,4 @@ def _go_to_landmark(target: Target, walk: Walk, seed: int, log_weights: Array) -
         return walk
     chosen = np.argmax(log_weights + np.random.default_rng(seed).gumbel(size=len(log_weights)))
     labels = walk.landmarks.labels[chosen].astype(np.int32)
-    return _fit_parameters(target, walk._replace(labels=labels), seed)
-
-
-def _fit_parameters(target: Target, walk: Walk, seed: int) -> Walk:
-    # The densities lean on each other, so one pass does not bring them to the new partition.
-    for repeat in range(1, 8 if target.num_scalars else 4):
-        walk = advance.move_parameters(target, walk, seed ^ repeat, tunes=True)
-    return walk
+    return advance.fit_parameters(target, walk._replace(labels=labels), seed)

@@ -37,7 +37,7 @@ def build_chain(target: Target, labels: Array, logits: Array, ties: Ties) -> Cha
         np.zeros(2 * len(target.pairs) + 4, layout.CONTACT),
         np.zeros(1, layout.TOTALS),
         np.zeros(4, layout.DENSITY),
-        np.zeros((6, size + 1), np.int64),
+        np.zeros((layout.NUMBER + 1, size + 1), np.int64),
         np.zeros((4, size + 2), np.float64),
         np.empty(2 * target.num_edges + 2, np.int32),
         target.formula.steps,

@@ -25,7 +25,7 @@ STATE = _record(
     cluster="i4",
     following="i4",
     preceding="i4",
-    side="i4",  # scratch for split–merge
+    side="i4",  # scratch for moves of many states
     visit="i8",  # scratch for searches: the number of the last one that came here
     # `neighbours[edges_from:hidden_from]` are seen edges, then come hidden pairs and tasks.
     edges_from="i4",
@@ -106,7 +106,7 @@ DENSITY = _record(
     saved="f8",
     offset="f8",
 )
-MEMBERS, QUEUE, MOVERS, LABELS, ROSTER, NUMBER = range(6)
+MEMBERS, QUEUE, MOVERS, LABELS, HOMES, ROSTER, NUMBER = range(7)
 SIZE_WEIGHT, COUNT_WEIGHT, BIAS, CHOICE_WEIGHT = range(4)
 
 
@@ -127,7 +127,7 @@ class Chain(NamedTuple):
     contacts: Array
     totals: Array  # one record
     densities: Array
-    # Int rows: four of scratch, ROSTER (labels in use first) and NUMBER (each state's new number).
+    # Int rows: five of scratch, ROSTER (labels in use first) and NUMBER (each state's new number).
     lists: Array
     tables: Array  # float rows SIZE_WEIGHT, COUNT_WEIGHT, BIAS and CHOICE_WEIGHT (scratch)
     offers: Array  # scratch for split–merge, one entry per end of an edge

@@ -1,11 +1,11 @@
 """Moves of p, q, p_high and p_task, on the logit scale."""
 
-from math import log, sqrt
+from math import exp, log, sqrt
 
 import numpy as np
 
 from hierarchy_ppl.compiled import inner
-from hierarchy_ppl.inference.moves.chain import Chain
+from hierarchy_ppl.inference.moves.chain import ROSTER, Chain
 from hierarchy_ppl.inference.moves.scores import (
     clusters_score,
     links_score,
@@ -70,14 +70,36 @@ def _typical(chain: Chain, which: int) -> tuple[float, float]:
         return log((totals.num_contacts + density.a) / (apart + density.b)), 1.0
     across_pairs = 0.5 * totals.num_states * (totals.num_states - 1) - totals.inside_pairs
     if which == P_TASK:
-        share = (2 * totals.inside_pairs + totals.num_states) / (2 * across_pairs + 1)
-        inside_tasks = totals.num_tasks - totals.crossing_tasks
-        odds = share * (totals.crossing_tasks + 1) / (inside_tasks + 1)
-        return (log(min(odds, 2.0)) if totals.num_tasks > 0 and clusters > 1 else 0.0), 1.0
+        return _typical_p_task(chain) if totals.num_tasks > 0 else (0.0, 1.0)
     bridges = 0 if totals.link_rule == NO_LINKS else totals.num_contacts
     extra = max(totals.num_edges - totals.inside_edges - bridges, 0.0) + density.a
     p = (totals.inside_edges + 1) / (inside_seen + 2)
     return log(extra / (p * across_pairs + density.b)), 1.0
+
+
+@inner
+def _typical_p_task(chain: Chain) -> tuple[float, float]:
+    """Laplace's approximation, by Newton's method. Many tasks leave no room for a rough guess."""
+    totals, density = chain.totals[0], chain.densities[P_TASK]
+    size, crossing = totals.num_states, totals.crossing_tasks + density.a
+    mean_size = 1 + 2 * totals.inside_pairs / size
+    odds = crossing / (totals.num_tasks - totals.crossing_tasks + density.b)
+    logit, curvature = log(odds * mean_size / (size - mean_size + 1)), 1.0
+    for _ in range(8):
+        value = 1 / (1 + exp(-logit))
+        slope = crossing * (1 - value) - density.b * value
+        curvature = (crossing + density.b) * value * (1 - value)
+        for place in range(totals.num_clusters):
+            cluster = chain.clusters[chain.lists[ROSTER, place]]
+            outside = value * (size - cluster.size)
+            pull = (1 - value) * outside / (cluster.size + outside)
+            slope -= cluster.starts * pull
+            curvature += cluster.starts * pull * (1 - 2 * value - pull)
+        curvature = max(curvature, 0.3)
+        logit += min(max(slope / curvature, -2.0), 2.0)
+        if slope * slope < 0.03 * curvature:
+            break
+    return logit, 1 / sqrt(curvature)
 
 
 @inner

@@ -110,6 +110,23 @@ def _score_sets(target: Target, registers: Array, scores: Array) -> None:
         scores[members] = or_else(registers[layout.cluster_score], IMPOSSIBLE)
 
 
+@compiled
+def pair_scores(target: Target, pairs: Array) -> Array:
+    """The rewards and cluster factors of two states as a cluster, or one if it is named twice."""
+    steps, layout, registers = target.formula.steps, target.formula.layout, first_registers(target)
+    width = 1 + REWARD_COLUMNS + target.state_table.shape[1] + target.edge_table.shape[1]
+    sums, scores = registers[SIZE : SIZE + width], np.empty(len(pairs))
+    for row in range(len(pairs)):
+        for column in range(width):
+            sums[column] = 0.0
+        for end in range(1 + (pairs[row, 0] != pairs[row, 1])):
+            _add_state(target, pairs[row, end], sums)
+        run_steps(steps, layout.partition_end, len(steps), registers)
+        scores[row] = registers[layout.reward_score]
+        scores[row] += registers[layout.cluster_score] if layout.has_cluster_score else 0.0
+    return scores
+
+
 @inner
 def _add_state(target: Target, state: int, sums: Array) -> None:
     precision, pull = reward_row(target, state)

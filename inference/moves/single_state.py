@@ -29,6 +29,9 @@ from hierarchy_ppl.inference.moves.scores import (
 from hierarchy_ppl.inference.moves.target import NO_LINKS
 from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
 
+# Scoring a cluster costs its contacts, so a state beside more than this many scores a sample.
+_MOST_CHOICES = 6
+
 
 @inner
 def gibbs(chain: Chain, mover: int) -> None:
@@ -89,7 +92,7 @@ def _choose(chain: Chain, mover: int, touched: int) -> int:
     """Draw a cluster, or NONE for a new one. Weights are relative to the graph without `mover`."""
     state, clusters, totals = chain.states[mover], chain.clusters, chain.totals[0]
     labels, weights, home = (
-        chain.lists[MEMBERS],
+        chain.lists[MOVERS],
         chain.tables[CHOICE_WEIGHT],
         widen(state.cluster),
     )
@@ -102,13 +105,12 @@ def _choose(chain: Chain, mover: int, touched: int) -> int:
         alone += state.factor_alone
     inside_pairs = totals.inside_pairs - (clusters[home].size - 1)
     alone += _links_gain(chain, home, NONE, touched) + bias_score(chain, inside_pairs)
-    highest, choices = alone, 0
-    while choices < touched and clusters[labels[choices]].edges > 0:
-        label = labels[choices]
-        weights[choices] = _join_gain(chain, mover, label, touched) + count_score(chain, others)
-        weights[choices] += bias_score(chain, inside_pairs + clusters[label].size - (label == home))
-        highest = max(highest, weights[choices])
-        choices += 1
+    highest, choices = alone, _list_choices(chain, mover, touched)
+    for index in range(choices):
+        label = labels[index]
+        weights[index] += _join_gain(chain, mover, label, touched) + count_score(chain, others)
+        weights[index] += bias_score(chain, inside_pairs + clusters[label].size - (label == home))
+        highest = max(highest, weights[index])
     total = exp(alone - highest)
     for index in range(choices):
         weights[index] = exp(weights[index] - highest)
@@ -119,6 +121,30 @@ def _choose(chain: Chain, mover: int, touched: int) -> int:
         if remaining < 0:
             return labels[index]
     return NONE
+
+
+@inner
+def _list_choices(chain: Chain, mover: int, touched: int) -> int:
+    """The clusters to choose among, with the log of a weight for each.
+
+    A sample is of the clusters at the ends of random edges, and includes the state's own. Weighted
+    by the inverse of their chances, they leave the draw exact (Andrieu et al. 2010).
+    """
+    state, clusters, beside = chain.states[mover], chain.clusters, chain.lists[MEMBERS]
+    labels, weights, count = chain.lists[MOVERS], chain.tables[CHOICE_WEIGHT], 0
+    while count < touched and clusters[beside[count]].edges > 0:
+        labels[count], weights[count] = beside[count], 0.0
+        count += 1
+    if count <= _MOST_CHOICES:
+        return count
+    for index in range(_MOST_CHOICES):
+        entry = np.random.randint(state.edges_from, state.hidden_from)
+        labels[index] = chain.states[chain.neighbours[entry].state].cluster
+        if index == 0 and clusters[state.cluster].size > 1:
+            labels[index] = state.cluster
+        chance = clusters[labels[index]].edges / (state.hidden_from - state.edges_from)
+        weights[index] = -log(_MOST_CHOICES * chance)
+    return _MOST_CHOICES
 
 
 @inner

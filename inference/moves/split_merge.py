@@ -14,6 +14,7 @@ from hierarchy_ppl.inference.moves.chain import MEMBERS, MOVERS, NONE, Chain, wi
 from hierarchy_ppl.inference.moves.connectivity import is_accepted
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
 from hierarchy_ppl.inference.moves.scores import local_score, multiply, whole_score
+from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
 
 # The chance that a state refuses the only side to have reached it. Each attempt takes one: dense
@@ -24,8 +25,13 @@ _UNDECIDED, _WAITING = 4, 2
 
 
 @inner
-def split_merge(chain: Chain, far_share: float, is_joint: bool) -> None:
-    """One Metropolis–Hastings attempt. `far_share` of the anchor pairs are uniform, not near."""
+def split_merge(chain: Chain, far_share: float, reach: float, bonds: Array, is_joint: bool) -> None:
+    """One Metropolis–Hastings attempt. `far_share` of the anchor pairs are uniform, not near.
+
+    One that involves more than `reach` states is made only so often that it costs no more. The move
+    leaves that number as it was, so the way back is thinned alike. `bonds`, unless it is empty,
+    guides the growth: it has the log odds that each edge lies inside a cluster.
+    """
     states, clusters = chain.states, chain.clusters
     is_far = np.random.random() < far_share
     anchor = np.random.randint(0, len(states))
@@ -39,11 +45,13 @@ def split_merge(chain: Chain, far_share: float, is_joint: bool) -> None:
     is_merge = not is_split and np.random.random() < 0.5
     if is_split:
         second = empty_cluster(chain)
+    if np.random.random() * (clusters[first].size + clusters[second].size) > reach:
+        return
     count = _list_members(chain, first, second)
 
     hastings = 0.0
     if not is_split:
-        hastings += _grow(chain, anchor, partner, count, refusal, order, second)
+        hastings += _grow(chain, anchor, partner, count, refusal, bonds, order, second)
     if is_merge:
         hastings -= _LOG_MERGE_SHARE
         # Moving the smaller cluster costs less, and the labels mean nothing.
@@ -51,7 +59,7 @@ def split_merge(chain: Chain, far_share: float, is_joint: bool) -> None:
         for index in range(count):
             states[chain.lists[MEMBERS, index]].side = side
     else:
-        hastings -= _grow(chain, anchor, partner, count, refusal, order, NONE)
+        hastings -= _grow(chain, anchor, partner, count, refusal, bonds, order, NONE)
         hastings += _LOG_MERGE_SHARE if is_split else 0.0
     outward = _list_movers(chain, count, first, 1, 0)
     inward = _list_movers(chain, count, second, 0, outward)
@@ -124,7 +132,14 @@ def _list_movers(chain: Chain, count: int, label: int, side: int, movers: int) -
 
 @inner
 def _grow(
-    chain: Chain, anchor: int, partner: int, count: int, refusal: float, order: int, replay: int
+    chain: Chain,
+    anchor: int,
+    partner: int,
+    count: int,
+    refusal: float,
+    bonds: Array,
+    order: int,
+    replay: int,
 ) -> float:
     """Give each member a side, 0 with `anchor` or 1 with `partner`; return the log probability.
 
@@ -140,6 +155,7 @@ def _grow(
         state.visit, state.side = visit, _UNDECIDED
     states[anchor].side, states[partner].side = _WAITING, _WAITING + 1
     offers[0], offers[1] = 2 * anchor, 2 * partner + 1
+    cuts_branches = order & 3 == 0
     open_offers, undecided, score, product = 2, count - 2, 0.0, 1.0
     while open_offers > 0 and undecided > 0:
         order = order * 6364136223846793005 + 1442695040888963407
@@ -148,14 +164,18 @@ def _grow(
         open_offers -= 1
         offers[pick] = offers[open_offers]
         if state.side == _UNDECIDED:
-            allies = rivals = 0
+            rivals, pull = 0, 0.0
             for entry in range(state.edges_from, state.hidden_from):
                 other = states[neighbours[entry].state]
                 if other.visit == visit and other.side != _UNDECIDED:
-                    allies += other.side & 1 == side
+                    bond = bonds[neighbours[entry].row - len(states)] if len(bonds) else 1.5
+                    pull += bond if other.side & 1 == side else -bond
                     rivals += other.side & 1 != side
-            chance = 1.0 if rivals == 0 else 1 / (1 + exp(1.5 * (rivals - allies)))
-            chance = min(max(chance, refusal), 1 - refusal)
+            chance = 1 / (1 + exp(-pull)) if rivals or len(bonds) else 1.0
+            # Refusing on a dead-end branch nearly always cuts off what lies beyond.
+            is_free = len(bonds) == 0 and (state.loop_degree or rivals or cuts_branches)
+            least = refusal if is_free else 0.02 * refusal
+            chance = min(max(chance, least), 1 - least)
             if replay == NONE:
                 accepts = np.random.random() < chance
             else:

@@ -11,6 +11,7 @@ from hierarchy_ppl.inference.moves.chain import BIAS, Chain, Ties
 from hierarchy_ppl.inference.moves.densities import slice_density
 from hierarchy_ppl.inference.moves.leap import LeapTable, leap
 from hierarchy_ppl.inference.moves.patch import move_patch
+from hierarchy_ppl.inference.moves.regroup import regroup
 from hierarchy_ppl.inference.moves.scalars import move_scalar
 from hierarchy_ppl.inference.moves.scores import coarseness, posterior_score
 from hierarchy_ppl.inference.moves.single_state import gibbs, jump
@@ -31,7 +32,18 @@ class MoveCounts(NamedTuple):
     joint_share: float = 0.0  # of patches and split–merges, those that carry the densities along
     random_moves: int = 0  # if not 0, a sweep is this many of its moves, picked at random
     tunes: bool = False  # whether the scalars' slice widths adapt, which is for warm-up only
+    reach: float = np.inf  # see `split_merge`
+    guided_share: float = 0.0  # of split–merges, those that follow `Guides.bonds`
+    regroups: int = 0
     restarts: bool = False  # whether each draw starts from the state already in its row of `Draws`
+
+
+class Guides(NamedTuple):
+    """What warm-up has learned about where to propose."""
+
+    leaps: LeapTable
+    groups: Array  # see `regroup`
+    bonds: Array  # see `split_merge`
 
 
 class Draws(NamedTuple):
@@ -42,16 +54,24 @@ class Draws(NamedTuple):
 
 @inner
 def _sweep(
-    chain: Chain, schedule: MoveCounts, leaps: LeapTable, ranges: Array, widths: Array
+    chain: Chain,
+    schedule: MoveCounts,
+    guides: Guides,
+    ranges: Array,
+    widths: Array,
+    stop: Array,
 ) -> None:
     """Run the schedule forwards or backwards, at random, which makes the whole reversible."""
     scans_end = len(chain.states) * schedule.scans
     scalars_end = scans_end + 4 + len(ranges)
     jumps_end = scalars_end + schedule.jumps
     patches_end = jumps_end + schedule.patches
-    length = patches_end + schedule.split_merges + 1
+    split_merges_end = patches_end + schedule.split_merges
+    length = split_merges_end + schedule.regroups + 1
     is_backwards = np.random.random() < 0.5
     for step in range(schedule.random_moves or length):
+        if stop[0]:
+            return
         index = length - 1 - step if is_backwards else step
         if schedule.random_moves:
             index = np.random.randint(0, length)
@@ -65,17 +85,21 @@ def _sweep(
             jump(chain)
         elif index < patches_end:
             move_patch(chain, schedule.joint_share)
+        elif index < split_merges_end:
+            is_joint = np.random.random() < schedule.joint_share
+            bonds = guides.bonds[: len(guides.bonds) * (np.random.random() < schedule.guided_share)]
+            split_merge(chain, schedule.far_share, schedule.reach, bonds, is_joint)
         elif index < length - 1:
-            split_merge(chain, schedule.far_share, np.random.random() < schedule.joint_share)
+            regroup(chain, guides.groups)
         else:
-            leap(chain, leaps)
+            leap(chain, guides.leaps)
 
 
 @compiled
 def run_sweeps(
     target: Target,
     schedule: MoveCounts,
-    leaps: LeapTable,
+    guides: Guides,
     seed: int,
     labels: Array,
     logits: Array,
@@ -85,6 +109,7 @@ def run_sweeps(
     temperature: float,
     thinning: int,
     drawn: Draws,
+    stop: Array,
 ) -> int:
     """Fill `drawn`, leave the last state in `labels` and `logits`, and return the sweeps made.
 
@@ -94,6 +119,8 @@ def run_sweeps(
 
     If `temperature` is not 0, every sweep counts and the bias adapts, by well-tempered metadynamics
     (Barducci et al. 2008): barriers end up 1 + `temperature` times lower.
+
+    Once another thread sets `stop[0]`, no more moves are made.
     """
     np.random.seed(seed)
     chain = build_chain(target, labels, logits, ties)
@@ -108,8 +135,8 @@ def run_sweeps(
             set_partition(chain, drawn.labels[draw])
             set_logits(chain, drawn.logits[draw])
         counted = 0
-        while counted < thinning:
-            _sweep(chain, schedule, leaps, target.formula.ranges, widths)
+        while counted < thinning and not stop[0]:
+            _sweep(chain, schedule, guides, target.formula.ranges, widths, stop)
             made += 1
             step = coarseness(totals, totals.inside_pairs)
             if is_learning:

@@ -62,6 +62,15 @@ def without_own_factors(target: Target) -> Target:
     return target._replace(formula=target.formula._replace(layout=layout))
 
 
+def holding(target: Target, which: int, value: float) -> Target:
+    """With this density held at `value`, unless the model holds it already."""
+    if target.priors[which, 0] == 0:
+        return target
+    priors, densities = target.priors.copy(), target.densities.copy()
+    priors[which], densities[which] = 0.0, value
+    return target._replace(priors=priors, densities=densities)
+
+
 def softened(target: Target) -> Target:
     """With a steep slope in place of a prior's −∞, down which a chain finds the allowed sizes."""
 

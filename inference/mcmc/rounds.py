@@ -1,0 +1,122 @@
+"""Rounds of sampling until the chains converge, or only one if the user set its length."""
+
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hierarchy_ppl.inference.mcmc import verdict
+from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed, run_round
+from hierarchy_ppl.inference.mcmc.checkpoint import Record
+from hierarchy_ppl.inference.mcmc.landmarks import Landmarks
+from hierarchy_ppl.inference.mcmc.progress import Progress
+from hierarchy_ppl.inference.mcmc.samplers import (
+    LOG_DENSITY,
+    Sampler,
+    share_landmarks,
+    walk_of,
+    with_tuning,
+)
+from hierarchy_ppl.inference.mcmc.warm_up import levelling_bias
+from hierarchy_ppl.inference.settings import MAX_CHAINS, next_round
+from hierarchy_ppl.inference.tracing.structure import ModelStructure
+from hierarchy_ppl.posterior.diagnostics import APART, MIN_ESS, Diagnostics, diagnose, shortfall
+from hierarchy_ppl.worlds.world import World
+
+
+class Finished(NamedTuple):
+    states: list[Any]
+    record: Record
+    thinning: int
+    diagnostics: Diagnostics | None  # None if they were not needed, and the draws can tell all
+    seconds: float  # of sampling alone
+
+
+class Rounds(NamedTuple):
+    structure: ModelStructure
+    sampler: Sampler
+    world: World
+    seed: int
+    folder: Path | None
+    progress: Progress
+    constants: Record  # sites that the model holds, but the posterior needs
+
+    @property
+    def sweep_work(self) -> float:
+        return self.sampler.sweep_cost * (self.world.num_states + len(self.world.pairs) + 20)
+
+    def run(self, states: list[Any], plan: Round, extends: bool) -> Finished:
+        kept: Record = {}
+        draws, seconds, extends = plan.draws, 0.0, extends and len(states) > 1
+        while True:
+            began = time.perf_counter()
+            states, record = self._sample(states, plan, kept, extends)
+            seconds += time.perf_counter() - began
+            self.progress.begin(f"checking round {plan.number}")
+            diagnostics, missed = self._judge(states, record, plan, extends)
+            finished = Finished(states, record, plan.thinning, diagnostics, seconds)
+            if not extends or diagnostics is None or diagnostics.converged:
+                return finished
+            are_apart = missed is not None or not diagnostics.max_rhat < APART
+            if are_apart and self.structure.by_cluster and plan.number > 1:
+                return finished
+            lack = np.inf if are_apart else shortfall(diagnostics.max_rhat, diagnostics.min_ess)
+            following = next_round(plan, draws, lack, self.sweep_work * len(states))
+            if following is None:
+                return finished
+            # What is kept is spread evenly over the run so far, as widely as the draws to come.
+            plan, rows = following, np.linspace(draws - 1, 0, draws - following.draws, False)
+            states = self._informed(states, record, missed)
+            rows = rows[::-1].round().astype(int)
+            kept = {name: record.pop(name)[:, rows] for name in list(record)}
+
+    def _sample(
+        self, states: list[Any], plan: Round, kept: Record, extends: bool
+    ) -> tuple[list[Any], Record]:
+        label = f"round {plan.number} (more follow until the chains agree)"
+        states, record = run_round(
+            self.sampler,
+            states,
+            plan,
+            sweep_work=self.sweep_work,
+            seed=self.seed,
+            folder=self.folder,
+            progress=self.progress,
+            label=label if extends else "sampling",
+        )
+        for name, value in self.constants.items():
+            record[name] = np.tile(value, (len(states), plan.draws, 1))
+        for name in list(kept):
+            record[name] = np.concatenate([kept.pop(name), record[name]], axis=1)
+        return states, record
+
+    def _judge(
+        self, states: list[Any], record: Record, plan: Round, extends: bool
+    ) -> tuple[Diagnostics | None, verdict.Missed | None]:
+        log_density, blamed = record[LOG_DENSITY], self.structure.by_cluster
+        sites = {name: values for name, values in record.items() if not name.startswith("/")}
+        diagnostics = diagnose(self.world, sites, log_density) if extends or blamed else None
+        if diagnostics is not None and not diagnostics.converged:
+            return verdict.with_blame(diagnostics, blamed) if blamed else diagnostics, None
+        if len(states) == 1 or log_density.size < MIN_ESS or self.constants:
+            return diagnostics, None
+        seed = derive_seed(self.seed, MAX_CHAINS + 1, plan.number)
+        if missed := verdict.missed_mode(self.sampler, states, log_density, seed):
+            diagnostics = diagnostics or diagnose(self.world, sites, log_density)
+            diagnostics = verdict.with_missed(diagnostics, missed)
+        return diagnostics, missed
+
+    def _informed(
+        self, states: list[Any], record: Record, missed: verdict.Missed | None
+    ) -> list[Any]:
+        """Tune every chain by the draws so far. A missed mode is where they all go on from."""
+        if missed is not None:
+            labels, logits = missed.scout.walk[:2]
+            return [with_tuning(state, labels=labels, logits=logits) for state in states]
+        # A landmark's height is the target's, which is the model's only if all of it is compiled.
+        if not len(walk_of(states[0]).landmarks.heights) or not self.structure.is_compiled:
+            return share_landmarks(states)
+        labels = record["cluster"].reshape(-1, self.world.num_states)
+        states = share_landmarks(states, Landmarks(labels, record[LOG_DENSITY].ravel()))
+        return [with_tuning(state, bias=levelling_bias(labels)) for state in states]
