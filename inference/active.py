@@ -11,7 +11,8 @@ from scipy.stats import entropy
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
-from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
+from hierarchy_ppl.inference.mcmc.chains import derive_seed
+from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online import afresh
 from hierarchy_ppl.inference.online import draws as sampling

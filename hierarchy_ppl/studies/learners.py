@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, require_count, require_number
-from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
+from hierarchy_ppl.inference.mcmc.chains import derive_seed
+from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.paper import run_paper_chain
 from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow

@@ -14,7 +14,8 @@ from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.block import NO_STATE
-from hierarchy_ppl.inference.mcmc.chains import derive_seed, on_all_cores
+from hierarchy_ppl.inference.mcmc.chains import derive_seed
+from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.sweep import Draws
 from hierarchy_ppl.inference.moves.target import Array, Target

@@ -152,7 +152,7 @@ def test_large_callbacks_on_every_core_do_not_wait_for_each_other():
     script = """
 import jax, jax.numpy as jnp, joblib
 from hierarchy_ppl.inference.mcmc.callback import call_on_host
-from hierarchy_ppl.inference.mcmc.chains import on_all_cores
+from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 jax.config.update("jax_enable_x64", True)
 step = lambda _, x: call_on_host(lambda values: values + 1e-9, x, x)
 loop = jax.jit(lambda x: jax.lax.fori_loop(0, 30, step, x))

@@ -18,7 +18,7 @@ from hierarchy_ppl.inference.mcmc.conditionals import complete
 from hierarchy_ppl.inference.mcmc.landmarks import Landmarks, leap_table
 from hierarchy_ppl.inference.mcmc.starts import prior_partition
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
-from hierarchy_ppl.inference.moves import leap, patch, single_state, split_merge
+from hierarchy_ppl.inference.moves import leap, patch, regroup, single_state, split_merge
 from hierarchy_ppl.inference.moves.build import build_chain, read_state
 from hierarchy_ppl.inference.moves.chain import Ties
 from hierarchy_ppl.inference.moves.sweep import MoveCounts
@@ -48,6 +48,10 @@ with jax.enable_x64():
         state_table=np.linspace(-2, 3, 7)[:, None].copy(),
         edge_table=np.linspace(3, -2, 8)[:, None].copy(),
     )
+GROUPS = np.array([[0, 2, -1], [6, 5, -1], [3, 1, 2], [4, 0, -1], [2, 5, 6], [0, 4, 1]], np.int32)
+RANDOM_MOVER = """    mover = np.random.randint(0, 7)
+    state, clusters = chain.states[mover], chain.clusters
+"""
 SCHEDULES = {
     "gibbs": MoveCounts(scans=1),
     "jump": MoveCounts(jumps=8),
@@ -57,6 +61,8 @@ SCHEDULES = {
     "far split-merge": MoveCounts(split_merges=4, far_share=1.0),
     "joint split-merge": MoveCounts(split_merges=4, far_share=0.3, joint_share=1.0),
     "short block": MoveCounts(1, 2, 4, 3, 0.2, 0.5, random_moves=5),
+    "guided split-merge": MoveCounts(split_merges=8, far_share=0.3, guided_share=1.0, reach=4.0),
+    "regroup": MoveCounts(regroups=20),
     "leap": MoveCounts(),
 }
 
@@ -82,8 +88,8 @@ def drift(target, exact, move, count):
 )
 @pytest.mark.parametrize("move", SCHEDULES)
 def test_each_move_keeps_the_posterior(move, target):
-    exact, blank = enumerate_posterior(target), advance.blank(7)
-    if move == "leap":
+    exact, blank = enumerate_posterior(target), advance.blank(7)._replace(groups=GROUPS)
+    if move in ("leap", "guided split-merge"):
         blank = blank._replace(landmarks=landmarks_of(exact))
 
     def moved(seed, labels, logits):
@@ -93,29 +99,17 @@ def test_each_move_keeps_the_posterior(move, target):
     assert drift(target, exact, moved, 4_500) < MOST_ERRORS
 
 
-def mutant(module, name, right, wrong):
+def mutant(module, name, *changes):
     source = inspect.getsource(module)
-    assert right in source
+    for right, wrong in changes:
+        assert right in source
+        source = source.replace(right, wrong)
     copy = types.ModuleType("mutant")
-    exec(source.replace(right, wrong), vars(copy))
+    exec(source, vars(copy))
     return getattr(copy, name)
 
 
-@pytest.mark.parametrize(
-    ("module", "name", "right", "wrong"),
-    [
-        (single_state, "jump", "margin = hastings + ", "margin = "),
-        (split_merge, "split_merge", "hastings -= _LOG_MERGE_SHARE", "pass"),
-        (patch, "move_patch", "hastings += log(product * ways_back / ways_there)", "pass"),
-        (leap, "leap", "margin = hastings + ", "margin = "),
-    ],
-    ids=["jump", "split-merge", "patch", "leap"],
-)
-def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
-    exact, move = enumerate_posterior(WORLD), mutant(module, name, right, wrong)
-    leaps = leap_table(landmarks_of(exact), np.zeros(8))
-    arguments = {"jump": (), "split_merge": (0.2, False), "move_patch": (0.0,), "leap": (leaps,)}
-
+def drift_of(move, exact, *arguments):
     @numba.njit
     def repeat(chain, seed, labels, logits, arguments):
         np.random.seed(seed)
@@ -125,16 +119,46 @@ def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
 
     def moved(seed, labels, logits):
         logits = logits.copy()
-        repeat(
-            build_chain(WORLD, labels, logits, Ties(labels, 0.0)),
-            seed,
-            labels,
-            logits,
-            arguments[name],
-        )
+        chain = build_chain(WORLD, labels, logits, Ties(labels, 0.0))
+        repeat(chain, seed, labels, logits, arguments)
         return labels, logits
 
-    assert drift(WORLD, exact, moved, 4_500) > MOST_ERRORS
+    return drift(WORLD, exact, moved, 4_500)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "right", "wrong"),
+    [
+        (single_state, "jump", "margin = hastings + ", "margin = "),
+        (split_merge, "split_merge", "hastings -= _LOG_MERGE_SHARE", "pass"),
+        (patch, "move_patch", "hastings += log(product * ways_back / ways_there)", "pass"),
+        (leap, "leap", "margin = hastings + ", "margin = "),
+        (regroup, "regroup", "margin -= log(_chance(chain, place, size))", "pass"),
+    ],
+    ids=["jump", "split-merge", "patch", "leap", "regroup"],
+)
+def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
+    exact = enumerate_posterior(WORLD)
+    arguments = {
+        "jump": (),
+        "split_merge": (0.2, np.inf, np.empty(0), False),
+        "move_patch": (0.0,),
+        "leap": (leap_table(landmarks_of(exact), np.zeros(8)),),
+        "regroup": (GROUPS,),
+    }
+    assert drift_of(mutant(module, name, (right, wrong)), exact, *arguments[name]) > MOST_ERRORS
+
+
+@pytest.mark.parametrize("is_weighted", [True, False])
+def test_gibbs_among_a_sample_of_clusters_is_exact_if_they_are_weighted(is_weighted):
+    changes = [
+        ("_MOST_CHOICES = 6", "_MOST_CHOICES = 2"),
+        ("if count <= _MOST_CHOICES:", "if count < _MOST_CHOICES:"),
+        ("    state, clusters = chain.states[mover], chain.clusters\n", RANDOM_MOVER),
+    ]
+    changes += [] if is_weighted else [("-log(_MOST_CHOICES * chance)", "-1.0")]
+    moved = drift_of(mutant(single_state, "gibbs", *changes), enumerate_posterior(WORLD), 0)
+    assert (moved < MOST_ERRORS) == is_weighted
 
 
 def test_ties_tilt_the_posterior_as_they_say():
