@@ -1,4 +1,4 @@
-"""log P(data, partition) under `tomov`'s defaults, less a constant, with none of the package's code."""
+"""log P(data, partition) under `tomov`'s defaults, less a constant. It shares no code with ours."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence

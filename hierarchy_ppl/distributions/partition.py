@@ -80,7 +80,8 @@ class PartitionPrior(Term):
         )
 
         def draw(weights: Any, seed: Any) -> Any:
-            return draw_partition(*np.asarray(weights, float), np.random.default_rng(int(seed)))
+            by_size, by_count = np.asarray(weights, float)
+            return draw_partition(by_size, by_count, np.random.default_rng(int(seed)))
 
         labels = jax.ShapeDtypeStruct(self.event_shape, jnp.int32)
         weights, seed = jnp.stack(self._weights()), jax.random.bits(key, dtype=jnp.uint32)

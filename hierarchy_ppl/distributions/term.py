@@ -86,7 +86,7 @@ class Term(Distribution):
 
     @classmethod
     def tree_unflatten(cls, aux_data: tuple[Any, ...], params: tuple[Any, ...]) -> Distribution:
-        term = cls.__new__(cls)
+        term: Any = cls.__new__(cls)
         vars(term).update(aux_data, **params[0])
         return term
 

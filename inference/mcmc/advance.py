@@ -130,17 +130,17 @@ def schedule_for(target: Target, walk: Walk) -> MoveCounts:
     # Large clusters on sparse graphs have many shapes, between which one state cannot lead.
     mean_size, mean_degree = size / clusters, 2 * target.num_edges / size
     sparseness = (3 / max(mean_degree, 3)) ** 2
-    for_shapes = sparseness * min(max(mean_size - 10, 0), 100) / 3.5
+    for_shapes = sparseness * min(max(mean_size - 10, 0), 100) / 5
     split_merges = min(1 + size / 8, 6) + clusters / 3 + for_shapes
     return MoveCounts(
         scans=1,
         jumps=size if is_loose else 2,
-        patches=int(size * min(mean_size / 40, 2.0) * sparseness),
+        patches=int(size * min((mean_size / 40) ** 2, 6.0) * sparseness),
         split_merges=int(split_merges),
         reach=max(40.0, 300 * sparseness, size / split_merges),
-        guided_share=for_shapes / split_merges,
+        guided_share=min(2 * for_shapes / split_merges, 0.9) * (for_shapes >= 0.5),
         regroups=min(ceil(np.count_nonzero(walk.groups[:, 0] != NONE) / 6), 8),
-        far_share=0.4 if is_loose else 0.1 + 0.5 * for_shapes / split_merges,
+        far_share=0.4 if is_loose else 0.1 + 0.3 * for_shapes / split_merges,
         joint_share=min(5 / clusters, 0.8),
     )
 

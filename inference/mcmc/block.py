@@ -43,7 +43,7 @@ class Request(NamedTuple):
 class Reply(NamedTuple):
     """One or more draws, each with a row in `drawn`, `scalars` and `redrawn`."""
 
-    walk: Walk
+    walk: Any  # a Walk, which a batch leaves to the chain's state
     drawn: Draws
     scalars: Any  # as the model sees them
     redrawn: Completion
@@ -110,8 +110,8 @@ def next_blocks(structure: ModelStructure, num_warmup: int, request: Request) ->
 def _reply(structure: ModelStructure, target: Target, walk: Walk, drawn: Draws, seed: int) -> Reply:
     """A single draw fills every row, as warm-up has no others."""
     length = batch_length(structure, target)
-    rows = drawn, scalar_values(target, drawn.logits[:, 4:])
-    rows += (complete(target, seed + 1, drawn.labels, drawn.logits),)
+    redrawn = complete(target, seed + 1, drawn.labels, drawn.logits)
+    rows = drawn, scalar_values(target, drawn.logits[:, 4:]), redrawn
     if len(drawn.labels) < length:
         rows = jax.tree.map(lambda row: np.repeat(row, length, axis=0), rows)
     return Reply(walk, *rows, 1, advance.is_possible(target, walk.labels, walk.logits), np.nan)

@@ -23,29 +23,30 @@ def find_groups(target: Target, most: int) -> Array:
     is, and also with the states on shortest paths between its pairs, which make it connected.
     """
     table = np.full((most, min(target.num_states, MOST_MEMBERS)), NONE, np.int32)
-    pairs, counts, gains = _pulls(target) if most else ((), (), ())
+    pairs, counts, gains = _pulls(target)
     if not len(pairs):
         return table
-    graph, sets, promise = adjacency(target), DisjointSet(np.unique(pairs).tolist()), {}
+    graph, sets = adjacency(target), DisjointSet(np.unique(pairs).tolist())
     paths = [shortest_path(graph, *pair) for pair in pairs]
+    promise: dict[tuple[int, ...], float] = {}
     for index, pair in enumerate(pairs.tolist()):
         is_new = sets.merge(*pair)
         bare = np.array(sorted(sets.subset(pair[0])))
-        if not is_new or len(bare) > MOST_MEMBERS:
-            continue
-        inside = np.isin(pairs, bare).all(axis=1)
-        joined = [paths[row] for row in np.flatnonzero(inside[: index + 1])]
-        # The pair is tried by itself too, since the set may have grown too scattered to pay.
-        options = [(bare, inside), (np.unique(np.concatenate(joined)), inside)]
-        options += [(np.sort(states), [index]) for states in (pair, paths[index])]
+        # The pair is tried by itself too, since its set may have grown too scattered to pay.
+        options = [(np.sort(states), np.array([index])) for states in (pair, paths[index])]
+        if is_new and 2 < len(bare) <= MOST_MEMBERS:
+            inside = np.flatnonzero(np.all(np.isin(pairs, bare), axis=1))
+            joined = np.concatenate([paths[row] for row in inside[inside <= index]])
+            options += [(bare, inside), (np.unique(joined), inside)]
         for group, rows in options:
             gain = counts[rows].sum() * np.log(target.num_states / len(group)) + gains[rows].sum()
-            cost = _COST_OF_A_MEMBER * len(group) + target.penalty * _broken(graph, group) / 2
-            if gain - cost > _LEAST_GAIN and len(group) <= MOST_MEMBERS:
-                key = tuple(group.tolist())
-                promise[key] = max(gain - cost, promise.get(key, 0.0))
-    for row, group in zip(table, sorted(promise, key=promise.__getitem__)[::-1], strict=False):
-        row[: len(group)] = group
+            gain -= _COST_OF_A_MEMBER * len(group)
+            if gain > _LEAST_GAIN and len(group) <= MOST_MEMBERS:
+                gain -= target.penalty * _broken(graph, group) / 2
+                promise[tuple(group)] = max(gain, promise.get(tuple(group), 0.0))
+    ranked = sorted(promise, key=promise.__getitem__, reverse=True)
+    for row, members in zip(table, ranked, strict=False):
+        row[: len(members)] = members if promise[members] > _LEAST_GAIN else NONE
     return table
 
 

@@ -75,7 +75,7 @@ class OwnSites:
             if name in structure.own_factors and role in ("cluster", "links", "edges", "connected")
         }
 
-        def log_density(sites: terms.Sites) -> Array:
+        def log_density(sites: terms.Sites) -> Any:
             return sum(
                 sites[name]["fn"]._score(counts[name])
                 if name in counts

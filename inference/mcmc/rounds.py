@@ -66,10 +66,9 @@ class Rounds(NamedTuple):
             if following is None:
                 return finished
             # What is kept is spread evenly over the run so far, as widely as the draws to come.
-            plan, rows = following, np.linspace(draws - 1, 0, draws - following.draws, False)
-            states = self._informed(states, record, missed)
-            rows = rows[::-1].round().astype(int)
-            kept = {name: record.pop(name)[:, rows] for name in list(record)}
+            rows = np.linspace(draws - 1, 0, draws - following.draws, endpoint=False)[::-1]
+            plan, states = following, self._informed(states, record, missed)
+            kept = {name: record.pop(name)[:, rows.round().astype(int)] for name in list(record)}
 
     def _sample(
         self, states: list[Any], plan: Round, kept: Record, extends: bool

@@ -215,7 +215,7 @@ class Transition:
     def _values(self, own: Values, reply: block.Reply, place: Any) -> dict[str, Array]:
         rows = reply.drawn.labels, jax.nn.sigmoid(reply.drawn.logits), reply.scalars, reply.redrawn
         values = name_draws(self._structure, *jax.tree.map(lambda column: column[place], rows))
-        return {name: values.get(name, own.get(name)) for name in self._structure.latents}
+        return {name: (values if name in values else own)[name] for name in self._structure.latents}
 
 
 def _seed(key: Array) -> Array:

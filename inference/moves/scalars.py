@@ -6,7 +6,14 @@ import numpy as np
 
 from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves import formula
-from hierarchy_ppl.inference.moves.chain import COUNT_WEIGHT, NUMBER, ROSTER, SIZE_WEIGHT, Chain
+from hierarchy_ppl.inference.moves.chain import (
+    COUNT_WEIGHT,
+    NUMBER,
+    ROSTER,
+    SIZE_WEIGHT,
+    Chain,
+    widen,
+)
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.factors import fill_sums, or_else, partition_factor
 from hierarchy_ppl.inference.moves.scores import (
@@ -28,7 +35,7 @@ def follow_scalars(chain: Chain) -> None:
     is_valid, has_new_rows = True, False
     for index in range(totals.scalars_end, totals.writes_end):
         field, value = steps[index, 0], registers[steps[index, 1]]
-        row, column = np.int64(steps[index, 2]), np.int64(steps[index, 3])
+        row, column = widen(steps[index, 2]), widen(steps[index, 3])
         if field <= formula.COUNT_WEIGHTS:
             is_valid &= value < np.inf
             table = SIZE_WEIGHT if field == formula.SIZE_WEIGHTS else COUNT_WEIGHT

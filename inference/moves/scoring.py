@@ -1,5 +1,7 @@
 """A target's scores for given partitions and parameters, for the methods that make no moves."""
 
+from typing import Any
+
 import numpy as np
 
 from hierarchy_ppl.compiled import compiled, inner
@@ -169,7 +171,7 @@ def with_scalars(target: Target, scalars: Array) -> tuple[Target, float]:
     formula, layout = target.formula, target.formula.layout
     writes = formula.steps[layout.scalars_end : layout.writes_end]
     found = _at_scalars(target, scalars[None], np.append(writes[:, 1], layout.scalars_score))[0]
-    changes = {}
+    changes: dict[str, Any] = {}
     for field in np.unique(writes[:, 0]):
         values, rows = np.array(getattr(target, WRITTEN[field])), writes[:, 0] == field
         table = values.reshape(max(values.shape[:1], default=1), -1)

@@ -20,7 +20,10 @@ from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
 # The chance that a state refuses the only side to have reached it. Each attempt takes one: dense
 # clusters divide best with a high chance and long branches with a low one.
 _REFUSALS = (0.01, 0.05, 0.2, 0.5)
-_LOG_MERGE_SHARE = log(0.5)
+# Of attempts on two clusters, those that merge them and do not redraw their border.
+_MERGE_SHARE, _GUIDED_MERGE_SHARE = 0.5, 1.0
+# A guided division that is less likely than this is neither made nor undone, which saves time.
+_LEAST_CHANCE = 1e-11
 _UNDECIDED, _WAITING = 4, 2
 
 
@@ -42,7 +45,8 @@ def split_merge(chain: Chain, far_share: float, reach: float, bonds: Array, is_j
     order = np.random.randint(1, 1 << 62)
     first, second = widen(states[anchor].cluster), widen(states[partner].cluster)
     is_split = first == second
-    is_merge = not is_split and np.random.random() < 0.5
+    merge_share = _GUIDED_MERGE_SHARE if len(bonds) else _MERGE_SHARE
+    is_merge = not is_split and np.random.random() < merge_share
     if is_split:
         second = empty_cluster(chain)
     if np.random.random() * (clusters[first].size + clusters[second].size) > reach:
@@ -53,14 +57,16 @@ def split_merge(chain: Chain, far_share: float, reach: float, bonds: Array, is_j
     if not is_split:
         hastings += _grow(chain, anchor, partner, count, refusal, bonds, order, second)
     if is_merge:
-        hastings -= _LOG_MERGE_SHARE
+        hastings -= log(merge_share)
         # Moving the smaller cluster costs less, and the labels mean nothing.
         side = 1 if clusters[second].size > clusters[first].size else 0
         for index in range(count):
             states[chain.lists[MEMBERS, index]].side = side
     else:
         hastings -= _grow(chain, anchor, partner, count, refusal, bonds, order, NONE)
-        hastings += _LOG_MERGE_SHARE if is_split else 0.0
+        hastings += log(merge_share) if is_split else 0.0
+    if abs(hastings) == np.inf:
+        return
     outward = _list_movers(chain, count, first, 1, 0)
     inward = _list_movers(chain, count, second, 0, outward)
     if inward > 0:
@@ -181,6 +187,8 @@ def _grow(
             else:
                 accepts = (state.cluster == replay) == side
             score, product = multiply(score, product, chance if accepts else 1 - chance)
+            if len(bonds) and product < _LEAST_CHANCE:
+                return -np.inf
             # A state that refuses waits for the other side to reach it before it spreads.
             state.side = _WAITING + (side if accepts else 1 - side)
             undecided -= 1

@@ -49,7 +49,8 @@ def finish_target(read: Target, free: Any) -> Target:
     steps, registers, ranges, places = read.formula
     kinds = Layout.__annotations__.values()
     layout = Layout(*(kind(value) for kind, value in zip(kinds, places, strict=True)))
-    target = jax.tree.map(floats, read._replace(pairs=None, formula=None))
+    apart: dict[str, Any] = {"pairs": None, "formula": None}
+    target = jax.tree.map(floats, read._replace(**apart))
     target = target._replace(
         pairs=np.array(read.pairs, np.int32, order="C"),
         num_edges=int(read.num_edges),

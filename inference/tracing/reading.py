@@ -170,7 +170,7 @@ def read_numbers(sites: Sites, structure: ModelStructure, world: World) -> Targe
         slots[slot] = jnp.where((slots[slot] > 0) & (slots[slot] < 1), slots[slot], 0.5)
     betas = {slot: sites[name]["fn"] for slot, name in structure.free.items()}
     priors = {slot: (beta.concentration1, beta.concentration0) for slot, beta in betas.items()}
-    prior = sites["cluster"]["fn"] if "cluster" in roles else ChineseRestaurant(size)
+    prior: Any = sites["cluster"]["fn"] if "cluster" in roles else ChineseRestaurant(size)
     tasks = sites[roles["tasks"]]["value"] if "tasks" in roles else np.zeros((0, 3))
     rewards = _read_rewards(sites, structure, size)
     constant = rewards.pop("log_constant") - jnp.sum(tasks[:, 2] * jnp.log(size))

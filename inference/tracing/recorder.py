@@ -95,5 +95,5 @@ class Recorder:
                 traced.append((places, jnp.ravel(value).astype(float)))
         if not traced:
             return registers
-        places, values = zip(*traced, strict=True)
-        return jnp.asarray(registers).at[np.concatenate(places)].set(jnp.concatenate(values))
+        where, values = zip(*traced, strict=True)
+        return jnp.asarray(registers).at[np.concatenate(where)].set(jnp.concatenate(values))

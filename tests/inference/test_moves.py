@@ -130,7 +130,7 @@ def drift_of(move, exact, *arguments):
     ("module", "name", "right", "wrong"),
     [
         (single_state, "jump", "margin = hastings + ", "margin = "),
-        (split_merge, "split_merge", "hastings -= _LOG_MERGE_SHARE", "pass"),
+        (split_merge, "split_merge", "hastings -= log(merge_share)", "pass"),
         (patch, "move_patch", "hastings += log(product * ways_back / ways_there)", "pass"),
         (leap, "leap", "margin = hastings + ", "margin = "),
         (regroup, "regroup", "margin -= log(_chance(chain, place, size))", "pass"),
