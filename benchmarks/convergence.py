@@ -35,6 +35,17 @@ def two_seeds(sources: Iterable[str | Path]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def evidence(source: str | Path) -> pd.DataFrame:
+    rows = []
+    for seed in (0, 1):
+        began = time.process_time()
+        run = hp.infer(hp.load_world(source), seed=seed, evidence=True)
+        rows.append(
+            (seed, f"{run.log_evidence:.2f}", run.log_evidence_error, time.process_time() - began)
+        )
+    return pd.DataFrame(rows, columns=["seed", "log evidence", "standard error", "CPU seconds"])
+
+
 def _boundaries(posterior: hp.Posterior) -> tuple[np.ndarray, np.ndarray]:
     """Each edge's boundary probability, and its Monte Carlo variance from batch means."""
     cluster, (first, second) = posterior.samples["cluster"], posterior.world.pairs.T

@@ -135,12 +135,8 @@ def judge(seed: int) -> dict[str, Any]:
     }
 
 
-def judge_all(seeds: list[int]) -> list[dict[str, Any]]:
-    return [judge(seed) for seed in seeds]
-
-
 def false_verdicts(worlds: int = 210) -> pd.DataFrame:
-    runs = pd.DataFrame(judge_all(list(range(worlds)))).assign(worlds=1)
+    runs = pd.DataFrame(map(judge, range(worlds))).assign(worlds=1)
     runs['false "converged"'] = runs["converged"] & runs["missed"]
     runs["converged, and right"] = runs["converged"] & ~runs["missed"]
     table = runs.groupby("source")[

@@ -10,8 +10,11 @@ from pathlib import Path
 import convergence
 import joblib
 import mixing
+import own_models
 import pandas as pd
+import planted_modes
 import recovery
+import shapes
 
 from hierarchy_ppl import InputWarning
 from hierarchy_ppl.worlds.study_graphs import STUDY_GRAPHS
@@ -24,7 +27,9 @@ def main() -> None:
     parser.add_argument("only", nargs="*", help="the sections to run (default: all)")
     parser.add_argument("--graphs", type=Path, help=f"a folder with {', '.join(REAL_GRAPHS)}")
     parser.add_argument("--graph-tool", default=sys.executable, help="a Python that has graph-tool")
+    parser.add_argument("--released", help="a Python that has release 0.1.0; see released.py")
     arguments = parser.parse_args()
+    released = arguments.released
     real = [arguments.graphs / name for name in REAL_GRAPHS] if arguments.graphs else []
     sections: dict[str, Callable[[], pd.DataFrame]] = {
         "ess": mixing.effective_draws,
@@ -35,9 +40,19 @@ def main() -> None:
         "race": lambda: recovery.race(arguments.graph_tool),
         "nesting": recovery.nesting,
         "convergence": lambda: convergence.two_seeds([*STUDY_GRAPHS, *real]),
+        "models": own_models.effective_draws,
+        "built-in": lambda: own_models.beside_release(released),
+        "command": own_models.whole_command,
+        "modes": planted_modes.false_verdicts,
+        "shapes": shapes.sweep_costs,
+        "studies": lambda: shapes.time_to_verdict(released, [*STUDY_GRAPHS]),
+        "large": lambda: shapes.time_to_verdict(None, ["rooms10000"], 1),
+        "interrupts": lambda: shapes.interrupts(["star", "dense", "rooms100000", *real[3:]]),
     }
     if real:
         sections["football"] = lambda: recovery.football(arguments.graph_tool, real[2])
+        sections["sparse"] = lambda: shapes.time_to_verdict(released, [real[0], real[3]])
+        sections["evidence"] = lambda: convergence.evidence(real[2])
     else:
         print("The real graphs are skipped: pass --graphs DIR.")
     for name in set(arguments.only) - set(sections):

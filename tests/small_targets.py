@@ -9,9 +9,9 @@ from scipy.special import logsumexp, roots_sh_jacobi
 from scipy.stats import multivariate_normal
 
 from hierarchy_ppl.inference.moves.target import ADJACENT_LINKS, NO_LINKS, RANDOM_LINKS, Target
-from hierarchy_ppl.inference.tracing.formulas import Scores, make_formula
+from hierarchy_ppl.inference.tracing.formulas import LogWeights, make_formula
 
-REWARDS_ALONE = make_formula(lambda *_: Scores(), np.empty((0, 2)), 0, 0, 0)
+REWARDS_ALONE = make_formula(lambda *_: LogWeights(), np.empty((0, 2)), 0, 0, 0)
 
 
 def plain_target(size, edges, tasks=(), hidden=(), **changes):

@@ -7,7 +7,7 @@ import numpyro.distributions as dist
 from jax.scipy.special import gammaln
 from numpyro import sample
 
-from hierarchy_ppl import World
+from hierarchy_ppl import ModelError, World
 from hierarchy_ppl import distributions as hd
 
 
@@ -19,6 +19,8 @@ def density(size: Any, state_sums: Any, edge_sums: Any, *, across: Any) -> Any:
 
 
 def model(world: World) -> Any:
+    if world.hidden:
+        raise ModelError("This model counts every pair as seen, so it takes no hidden pairs.")
     cluster = sample("cluster", hd.ChineseRestaurant(world.num_states))
     across, seen = sample("across", dist.Beta(1.0, 1.0)), world.observed("edges")
     sample("edges", hd.Edges(world, cluster, across, 1.0), obs=seen)

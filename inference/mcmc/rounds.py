@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarchy_ppl.inference.mcmc import verdict
+from hierarchy_ppl.inference.mcmc.advance import effective_clusters
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed, run_round
 from hierarchy_ppl.inference.mcmc.checkpoint import Record
 from hierarchy_ppl.inference.mcmc.landmarks import Landmarks
@@ -23,6 +24,8 @@ from hierarchy_ppl.inference.settings import MAX_CHAINS, next_round
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
 from hierarchy_ppl.posterior.diagnostics import APART, MIN_ESS, Diagnostics, diagnose, shortfall
 from hierarchy_ppl.worlds.world import World
+
+_STUCK = 1.3  # an R-hat that says a chain has not left its mode, so that its draws are of no use
 
 
 class Finished(NamedTuple):
@@ -48,7 +51,8 @@ class Rounds(NamedTuple):
 
     def run(self, states: list[Any], plan: Round, extends: bool) -> Finished:
         kept: Record = {}
-        draws, seconds, extends = plan.draws, 0.0, extends and len(states) > 1
+        draws, seconds = plan.draws, 0.0
+        extends &= len(states) > 1 and len(states) * draws > MIN_ESS  # or no run can converge
         while True:
             began = time.perf_counter()
             states, record = self._sample(states, plan, kept, extends)
@@ -58,10 +62,10 @@ class Rounds(NamedTuple):
             finished = Finished(states, record, plan.thinning, diagnostics, seconds)
             if not extends or diagnostics is None or diagnostics.converged:
                 return finished
-            are_apart = missed is not None or not diagnostics.max_rhat < APART
-            if are_apart and self.structure.by_cluster and plan.number > 1:
+            if self.structure.by_cluster and plan.number > 1 and diagnostics.max_rhat >= APART:
                 return finished
-            lack = np.inf if are_apart else shortfall(diagnostics.max_rhat, diagnostics.min_ess)
+            is_stuck = missed is not None or not diagnostics.max_rhat < _STUCK
+            lack = np.inf if is_stuck else shortfall(diagnostics.max_rhat, diagnostics.min_ess)
             following = next_round(plan, draws, lack, self.sweep_work * len(states))
             if following is None:
                 return finished
@@ -118,4 +122,6 @@ class Rounds(NamedTuple):
             return share_landmarks(states)
         labels = record["cluster"].reshape(-1, self.world.num_states)
         states = share_landmarks(states, Landmarks(labels, record[LOG_DENSITY].ravel()))
-        return [with_tuning(state, bias=levelling_bias(labels)) for state in states]
+        clusters = np.mean([effective_clusters(row) for row in labels[::20]])
+        bias = levelling_bias(labels)
+        return [with_tuning(state, bias=bias, typical_clusters=clusters) for state in states]

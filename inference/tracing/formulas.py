@@ -20,7 +20,7 @@ from hierarchy_ppl.inference.tracing.recorder import (
 )
 
 
-class Scores(NamedTuple):
+class LogWeights(NamedTuple):
     """What a formula works out. A part that a model does not have is None."""
 
     fields: Mapping[str, Any] = {}  # of a `Target`; those that depend on the scalars are written
@@ -31,7 +31,7 @@ class Scores(NamedTuple):
 
 
 # From the unconstrained scalars, the labels, and one cluster's size, state sums and edge sums.
-Scorer = Callable[[Any, Any, Any, Any, Any], Scores]
+Scorer = Callable[[Any, Any, Any, Any, Any], LogWeights]
 
 
 def make_formula(
@@ -50,7 +50,7 @@ def make_formula(
     )
     like = [jax.ShapeDtypeStruct(each.at.shape, jnp.float64) for each in inputs[:-1]]
 
-    def with_rewards(theta: Any, size: Any, rewards: Any, *rest: Any) -> tuple[Any, Scores]:
+    def with_rewards(theta: Any, size: Any, rewards: Any, *rest: Any) -> tuple[Any, LogWeights]:
         state_sums, edge_sums, scalars, labels = rest
         of_rewards = reward_score(size, rewards, (), theta_mean=theta[0], theta_variance=theta[1])
         return of_rewards, score(scalars, labels, size, state_sums, edge_sums)

@@ -21,7 +21,7 @@ from hierarchy_ppl.inference.moves.target import (
     Target,
 )
 from hierarchy_ppl.inference.tracing import terms
-from hierarchy_ppl.inference.tracing.formulas import Scores, make_formula
+from hierarchy_ppl.inference.tracing.formulas import LogWeights, make_formula
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
 from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Site, Sites, Values
 from hierarchy_ppl.worlds.world import World
@@ -111,12 +111,12 @@ def read_target(
     shapes = raw_shapes(sites, structure, structure.scalars)
     numbers = read_numbers(sites, structure, world)
 
-    def score(scalars: Any, labels: Any, *sums: Any) -> Scores:
-        here, scores = sites, Scores()
+    def score(scalars: Any, labels: Any, *sums: Any) -> LogWeights:
+        here, scores = sites, LogWeights()
         if shapes:
             here, total = constrain(model, structure, fixed, split_vector(scalars, shapes))
             changing = read_numbers(here, structure, world)
-            scores = Scores(
+            scores = LogWeights(
                 {name: getattr(changing, name) for name in WRITTEN},
                 jnp.concatenate([jnp.ravel(here[name]["value"]) * 1.0 for name in shapes]),
                 total + sum(terms.log_prob(here[name]) for name in structure.unscored_factors),
@@ -140,7 +140,7 @@ def check_cluster_factor(model: BoundModel, name: str, values: Values) -> None:
     """Raise `NoFormulaError` unless the factor's score can be written as steps."""
     site = terms.run(model, values)[name]
     make_formula(
-        lambda _, __, *sums: Scores(cluster=_cluster_score([site], *sums)),
+        lambda _, __, *sums: LogWeights(cluster=_cluster_score([site], *sums)),
         np.empty((0, 2)),
         0,
         site["fn"].states.shape[1],

@@ -8,7 +8,7 @@ import pytest
 from jax.scipy import special, stats
 
 from hierarchy_ppl.inference.moves.formula import SUMS, tabulate
-from hierarchy_ppl.inference.tracing.formulas import Scores, make_formula
+from hierarchy_ppl.inference.tracing.formulas import LogWeights, make_formula
 from hierarchy_ppl.inference.tracing.recorder import NoFormulaError
 
 TABLE = np.random.default_rng(0).normal(size=(6, 3))
@@ -51,7 +51,7 @@ FUNCTIONS = {
 def formula_of(function):
     def score(scalars, labels, size, state_sums, edge_sums):
         values = jnp.ravel(function(state_sums))
-        return Scores(cluster=values @ WEIGHTS[: len(values)])
+        return LogWeights(cluster=values @ WEIGHTS[: len(values)])
 
     return make_formula(score, np.empty((0, 2)), 0, 6, 0)
 

@@ -22,7 +22,7 @@ from hierarchy_ppl.inference.moves import leap, patch, regroup, single_state, sp
 from hierarchy_ppl.inference.moves.build import build_chain, read_state
 from hierarchy_ppl.inference.moves.chain import Ties
 from hierarchy_ppl.inference.moves.sweep import MoveCounts
-from hierarchy_ppl.inference.tracing.formulas import Scores, make_formula
+from hierarchy_ppl.inference.tracing.formulas import LogWeights, make_formula
 
 # A loop with a chord, a dead-end branch, a hidden pair, tasks and rewards.
 EDGES = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (1, 3), (4, 5), (5, 6)]
@@ -39,7 +39,7 @@ LOOSE = WORLD._replace(penalty=0.4)
 
 def own_scores(scalars, labels, size, state_sums, edge_sums):
     cluster = -0.2 * state_sums[0] ** 2 / size + 0.3 * edge_sums[0] / size
-    return Scores(cluster=cluster, partition=1.0 * (labels[1] == labels[4]) - 0.3 * labels[5])
+    return LogWeights(cluster=cluster, partition=1.0 * (labels[1] == labels[4]) - 0.3 * labels[5])
 
 
 with jax.enable_x64():

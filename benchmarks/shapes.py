@@ -1,0 +1,92 @@
+"""The cost of a run on graphs of awkward shapes and sizes, and how soon it can be interrupted."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from released import side_by_side
+
+import hierarchy_ppl as hp
+
+GRAPHS = {
+    "path": lambda: nx.path_graph(1_000),
+    "star": lambda: nx.star_graph(999),
+    "sparse": lambda: nx.gnp_random_graph(1_000, 0.01, seed=0),
+    "dense": lambda: nx.gnp_random_graph(1_000, 0.1, seed=0),
+}
+
+
+def _world(source: str) -> hp.World:
+    return hp.World(GRAPHS[source]()) if source in GRAPHS else hp.load_world(source)
+
+
+def _timed(world: hp.World, **settings: Any) -> tuple[hp.Posterior, float]:
+    began = time.process_time()
+    posterior = hp.infer(world, method="mcmc", **settings)
+    return posterior, time.process_time() - began
+
+
+def _start_up() -> None:
+    hp.infer(hp.load_world("subway10"), method="mcmc")
+
+
+def sweep_costs() -> pd.DataFrame:
+    """One chain of 300 warm-up sweeps and 300 draws, with the search that warm-up makes."""
+    _start_up()
+    rows = []
+    for name in GRAPHS:
+        world = _world(name)
+        seconds = hp.infer(world, chains=1, warmup=300, draws=300).seconds["sampling"] / 600
+        rows.append((name, len(world.edges), 1e3 * seconds, 1e6 * seconds / len(world.edges)))
+    return pd.DataFrame(rows, columns=["graph", "edges", "ms a sweep", "µs a sweep and edge"])
+
+
+def default_runs(sources: list[str], seeds: int) -> dict[str, Any]:
+    _start_up()
+    found = {}
+    for source in sources:
+        runs = [_timed(_world(source), seed=seed) for seed in range(seeds)]
+        found[source] = {
+            "seconds": [seconds for _, seconds in runs],
+            "converged": sum(run.diagnostics.converged for run, _ in runs),
+            "cuts": np.mean([run.boundary_probabilities() for run, _ in runs], axis=0).tolist(),
+        }
+    return found
+
+
+def time_to_verdict(released: str | None, sources: list[Any], seeds: int = 3) -> pd.DataFrame:
+    """Mean CPU seconds of a default run, and the largest gap in an edge's P(boundary)."""
+    versions, rows = side_by_side(released, default_runs, list(map(str, sources)), seeds), []
+    for source in versions["now"]:
+        runs = {name: version[source] for name, version in versions.items()}
+        row = {name: np.mean(run["seconds"]) for name, run in runs.items()}
+        row["ratio"] = row["now"] / row.get("released", np.nan)
+        row["converged"] = runs["now"]["converged"]
+        row["gap"] = np.ptp([run["cuts"] for run in runs.values()], axis=0).max()
+        row["by seed"] = [np.round(run["seconds"], 1).tolist() for run in runs.values()]
+        rows.append({"world": Path(source).stem} | row)
+    return pd.DataFrame(rows)
+
+
+def interrupts(sources: list[Any], after_seconds: float = 20.0) -> pd.DataFrame:
+    """From Ctrl-C to the command's end, and whether it left progress to resume from."""
+    rows = []
+    for source in sources:
+        with tempfile.TemporaryDirectory() as folder:
+            if source in GRAPHS:
+                nx.write_edgelist(GRAPHS[source](), path := Path(folder, "edges.txt"), data=False)
+            line = ["infer", path if source in GRAPHS else source, "--thinning=20", "--out", folder]
+            with subprocess.Popen([sys.executable, "-m", "hierarchy_ppl", *line]) as process:
+                time.sleep(after_seconds)
+                began = time.perf_counter()
+                process.send_signal(signal.SIGINT)
+            saves = len(list(Path(folder).rglob("*.npz")))
+            rows.append((Path(source).stem, time.perf_counter() - began, saves))
+    return pd.DataFrame(rows, columns=["world", "seconds", "saves"])
