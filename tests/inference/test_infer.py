@@ -70,7 +70,7 @@ def test_a_seed_decides_the_draws_on_any_number_of_cores(method, monkeypatch):
         return hp.infer(RING, method=method, warmup=50, draws=50, seed=seed).samples["mu"]
 
     first, other = draws(3), draws(2**70)
-    monkeypatch.setattr(chains.joblib, "cpu_count", lambda: 1)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
     assert np.array_equal(first, draws(3)) and not np.array_equal(first, other)
 
 
@@ -126,6 +126,7 @@ def learned_noise(world):
 def test_an_interrupted_run_resumes_to_the_same_draws(model, sampler, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_SAVES", 0.0)
     monkeypatch.setattr(chains, "_SEGMENT_WORK", 400)
+    monkeypatch.setattr(sampler, "can_be_stopped", False)  # which would make one long segment
     options = {"model": model, "method": "mcmc", "chains": 1, "warmup": 20, "draws": 60}
     draw, calls = sampler.draw, []
 

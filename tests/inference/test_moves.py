@@ -38,7 +38,7 @@ LOOSE = WORLD._replace(penalty=0.4)
 
 
 def own_scores(scalars, labels, size, state_sums, edge_sums):
-    cluster = -0.2 * state_sums[0] ** 2 / size + 0.3 * edge_sums[0] / size
+    cluster = 0.2 * state_sums[0] ** 2 / size + 0.3 * edge_sums[0] / size
     return LogWeights(cluster=cluster, partition=1.0 * (labels[1] == labels[4]) - 0.3 * labels[5])
 
 
@@ -55,8 +55,8 @@ RANDOM_MOVER = """    mover = np.random.randint(0, 7)
 SCHEDULES = {
     "gibbs": MoveCounts(scans=1),
     "jump": MoveCounts(jumps=8),
-    "patch": MoveCounts(patches=20),
-    "joint patch": MoveCounts(patches=20, joint_share=1.0),
+    "patch": MoveCounts(patches=60),
+    "joint patch": MoveCounts(patches=60, joint_share=1.0),
     "near split-merge": MoveCounts(split_merges=4),
     "far split-merge": MoveCounts(split_merges=4, far_share=1.0),
     "joint split-merge": MoveCounts(split_merges=4, far_share=0.3, joint_share=1.0),
