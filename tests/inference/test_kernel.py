@@ -133,7 +133,7 @@ def test_draws_made_ahead_are_dropped_for_another_key_or_other_data():
     assert resume(state.rng_key, -90.0).max() < 0 < as_before.min()
 
 
-@pytest.mark.parametrize("name", ["alpha", "theta_sd", "penalty"])
+@pytest.mark.parametrize("name", ["alpha", "mu_sd", "penalty"])
 def test_an_invalid_array_is_refused_before_any_callback(name):
     with pytest.raises(hp.InputError, match=name):
         mcmc_of(tomov.model).run(jax.random.key(0), WORLD, **{name: jnp.array(-1.0)})

@@ -16,23 +16,23 @@ from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.tracing.program import closed_target
 from hierarchy_ppl.models import tomov
 
-CLIQUES = nx.ring_of_cliques(6, 6)
+CLIQUES, BARBELL = nx.ring_of_cliques(6, 6), nx.barbell_graph(15, 6)
 COMMUTE = hp.World(CLIQUES, tasks=[(3, 21, 200)])
 
 
 def pulled(world):
     cluster = tomov.model(world)
-    numpyro.factor("pull", 300.0 * (cluster[3] == cluster[21]))
+    numpyro.factor("pull", 500.0 * (cluster[0] == cluster[35]))
 
 
 @pytest.mark.parametrize(
     ("world", "model", "pair"),
     [
         (COMMUTE, "tomov", (3, 21)),
-        (hp.World(nx.barbell_graph(15, 6), tasks=[(0, 35, 100)]), "tomov", (0, 35)),
+        (hp.World(BARBELL, tasks=[(0, 35, 100)]), "tomov", (0, 35)),
         (hp.World(CLIQUES, tasks=[(3, 21, 60), (9, 27, 60), (15, 33, 60)]), "tomov", (9, 27)),
-        (hp.World(CLIQUES, rewards=[(3, 500.0), (21, 500.0)]), "tomov", (3, 21)),
-        (hp.World(CLIQUES), pulled, (3, 21)),
+        (hp.World(BARBELL, rewards=[(0, 700.0), (35, 700.0)]), "tomov", (0, 35)),
+        (hp.World(BARBELL), pulled, (0, 35)),
     ],
     ids=["commute", "barbell", "three commutes", "rewards", "plain factor"],
 )
