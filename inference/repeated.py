@@ -29,7 +29,7 @@ class Inference:
     """A model with keywords of `infer`. It is compiled once for all worlds on one graph."""
 
     def __init__(self, model: Model | ModelLike, keywords: Mapping[str, Any]) -> None:
-        self.model = model if isinstance(model, Model) else load_model(model)
+        self.model = load_model(model)
         self.keywords = dict(keywords)
         self.parameters = {key: keywords[key] for key in keywords if key not in _OF_INFER}
         given = _OF_INFER | self.keywords
@@ -44,6 +44,9 @@ class Inference:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Inference, (self.model.path or self.model, self.keywords)
+
+    def __deepcopy__(self, memo: Any) -> "Inference":
+        return self  # a copy would run the model's file, and compile it, again
 
     def program(self, world: World) -> Program:
         with jax.enable_x64():

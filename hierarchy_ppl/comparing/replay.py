@@ -1,7 +1,7 @@
 """Run a posterior's model again, at its draws."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -13,7 +13,9 @@ from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike, load_model
 from hierarchy_ppl.inference.tracing.program import program_for
 from hierarchy_ppl.inference.tracing.terms import Sites
-from hierarchy_ppl.posterior import Posterior
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.posterior import Posterior
 
 
 class Replay:
@@ -29,7 +31,7 @@ class Replay:
         The sites that are wired as in `tomov`, by the names that they have there.
     """
 
-    def __init__(self, posterior: Posterior, model: ModelLike | None = None) -> None:
+    def __init__(self, posterior: "Posterior", model: ModelLike | None = None) -> None:
         model = model or posterior.model_function
         if model is None and posterior.model not in BUILT_IN:
             raise InputError(

@@ -169,10 +169,8 @@ def _moves(
 ) -> list[list[list[float]]]:
     """(tests, schedules, moves). Every model meets the same draws of the schedule."""
     spec, rng = specs[index], np.random.default_rng([seed, batch])
-    trials, given = (
-        schedule.table(world, count, rng),
-        {"model": spec.model, "workers": HERE, **spec.parameters},
-    )
+    trials = schedule.table(world, count, rng)
+    given = {"model": spec.model, "workers": HERE, **spec.parameters}
     with jax.enable_x64():
         candidate = spec.candidate(world)
     if candidate.tabulator.theory.uses_paths or candidate.rule.inputs.has_memory:

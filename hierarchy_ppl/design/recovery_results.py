@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.atomic import staged_folder
-from hierarchy_ppl.plots.style import BLUE, GREY, PALETTE, as_text, open_frame
+from hierarchy_ppl.plots.style import BLUE, GREY, PALETTE, as_text, figure_or_new, open_frame
 from hierarchy_ppl.tables import write_csv
 
 if TYPE_CHECKING:
@@ -76,12 +76,7 @@ class Recovery:
         confusion = self.confusion()
         count = len(groups) + (len(confusion) > 1)
         rows, columns = math.ceil(count / _MOST_IN_ROW), min(count, _MOST_IN_ROW)
-        if figure is None:
-            from matplotlib import pyplot
-
-            figure = pyplot.figure()
-        figure.set_size_inches(3.0 * columns, 3.0 * rows)
-        figure.set_layout_engine("constrained")
+        figure = figure_or_new(figure, (3.0 * columns, 3.0 * rows))
         axes = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
         for ax, ((model, parameter), own) in zip(axes, groups, strict=False):
             _draw_estimates(ax, f"{model}: {parameter}", own)

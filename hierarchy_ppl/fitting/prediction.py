@@ -1,7 +1,6 @@
 """`predict`: a model's choice probabilities on given trials, at given parameters."""
 
 import inspect
-from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -100,8 +99,7 @@ def all_values(candidate: Candidate, count: int) -> dict[str, Any]:
     }
     for name in (name for name in candidate.rule.free if name not in usual):
         raise InputError(f"{candidate.name} needs a value for {name}. Set one.")
-    values: Mapping[str, Any] = {name: usual[name] for name in candidate.rule.free}
-    values = {**values, **candidate.held}
+    values = {name: usual[name] for name in candidate.rule.free} | candidate.held
     for name in (name for name, value in values.items() if np.shape(value) not in ((), (count,))):
         raise InputError(f"{name} must be one number, or one for each of {count:,} participants.")
     return {name: np.broadcast_to(value, count) for name, value in values.items()}

@@ -23,7 +23,14 @@ from hierarchy_ppl.fitting.data.terms import read_inputs
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.likelihood.declarations import file_stem
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
-from hierarchy_ppl.fitting.lookup import Candidate, Models, Setting, find_candidates, free_names
+from hierarchy_ppl.fitting.lookup import (
+    Candidate,
+    Models,
+    Setting,
+    as_list,
+    find_candidates,
+    free_names,
+)
 from hierarchy_ppl.fitting.participants import tables
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.fits import Fit, FitWarning
@@ -124,7 +131,7 @@ def fit(
     draws = None if draws is None else require_count("draws", draws, least=20, most=1_000_000)
     for name in (name for name, value in parameters.items() if np.ndim(value)):
         raise InputError(f"{name} must be one number.")
-    phases = [phases] if isinstance(phases, str) else list(phases or ())
+    phases = as_list(phases or ())
 
     frame = read_trials(trials, world, keep_unanswered=True)[0]
     data = Dataset(world, frame, response, in_phases(frame, phases), find_column(frame, by))

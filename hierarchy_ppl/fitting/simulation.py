@@ -12,13 +12,7 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
 from hierarchy_ppl.fitting.data.choices import Choices
-from hierarchy_ppl.fitting.data.sessions import (
-    MAX_PARTICIPANTS,
-    MAX_TRIALS,
-    Array,
-    Session,
-    sessions_of,
-)
+from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS, Array, Session, sessions_of
 from hierarchy_ppl.fitting.data.tables import Changes, Tabulator, select
 from hierarchy_ppl.fitting.data.terms import TERMS, Habits
 from hierarchy_ppl.fitting.likelihood import rules
@@ -29,6 +23,7 @@ from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.predictors import MAX_MOVES, draw_index
 from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, SUBGOAL, check_response
+from hierarchy_ppl.learning.trial import MAX_TRIALS
 from hierarchy_ppl.planning import NoRouteError, flat_plan
 from hierarchy_ppl.studies.schedules import Schedule
 from hierarchy_ppl.worlds.topology import State

@@ -11,13 +11,7 @@ import jax
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.fitting.lookup import (
-    Candidate,
-    ModelLike,
-    Models,
-    Setting,
-    find_candidates,
-)
+from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Models, Setting, find_candidates
 from hierarchy_ppl.jobs.running import Workers
 from hierarchy_ppl.learning.questions import MOVE
 from hierarchy_ppl.worlds.world import World

@@ -64,7 +64,7 @@ class Discovery(PartitionTheory):
         self._epsilon = require_number("epsilon", epsilon, 0, 1)
         self._method, self._particles = method, particles
         keywords["method"] = "auto" if method == "particles" else method
-        model = model if isinstance(model, Model) else load_model(model)
+        model = load_model(model)
         self._model_has_retention = "retention" in inspect.signature(model.function).parameters
         if self._model_has_retention and retention is not _NOT_GIVEN:
             keywords["retention"], retention = retention, 1.0

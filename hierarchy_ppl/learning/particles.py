@@ -47,11 +47,7 @@ class ParticleFollower:
             yield self._pool([learner.partitions() for learner in filters])
 
     def _start(self, seed: int) -> list[LeanFilter]:
-        model = self._inference.model
-        given: dict[str, Any] = {
-            "model": model.path or model.function,
-            "particles": self._particles,
-        }
+        given: dict[str, Any] = {"model": self._inference.model, "particles": self._particles}
         given |= self._inference.parameters
         alphas: list[dict[str, Any]] = (
             [{"alpha": float(np.exp(each))} for each in _LOG_ALPHAS] if self.has_alpha else [{}]

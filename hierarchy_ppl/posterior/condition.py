@@ -19,7 +19,7 @@ class Pin(NamedTuple):
         return (labels[..., self.first] == labels[..., self.second]) == self.is_together
 
 
-class Condition(NamedTuple):
+class Conditioning(NamedTuple):
     """The constraints of all calls to `Posterior.given` so far, and the draws that meet them.
 
     Attributes
@@ -39,7 +39,7 @@ class Condition(NamedTuple):
     failed_verdict: str | None
 
 
-def chain_of_draws(shape: tuple[int, ...], condition: Condition | None) -> tuple[Array, int]:
+def chain_of_draws(shape: tuple[int, ...], condition: Conditioning | None) -> tuple[Array, int]:
     """The run's chain that each draw came from, with chains end to end, and how many there were."""
     kept = (
         np.ones(shape[:2], bool) if condition is None or condition.kept is None else condition.kept

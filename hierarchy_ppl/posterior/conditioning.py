@@ -10,7 +10,7 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.posterior.arviz_versions import mean_ess
-from hierarchy_ppl.posterior.condition import Condition, Pin
+from hierarchy_ppl.posterior.condition import Conditioning, Pin
 from hierarchy_ppl.posterior.diagnostics import MIN_ESS, Diagnostics, as_table
 from hierarchy_ppl.posterior.display import pins_in_words
 from hierarchy_ppl.posterior.exact import ExactResult
@@ -37,7 +37,7 @@ def conditioned(posterior: Posterior, together: Any, apart: Any, level: int) -> 
         raise InputError("given needs pairs of states, as in together=[(a, b)] or apart=[(a, b)].")
     labels = posterior.samples["cluster"] if upper is None or not level else upper[:, :, level - 1]
     run = posterior.diagnostics
-    before = posterior.condition or Condition(
+    before = posterior.condition or Conditioning(
         (), 1.0, np.ones(labels.shape[:2], bool), None if run.converged else run.verdict
     )
     pins = tuple(dict.fromkeys(before.pins + new))
@@ -64,7 +64,7 @@ def conditioned(posterior: Posterior, together: Any, apart: Any, level: int) -> 
                 f"None of the {counted(agrees.size, 'draw')} has {words}. Infer with more draws, "
                 "or write the constraint into the model as a factor."
             )
-        condition = Condition(
+        condition = Conditioning(
             pins, before.probability * float(agrees.mean()), kept, before.failed_verdict
         )
         found = quantities(world, changes["samples"], changes["log_density"])
@@ -79,7 +79,7 @@ def conditioned(posterior: Posterior, together: Any, apart: Any, level: int) -> 
         rows = rng.choice(len(exact.labels), (1, count), p=exact.probabilities)
         changes = {"samples": {"cluster": exact.labels[rows].astype(labels.dtype)}}
         rest = "Too few draws agree, so the other sites and any upper levels are left out."
-    condition = Condition(pins, before.probability * share, kept, None)
+    condition = Conditioning(pins, before.probability * share, kept, None)
     verdict = f"Converged: the partitions' probabilities are exact, given {words}. {rest}"
     diagnostics = Diagnostics(1.0, float(count), True, verdict, as_table([]))
     return changes | {"condition": condition, "diagnostics": diagnostics, "exact": exact}
@@ -131,7 +131,9 @@ def _narrowed(exact: ExactResult, pins: tuple[Pin, ...], words: str) -> tuple[Ex
     return narrowed, share
 
 
-def _judge(found: dict[str, Array], condition: Condition, words: str, rhat: float) -> Diagnostics:
+def _judge(
+    found: dict[str, Array], condition: Conditioning, words: str, rhat: float
+) -> Diagnostics:
     kept = condition.kept
     assert kept is not None  # only an exact posterior is redrawn, and that drops its upper levels
     table = as_table(

@@ -15,7 +15,7 @@ from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import as_hierarchy
 from hierarchy_ppl.planning.planner import Seed, generator
 from hierarchy_ppl.posterior import arviz_versions, display, estimate, steps, storage
-from hierarchy_ppl.posterior.condition import Condition, chain_of_draws
+from hierarchy_ppl.posterior.condition import Conditioning, chain_of_draws
 from hierarchy_ppl.posterior.conditioning import conditioned
 from hierarchy_ppl.posterior.datasets import draw_groups, likelihood_group
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
@@ -89,7 +89,7 @@ class Posterior:
         evidence: tuple[float, float] | None = None,
         sample_stats: Mapping[str, Any] | None = None,
         model_function: Callable[..., Any] | None = None,
-        condition: Condition | None = None,
+        condition: Conditioning | None = None,
     ) -> None:
         self.model_function, self.condition = model_function, condition
         self._estimates: dict[str, Hierarchy] = {}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hierarchy_ppl import __version__
-from hierarchy_ppl.posterior.condition import Condition, Pin
+from hierarchy_ppl.posterior.condition import Conditioning, Pin
 from hierarchy_ppl.posterior.datasets import draw_groups, variable_names
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, as_table
 from hierarchy_ppl.posterior.exact import ExactResult
@@ -95,5 +95,5 @@ def _arguments(record: Record, groups: Groups) -> Record:
     if condition := record.get("condition"):
         condition["pins"] = tuple(Pin(*pin) for pin in condition["pins"])
         kept = constants["kept"].to_numpy().view(bool) if "kept" in constants else None
-        arguments["condition"] = Condition(**condition, kept=kept)
+        arguments["condition"] = Conditioning(**condition, kept=kept)
     return arguments

@@ -1,7 +1,6 @@
 """Edge lists, with or without a header."""
 
 import ast
-import re
 from collections import Counter
 from math import comb
 from typing import Any
@@ -11,7 +10,7 @@ import networkx as nx
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.assembly import BOOKKEEPING, Attributes, Edge, Node, assemble, check_size
 from hierarchy_ppl.readers.mistaken import refuse_matrix, refuse_other_layouts
-from hierarchy_ppl.readers.numerals import is_number
+from hierarchy_ppl.readers.numerals import NUMPY_SCALAR, is_number
 from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.readers.states import look_alikes
 from hierarchy_ppl.readers.table import (
@@ -135,7 +134,7 @@ def _networkx_attributes(table: Table, row: int, cell: str) -> Attributes:
     if cell in ("", "{}"):
         return {}
     try:
-        plain = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", cell)
+        plain = NUMPY_SCALAR.sub(r"\1", cell)
         return {str(key): value for key, value in ast.literal_eval(plain).items()}
     except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError, MemoryError):
         raise table.error(row, f"Cannot read the attributes {shown(cell)}. Remove them.") from None

@@ -3,6 +3,7 @@
 import re
 
 LARGEST = 1e100
+NUMPY_SCALAR = re.compile(r"\bnp\.\w+\(([^()]*)\)")  # as NumPy 2 prints one: np.int64(3)
 
 _GROUP_MARKS = " '’\u00a0\u202f"
 _SPELLINGS = {

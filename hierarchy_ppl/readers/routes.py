@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.readers.numerals import NUMPY_SCALAR
 from hierarchy_ppl.readers.states import find_state, is_state
 from hierarchy_ppl.readers.table import MISSING
 from hierarchy_ppl.worlds.topology import State
@@ -20,7 +21,6 @@ _NO_STATE = MISSING | {"-1", "-1.0", "-1,0", "−1", "-1e+00", "undefined", "<na
 _SIMPLE_NAME = re.compile(r"[\w.-]+")
 _SEPARATORS = tuple(map(re.compile, (r"\s+", ",", ";", r"\|", "-+>|>|→", "-")))
 _PARENTHESES = re.compile(r"\([^()]*\)")
-_NUMPY_SCALAR = re.compile(r"\bnp\.\w+\(([^()]*)\)")
 _ARRAY = re.compile(r"\b(?:np\.)?(?:array|tensor)\((\[.*?\])(?:,\s*dtype=[^()]*)?\)", re.DOTALL)
 _R_VECTOR = re.compile(r"\Ac\((.*)\)\Z", re.DOTALL)
 _ITEM = re.compile(
@@ -110,7 +110,7 @@ def _literal_list(text: str) -> list[str] | None:
             items = json.loads(text, parse_int=str, parse_float=str)
         except ValueError:
             with warnings.catch_warnings(action="ignore"):
-                items = ast.literal_eval(_ITEM.sub(_as_python, _NUMPY_SCALAR.sub(r"\1", text)))
+                items = ast.literal_eval(_ITEM.sub(_as_python, NUMPY_SCALAR.sub(r"\1", text)))
         return list(map(_item_name, items)) if isinstance(items, list | tuple) else None
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return None

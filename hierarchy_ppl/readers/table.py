@@ -130,10 +130,14 @@ def read_table(
     source = read_source(path, encoding)
     table = find_table(source, required, aliases)
     if table is None:
-        line, text = next(row for row in enumerate(io.StringIO(source.text), 1) if row[1].strip())
-        message = f"Expected a header with {','.join(required)}, but found {shown(text.strip())}."
-        raise source.error(line, message)
+        raise no_header(source, required)
     return table
+
+
+def no_header(source: Source, required: Sequence[str]) -> InputError:
+    line, text = next(row for row in enumerate(io.StringIO(source.text), 1) if row[1].strip())
+    message = f"Expected a header with {','.join(required)}, but found {shown(text.strip())}."
+    return source.error(line, message)
 
 
 def find_table(

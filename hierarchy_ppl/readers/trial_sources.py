@@ -13,7 +13,7 @@ import pandas as pd
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.source import EmptyFileError, FilePath, Source, read_source, shown
-from hierarchy_ppl.readers.table import MISSING, Table, column_key, find_table
+from hierarchy_ppl.readers.table import MISSING, Table, column_key, find_table, no_header
 from hierarchy_ppl.readers.trial_report import TrialReport
 from hierarchy_ppl.words import counted
 
@@ -174,11 +174,8 @@ def _text_table(source: Source, mapping: ColumnMapping) -> Table:
         table = find_table(source, [mapping.get(name) or name for name in names], aliases)
         if table is not None:
             return table
-    line, text = next(row for row in enumerate(source.text.split("\n"), 1) if row[1].strip())
-    wanted = ",".join(mapping.get(name) or name for name in USUAL)
-    message = f"Expected a header with {wanted}, but found {shown(text)}. "
-    advice = "Rename the columns, or give a column mapping."
-    raise NoTrialsError(str(source.error(line, message + advice)))
+    refusal = no_header(source, [mapping.get(name) or name for name in USUAL])
+    raise NoTrialsError(f"{refusal} Rename the columns, or give a column mapping.")
 
 
 def _usual_header(source: Source, header: list[str], mapping: ColumnMapping) -> list[str]:

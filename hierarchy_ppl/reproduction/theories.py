@@ -8,6 +8,7 @@ from hierarchy_ppl.reproduction.results import people_in
 from hierarchy_ppl.reproduction.symmetry import SymmetricLearner
 from hierarchy_ppl.reproduction.verdicts import leans_towards
 from hierarchy_ppl.rivals import NoPredictionError
+from hierarchy_ppl.studies.published import PUBLISHED
 from hierarchy_ppl.studies.published.findings import Published, world_named
 
 RULE = (
@@ -16,7 +17,6 @@ RULE = (
     "if some, no if none, and a dash if it makes no prediction."
 )
 _RUNS = 400
-_STUDIES = [f"sim{number}" for number in range(1, 6)] + [f"exp{number}" for number in range(1, 9)]
 _REASONS = {
     "y": "yes",
     "n": "no",
@@ -59,7 +59,7 @@ def theory_rows(
 ) -> Iterator[TheoryRow]:
     """`theory` is a name or a file, as for `load_theory`."""
     learner = SymmetricLearner(theory)
-    marks = dict(zip(_STUDIES, _JUDGEMENTS.get(theory, "").replace(" ", ""), strict=False))
+    marks = dict(zip(PUBLISHED, _JUDGEMENTS.get(theory, "").replace(" ", ""), strict=False))
     caveat = learner.on(world_named("subway9"), seed).caveat
     for name, whole in studies.items():
         study = whole.only([key for key, finding in whole.findings.items() if finding.is_effect])

@@ -168,12 +168,10 @@ class PairToReveal(Choice):
         theory = learner.on(cohort.experiences[0].world, cohort.seed)
         if not isinstance(theory, Discovery):
             return super().answers(learner, cohort)
-        chances, model = [], theory.inference.model
+        chances, given = [], {"model": theory.inference.model, **theory.inference.parameters}
         for number, world in enumerate(worlds_seen(learner, cohort)):
-            settings = {"seed": derive_seed(cohort.seed, number), **theory.inference.parameters}
-            ranking = probe(
-                world, model=model.path or model.function, method=self._method, **settings
-            )
+            seed = derive_seed(cohort.seed, number)
+            ranking = probe(world, method=self._method, seed=seed, **given)
             entropies = ranking["expected_entropy"].to_numpy()
             pairs = map(frozenset, zip(ranking["source"], ranking["target"], strict=True))
             is_counted = np.array([pair == self._pair for pair in pairs])

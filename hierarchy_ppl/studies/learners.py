@@ -109,10 +109,8 @@ class ModelLearner(TheoryLearner):
         **parameters: Any,
     ) -> None:
         self._inference = Inference(model, parameters)
-        self.model, self._levels = (
-            self._inference.model.function,
-            require_count("levels", levels, 2),
-        )
+        self.model = self._inference.model.function
+        self._levels = require_count("levels", levels, least=2)
         self._flat_share = require_number("flat_share", flat_share, 0, 1)
         super().__init__(ModelSource(*self._inference.model), levels=levels, **parameters)
 

@@ -130,7 +130,7 @@ class Steady(Theory):
 
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
 def test_a_long_route_keeps_its_small_probability_and_a_setting_may_be_a_word():
-    trials = pd.DataFrame({"start": [0], "goal": [3], "path": [(*(0, 1) * 30, 2, 3)]})
+    trials = pd.DataFrame([{"participant": "a", "goal": 3, "path": (*(0, 1) * 30, 2, 3)}])
     given = {"response": "route", "checks": False, "chains": 2, "draws": 20, "warmup": 20}
     found = fit(trials, RING, models=Steady, free="rate", epsilon=1, style="odd", **given)["Steady"]
     assert found.elpd == pytest.approx(61 * np.log(0.5))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -89,3 +90,11 @@ def test_an_interrupted_fit_resumes_and_then_tidies_up(tmp_path, monkeypatch, ca
     assert len(Path("state", "log").read_text()) == 5 * 3 + 1
     elpd = json.loads(capsys.readouterr().out)["models"]["mine.py"]["elpd"]
     assert elpd == pytest.approx(20 * np.log(0.5)) and not Path("out/unfinished-fit").exists()
+
+
+def test_a_model_file_is_run_once_however_many_are_followed(tmp_path, capsys):
+    file = tmp_path / "talking.py"
+    file.write_text("from hierarchy_ppl.models.tomov import model\nprint('loaded')\n")
+    trials = pd.DataFrame({"participant": [1, 2], "start": [0, 1], "goal": [2, 3]})
+    predict(World(nx.cycle_graph(6)), trials, model=file, method="particles", particles=20)
+    assert "".join(capsys.readouterr()).count("loaded") == 1

@@ -15,7 +15,7 @@ from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
 from hierarchy_ppl.fitting.likelihood.population import FitLayout, Population
 from hierarchy_ppl.fitting.likelihood.rules import log_priors
-from hierarchy_ppl.fitting.likelihood.surfaces import log_likelihoods_at
+from hierarchy_ppl.fitting.likelihood.surfaces import in_blocks, log_likelihoods_at
 
 _FINE = 4_096
 _TAILS = stats.t(5)
@@ -94,11 +94,7 @@ def mixed_scores(
         points, log_volumes = _standard_nodes(_FINE // 8, size)
         log_volumes = log_volumes - np.log(len(points))
     score = partial(_mixed_scores, layout, *jax.device_put((population, coordinates)))
-    blocks = np.resize(
-        np.arange(len(means)), (-(-len(means) // _DRAWS_IN_A_BLOCK), _DRAWS_IN_A_BLOCK)
-    )
-    scores = [score(points, log_volumes, means[rows], spreads[rows]) for rows in blocks]
-    return np.concatenate(scores)[: len(means)]
+    return in_blocks(partial(score, points, log_volumes), _DRAWS_IN_A_BLOCK, means, spreads)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -4,6 +4,7 @@ NUTS asks for it some hundred thousand times. So with up to three parameters it 
 as a cubic spline, whose cost does not depend on the number of trials.
 """
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -115,14 +116,17 @@ def _interpolator(nodes: int) -> Array:
 
 
 @partial(jax.jit, static_argnums=0)
-def _at_points(rule: Rule, surface: Surface, points: Any, groups: Any) -> Any:
+def _at_points(rule: Rule, surface: Surface, groups: Any, points: Any) -> Any:
     return jax.lax.map(lambda raw: surface.log_likelihoods(rule, raw[groups]), points)
 
 
 def log_likelihoods_at(rule: Rule, surface: Surface, points: Array, groups: Array) -> Array:
     """(points, participants), where participant i is at `points[:, groups[i]]`."""
-    size = min(_BLOCK, len(points))
-    padded = np.resize(points, (-(-len(points) // size), size, *points.shape[1:]))
-    return np.concatenate([_at_points(rule, surface, part, groups) for part in padded])[
-        : len(points)
-    ]
+    return in_blocks(partial(_at_points, rule, surface, groups), min(_BLOCK, len(points)), points)
+
+
+def in_blocks(function: Callable[..., Any], size: int, *arrays: Array) -> Array:
+    """`function` of the arrays' rows, always `size` at a time, so that it is compiled once."""
+    count = len(arrays[0])
+    blocks = np.resize(np.arange(count), (-(-count // size), size))
+    return np.concatenate([function(*(each[rows] for each in arrays)) for rows in blocks])[:count]

@@ -1,5 +1,6 @@
 """Fit one model to a data set: its draws, its held-out score and what to be wary of."""
 
+from functools import partial
 from math import log10
 from typing import Any
 
@@ -21,7 +22,12 @@ from hierarchy_ppl.fitting.likelihood.population import (
     cell_values,
     merged,
 )
-from hierarchy_ppl.fitting.likelihood.surfaces import Direct, log_likelihoods_at, tabulate
+from hierarchy_ppl.fitting.likelihood.surfaces import (
+    Direct,
+    in_blocks,
+    log_likelihoods_at,
+    tabulate,
+)
 from hierarchy_ppl.fitting.lookup import Candidate
 from hierarchy_ppl.fitting.sampling.identification import unidentified
 from hierarchy_ppl.fitting.sampling.rounds import Effort, Run, sample
@@ -206,11 +212,8 @@ class Estimation:
         return float(np.nan_to_num(np.abs(tabulated - summed).max(), nan=np.inf))
 
     def _natural(self, raw: Array) -> Array:
-        """In blocks of one size, so that a longer run needs no more compiling."""
-        rows, size = raw.reshape(-1, raw.shape[-1]), 1 << 14
-        blocks = np.resize(rows, (-(-len(rows) // size), size, rows.shape[1]))
-        values = np.concatenate([rules.natural_values(self.rule, b, self.held) for b in blocks])
-        return values[: len(rows)].reshape(raw.shape)
+        convert = partial(rules.natural_values, self.rule, held=self.held)
+        return in_blocks(convert, 1 << 14, raw.reshape(-1, raw.shape[-1])).reshape(raw.shape)
 
     def _refuse_impossible(self, name: str) -> None:
         is_impossible = self._chosen[self.is_real] <= 0
