@@ -46,10 +46,10 @@ def test_on_a_full_disk_the_result_is_still_printed(command, largest_file, capsy
     status, (output, error) = cli.main(command.split()), capsys.readouterr()
     assert status == 1 and WRITERS[command] in output and "Wrote" not in output
     assert error.count("\n") == 1 and error.endswith(f"to {command.split()[-1]}: File too large\n")
-    left = {path.name for path in Path().rglob("*") if path.parent.name != "jobs"}
-    assert left - {"tasks.csv", "trials.csv"} == (
-        {"new", "out", "jobs"} if command.startswith("recover") else set()
-    )
+    # Finished jobs stay, so that the same command resumes once there is room.
+    kept = {"recover": "jobs", "fit": "unfinished-fit"}.get(command.split()[0])
+    left = {path.name for path in Path().rglob("*") if path.parent.name != kept}
+    assert left - {"tasks.csv", "trials.csv"} == ({"new", "out", kept} if kept else set())
 
 
 @pytest.mark.parametrize("command", WRITERS, ids=lambda command: command.split()[0])
