@@ -69,13 +69,14 @@ def infer(
     model
         A built-in name, a Python file that defines `model(world)`, or such a function.
     method
-        "exact" sums over partitions, "mcmc" runs the kernel, and "paper" is the algorithm of
+        "exact" sums over partitions, "mcmc" samples them, and "paper" is the algorithm of
         Tomov et al. "auto" takes "exact" where it is valid for the model and cheaper.
     chains, warmup, draws, thinning
         Warm-up sweeps and draws are per chain, with `thinning` sweeps to a draw. If none of the
         three is given, MCMC runs longer and longer until it converges, for up to a few minutes.
     levels
-        2 is states and clusters. More, or "auto", clusters each draw's clusters again.
+        The hierarchy's depth. 2 is states and clusters, and 3 adds clusters of clusters. "auto"
+        adds levels until one puts everything together or everything apart.
     seed
         The same seed gives the same draws, on any number of cores.
     progress
