@@ -48,6 +48,18 @@ def sweep_costs() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["graph", "edges", "ms a sweep", "µs a sweep and edge"])
 
 
+def sampling_seconds(states: int) -> float:
+    _start_up()
+    world = hp.load_world(f"rooms{states}")
+    runs = [hp.infer(world, chains=1, warmup=30, draws=30, seed=seed) for seed in range(2)]
+    return min(run.seconds["sampling"] for run in runs)
+
+
+def scaling(released: str | None) -> pd.DataFrame:
+    table = pd.DataFrame({n: side_by_side(released, sampling_seconds, n) for n in (10**4, 10**5)})
+    return table.assign(ratio=table[10**5] / table[10**4]).reset_index(names="version")
+
+
 def default_runs(sources: list[str], seeds: int) -> dict[str, Any]:
     _start_up()
     found = {}

@@ -107,8 +107,7 @@ def fit_parameters(target: Target, walk: Walk, seed: int) -> Walk:
 
 
 def settle(target: Target, walk: Walk, seed: int, sweeps: int) -> Walk:
-    """Sweeps with no bias, from parameters that suit the partition, which tune as they go."""
-    walk = fit_parameters(target, walk, seed)
+    """Sweeps with no bias, which tune as they go."""
     schedule = schedule_for(target, walk)._replace(tunes=True)
     return retuned(run(target, walk, schedule, seed, 1, sweeps)[0])
 

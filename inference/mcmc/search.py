@@ -88,7 +88,8 @@ def _restarts(target: Target, walk: Walk, rng: np.random.Generator) -> Iterator[
         # Several commutes may pay only together, by letting p_task fall.
         starts += [(holding(target, P_TASK, value), walk) for value in _LOW_P_TASKS]
     for source, start in starts:
-        yield _scout(target, advance.settle(source, start, _seed(rng), _SWEEPS), rng)
+        fitted = advance.fit_parameters(source, start, _seed(rng))
+        yield _scout(target, advance.settle(source, fitted, _seed(rng), _SWEEPS), rng)
 
 
 def _follow_grafts(target: Target, base: Scout, rng: np.random.Generator) -> list[Scout]:

@@ -34,10 +34,9 @@ def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float)
         # Among singletons every edge is a bridge, and q falls so low that no two can merge. With p
         # free, small pieces can run together into one sparse giant.
         seeding = holding(target._replace(link_rule=NO_LINKS), P, SEEDING_P)
-        return advance.settle(seeding, walk, seed, sweeps)
-    if is_new:
-        walk = advance.fit_parameters(target, walk, seed)
+        return advance.settle(seeding, advance.fit_parameters(seeding, walk, seed), seed, sweeps)
     if is_new and stage == _SCOUTING:
+        walk = advance.fit_parameters(target, walk, seed)
         walk = _after_search(target, advance.with_groups(target, walk), seed)
     if len(walk.labels) > MOST_STATES_TO_EXPLORE:
         return advance.settle(target, walk, seed, sweeps)
