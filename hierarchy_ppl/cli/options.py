@@ -72,7 +72,7 @@ def add_world(parser: argparse.ArgumentParser, *, with_data: bool = True) -> Non
     add_features(parser)
     if with_data:
         parser.add_argument("--tasks", metavar="CSV", help="a table of start,goal[,count]")
-        parser.add_argument("--rewards", metavar="CSV", help="a table of state,reward")
+        parser.add_argument("--rewards", metavar="CSV", help="a table of state,reward[,time]")
         parser.add_argument("--hidden", metavar="CSV", help="a table of source,target")
     else:
         parser.set_defaults(tasks=None, rewards=None, hidden=None)

@@ -95,7 +95,7 @@ def world_key(world: World) -> str:
     """Text that differs between any two worlds that a model could tell apart."""
     parts = world.nodes, world.names, world.edges, world.hidden, world.one_way
     attributes = list(world.graph.nodes.data()), list(world.graph.edges.data())
-    return repr((parts, attributes, world.tasks, world.rewards, world.features.to_csv()))
+    return repr((parts, attributes, world.tasks, world._reward_rows(), world.features.to_csv()))
 
 
 def size_limit(model: str, of_discovery: SizeLimit) -> SizeLimit:

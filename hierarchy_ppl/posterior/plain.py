@@ -45,7 +45,7 @@ def describe_world(world: World) -> dict[str, Any]:
         "edge_attributes": edge_attributes if any(edge_attributes) else None,
         "one_way": [[position(source), position(target)] for source, target in world.one_way],
         "tasks": [[position(start), position(goal), count] for start, goal, count in world.tasks],
-        "rewards": [[position(state), value] for state, value in world.rewards],
+        "rewards": [[position(state), *rest] for state, *rest in world._reward_rows()],
         "features": [list(feature) for feature in world._topology.features],
     }
 
@@ -64,7 +64,7 @@ def rebuild_world(described: Mapping[str, Any], pairs: Any) -> World:
             (states[start], states[goal], FadedCount(count) if isinstance(count, float) else count)
             for start, goal, count in described["tasks"]
         ],
-        rewards=[(states[state], value) for state, value in described["rewards"]],
+        rewards=[(states[state], *rest) for state, *rest in described["rewards"]],
         hidden=ends[num_edges:],
     )
     # Passing a directed graph instead would reorder the edges, which the draws follow.

@@ -36,7 +36,8 @@ def load_world(
         For a file whose suffix does not say: "edgelist", "matrix", "adjlist", "graphml", "gexf",
         "gml", "json", "pajek", "mtx", "maze", "movingai" or "tomov".
     tasks, rewards, hidden
-        Paths of tables with the columns `start,goal[,count]`, `state,reward` and `source,target`.
+        Paths of tables with the columns `start,goal[,count]`, `state,reward[,time]` and
+        `source,target`.
     features
         The path of a table with the column `state`, then one for each feature. A blank is missing.
     encoding
@@ -74,7 +75,7 @@ def with_tables(
         world = world.replace(tasks=[*world.tasks, *read_tasks(tasks, world, encoding=encoding)])
     if rewards is not None:
         values = read_rewards(rewards, world, encoding=encoding)
-        world = world.replace(rewards=[*world.rewards, *values])
+        world = world.replace(rewards=[*world._reward_rows(), *values])
     return world if features is None else with_features(world, features, encoding)
 
 

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from hierarchy_ppl.readers.edge_list import PAIR_ALIASES
+from hierarchy_ppl.readers.numerals import is_number
 from hierarchy_ppl.readers.source import FilePath, shown
 from hierarchy_ppl.readers.states import state_column
 from hierarchy_ppl.readers.table import Table, read_table
@@ -35,13 +37,21 @@ def read_tasks(
     return list(zip(starts, goals, map(int, counts), strict=True))
 
 
-def read_rewards(
-    path: FilePath, world: World, *, encoding: str = "utf-8"
-) -> list[tuple[State, float]]:
-    """Read a table of `state,reward`, with any number of rows for a state."""
+def read_rewards(path: FilePath, world: World, *, encoding: str = "utf-8") -> list[tuple[Any, ...]]:
+    """Read a table of `state,reward[,time]`, with any number of rows for a state.
+
+    The rows are (state, reward), or (state, reward, time) if the table has times.
+    """
     table = read_table(path, ("state", "reward"), aliases=_STATE_ALIASES, encoding=encoding)
-    _warn_of_unused(table, ("state", "reward"))
-    return list(zip(state_column(table, "state", world), table.numbers("reward"), strict=True))
+    _warn_of_unused(table, ("state", "reward", "time"))
+    columns: list[Any] = [state_column(table, "state", world), table.numbers("reward")]
+    if "time" in table:
+        if any(map(is_number, set(table.column("time", allow_empty=True)))):
+            columns.append(table.optional_numbers("time"))
+        else:  # Dates or clock times, perhaps, and most models can do without them.
+            message = "Ignored the column time, which has no numbers. Write times like 12 or 0.5."
+            table.source.warn(len(table) > 0, message)
+    return list(zip(*columns, strict=True))
 
 
 def read_hidden(path: FilePath, world: World, *, encoding: str = "utf-8") -> list[Pair]:

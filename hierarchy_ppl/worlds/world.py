@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MAX_UNOBSERVED_STATES = 500
 MAX_TASKS = 1_000_000_000
 _TASK_ROWS = 1024
-_ARRAYS = ("pairs", "task_table", "reward_counts", "reward_summary")
+_ARRAYS = ("pairs", "task_table", "reward_counts", "reward_summary", "_timed_values")
 
 
 class FadedCount(float):
@@ -43,7 +43,7 @@ class World:
     tasks
         Rows of (start, goal) or (start, goal, count).
     rewards
-        Rows of (state, reward), any number per state.
+        Rows of (state, reward) or (state, reward, time), any number per state.
     hidden
         Pairs of states that are not known to be joined or not.
     features
@@ -72,6 +72,10 @@ class World:
     task_table: Any
     reward_counts: Any
     reward_summary: Any
+    # If any reward has a time: all their values, and each one's (position of the state, time).
+    # The second is static, so worlds share compiled code when only the values differ.
+    _timed_values: Any = np.empty(0)
+    _occasions: tuple[tuple[int, float | None], ...] = ()
 
     def __init__(
         self,
@@ -123,7 +127,7 @@ class World:
         world._fill(
             topology,
             self.tasks if tasks is None else tasks,
-            self.rewards if rewards is None else rewards,
+            self._reward_rows() if rewards is None else rewards,
         )
         return world
 
@@ -182,10 +186,21 @@ class World:
 
     @property
     def rewards(self) -> tuple[tuple[State, float], ...]:
-        """The rewards as they were given."""
+        """The rewards as (state, value), in the order given."""
         if self._rewards is None:
             raise InputError("Inside JAX a world has only `reward_counts` and `reward_summary`.")
         return self._rewards
+
+    @property
+    def reward_times(self) -> tuple[float | None, ...] | None:
+        """The time of each of `rewards`, with None for one that has none; None if none has."""
+        return tuple(time for _, time in self._occasions) or None
+
+    def _reward_rows(self) -> list[tuple[Any, ...]]:
+        """The rewards with their times, as the constructor takes them."""
+        if self.reward_times is None:
+            return list(self.rewards)
+        return [(*row, time) for row, time in zip(self.rewards, self.reward_times, strict=True)]
 
     def index(self, state: State) -> int:
         """The position of `state` in `nodes`, and so in `cluster` and `mu`."""
@@ -208,13 +223,14 @@ class World:
         parts = [f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items() if n]
         return f"World({', '.join(parts)})"
 
-    def tree_flatten(self) -> tuple[list[Any], tuple[Topology, bool]]:
-        return [getattr(self, name) for name in _ARRAYS], (self._topology, self._is_observed)
+    def tree_flatten(self) -> tuple[list[Any], tuple[Any, ...]]:
+        static = self._topology, self._is_observed, self._occasions
+        return [getattr(self, name) for name in _ARRAYS], static
 
     @classmethod
-    def tree_unflatten(cls, static: tuple[Topology, bool], arrays: Sequence[Any]) -> World:
+    def tree_unflatten(cls, static: tuple[Any, ...], arrays: Sequence[Any]) -> World:
         world = object.__new__(cls)
-        world._topology, world._is_observed = static
+        world._topology, world._is_observed, world._occasions = static
         world._rewards = None
         vars(world).update(zip(_ARRAYS, arrays, strict=True))
         return world
@@ -223,7 +239,10 @@ class World:
         self._topology, self._is_observed = topology, True
         self.pairs = topology.pairs
         self.task_table = _count_tasks(topology, _rows(tasks))
-        states, values = _check_rewards(topology, _rows(rewards))
+        states, values, times = _check_rewards(topology, _rows(rewards))
+        if any(time is not None for time in times):
+            self._timed_values = values
+            self._occasions = tuple(zip(states.tolist(), times, strict=True))
         self._rewards: tuple[tuple[State, float], ...] | None = tuple(
             (topology.nodes[state], value)
             for state, value in zip(states.tolist(), values.tolist(), strict=True)
@@ -266,13 +285,19 @@ def _count_tasks(topology: Topology, tasks: Iterable[Any]) -> NDArray[Any]:
 
 def _check_rewards(
     topology: Topology, rewards: Iterable[Any]
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    states, values = [], []
+) -> tuple[NDArray[np.int64], NDArray[np.float64], list[float | None]]:
+    states, values, times = [], [], []
     for number, row in enumerate(rewards, start=1):
-        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 2:
-            raise InputError(f"Reward {number} is {row!r}; give a state and a value.")
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in (2, 3):
+            raise InputError(f"Reward {number} is {row!r}; give a state, a value and maybe a time.")
         states.append(topology.index(row[0], f"Reward {number}: state"))
-        if not isinstance(row[1], Real) or not math.fabs(row[1]) < 1e100:
-            raise InputError(f"Reward {number} is {row[1]!r}; give a finite number.")
-        values.append(float(row[1]))
-    return np.array(states, dtype=np.int64), np.array(values, dtype=np.float64)
+        values.append(_finite(row[1], f"Reward {number}"))
+        time = row[2] if len(row) == 3 else None
+        times.append(None if time is None else _finite(time, f"The time of reward {number}"))
+    return np.array(states, dtype=np.int64), np.array(values, dtype=np.float64), times
+
+
+def _finite(value: Any, what: str) -> float:
+    if not isinstance(value, Real) or not math.fabs(value) < 1e100:
+        raise InputError(f"{what} is {value!r}; give a finite number.")
+    return float(value)

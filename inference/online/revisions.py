@@ -94,12 +94,12 @@ def revealed_world(world: World, outcomes: Mapping[Pair, bool]) -> World:
     with warnings.catch_warnings():
         # The one-way arcs were pointed out when the first world was made.
         warnings.simplefilter("ignore", InputWarning)
-        return World(graph, world.tasks, world.rewards, hidden, features=world.features)
+        return World(graph, world.tasks, world._reward_rows(), hidden, features=world.features)
 
 
 def world_after(start: World, observations: Iterable[Observation]) -> World:
     """The starting world's own tasks are never forgotten."""
-    nodes, rewards = start.nodes, list(start.rewards)
+    nodes, rewards = start.nodes, start._reward_rows()
     pairs: dict[Pair, bool] = {}
     counts: dict[Pair, float] = defaultdict(float)
     for kind, first, second, value in observations:

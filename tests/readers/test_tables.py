@@ -8,7 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hierarchy_ppl.errors import InputError, InputWarning
-from hierarchy_ppl.readers import find_state, read_hidden, read_partition, read_rewards, read_tasks
+from hierarchy_ppl.readers import (
+    find_state,
+    load_world,
+    read_hidden,
+    read_partition,
+    read_rewards,
+    read_tasks,
+)
 from hierarchy_ppl.readers.numerals import parse_number
 from hierarchy_ppl.readers.table import read_table
 from hierarchy_ppl.tables import write_csv
@@ -82,6 +89,7 @@ def test_tasks_keep_their_order_and_unused_columns_are_named(save):
         (read_tasks, "start,goal,count\n1,2,1.5\n", "line 2: The count 1.5"),
         (read_tasks, "start,goal,count\n1,2,1.000\n", "line 2: The count '1.000'"),
         (read_tasks, "start,goal,count\n1,2,1e9\n1,2,1\n", "line 3: .*limit"),
+        (read_rewards, "state,reward,time\n1,2,1\n1,2,noon\n", "line 3: The time 'noon'"),
         (read_rewards, "state,reward\n1,2,5\n", "line 2: The row has more"),
         (read_rewards, "state,reward\n1,2\n1,inf\n", "line 3: The reward 'inf'"),
         (read_rewards, 'state,reward\n1,"1,234"\n', "could be 1234 or 1.234"),
@@ -159,3 +167,11 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     with pytest.raises(UnicodeError):
         write_csv(pd.DataFrame({"state": ["\ud800"]}, dtype=object), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_rewards_with_times(save):
+    timed = save("timed.csv", "Time;State;Reward\n0,5;1;30\n;2;7\n")
+    assert read_rewards(timed, RING) == [(1, 30, 0.5), (2, 7, None)]
+    assert load_world("mines", rewards=timed).reward_times == (None, 0.5, None)
+    with pytest.warns(InputWarning, match="Ignored the column time, which has no numbers"):
+        assert read_rewards(save("clock.csv", "state,reward,time\n1,30,12:05\n"), RING) == [(1, 30)]

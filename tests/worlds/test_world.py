@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from hierarchy_ppl.errors import InputError, InputWarning
+from hierarchy_ppl.inference.online.revisions import revealed_world
+from hierarchy_ppl.posterior.plain import describe_world, dumps, loads, rebuild_world
 from hierarchy_ppl.worlds import World, builtin
 
 PATH = nx.path_graph("abcd")
@@ -23,6 +25,7 @@ PATH = nx.path_graph("abcd")
         ({"tasks": [("a", "b", 2 * 10**9)]}, "limited"),
         ({"rewards": [("a", float("nan"))]}, "finite"),
         ({"rewards": [("a", "3")]}, "finite"),
+        ({"rewards": [("a", 3, 1), ("a", 3, float("inf"))]}, "time of reward 2 is inf"),
         ({"hidden": [("a", "b")]}, "also an edge"),
         ({"hidden": [("a", "a")]}, "to itself"),
     ],
@@ -63,6 +66,17 @@ def test_world_survives_flattening_and_pickling():
     for copy in (jax.tree.map(np.array, world), pickle.loads(pickle.dumps(world))):
         assert (copy.nodes, copy.hidden, copy.tasks) == (world.nodes, world.hidden, world.tasks)
         np.testing.assert_array_equal(copy.reward_summary, world.reward_summary)
+
+
+def test_rewards_keep_their_times():
+    world = World(PATH, rewards=[("b", 1, 4), ("d", -2), ("b", 5, 0.5)])
+    assert World(PATH, rewards=world.rewards).reward_times is None
+    stored = rebuild_world(loads(dumps(describe_world(world))), world.pairs)
+    revealed = revealed_world(world.replace(hidden=[("a", "d")]), {("a", "d"): True})
+    for copy in (world, pickle.loads(pickle.dumps(world)), stored, revealed):
+        assert copy.rewards == (("b", 1), ("d", -2), ("b", 5))
+        assert copy.reward_times == (4, None, 0.5)
+    assert world.replace(rewards={"a": 1}).reward_times is None
 
 
 def test_two_participants_share_one_compilation():
