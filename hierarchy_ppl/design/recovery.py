@@ -14,6 +14,7 @@ from numpyro import handlers
 from hierarchy_ppl.design.recovery_results import Recovery
 from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.fitting import FitWarning, fit, simulate
+from hierarchy_ppl.fitting.conditions import Schedules, conditions_of
 from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED
 from hierarchy_ppl.fitting.likelihood.rules import blank_trial
@@ -21,8 +22,6 @@ from hierarchy_ppl.fitting.lookup import Candidate, Models, as_list, free_names,
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
 from hierarchy_ppl.learning.questions import check_response
-from hierarchy_ppl.studies import Schedule
-from hierarchy_ppl.studies.schedules import check_schedule
 from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
 
@@ -38,7 +37,7 @@ class _Plan(NamedTuple):
 
 def recover(
     world: World,
-    schedule: Schedule,
+    schedule: Schedules,
     participants: int,
     *,
     models: Models = ("tomov", "flat"),
@@ -59,7 +58,7 @@ def recover(
     Parameters
     ----------
     world, schedule, participants
-        As for `simulate`.
+        As for `simulate`. Conditions differ in their schedules, and share the true values.
     models, response, phases, free, chains, draws
         As for `fit`. With one model there is no comparison, which saves time.
     datasets
@@ -73,7 +72,7 @@ def recover(
     **parameters
         Held at these values, in both the simulation and the fit.
     """
-    check_schedule(world, schedule)
+    conditions_of(world, schedule, {})
     participants = require_count("participants", participants, least=2, most=MAX_PARTICIPANTS)
     datasets = require_count("datasets", datasets, most=MAX_DATASETS)
     seed, workers = require_count("seed", seed, least=0), as_workers(workers)
@@ -123,7 +122,7 @@ def _checked_truth(
 
 def _one_dataset(
     world: World,
-    schedule: Schedule,
+    schedule: Schedules,
     specs: Sequence[ModelSpec],
     plan: _Plan,
     index: int,

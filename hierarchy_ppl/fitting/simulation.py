@@ -1,6 +1,6 @@
 """`simulate`: participants who respond as a model says, in the table that `fit` reads."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -11,6 +11,13 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
+from hierarchy_ppl.fitting.conditions import (
+    Schedules,
+    by_condition,
+    conditions_in,
+    conditions_of,
+    values_in,
+)
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS, Array, Session, sessions_of
 from hierarchy_ppl.fitting.data.tables import Changes, Tabulator, select
@@ -34,13 +41,14 @@ _ROUNDING = 1e-9
 
 def simulate(
     world: World,
-    schedule: Schedule | pd.DataFrame,
+    schedule: Schedules | pd.DataFrame,
     participants: int | None = None,
     *,
     model: ModelLike = "tomov",
     response: str = "move",
     method: str = "auto",
     particles: int = PARTICLES,
+    max_moves: int | None = None,
     seed: int = 0,
     workers: Workers | None = None,
     **parameters: Any,
@@ -51,17 +59,22 @@ def simulate(
     ----------
     world
     schedule, participants
-        A `Schedule` and a number; or a table of trials, as for `predict`, whose responses are
-        replaced and whose other columns are kept.
+        A `Schedule` and a number. With a mapping from each condition's name to its schedule, the
+        number is of everyone, and they are dealt to the conditions in turn. Or a table of trials,
+        such as `trial_lists` gives, whose responses are replaced and whose other columns are kept.
     model, method, particles, workers
         As for `fit`.
     response
         "move" and "route" both give whole routes, which can be fitted either way. "subgoal" gives
         an answer in place of each route. "bus_stop" walks shortest routes and then asks once.
+    max_moves
+        A trial ends after this many moves, at the goal or not, as under a time limit. Without it
+        a lapse, which is a random walk, may go on for 1,000.
     seed
     **parameters
         As for `predict`. A spread such as ``epsilon_sd=0.5`` makes participants vary as in partial
-        pooling. A parameter that varies is recorded in a column, such as `true_epsilon`.
+        pooling. A mapping such as ``epsilon={"calm": 0.8, "rushed": 0.5}`` gives each condition
+        its own value. A parameter that varies is recorded in a column, such as `true_epsilon`.
 
     Examples
     --------
@@ -72,10 +85,50 @@ def simulate(
     [(1, 2, 3), (1, 2, 3)]
     """
     setting, response = Setting(world, method, particles, seed), check_response(response)
-    workers = as_workers(workers)
     response = MOVE if response == ROUTE else response
+    max_moves = None if max_moves is None else require_count("max_moves", max_moves)
     rng = np.random.default_rng(seed)
-    trials = _blank_trials(world, schedule, participants, response, rng)
+    planned = _planned_trials(world, schedule, participants, parameters, rng)
+    trials = _blank_trials(world, *planned, response, max_moves, rng)
+    respond = partial(_respond, setting, model, response, max_moves, as_workers(workers), rng)
+    if by_condition(parameters):
+        values = _respond_by_condition(respond, trials, parameters)
+    else:
+        values = respond(trials, parameters)
+    for name in values.columns[values.nunique() > 1]:
+        trials[f"true_{name}"] = values[name].reindex(trials["participant"]).to_numpy()
+    return trials
+
+
+def _respond_by_condition(
+    respond: Callable[..., pd.DataFrame], trials: pd.DataFrame, parameters: dict[str, Any]
+) -> pd.DataFrame:
+    people, parts, values = pd.Index(trials["participant"].unique()), [], []
+    for condition, rows in trials.groupby(conditions_in(trials, parameters), sort=False):
+        own, is_member = values_in(str(condition), parameters), people.isin(rows["participant"])
+        for name in (name for name in own if np.shape(parameters[name]) == people.shape):
+            own[name] = np.asarray(own[name])[is_member]
+        parts.append(rows.copy())
+        found = respond(parts[-1], own)
+        # A theory's own settings are not among the choice model's values.
+        settings = [n for n in by_condition(parameters) if n not in found and n[:-3] not in found]
+        values.append(found.assign(**{name: own[name] for name in settings}))
+    trials[trials.columns] = pd.concat(parts)
+    return pd.concat(values)
+
+
+def _respond(
+    setting: Setting,
+    model: ModelLike,
+    response: str,
+    max_moves: int | None,
+    workers: Workers,
+    rng: np.random.Generator,
+    trials: pd.DataFrame,
+    parameters: dict[str, Any],
+) -> pd.DataFrame:
+    """Fill in the responses of `trials`, and return each participant's values."""
+    world, seed = setting.world, setting.seed
     sessions = sessions_of(world, trials, response, np.ones(len(trials), bool), answered=False)
     people = pd.Index(trials["participant"].unique())
     order = people.get_indexer([session.participant for session in sessions])
@@ -99,7 +152,7 @@ def simulate(
     streams = rng.spawn(len(sessions))
     drawn: Iterable[Iterable[Any]]
     if rule.inputs.has_memory:
-        drawn = _habitual_routes(world, rule, choices, held, sessions, streams)
+        drawn = _habitual_routes(world, rule, choices, held, sessions, streams, max_moves)
     elif sources is None:
         drawn = map(partial(_answers, world), sessions, chances, streams)
     else:
@@ -107,32 +160,53 @@ def simulate(
             candidate.tabulator.request(session, own_values(candidate, held, person), seed).changes
             for person, session in enumerate(sessions)
         ]
-        jobs = list(zip(sessions, changes, sources, streams, strict=True))
+        jobs = [(*job, max_moves) for job in zip(sessions, changes, sources, streams, strict=True)]
         routes = run(candidate, replace(workers, folder=None), _routes, jobs)
         drawn = ([tuple(world.nodes[i] for i in route) for route in own] for own in routes)
     for session, own in zip(sessions, drawn, strict=True):
         for row, answer in zip(session.rows, own, strict=True):
             answers[row] = answer
-    trials[column] = pd.Series(answers, dtype=object)
-    for name, each in values.items():
-        if np.ptp(each):
-            trials[f"true_{name}"] = each[people.get_indexer(trials["participant"])]
-    return trials
+    trials[column] = pd.Series(answers, trials.index, dtype=object)
+    return pd.DataFrame(values, people)
+
+
+def _planned_trials(
+    world: World,
+    schedule: Any,
+    participants: int | None,
+    parameters: dict[str, Any],
+    rng: np.random.Generator,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tasks, and a row for each participant, who may have no task."""
+    if isinstance(schedule, pd.DataFrame) and participants is None:
+        table = as_trials(world, schedule)
+        return table, table.filter(["participant", "condition"]).drop_duplicates(
+            "participant", keep="last"
+        )
+    if not isinstance(schedule, Schedule | Mapping):
+        raise InputError("Give a Schedule and a number of participants, or a table of trials.")
+    named = conditions_of(world, schedule, parameters)
+    schedules = list(named.values()) or [schedule]
+    count = require_count("participants", participants, len(schedules), MAX_PARTICIPANTS)
+    people, tables = pd.DataFrame({"participant": range(1, count + 1)}), []
+    for place, own in enumerate(schedules):
+        require_count("The number of trials", own.num_trials, 0, MAX_TRIALS)
+        table = own.table(world, len(range(place, count, len(schedules))), rng)
+        table["participant"] = (table["participant"] - 1) * len(schedules) + place + 1
+        tables.append(table)
+    if named:
+        people["condition"] = np.resize(list(named), count)
+    return people.merge(pd.concat(tables), on="participant"), people
 
 
 def _blank_trials(
-    world: World, schedule: Any, participants: int | None, response: str, rng: np.random.Generator
+    world: World,
+    table: pd.DataFrame,
+    people: pd.DataFrame,
+    response: str,
+    max_moves: int | None,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
-    if isinstance(schedule, Schedule):
-        count = require_count("participants", participants, most=MAX_PARTICIPANTS)
-        require_count("The number of trials", schedule.num_trials, 0, MAX_TRIALS)
-        table = schedule.table(world, count, rng)
-        people = list(range(1, count + 1))
-    elif participants is not None or not isinstance(schedule, pd.DataFrame):
-        raise InputError("Give a Schedule and a number of participants, or a table of trials.")
-    else:
-        table = as_trials(world, schedule)
-        people = table["participant"].unique().tolist()
     # Responses go, but a trial with no goal keeps its path: no model here says where to wander.
     stale = [SUBGOAL, BUS_STOP, "rt_first_ms", "rt_total_ms"]
     stale += [name for name in table.columns if str(name).startswith("true_")]
@@ -142,15 +216,12 @@ def _blank_trials(
         if goal == start or (goal is None and not paths[row]):
             paths[row] = (start,)
         elif goal is not None:
-            is_walked = response == BUS_STOP
-            paths[row] = tuple(flat_plan(world, start, goal, seed=rng).path) if is_walked else ()
+            walked = flat_plan(world, start, goal, seed=rng).path if response == BUS_STOP else ()
+            paths[row] = _cut(walked, max_moves)
     table = table.reset_index(drop=True).assign(path=pd.Series(paths, dtype=object))
     if response == BUS_STOP:
-        last = table.groupby("participant").last().reindex(people)
-        asked = pd.DataFrame({"participant": people, "phase": "test"})
-        asked["trial"] = last["trial"].fillna(0).to_numpy(int) + 1
-        if "condition" in table:
-            asked["condition"] = last["condition"].to_numpy()
+        last = table.groupby("participant")["trial"].last().reindex(people["participant"])
+        asked = people.assign(phase="test", trial=last.fillna(0).to_numpy(int) + 1)
         table = as_trials(world, pd.concat([table, asked]))
     return table if response == MOVE else table.assign(**{response: None})
 
@@ -222,6 +293,7 @@ def _routes(
     changes: Changes,
     sources: Array,
     rng: np.random.Generator,
+    max_moves: int | None,
 ) -> list[list[int]]:
     """By the states' positions in `world.nodes`."""
     world, history = tabulator.world, list(session.history)
@@ -231,12 +303,12 @@ def _routes(
         source = draw_index(weights, rng)
         path: Sequence[State]
         if source == len(weights) - 1:
-            path = _random_walk(world, start, goal, rng)
+            path = _random_walk(world, start, goal, rng, max_moves or MAX_MOVES)
         elif source == len(weights) - 2:
             path = flat_plan(world, start, goal, seed=rng).path
         else:
             path = predictor.draw_route(source, start, goal, rng)
-        history[position] = history[position]._replace(path=tuple(path))
+        history[position] = history[position]._replace(path=_cut(path, max_moves))
     return [list(map(world.index, history[position].path)) for position in session.positions]
 
 
@@ -247,6 +319,7 @@ def _habitual_routes(
     held: Any,
     sessions: list[Session],
     streams: list[np.random.Generator],
+    max_moves: int | None,
 ) -> list[list[tuple[State, ...]]]:
     """Everyone's next trial at once, since each depends on the routes drawn before it."""
     habits, done = [Habits(world) for _ in sessions], [0] * len(sessions)
@@ -267,7 +340,8 @@ def _habitual_routes(
             trial, rng = session.history[done[person] - 1], streams[person]
             options = list(world.graph[trial.start])
             move = options[draw_index(chances[person, : len(options)], rng)]
-            routes[person].append(_carried_on(world, trial.start, move, trial.goal, rng))
+            route = _carried_on(world, trial.start, move, trial.goal, rng)
+            routes[person].append(_cut(route, max_moves))
             habits[person].observe(trial._replace(path=routes[person][-1]))
     return routes
 
@@ -290,9 +364,15 @@ def _without(graph: nx.Graph, state: State) -> World:
     return World(rest)
 
 
-def _random_walk(world: World, start: State, goal: State, rng: np.random.Generator) -> list[State]:
+def _cut(path: Sequence[State], max_moves: int | None) -> tuple[State, ...]:
+    return tuple(path if max_moves is None else path[: max_moves + 1])
+
+
+def _random_walk(
+    world: World, start: State, goal: State, rng: np.random.Generator, max_moves: int
+) -> list[State]:
     path = [start]
-    while path[-1] != goal and len(path) <= MAX_MOVES:
+    while path[-1] != goal and len(path) <= max_moves:
         neighbours = list(world.graph[path[-1]])
         path.append(neighbours[int(rng.random() * len(neighbours))])
     return path

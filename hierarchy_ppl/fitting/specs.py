@@ -48,7 +48,7 @@ class ModelSpec(NamedTuple):
         if not isinstance(self.model, str) and workers.folder is not None:
             raise InputError(
                 f"An edit to {self.name} could not be noticed, so its jobs cannot be kept in a "
-                "folder. Give the model as a name or a .py file."
+                "folder. Give it as a name or a .py file."
             )
         return [self.name, self.contents or repr(self.model), self.parameters, self.free]
 
@@ -61,7 +61,9 @@ def find_specs(
     free: tuple[str, ...] = (),
 ) -> list[ModelSpec]:
     """Whatever is wrong with a model or parameter is refused here, before any job starts."""
-    for name in (name for name, value in parameters.items() if np.ndim(value)):
+    for name in (
+        name for name, value in parameters.items() if np.ndim(value) or isinstance(value, Mapping)
+    ):
         raise InputError(f"{name} must be one number.")
     with jax.enable_x64():
         found = find_candidates(models, Setting(world, free=free), response, parameters)

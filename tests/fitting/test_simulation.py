@@ -76,6 +76,40 @@ def test_participants_vary_as_in_partial_pooling():
     assert_calibrated(table[table["participant"].isin(own.index[own > 0.8])])
 
 
+def test_each_condition_has_its_own_schedule_and_values():
+    schedules = {"long": SCHEDULE, "short": Schedule(Stage([(0, 2, 7)]))}
+    values = {"epsilon": {"short": 0.2, "long": 0.9}, "epsilon_sd": {"long": 0.5, "short": 0}}
+    trials = simulate(WORLD, schedules, 600, model="flat", **values)
+    assert trials["participant"].tolist() == np.repeat(np.arange(1, 601), 7).tolist()
+    long, short = (rows for _, rows in trials.groupby("condition"))
+    assert set(short["participant"]) == set(range(2, 601, 2)) and set(short["start"]) == {0}
+    own = long.groupby("participant")["true_epsilon"].first()
+    assert stats.kstest(logit(own), stats.norm(logit(0.9), 0.5).cdf).pvalue > 0.001
+    assert_calibrated(predict(WORLD, long, model="flat", epsilon=own.to_numpy()))
+    assert_calibrated(predict(WORLD, short, model="flat", epsilon=0.2))
+    with pytest.raises(InputError, match=r"each condition \(long, short\)"):
+        simulate(WORLD, schedules, 4, epsilon={"long": 0.5, "Short": 0.5})
+    with pytest.raises(InputError, match="must stay in one"):
+        simulate(WORLD, trials.assign(participant=1), epsilon=values["epsilon"])
+
+
+def test_a_table_takes_settings_by_condition_beside_values_by_person():
+    table = SCHEDULE.table(WORLD, 3).assign(condition=np.repeat(["a", "b", "a"], 7))
+    given = {"learning_rate": {"a": 1, "b": 2}, "epsilon": [0.1, 0.2, 0.3]}
+    trials = simulate(WORLD, table, model="association", **given)
+    found = trials[["true_learning_rate", "true_epsilon"]].drop_duplicates().to_numpy()
+    assert found.tolist() == [[1, 0.1], [2, 0.2], [1, 0.3]]
+
+
+def test_routes_that_are_cut_short_have_the_likelihoods_probabilities():
+    trials = simulate(WORLD, SCHEDULE, 300, alpha=0.5, max_moves=2)
+    assert trials["path"].map(len).max() == 3
+    routes = predict(WORLD, trials, response="route", alpha=0.5).groupby(["trial", "option"])
+    counts, chances = routes.size(), routes["probability"].first()
+    assert chances.groupby("trial").sum().tolist() == pytest.approx([1] * 7)
+    assert stats.chisquare(counts, 300 * chances, ddof=6).pvalue > 0.001
+
+
 def test_the_command_writes_what_fit_reads(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("tasks.csv").write_text("Start,Goal,Count\n1,3,4\n4,6,2\n")
@@ -156,3 +190,21 @@ def test_the_response_time_example_has_its_predictors_right():
     assert table["distance"].tolist() == [3, 1]
     assert table["boundaries"].tolist() == pytest.approx([1, 0], abs=0.25)
     assert (table["planning_cost"] > 0).all()
+
+
+def test_the_command_takes_conditions(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("tasks.csv").write_text("start,goal,count\n1,5,3\n")
+    command = (
+        "simulate subway10 --condition a=tasks.csv --condition b=2 --condition a=1 --out t.csv"
+    )
+    command += " --participants 2 --model flat --max-moves 2 --set epsilon=0 --set a:epsilon=1"
+    assert main(command.split()) == 0
+    trials = read_trials("t.csv", load_world("subway10"))[0]
+    assert trials.value_counts(["condition", "true_epsilon"]).to_dict() == {
+        ("a", 1): 4,
+        ("b", 0): 2,
+    }
+    assert trials["path"][:3].tolist() == [(1, 2, 3)] * 3
+    assert main([*command.split(), "--set", "c:epsilon=1"]) == 2
+    assert "each condition (a, b)" in capsys.readouterr().err

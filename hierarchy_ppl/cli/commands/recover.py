@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from hierarchy_ppl.atomic import check_folder
 from hierarchy_ppl.cli import options
+from hierarchy_ppl.cli.conditions import add_conditions, read_schedules
 from hierarchy_ppl.cli.output import Files, Output
 from hierarchy_ppl.errors import InputError
 
@@ -37,6 +38,7 @@ def add_experiment(parser: argparse.ArgumentParser) -> None:
         metavar="CSV",
         help="a shuffled stage of training, as start,goal[,count]; repeat it for later stages",
     )
+    add_conditions(parser)
     add("--random", type=count(0), metavar="N", help="random tasks in each stage")
     add(
         "--test",
@@ -64,17 +66,13 @@ def add_experiment(parser: argparse.ArgumentParser) -> None:
     options.add_workers(parser)
 
 
-def read_schedule(arguments: argparse.Namespace, world: World) -> Schedule:
-    from hierarchy_ppl.readers import find_state, read_tasks
-    from hierarchy_ppl.studies import Schedule, Stage
+def read_schedule(arguments: argparse.Namespace, world: World) -> Schedule | dict[str, Schedule]:
+    from hierarchy_ppl.readers import find_state
+    from hierarchy_ppl.studies import Stage
 
-    listed = [
-        read_tasks(path, world, encoding=arguments.encoding) for path in arguments.stages or ()
-    ]
-    stages = [Stage(tasks, random=arguments.random or 0) for tasks in listed or [[]]]
     tests = [[find_state(world, text) for text in test] for test in arguments.tests or ()]
-    stages.append(Stage(tests, shuffle=False, phase="test"))
-    return Schedule(*stages, exclude_tests=bool(arguments.exclude_tests))
+    last = Stage(tests, shuffle=False, phase="test")
+    return read_schedules(arguments, world, arguments.stages or (), last)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -105,7 +103,8 @@ def run(arguments: argparse.Namespace) -> Output:
     schedule, workers = read_schedule(arguments, world), options.read_workers(arguments)
     from hierarchy_ppl.design import recover
 
-    if not schedule.num_trials and arguments.response != "bus_stop":
+    schedules = schedule.values() if isinstance(schedule, dict) else [schedule]
+    if not any(each.num_trials for each in schedules) and arguments.response != "bus_stop":
         raise InputError("There are no trials. Give --tasks, --random or --test.")
     settings = options.model_parameters(arguments, inspect.signature(recover).parameters)
     settings |= {name: getattr(arguments, name) for name in _SETTINGS}

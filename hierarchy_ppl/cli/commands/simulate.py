@@ -1,7 +1,8 @@
 """Simulate participants, and write the table of trials that fit reads.
 
 Each participant gets the tasks in a fresh order, and responds from the posterior given their
-earlier trials. By default epsilon is 0.6 and alpha is 1; --set epsilon_sd=0.5 makes people differ.
+earlier trials. By default epsilon is 0.6 and alpha is 1; --set epsilon_sd=0.5 makes people differ,
+and --set calm:epsilon=0.8 --set rushed:epsilon=0.5 makes two conditions that differ.
 """
 
 import argparse
@@ -9,18 +10,22 @@ import inspect
 
 from hierarchy_ppl.atomic import check_file
 from hierarchy_ppl.cli import options
+from hierarchy_ppl.cli.conditions import add_conditions, read_parameters, read_schedules
 from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, count = parser.add_argument, options.whole_number
     options.add_world(parser, with_data=False)
-    add("--tasks", dest="train", required=True, metavar="CSV", help="a table of start,goal[,count]")
+    add("--tasks", dest="train", metavar="CSV", help="a table of start,goal[,count]")
+    add_conditions(parser)
     add("--random", type=count(0), default=0, metavar="N", help="add N random tasks to them")
     add("--test", metavar="CSV", help="tasks that come last, with the phase test")
     add("--exclude-tests", action="store_true", help="let no random task be a test or its reverse")
     add("--in-order", action="store_true", help="keep the order of the tables")
-    add("--participants", type=count(1), required=True, metavar="N")
+    add("--participants", type=count(1), required=True, metavar="N", help="in all conditions")
+    add("--max-moves", type=count(1), metavar="N", help="end a trial after this many moves")
     add(
         "--model",
         default="tomov",
@@ -42,22 +47,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.fitting import simulate
     from hierarchy_ppl.readers import read_tasks, write_trials
-    from hierarchy_ppl.studies.schedules import TEST, Schedule, Stage
+    from hierarchy_ppl.studies.schedules import TEST, Stage
     from hierarchy_ppl.words import counted
 
-    parameters = options.model_parameters(arguments, inspect.signature(simulate).parameters)
+    if arguments.train is None and not (arguments.conditions or arguments.random):
+        raise InputError("There is no training. Give --tasks, --condition or --random.")
+    parameters = read_parameters(arguments, inspect.signature(simulate).parameters)
     world = options.read_world(arguments, options.limit_of([arguments.model]))
     shuffle = not arguments.in_order
-    train, test = (
-        [] if path is None else read_tasks(path, world, encoding=arguments.encoding)
-        for path in (arguments.train, arguments.test)
-    )
-    schedule = Schedule(
-        Stage(train, random=arguments.random, shuffle=shuffle),
-        Stage(test, shuffle=shuffle, phase=TEST),
-        exclude_tests=arguments.exclude_tests,
-    )
-    given = {name: getattr(arguments, name) for name in ("model", "response", "seed")}
+    test = arguments.test and read_tasks(arguments.test, world, encoding=arguments.encoding)
+    shared = [] if arguments.train is None else [arguments.train]
+    tests = Stage(test or [], shuffle=shuffle, phase=TEST)
+    schedule = read_schedules(arguments, world, shared, tests, shuffle)
+    given = {name: getattr(arguments, name) for name in ("model", "response", "max_moves", "seed")}
     given["workers"] = options.read_workers(arguments)
     check_file(arguments.out)
     trials = simulate(world, schedule, arguments.participants, **given, **parameters)

@@ -1,0 +1,70 @@
+"""Between-subject conditions: a schedule for each, and parameters that differ between them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.fitting.data.dataset import MAX_CONDITIONS
+from hierarchy_ppl.studies.schedules import Schedule, check_schedule
+from hierarchy_ppl.worlds.world import World
+
+Schedules = Schedule | Mapping[str, Schedule]
+
+
+def by_condition(parameters: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The parameters that are given as a mapping from a condition to its value."""
+    return {
+        name: {str(condition): own for condition, own in value.items()}
+        for name, value in parameters.items()
+        if isinstance(value, Mapping)
+    }
+
+
+def values_in(condition: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {**parameters} | {name: own[condition] for name, own in by_condition(parameters).items()}
+
+
+def conditions_of(
+    world: World, schedule: Schedules, parameters: Mapping[str, Any]
+) -> dict[str, Schedule]:
+    """Each condition's schedule. Empty if neither it nor a parameter is given by condition."""
+    if isinstance(schedule, Mapping):
+        named = {str(name): own for name, own in schedule.items()}
+    elif differing := by_condition(parameters):
+        named = dict.fromkeys(next(iter(differing.values())), schedule)
+    else:
+        check_schedule(world, schedule)
+        return {}
+    require_count("The number of conditions", len(named), most=MAX_CONDITIONS)
+    for own in named.values():
+        check_schedule(world, own)
+    check_values(named, parameters)
+    return named
+
+
+def conditions_in(trials: pd.DataFrame, parameters: Mapping[str, Any]) -> pd.Series:
+    """Each row's condition, in a table whose participants are each in one."""
+    name = next(iter(by_condition(parameters)))
+    if "condition" not in trials or trials["condition"].isna().any():
+        raise InputError(f"{name} is given by condition, so every trial needs a condition.")
+    labels = trials["condition"].astype(str)
+    counts = labels.groupby(trials["participant"], sort=False).nunique()
+    for person in counts.index[counts > 1]:
+        raise InputError(
+            f"{name} is given by condition, so each person must stay in one, and participant "
+            f"{person} is in {counts[person]}."
+        )
+    check_values(labels.unique(), parameters)
+    return labels
+
+
+def check_values(conditions: Iterable[str], parameters: Mapping[str, Any]) -> None:
+    names = list(conditions)
+    for name, values in by_condition(parameters).items():
+        if values.keys() != set(names):
+            raise InputError(
+                f"{name} needs a value for each condition ({', '.join(names)}), but is given for "
+                f"{', '.join(values) or 'none'}."
+            )
