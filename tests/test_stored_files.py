@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ from hierarchy_ppl.fitting import load_fit
 from hierarchy_ppl.fitting.results.storage import FORMAT as FIT
 from hierarchy_ppl.jobs.running import run_jobs
 from hierarchy_ppl.posterior.storage import FORMAT as POSTERIOR
+from hierarchy_ppl.readers import read_trials
 
 STORED = Path(__file__).with_name("stored")
 
@@ -59,6 +61,17 @@ def test_a_fit_of_version_1():
         low, mean, high = model.parameters.loc["epsilon", ["low", "mean", "high"]]
         assert 0 < low < mean < high < 1 and model.elpd < 0
         assert model.to_arviz()["posterior"]["epsilon"].shape == (2, 20)
+
+
+def test_trial_lists_of_version_2_are_read_and_written(tmp_path):
+    path, world = STORED / "lists-2.json", hp.World(nx.DiGraph([(0, 1), (1, 0), (1, 2)]))
+    stored = json.loads(path.read_text())
+    table = pd.json_normalize(stored["participants"], "trials", ["participant", "condition"])
+    trials = read_trials(table.assign(path=None), world, names=path, keep_unanswered=True)[0]
+    assert trials[["start", "goal"]].to_numpy().tolist() == [[0, 2], [0, 2]]
+    trials = trials.drop(columns="path").astype({"participant": int})
+    write_trial_lists(trials, tmp_path / "lists.json", world, names=path)
+    assert json.loads((tmp_path / "lists.json").read_text()) == stored
 
 
 def test_trial_lists_of_version_1_are_still_written(tmp_path):

@@ -1,7 +1,7 @@
 """Plan an experiment: effects and power, telling tasks, trial lists, and recovery."""
 
 from hierarchy_ppl.design.effects import design
-from hierarchy_ppl.design.lists import trial_lists, write_trial_lists
+from hierarchy_ppl.design.lists import counterbalance_names, trial_lists, write_trial_lists
 from hierarchy_ppl.design.power import binomial_power, participants_needed
 from hierarchy_ppl.design.recovery import recover
 from hierarchy_ppl.design.recovery_results import Recovery
@@ -13,6 +13,7 @@ __all__ = [
     "Recovery",
     "Workers",
     "binomial_power",
+    "counterbalance_names",
     "design",
     "design_of_study",
     "participants_needed",

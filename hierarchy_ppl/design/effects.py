@@ -1,9 +1,9 @@
 """`design`: what each model predicts on a schedule's tests, and how many people would show it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -13,30 +13,45 @@ from hierarchy_ppl.design.power import (
     MAX_PARTICIPANTS,
     POWER,
     SIGNIFICANCE,
+    SIZES,
     binomial_power,
     check_power,
     check_significance,
+    difference_power,
     sizes_for,
+    sizes_for_difference,
 )
+from hierarchy_ppl.design.studies import design_of_study, own_study
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting import predict, simulate
+from hierarchy_ppl.fitting.conditions import Schedules, conditions_of, values_in
+from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.lookup import Models, world_key
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
-from hierarchy_ppl.studies import Schedule
-from hierarchy_ppl.studies.schedules import PROBE, TEST, check_schedule, tests_of
+from hierarchy_ppl.studies import Schedule, Study
+from hierarchy_ppl.studies.schedules import PROBE, TEST, tests_of
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 MAX_TESTS = 1_000
-SIZES = {"needed": "Int64", "first_enough": "Int64"}
 _SCHEDULES_IN_JOB = 50
+
+Test = tuple[State, State, int]  # a start, a goal, and how often that task was a test before
+
+
+class _Aim(NamedTuple):
+    """What the sample sizes are for."""
+
+    power: float
+    significance: float
+    size: int | None  # the planned number in each condition
 
 
 def design(
-    world: World,
-    schedule: Schedule,
+    world: World | Study,
+    schedule: Schedules | None = None,
     participants: int | None = None,
     *,
     models: Models = ("tomov", "flat"),
@@ -46,21 +61,24 @@ def design(
     schedules: int = SCHEDULES,
     seed: int = 0,
     workers: Workers | None = None,
-    **parameters: float,
+    **parameters: float | Mapping[str, float],
 ) -> pd.DataFrame:
     """Each model's rate of a first move on each test, and the participants needed to show it.
 
     Parameters
     ----------
     world
-        The graph on which the experiment takes place.
+        The graph on which the experiment takes place. Or a whole `Study`, with no schedule, which
+        is answered by `design_of_study`.
     schedule
         Its probes, and its trials of the phase "test", are the tests. Each is taken on its own,
-        by a two-tailed binomial test on one response from each participant.
+        by a two-tailed binomial test on one response from each participant. A mapping from
+        each condition's name to its schedule gives a between-subject design, with the same tests
+        in all conditions.
     participants
-        A planned number, at which to give the power.
+        A planned number, in all conditions together, at which to give the power.
     models, **parameters
-        As for `fit` and `simulate`.
+        As for `fit` and `simulate`. A parameter may map each condition to its value.
     against
         The model whose rate is the null hypothesis. By default that is a uniform move.
     power, significance
@@ -79,6 +97,10 @@ def design(
         `effect`; the participants `needed`, as `participants_needed` defines it; `first_enough`,
         the smallest number that reaches the power; and the `power` at `participants`.
 
+        With conditions, each `condition` has such rows, and so has each one's difference from the
+        first, such as "b - a", under the 2×2 χ² test. The counted move is the one on which they
+        differ most. The sizes are for each condition, and `needed_in_all` is for the whole study.
+
     Examples
     --------
     >>> from hierarchy_ppl.studies import Stage
@@ -88,18 +110,83 @@ def design(
       move  needed
     0    2      23
     """
-    check_schedule(world, schedule)
     power, significance = check_power(power), check_significance(significance)
     schedules = require_count("schedules", schedules, least=2, most=MAX_SCHEDULES)
     seed, workers = require_count("seed", seed, least=0), as_workers(workers)
+    if isinstance(world, Study):
+        if schedule is not None or against is not None or significance != SIGNIFICANCE:
+            raise InputError("A Study brings its own schedules, null values and significance.")
+        given: dict[str, Any] = {"models": models, "power": power, "schedules": schedules}
+        given |= {"seed": seed, "workers": workers, **parameters}
+        return design_of_study(own_study(world, participants).study, **given)
+    if schedule is None:
+        raise InputError("Give a World and a Schedule, or a Study.")
+    named = conditions_of(world, schedule, parameters)
+    groups = cast(dict[str, Schedule], named or {"": schedule})
     if participants is not None:
-        require_count("participants", participants, most=MAX_PARTICIPANTS)
-    tests = _tests_of(world, schedule)
-    specs = find_specs(world, models, parameters)
-    names = [spec.name for spec in specs]
+        require_count("participants", participants, len(groups), MAX_PARTICIPANTS)
+    aim = _Aim(power, significance, participants and participants // len(groups))
+    tests = {name: _tests_of(world, own) for name, own in groups.items()}
+    (first, asked), *_ = tests.items()
+    for name in (name for name, own in tests.items() if set(own) != set(asked)):
+        raise InputError(f"The conditions {first} and {name} must have the same tests.")
+    specs = {name: find_specs(world, models, values_in(name, parameters)) for name in groups}
+    names = [spec.name for spec in specs[first]]
     if against is not None and against not in names:
         raise InputError(f"against must be one of the models ({', '.join(names)}), not {against}.")
 
+    found = [_chances(world, groups[c], specs[c], schedules, seed, workers) for c in groups]
+    rows = []
+    for number, test in enumerate(asked, start=1):
+        chances, moves = np.array([each[test] for each in found]), list(world.graph[test[0]])
+        rates = chances.mean(axis=2)  # (conditions, models, moves)
+        nulls = np.full_like(rates[:, 0], 1 / len(moves))
+        nulls = nulls if against is None else rates[:, names.index(against)]
+        lead = next((rates[:, m] for m, name in enumerate(names) if name != against), nulls)
+        order = np.lexsort(-np.round([lead[0] - nulls[0], np.ptp(lead, axis=0)], 12))
+        counted = int(order[0])
+        task = {"test": number, "start": test[0], "goal": test[1], "move": moves[counted]}
+        for model, own in zip(names, chances[..., counted].swapaxes(0, 1), strict=True):
+            listed = list(zip(groups, own, nulls[:, counted], strict=True))
+            effects = [(name, _of_rate(drawn, null, aim)) for name, drawn, null in listed]
+            effects += [
+                (f"{b} - {first}", _of_gap(own[0], drawn, aim)) for b, drawn, _ in listed[1:]
+            ]
+            rows += [task | {"model": model, "condition": name} | row for name, row in effects]
+    table = table_of(rows).astype(SIZES)
+    if not named:
+        return table.drop(columns="condition")
+    return table.assign(needed_in_all=table["needed"] * len(groups))
+
+
+def _of_rate(drawn: Array, null: float, aim: _Aim) -> dict[str, Any]:
+    """`drawn` is the chance of the counted move after each draw of the schedule."""
+    rate, level = drawn.mean(), aim.significance
+    power = binomial_power(aim.size, rate, null, significance=level) if aim.size else np.nan
+    return _effect(drawn, null, sizes_for(rate, null, aim.power, level), power)
+
+
+def _of_gap(first: Array, second: Array, aim: _Aim) -> dict[str, Any]:
+    rates, level = (first.mean(), second.mean()), aim.significance
+    power = difference_power(aim.size, *rates, level) if aim.size else np.nan
+    return _effect(second - first, 0.0, sizes_for_difference(*rates, aim.power, level), power)
+
+
+def _effect(drawn: Array, null: float, sizes: tuple[Any, Any], power: float) -> dict[str, Any]:
+    row = {"expected": drawn.mean(), "error": drawn.std(ddof=1) / len(drawn) ** 0.5}
+    row |= {"null": null, "effect": drawn.mean() - null}
+    return row | {"needed": sizes[1], "first_enough": sizes[0], "power": power}
+
+
+def _chances(
+    world: World,
+    schedule: Schedule,
+    specs: Sequence[ModelSpec],
+    schedules: int,
+    seed: int,
+    workers: Workers,
+) -> dict[Test, Array]:
+    """For each test, (models, schedules, moves)."""
     batches = [
         (number, min(_SCHEDULES_IN_JOB, schedules - done))
         for number, done in enumerate(range(0, schedules, _SCHEDULES_IN_JOB))
@@ -107,32 +194,9 @@ def design(
     jobs = [(index, *batch) for index in range(len(specs)) for batch in batches]
     settings = ["design", world_key(world), repr(schedule), [e.key(workers) for e in specs], seed]
     found = run_jobs(partial(_moves, world, schedule, specs, seed), jobs, settings, workers)
-
-    rows = []
-    for number, (start, goal, _) in enumerate(tests):
-        # (models, schedules, moves)
-        chances = np.concatenate([batch[number] for batch in found]).clip(0, 1)
-        chances = chances.reshape(len(names), schedules, -1)
-        rates, moves = chances.mean(axis=1), list(world.graph[start])
-        null = np.full(len(moves), 1 / len(moves))
-        null = null if against is None else rates[names.index(against)]
-        lead = next(
-            (each for name, each in zip(names, rates, strict=True) if name != against), null
-        )
-        counted = int(np.argmax((lead - null).round(12)))
-        for name, own in zip(names, chances[..., counted], strict=True):
-            rate = own.mean()
-            first, needed = sizes_for(rate, null[counted], power, significance)
-            row = {"test": number + 1, "start": start, "goal": goal, "move": moves[counted]}
-            row |= {"model": name, "expected": rate, "error": own.std(ddof=1) / schedules**0.5}
-            row |= {"null": null[counted], "effect": rate - null[counted]}
-            row |= {"needed": needed, "first_enough": first, "power": np.nan}
-            if participants is not None:
-                row["power"] = binomial_power(
-                    participants, rate, null[counted], significance=significance
-                )
-            rows.append(row)
-    return table_of(rows).astype(SIZES)
+    joined = (np.concatenate(parts).clip(0, 1) for parts in zip(*found, strict=True))
+    shaped = (each.reshape(len(specs), schedules, -1) for each in joined)
+    return dict(zip(_tests_of(world, schedule), shaped, strict=True))
 
 
 def table_of(rows: list[dict[str, Any]]) -> pd.DataFrame:
@@ -142,14 +206,13 @@ def table_of(rows: list[dict[str, Any]]) -> pd.DataFrame:
     return table.assign(**table[others].infer_objects())
 
 
-def _tests_of(world: World, schedule: Schedule) -> list[tuple[State, State, int]]:
-    """Each test's start and goal, and how often that task was a test before."""
+def _tests_of(world: World, schedule: Schedule) -> list[Test]:
     if any(stage.random and stage.phase.lower() in (TEST, PROBE) for stage in schedule.stages):
         raise InputError("A test must be the same for everyone, so it cannot be a random task.")
     if not (listed := tests_of(schedule)):
         raise InputError('The schedule has no test. Add a probe, or a Stage with phase="test".')
     require_count("The number of tests", len(listed), most=MAX_TESTS)
-    tests: list[tuple[State, State, int]] = []
+    tests: list[Test] = []
     for pair in listed:
         start, goal = (world.nodes[world.index(state)] for state in pair)
         if start == goal or len(world.graph[start]) < 2:

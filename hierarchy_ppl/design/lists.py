@@ -1,9 +1,9 @@
-"""Counterbalanced lists of trials, for the program that runs an experiment."""
+"""Counterbalanced lists of trials and names of states, for the program that runs an experiment."""
 
 import json
 import warnings
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,13 @@ import pandas as pd
 
 from hierarchy_ppl.atomic import staged_file
 from hierarchy_ppl.errors import InputError, InputWarning, require_count
+from hierarchy_ppl.readers.state_names import MAX_NAMES, NamesLike, StateNames, check_distinct
 from hierarchy_ppl.studies import Schedule, Task
 from hierarchy_ppl.studies.schedules import MAX_ROWS, check_schedule, draw_trials, tests_of
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.worlds.world import World
 
-FORMAT = 1
+FORMAT = 2  # with names; lists that have none are still of version 1
 _COLUMNS = ["participant", "condition", "trial", "phase", "start", "goal"]
 
 
@@ -91,22 +92,99 @@ def trial_lists(
     return pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(kinds)
 
 
-def write_trial_lists(lists: pd.DataFrame, path: str | PathLike[str], world: World) -> None:
-    """Write what `trial_lists` gives to a .csv or .json file, with the states by their names."""
+def counterbalance_names(
+    world: World, lists: pd.DataFrame, names: Iterable[Any] | None = None, *, seed: int = 0
+) -> pd.DataFrame:
+    """Give each participant their own name or picture for each state.
+
+    With N names, each stands for each state once among N participants of a condition. Lists with
+    more participants keep the earlier ones' names.
+
+    Parameters
+    ----------
+    world
+    lists
+        What `trial_lists` gives, or any table with the column participant, and maybe condition.
+    names
+        At least one for each state, such as the files of pictures. By default, the world's own.
+    seed
+
+    Returns
+    -------
+    DataFrame
+        With the columns participant, state and name. `write_trial_lists`, `read_trials` and
+        `write_trials` take it as `names`.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> people = pd.DataFrame({"participant": [1, 2, 3]})
+    >>> names = counterbalance_names(World(nx.path_graph(3)), people, ["cat", "dog", "owl"])
+    >>> sorted(names[names["state"] == 0]["name"])
+    ['cat', 'dog', 'owl']
+    """
+    if not isinstance(lists, pd.DataFrame) or "participant" not in lists:
+        raise InputError("The lists must be a DataFrame with the column participant.")
+    if isinstance(names, str | PathLike):
+        raise InputError('Give the names as a list, such as ["cat.png", "dog.png"].')
+    pool = check_distinct(world.names if names is None else names)
+    if len(pool) < world.num_states:
+        raise InputError(f"{world.num_states:,} states need as many names, not {len(pool):,}.")
+    people = lists.reindex(columns=["participant", "condition"]).drop_duplicates("participant")
+    require_count("Participants × states", len(people) * world.num_states, most=MAX_NAMES)
+    # The second number keeps these orders independent of the trials' under the same seed.
+    rng = np.random.default_rng([require_count("seed", seed, least=0), 1])
+    orders = defaultdict[str, Iterator[list[int]]](lambda: _orders(len(pool), rng.spawn(1)[0]))
+    rows = [
+        (person, state, pool[place])
+        for person, condition in people.itertuples(index=False)
+        for state, place in zip(world.nodes, next(orders[str(condition)]), strict=False)
+    ]
+    table = pd.DataFrame(rows, columns=["participant", "state", "name"], dtype=object)
+    return table.astype({"participant": people["participant"].dtype, "name": str})
+
+
+def write_trial_lists(
+    lists: pd.DataFrame, path: str | PathLike[str], world: World, *, names: NamesLike | None = None
+) -> None:
+    """Write what `trial_lists` gives to a .csv or .json file, with the states by their names.
+
+    With `names` from `counterbalance_names`, each start and goal is as that participant sees it,
+    and the file holds everyone's names, so that `read_trials(..., names=path)` can map them back.
+    """
     is_json = check_list_file(path)
     if not isinstance(lists, pd.DataFrame) or not set(_COLUMNS) <= set(lists.columns):
         raise InputError(f"The lists must be a DataFrame with the columns {', '.join(_COLUMNS)}.")
     ends = {end: [world.names[world.index(s)] for s in lists[end]] for end in ("start", "goal")}
-    text = lists.assign(**ends)
+    text, keys = lists.assign(**ends), {}
+    if names is not None:
+        book = StateNames(names, world)
+        keys = {person: book.of(person, world.names) for person in text["participant"].unique()}
+        own = [keys[person] for person in text["participant"]]
+        text = text.assign(**{end: list(map(dict.get, own, ends[end])) for end in ends})
     if not is_json:
+        if keys:
+            cells = {person: json.dumps(key, ensure_ascii=False) for person, key in keys.items()}
+            text["names"] = text["participant"].map(cells).mask(text.duplicated("participant"))
         write_csv(text, path)
         return
     people: dict[Any, dict[str, Any]] = {}
     for trial in text.to_dict("records"):
-        own = {key: trial.pop(key) for key in ("participant", "condition")}
-        people.setdefault(own["participant"], own | {"trials": []})["trials"].append(trial)
+        who = {key: trial.pop(key) for key in ("participant", "condition")}
+        people.setdefault(who["participant"], who | {"trials": []})["trials"].append(trial)
+    for person, key in keys.items():
+        people[person] |= {"names": key, "neighbours": _neighbours(world, key)}
+    content = {"format": FORMAT if keys else 1, "participants": list(people.values())}
     with staged_file(path) as scratch:
-        scratch.write_text(json.dumps({"format": FORMAT, "participants": list(people.values())}))
+        scratch.write_text(json.dumps(content))
+
+
+def _neighbours(world: World, names: Mapping[str, str]) -> dict[str, list[str]]:
+    """The graph in one person's names. Their order says nothing about the states."""
+    own = {state: names[name] for state, name in zip(world.nodes, world.names, strict=True)}
+    barred = {arc[::-1] for arc in world.one_way}
+    moves = {own[a]: sorted(own[b] for b in world.graph[a] if (a, b) not in barred) for a in own}
+    return dict(sorted(moves.items()))
 
 
 def check_list_file(path: str | PathLike[str]) -> bool:

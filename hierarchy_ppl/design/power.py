@@ -1,6 +1,7 @@
-"""The exact power of the binomial test, whose p is twice the smaller tail."""
+"""Exact power: of the binomial test, whose p is twice the smaller tail, and of the 2×2 χ² test."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from hierarchy_ppl.errors import require_count, require_number
 
 POWER, SIGNIFICANCE = 0.8, 0.05
 MAX_PARTICIPANTS = 1_000_000
+MAX_IN_GROUP = 20_000  # for a difference
+SIZES = {"needed": "Int64", "first_enough": "Int64"}
 _TEETH = 20  # searched on each side of the normal approximation
 
 
@@ -55,8 +58,47 @@ def sizes_for(
         return None, None
     # One count more or less moves the answer by about 2 / gap participants.
     guess, margin = int((reach / gap) ** 2), int(_TEETH / gap)
+    return _crossings(
+        lambda sizes: _powers(sizes, rate, null, significance) >= power, guess, margin
+    )
+
+
+def difference_power(size: int, first: float, second: float, significance: float) -> float:
+    """Of the χ² test with no continuity correction, on `size` responses from each of two groups.
+
+    With counts x and y it rejects if 2n(y − x)² > c(x + y)(2n − x − y), for the critical value c.
+    Given x, that holds for y outside the roots of a quadratic.
+    """
+    critical, spread = stats.chi2.isf(significance, 1), 3.5 * math.sqrt(size) + 5  # 7 sd at least
+    x = np.arange(max(int(size * first - spread), 0), min(int(size * first + spread), size) + 1)
+    middle = x + critical * (size - 2 * x) / (2 * size + critical)
+    half = np.sqrt(critical * size * (critical * size + 8 * x * (size - x))) / (2 * size + critical)
+    below, above = np.ceil(middle - half - 1e-9) - 1, np.floor(middle + half + 1e-9)
+    rejected = stats.binom.cdf(below, size, second) + stats.binom.sf(above, size, second)
+    return min(float(stats.binom.pmf(x, size, first) @ rejected), 1.0)
+
+
+def sizes_for_difference(
+    first: float, second: float, power: float, significance: float
+) -> tuple[int | None, int | None]:
+    """As `sizes_for`, in each of two equal groups."""
+    gap, mean = abs(first - second), (first + second) / 2
+    reach = stats.norm.isf(significance / 2) * math.sqrt(2 * mean * (1 - mean))
+    reach += stats.norm.ppf(power) * math.sqrt(first * (1 - first) + second * (1 - second))
+    if gap < 1e-5 or reach >= gap * math.sqrt(MAX_IN_GROUP):
+        return None, None
+    powers = np.vectorize(lambda size: difference_power(size, first, second, significance))
+    return _crossings(lambda sizes: powers(sizes) >= power, int((reach / gap) ** 2), int(5 / gap))
+
+
+def _crossings(
+    is_enough_at: Callable[[NDArray[np.int64]], NDArray[np.bool_]], guess: int, margin: int
+) -> tuple[int, int]:
+    """The sizes around `guess` are searched, further out if the crossing lies near their ends."""
     sizes = np.arange(max(guess - margin, 1), guess + margin)
-    is_enough = _powers(sizes, rate, null, significance) >= power
+    is_enough, end = is_enough_at(sizes), max(margin // 3, 1)
+    if not is_enough[-end:].all() or (sizes[0] > 1 and is_enough[:end].any()):
+        return _crossings(is_enough_at, guess, 2 * margin)
     return int(sizes[is_enough][0]), int(sizes[~is_enough].max(initial=0)) + 1
 
 

@@ -1,8 +1,8 @@
-"""`design_of_study`: the participants that a published study needed."""
+"""`design_of_study`: the participants that a published study needed, or that one's own needs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -10,18 +10,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.design.effects import SIZES
-from hierarchy_ppl.design.power import POWER, SIGNIFICANCE, binomial_power, check_power, sizes_for
+from hierarchy_ppl.design.power import (
+    POWER,
+    SIGNIFICANCE,
+    SIZES,
+    binomial_power,
+    check_power,
+    sizes_for,
+)
 from hierarchy_ppl.errors import InputError, require_count, require_number
-from hierarchy_ppl.fitting.lookup import as_list
+from hierarchy_ppl.fitting.lookup import Models, as_list, world_key
 from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.rivals import NoPredictionError
+from hierarchy_ppl.rivals.lookup import resolve
 from hierarchy_ppl.studies import (
     Difference,
     FirstMove,
     Rate,
     RicherState,
+    RouteChoice,
     Schedule,
     Stage,
     Study,
@@ -30,11 +38,11 @@ from hierarchy_ppl.studies import (
 from hierarchy_ppl.studies.lapses import EPSILON
 from hierarchy_ppl.studies.measures import Measure
 from hierarchy_ppl.studies.published import PUBLISHED
-from hierarchy_ppl.studies.published.experiments import TEST_TASK
-from hierarchy_ppl.studies.published.findings import Published
+from hierarchy_ppl.studies.published.findings import Finding, Published
 from hierarchy_ppl.studies.rules import Scores
-from hierarchy_ppl.studies.schedules import TEST
+from hierarchy_ppl.studies.schedules import TEST, tests_of
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
+from hierarchy_ppl.user_files import run_file
 from hierarchy_ppl.worlds.world import World
 
 PEOPLE = "people"
@@ -50,9 +58,9 @@ _COLUMNS += ["method", "simulated_power", "runs", "participants", "power"]
 
 
 def design_of_study(
-    name: str,
+    name: str | PathLike[str] | Study,
     *,
-    models: str | PathLike[str] | Iterable[str | PathLike[str]] = ("tomov",),
+    models: Models = ("tomov",),
     measures: str | Iterable[str] | None = None,
     power: float = POWER,
     schedules: int = SCHEDULES,
@@ -61,17 +69,20 @@ def design_of_study(
     epsilon: float = EPSILON,
     **parameters: float,
 ) -> pd.DataFrame:
-    """The participants that one of "sim1"…"sim5" and "exp1"…"exp8" needed, by its own tests.
+    """The participants that a study needs, by its own measures and tests.
 
     Parameters
     ----------
     name
+        A `Study`; a Python file that defines one, named `study`; or one of the published studies
+        "sim1"…"sim5" and "exp1"…"exp8".
     models
-        Names or files, as `infer` or `load_theory` takes them.
+        Names, files or definitions, as `infer` or `load_theory` takes them.
     measures
-        By default, those for which the paper reports a significant test.
+        By default, all that have a test; of a published study, those for which the paper reports
+        a significant one.
     power, schedules, seed, workers
-        As for `design`. The level of significance is the paper's, 0.05.
+        As for `design`. The level of significance is 0.05.
     epsilon, **parameters
         The chance of not lapsing, and parameters that all the models take.
 
@@ -83,7 +94,7 @@ def design_of_study(
         "simulated". `simulated_power` is from further `runs` at that number. `power` is at the
         study's own numbers, whose mean over conditions is `participants`.
     """
-    study = published(name)
+    study = find_study(name)
     power, epsilon = check_power(power), require_number("epsilon", epsilon, 0, 1)
     schedules = require_count("schedules", schedules, least=2, most=MAX_SCHEDULES)
     seed, workers = require_count("seed", seed, least=0), as_workers(workers)
@@ -92,11 +103,15 @@ def design_of_study(
     measures = claims if measures is None else as_list(measures)
     for measure in (measure for measure in measures if measure not in tested):
         raise InputError(f"{study.name} tests no {measure!r}. It tests: {'; '.join(tested)}.")
-    specs = [ModelSpec.of(Path(model).name, model, dict(parameters)) for model in as_list(models)]
+    for key in (key for key, value in parameters.items() if isinstance(value, Mapping)):
+        raise InputError(f"In a study, {key} must be one number, the same in every condition.")
+    pairs = models.items() if isinstance(models, Mapping) else [(None, m) for m in as_list(models)]
+    specs = [ModelSpec.of(key or resolve(m).name, m, dict(parameters)) for key, m in pairs]
+    source = ModelSpec.of(study.name, name, {})
     jobs = [(measure, index) for measure in measures for index in range(len(specs))]
     shared = {"epsilon": epsilon, "schedules": schedules, "seed": seed}
-    settings = ["study", study.name, [spec.key(workers) for spec in specs], power, shared]
-    work = partial(_of_model, study.name, specs, power, shared)
+    settings = ["study", [spec.key(workers) for spec in (source, *specs)], power, shared]
+    work = partial(_of_model, source, specs, power, shared)
     found, rows = iter(run_jobs(work, jobs, settings, workers)), []
     for measure in measures:
         rows += [{"measure": measure, "model": each.name} | next(found) for each in specs]
@@ -106,40 +121,77 @@ def design_of_study(
     return table.assign(effect=table["expected"] - table["null"])
 
 
-def published(name: str) -> Published:
-    if (key := str(name).strip().lower()) not in PUBLISHED:
-        raise InputError(f"There is no study {name!r}. The studies are: {', '.join(PUBLISHED)}.")
+def find_study(source: str | PathLike[str] | Study) -> Published:
+    if isinstance(source, Study):
+        return own_study(source)
+    text = fspath(source) if isinstance(source, PathLike) else str(source)
+    if text.lower().endswith(".py"):
+        if not isinstance(study := run_file(text).get("study"), Study):
+            raise InputError(f"{text} must define a Study named study, as in study = Study(...).")
+        return replace(own_study(study), name=Path(text).name, title=Path(text).name)
+    if (key := text.strip().lower()) not in PUBLISHED:
+        raise InputError(f"There is no study {text!r}. The studies are: {', '.join(PUBLISHED)}.")
     return PUBLISHED[key]()
 
 
+def own_study(study: Study, participants: int | None = None) -> Published:
+    """In the form of a published one, with `participants` shared equally among the conditions."""
+    conditions = study.conditions
+    for name in (name for name, each in conditions.items() if each.is_paired):
+        raise InputError(
+            f"The condition {name} is paired with real participants, so its size cannot change. "
+            "Give it a number and a schedule."
+        )
+    if participants is not None:
+        size = require_count("participants", participants, len(conditions)) // len(conditions)
+        conditions = {name: replace(each, participants=size) for name, each in conditions.items()}
+    tested = {name: Finding(m, is_claim=True) for name, m in study.measures.items() if m.test}
+    if not tested:
+        raise InputError("No measure of the study has a test, so there is no power to compute.")
+    for key in (key for finding in tested.values() for key in finding.measure.keys):
+        if not f"{key} ".startswith(tuple(f"{name} " for name in conditions)):
+            raise InputError(f"The score {key!r} is of no condition: {', '.join(conditions)}.")
+    return Published("The study", "The study", conditions, tested)
+
+
 def schedules_of(study: Published, exclude_tests: bool) -> tuple[World, dict[str, Schedule]]:
-    """Each condition's training, and then the test unless there are probes."""
+    """Each condition's training, and then its rule's task unless it has tests already."""
     schedules = {}
     for name, condition in study.conditions.items():
         if (own := condition.schedule) is None:
             raise InputError(f"{study.name} has no schedule of tasks, so it has no trial lists.")
-        stages = own.stages if own.probes else (*own.stages, Stage([TEST_TASK], phase=TEST))
-        schedules[name] = Schedule(*stages, probes=dict(own.probes), exclude_tests=exclude_tests)
+        stages, excludes = own.stages, exclude_tests or own.exclude_tests
+        if isinstance(condition.rule, RouteChoice) and not tests_of(own):
+            stages += (Stage([task[:2] for task in condition.rule._tasks], phase=TEST),)
+        schedules[name] = Schedule(*stages, probes=dict(own.probes), exclude_tests=excludes)
+    if len({world_key(each.world) for each in study.conditions.values()}) > 1:
+        raise InputError(f"{study.name} has several worlds. Write lists for each on its own.")
     return condition.world, schedules
 
 
 @lru_cache(maxsize=8)
-def _learner(model: str, contents: tuple[str, ...], parameters: tuple[Any, ...]) -> TheoryLearner:
+def _learner(model: Any, contents: tuple[str, ...], parameters: tuple[Any, ...]) -> TheoryLearner:
     """Measures of one study share conditions, which a learner remembers."""
     return TheoryLearner(model, **dict(parameters))
 
 
+@lru_cache(maxsize=16)
+def _study(source: str | Study, contents: tuple[str, ...]) -> Published:
+    """A learner remembers conditions by their rule objects, so each study is built once."""
+    return find_study(source)
+
+
 def _of_model(
-    name: str,
+    source: ModelSpec,
     specs: Sequence[ModelSpec],
     power: float,
     shared: dict[str, Any],
     key: str,
     index: int,
 ) -> dict[str, Any]:
-    study, spec = _study(name).only([key]), specs[index]
+    study, spec = _study(source.model, tuple(source.contents)).only([key]), specs[index]
     given = tuple(spec.parameters.items())
-    learner = _learner(fspath(spec.model), tuple(spec.contents), given)
+    learner = _learner(spec.model, tuple(spec.contents), given)
     measure = study.findings[key].measure
 
     def run(size: int | None, runs: int) -> Any:
@@ -156,11 +208,8 @@ def _of_model(
     row = {"expected": own.expected, "error": own.error, "null": own.null}
     row |= _sizes(study, own.expected, power, lambda size, runs: run(size, runs).power)
     spec.check_unchanged()
+    source.check_unchanged()
     return row
-
-
-# A learner remembers conditions by their rule objects, so each study is built once.
-_study = cache(published)
 
 
 def _of_people(study: Published, power: float, seed: int) -> dict[str, Any] | None:
@@ -207,7 +256,8 @@ def _sizes(
 def _is_binomial(study: Published, measure: Measure) -> bool:
     rules = (condition.rule for condition in study.conditions.values())
     is_one_response = all(isinstance(rule, FirstMove | RicherState) for rule in rules)
-    return is_one_response and measure.test == "binomial"
+    is_plain = isinstance(measure, Rate) and measure._comparisons == 1
+    return is_one_response and is_plain and measure.test == "binomial"
 
 
 def _bisect(is_enough: Callable[[int], bool], guess: int) -> int | None:

@@ -51,7 +51,7 @@ PERSON = re.compile(
     r"(s?|idx?|nr|no|num|number|code|name|label)|[psu]?id|name|who|initials|responseid"
 )
 
-_CHECKED = (*WORLD_COLUMNS, *PARTS_OF_A_SITTING, "trialtype")
+_CHECKED = (*WORLD_COLUMNS, *PARTS_OF_A_SITTING, "trialtype", "list")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl")
 _JSON_OPENING = re.compile(r'\s*(\[\s*\{|\{\s*")')
 _SPACE = re.compile(r"\s*")

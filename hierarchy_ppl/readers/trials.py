@@ -12,6 +12,7 @@ import pandas as pd
 from hierarchy_ppl.errors import InputError, InputWarning
 from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.source import FilePath, shown
+from hierarchy_ppl.readers.state_names import NamesLike, StateNames
 from hierarchy_ppl.readers.states import look_alikes
 from hierarchy_ppl.readers.table import Table, column_key
 from hierarchy_ppl.readers.trial_report import TrialReport
@@ -44,6 +45,7 @@ def read_trials(
     encoding: str = "utf-8",
     drop_impossible: bool = False,
     keep_unanswered: bool = False,
+    names: NamesLike | None = None,
 ) -> tuple[pd.DataFrame, TrialReport]:
     """Read trials from a table, a jsPsych or PsychoPy export, a folder of them or a DataFrame.
 
@@ -65,6 +67,10 @@ def read_trials(
     keep_unanswered
         Keep a trial that has a start and a goal but no response, such as a timeout; its path is
         its start. The person saw its task, so `fit` and `predict` learn from it without scoring it.
+    names
+        If each person saw their own names or pictures for the states, and the source holds those:
+        the file of trial lists, or a table of `participant`, `state` and `name`. A column `list`
+        in the source says whose names apply, where that is not the participant's.
 
     Returns
     -------
@@ -92,6 +98,9 @@ def read_trials(
         label, tables = "DataFrame", [frame_table(source, mapping, cells)]
     else:
         label, tables = str(source), file_tables(source, mapping, encoding, report)
+    if names is not None:
+        book = StateNames(names, world, encoding=encoding)
+        tables = [book.mapped_back(table, STATE_COLUMNS, ["path"]) for table in tables]
     positions = list(map(checker.trial_rows, tables))
     tables = list(map(Table.select, tables, positions))
     check_one_world(_world_columns(tables), label)
@@ -111,10 +120,10 @@ def read_trials(
     _check_shared_participants(pieces)
 
     trials = pd.concat([_usual_columns(pieces), others], axis=1)
-    names = sorted(set(trials["participant"]), key=_natural_order)
-    ranks = trials["participant"].map({name: rank for rank, name in enumerate(names)})
+    people = sorted(set(trials["participant"]), key=_natural_order)
+    ranks = trials["participant"].map({name: rank for rank, name in enumerate(people)})
     trials = trials.iloc[np.lexsort((trials["trial"], ranks))].reset_index(drop=True)
-    report.trials, report.participants = len(trials), len(names)
+    report.trials, report.participants = len(trials), len(people)
     for kind in (kind for kind in ("participant", "condition", "phase") if kind in trials):
         if twins := look_alikes(trials[kind].dropna().unique()):
             report.notes.append(
@@ -126,11 +135,14 @@ def read_trials(
     return trials, report
 
 
-def write_trials(trials: pd.DataFrame, path: FilePath, world: World) -> None:
+def write_trials(
+    trials: pd.DataFrame, path: FilePath, world: World, *, names: NamesLike | None = None
+) -> None:
     """Write trials as CSV that `read_trials` reads back, whatever the world's labels are.
 
     A path is its states with spaces between, or a JSON list if any name in the world has more
     than letters, digits, dots, dashes and underscores. A file name ending in .gz is compressed.
+    With `names`, as for `read_trials`, states are written as each participant saw them.
 
     Examples
     --------
@@ -150,6 +162,8 @@ def write_trials(trials: pd.DataFrame, path: FilePath, world: World) -> None:
         if name in trials:
             write = cells.write_route if name == "path" else cells.write_state
             text[name] = ["" if pd.isna(value) is True else write(value) for value in trials[name]]
+    if names is not None:
+        text = StateNames(names, world).as_seen(text, cells, STATE_COLUMNS, ["path"])
     write_csv(text, path)
 
 

@@ -1,6 +1,8 @@
 """Predict a design's effects and the participants that it needs, or search for a better one.
 
-WORLD may also be a published study, sim1 to sim5 or exp1 to exp8, which brings its own design.
+With several --condition flags it also gives the participants that their difference needs.
+WORLD may also be a study, which brings its own design: a Python file that defines a Study named
+study, or a published one, sim1 to sim5 or exp1 to exp8.
 """
 
 from __future__ import annotations
@@ -9,6 +11,7 @@ import argparse
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +19,7 @@ from hierarchy_ppl import limits
 from hierarchy_ppl.atomic import check_file
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.commands.recover import add_experiment, read_schedule
+from hierarchy_ppl.cli.conditions import read_parameters
 from hierarchy_ppl.cli.output import Files, Output
 from hierarchy_ppl.errors import InputError
 
@@ -28,19 +32,12 @@ if TYPE_CHECKING:
 _MAX_ROWS = 15
 _OF_WORLD = ("stages", "random", "rewards", "hidden", "features", "significance")
 _OF_SEARCH = ("count", "repeats", "starts", "steps")
+_OF_LISTS = ("participants", "lists", "exclude_tests", "names", "shuffle_names")
 _OF_JOBS = ("processes", "scheduler", "keep")
 # For each use of the command, the flags that it takes of those that some use does not.
 _TAKES = {
-    "a study": ("measures", "participants", "lists", "exclude_tests", *_OF_JOBS),
-    "a design": (
-        *_OF_WORLD,
-        "tests",
-        "against",
-        "participants",
-        "lists",
-        "exclude_tests",
-        *_OF_JOBS,
-    ),
+    "a study": ("measures", *_OF_LISTS, *_OF_JOBS),
+    "a design": (*_OF_WORLD, "conditions", "tests", "against", *_OF_LISTS, *_OF_JOBS),
     "--search tests": ("search", *_OF_WORLD),
     "--search schedules": ("search", *_OF_WORLD[1:], *_OF_SEARCH, *_OF_JOBS),
 }
@@ -48,11 +45,14 @@ _FLAGS = {
     "stages": "tasks",
     "tests": "test",
     "measures": "measure",
-    "exclude_tests": "exclude-tests",
+    "conditions": "condition",
 }
 _NEEDED = (
     "needed: the smallest N from which power stays at {power:g} or more, by an exact two-tailed "
     "binomial test. A dash means that no feasible N is enough."
+)
+_BY_CONDITION = (
+    " N is for each condition. A difference between two is tested by chi-squared on the 2×2 table."
 )
 _SIMULATED = "Where the method is simulated, it is where the simulated power crosses {power:g}."
 
@@ -63,8 +63,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--power", type=float, default=0.8, help="the power that is wanted (default: 0.8)")
     add("--significance", type=float, metavar="LEVEL", help="two-tailed (default: 0.05)")
     add("--against", metavar="MODEL", help="the model whose rate is the null (default: chance)")
-    add("--participants", type=count(1), metavar="N", help="a planned number, for power and lists")
+    add("--participants", type=count(1), metavar="N", help="in all conditions, for power and lists")
     add("--lists", metavar="FILE", help="write counterbalanced trial lists, as .csv or .json")
+    add("--names", metavar="CSV", help="counterbalance the names or pictures in its column name")
+    add(
+        "--shuffle-names",
+        action="store_const",
+        const=True,
+        help="counterbalance the world's own names over its states",
+    )
     add("--schedules", type=count(2), metavar="N", help="draws of the schedule to average over")
     add("--measure", dest="measures", action="append", metavar="NAME", help="of a study")
     add(
@@ -83,9 +90,11 @@ def run(arguments: argparse.Namespace) -> Output:
     is_named = re.fullmatch(r"(sim|exp)[0-9]+", arguments.world, re.IGNORECASE)
     use = f"--search {arguments.search}" if arguments.search else "a design"
     use = "a study" if is_named and not Path(arguments.world).is_file() else use
+    use = "a study" if arguments.world.lower().endswith(".py") else use
     for name in sorted(set().union(*_TAKES.values()) - set(_TAKES[use])):
         if getattr(arguments, name) is not None:
-            raise InputError(f"--{_FLAGS.get(name, name)} does not apply to {use}.")
+            flag = _FLAGS.get(name, name).replace("_", "-")
+            raise InputError(f"--{flag} does not apply to {use}.")
     if arguments.lists is not None:
         from hierarchy_ppl.design.lists import check_list_file
 
@@ -93,6 +102,8 @@ def run(arguments: argparse.Namespace) -> Output:
         check_file(arguments.lists)
         if arguments.participants is None:
             raise InputError("--lists needs --participants.")
+    elif arguments.names or arguments.shuffle_names:
+        raise InputError("Names are counterbalanced in the lists, so give --lists too.")
     if use == "a study":
         return _of_study(arguments)
     world = options.read_world(
@@ -103,31 +114,35 @@ def run(arguments: argparse.Namespace) -> Output:
 
 def _of_study(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.design import design_of_study
-    from hierarchy_ppl.design.studies import published, schedules_of
+    from hierarchy_ppl.design.studies import find_study, schedules_of
 
-    study = published(arguments.world)
+    study = find_study(arguments.world)
     if arguments.lists is None and (arguments.participants or arguments.exclude_tests):
         raise InputError("With a study, --participants and --exclude-tests are only for --lists.")
     listed = None if arguments.lists is None else schedules_of(study, bool(arguments.exclude_tests))
-    table = _call(design_of_study, arguments, study.name)
+    lists = None if listed is None else _lists(arguments, *listed)
+    table = _call(design_of_study, arguments, arguments.world)
     notes = [_NEEDED, *[_SIMULATED] * bool((table["method"] == "simulated").any())]
-    notes.append("N is for each condition. The last column is the power that the study had.")
+    notes.append("N is for each condition. The last column is the power at the study's own size.")
     shown = table.drop(columns=["error", "effect", "runs"])
     output = _output(arguments, "effects", table, shown, " ".join(notes))
     output = Output({"study": study.name} | output.data, f"{study.title}\n\n{output.text}")
-    return output if listed is None else _with_lists(output, arguments, *listed)
+    return _with_lists(output, lists)
 
 
 def _of_design(arguments: argparse.Namespace, world: World) -> Output:
     from hierarchy_ppl.design import design
+    from hierarchy_ppl.fitting.conditions import conditions_of
 
     if not arguments.tests:
         raise InputError("Name a test with --test START GOAL, or find one with --search tests.")
     schedule = read_schedule(arguments, world)
+    named = conditions_of(world, schedule, read_parameters(arguments, ()))
+    lists = None if arguments.lists is None else _lists(arguments, world, named or schedule)
     table = _named(_call(design, arguments, world, schedule), world)
     shown = table if arguments.participants else table.drop(columns="power")
-    output = _output(arguments, "effects", table, shown, _NEEDED)
-    return output if arguments.lists is None else _with_lists(output, arguments, world, schedule)
+    note = _NEEDED + _BY_CONDITION * ("condition" in table)
+    return _with_lists(_output(arguments, "effects", table, shown, note), lists)
 
 
 def _search(arguments: argparse.Namespace, world: World) -> Output:
@@ -154,7 +169,7 @@ def _search(arguments: argparse.Namespace, world: World) -> Output:
 def _call(function: Callable[..., Any], arguments: argparse.Namespace, *given: Any) -> Any:
     """Flags that were given go to the arguments of the same names."""
     names = list(inspect.signature(function).parameters)
-    settings = options.model_parameters(arguments, set(names) - {"epsilon"})
+    settings = read_parameters(arguments, set(names) - {"epsilon"})
     flags = vars(arguments) | {"workers": options.read_workers(arguments)}
     settings |= {name: flags[name] for name in names[len(given) :] if flags.get(name) is not None}
     return function(*given, **settings)
@@ -175,20 +190,21 @@ def _output(
     return Output(data, f"{text.to_string(index=False)}\n\n{note}")
 
 
-def _with_lists(
-    output: Output,
-    arguments: argparse.Namespace,
-    world: World,
-    schedule: Schedule | Mapping[str, Schedule],
+def _lists(
+    arguments: argparse.Namespace, world: World, schedule: Schedule | Mapping[str, Schedule]
 ) -> Output:
-    from hierarchy_ppl.design import trial_lists, write_trial_lists
+    """They come first, so that a fault in them is refused before the long work."""
+    from hierarchy_ppl.design import counterbalance_names, trial_lists, write_trial_lists
+    from hierarchy_ppl.readers.state_names import read_pool
 
-    lists = trial_lists(world, schedule, arguments.participants, seed=arguments.seed)
-    written = {
-        "path": arguments.lists,
-        "participants": arguments.participants,
-        "trials": len(lists),
-    }
-    what = f"{len(lists):,} trials"
-    files = Files(what, arguments.lists, lambda to: write_trial_lists(lists, to, world))
-    return Output(output.data | {"lists": written}, output.text, files)
+    lists, names = trial_lists(world, schedule, arguments.participants, seed=arguments.seed), None
+    if arguments.names or arguments.shuffle_names:
+        pool = read_pool(arguments.names, arguments.encoding) if arguments.names else None
+        names = counterbalance_names(world, lists, pool, seed=arguments.seed)
+    data = {"path": arguments.lists, "participants": arguments.participants, "trials": len(lists)}
+    write = partial(write_trial_lists, lists, world=world, names=names)
+    return Output({"lists": data}, "", Files(f"{len(lists):,} trials", arguments.lists, write))
+
+
+def _with_lists(output: Output, lists: Output | None) -> Output:
+    return output if lists is None else Output(output.data | lists.data, output.text, lists.files)
