@@ -7,6 +7,7 @@ from hierarchy_ppl.models import (
     pitman_yor,
     tomov,
     tomov_adjacent,
+    tomov_drift,
     tomov_features,
 )
 
@@ -17,5 +18,6 @@ __all__ = [
     "pitman_yor",
     "tomov",
     "tomov_adjacent",
+    "tomov_drift",
     "tomov_features",
 ]

@@ -76,15 +76,15 @@ def _terms(replay: Replay) -> _Terms:
             penalty += float(term.penalty)
         elif isinstance(term, hd.AdjacentLinks | dist.Unit):
             factors.append(name)
-        elif isinstance(term, hd.ClusterFactor):
-            factors.append(name)
-            data[name] = name
         elif isinstance(term, hd.Tasks) and not value[:, 2].any():
             continue
-        elif isinstance(term, hd.Rewards):
+        elif isinstance(term, hd.Rewards | hd.DriftingRewards):
             if rewards := [reward for _, reward in term.world.rewards]:
                 # Its value is a summary, where a user's own site would observe the list.
                 data[(len(rewards),), np.array(rewards, float).tobytes()] = name
+        elif isinstance(term, hd.ClusterFactor):
+            factors.append(name)
+            data[name] = name
         else:
             data[value.shape, value.tobytes()] = name
     prior, total = replay.sites["cluster"]["fn"], 0.0

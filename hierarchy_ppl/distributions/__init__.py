@@ -2,6 +2,7 @@
 
 from hierarchy_ppl.distributions.cluster_factor import ClusterFactor
 from hierarchy_ppl.distributions.connectivity import Connectivity
+from hierarchy_ppl.distributions.drift import DriftingRewards
 from hierarchy_ppl.distributions.edges import Edges
 from hierarchy_ppl.distributions.links import AdjacentLinks, Bridges, Links
 from hierarchy_ppl.distributions.partition import (
@@ -20,6 +21,7 @@ __all__ = [
     "ChineseRestaurant",
     "ClusterFactor",
     "Connectivity",
+    "DriftingRewards",
     "Edges",
     "Links",
     "PartitionPrior",

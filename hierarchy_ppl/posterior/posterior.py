@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -175,11 +176,34 @@ class Posterior:
         return pd.Series(shares, self._states, name="subgoal")
 
     def state_rewards(self) -> pd.Series:
-        """The posterior mean of each state's `mu`; NaN if the model draws no such site."""
+        """The posterior mean of each state's `mu`; NaN if the model draws no such site.
+
+        If rewards drift, it is the expected reward at the last reward's time.
+        """
+        if "mu" not in self.samples and self._rewards_over_time is not None:
+            return self._rewards_over_time.iloc[-1].rename("reward")
         means = None if self.exact is None else self.exact.state_rewards
         if means is None and np.shape(self.samples.get("mu", ())) == self.samples["cluster"].shape:
             means = self.samples["mu"].mean(axis=(0, 1))
         return pd.Series(np.nan if means is None else means, self._states, name="reward")
+
+    def rewards_over_time(
+        self, times: Iterable[float] | None = None, *, model: Any = None
+    ) -> pd.DataFrame:
+        """Each state's expected reward (columns) at each time (rows), if rewards drift.
+
+        Every row is given all the rewards, later ones too. After MCMC it averages 400 draws.
+
+        Parameters
+        ----------
+        times
+            By default, those of the rewards. A later time gives a forecast.
+        model
+            The model file or function, for a loaded posterior whose model is not built in.
+        """
+        from hierarchy_ppl.comparing.drifting import rewards_over_time  # it runs the model
+
+        return rewards_over_time(self, times, model)
 
     def first_step_probabilities(
         self, start: State, goal: State, **planner_options: Any
@@ -308,6 +332,13 @@ class Posterior:
     @cached_property
     def _traces(self) -> dict[str, Array]:
         return quantities(self.world, self.samples, self.log_density)
+
+    @cached_property
+    def _rewards_over_time(self) -> pd.DataFrame | None:
+        with suppress(InputError):  # no reward drifts, or the model's code is not at hand
+            if self.world.reward_times and "mu" not in self.samples:
+                return self.rewards_over_time()
+        return None
 
     @cached_property
     def _partitions(self) -> Partitions:

@@ -14,6 +14,7 @@ from hierarchy_ppl.compiled import compiled, inner
 ADD, SUBTRACT, MULTIPLY, DIVIDE, LOG, LGAMMA, EXP, SELECT, COPY, LOAD, ADD_AT, SET_AT = range(12)
 MAX, MIN, LESS, AT_MOST, EQUAL, UNEQUAL, POWER, REMAINDER, ATAN2 = range(12, 21)
 LOG1P, EXPM1, SQRT, ABS, SIGN, FLOOR, TRUNCATE, TANH, SIN, COS, ERF, ERFC = range(21, 33)
+CHOLESKY = 33  # of the matrix that starts at the result; the last operand is its size
 
 # The first registers. The sums over states, and then over edges, start with the rewards' two.
 THETA_MEAN, THETA_VARIANCE, SIZE, SUMS = range(4)
@@ -89,9 +90,27 @@ def run_steps(steps: NDArray[Any], first: int, last: int, registers: NDArray[Any
                     registers[place] = a + registers[place] if operation == ADD_AT else a
                 continue
             value = registers[steps[index, 2] + int(b)] if is_inside else np.nan
+        elif operation == CHOLESKY:
+            _factor_in_place(registers, np.uint64(result), np.uint64(steps[index, 4]))
+            continue
         else:
             value = _rarer(operation, a, b)
         registers[result] = value
+
+
+@inner
+def _factor_in_place(registers: NDArray[Any], first: Any, size: Any) -> None:
+    """The upper triangle becomes U, with U'U the matrix. Unsigned indices let this vectorise."""
+    for pivot in range(size):
+        row = first + pivot * size
+        root = math.sqrt(registers[row + pivot])
+        for column in range(pivot, size):
+            registers[row + column] /= root
+        for later in range(pivot + np.uint64(1), size):
+            weight, other = registers[row + later], first + later * size
+            if weight != 0:
+                for column in range(later, size):
+                    registers[other + column] -= weight * registers[row + column]
 
 
 @inner

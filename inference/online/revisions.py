@@ -167,7 +167,7 @@ class ModelReader:
 
     def follows(self, observations: list[Observation]) -> bool:
         """Whether revising gives the model's own target. A user's may be compiled anew for this."""
-        if self.inference.model.function in BUILT_IN.values():
+        if self.inference.model.function in BUILT_IN.values() and not self.world.reward_times:
             return True
         try:
             derived = reduce(self.revise, observations, self.start)

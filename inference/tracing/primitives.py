@@ -11,7 +11,7 @@ from jax.extend.core import Literal
 
 from hierarchy_ppl.inference.moves import formula as op
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.inference.tracing import indexing
+from hierarchy_ppl.inference.tracing import indexing, matrices
 from hierarchy_ppl.inference.tracing.recorder import NoFormulaError, Recorder, Registers
 
 _CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint")
@@ -47,6 +47,8 @@ _REDUCTIONS = {
     **{"max": (op.MAX, -np.inf), "min": (op.MIN, np.inf)},
 }
 _REARRANGEMENTS = ("rev", "pad", "split", "stack", "unstack", "tile")
+_RULES = indexing.RULES | matrices.RULES
+_LONGEST_SCAN = 5_000
 
 
 def translate(recorder: Recorder, function: Callable[..., Any], inputs: Any, like: Any) -> Any:
@@ -72,6 +74,10 @@ def _evaluate(recorder: Recorder, closed: Any, arguments: Sequence[Any]) -> list
         if primitive.name in _CALLS:
             inner = equation.params.get("jaxpr") or equation.params["call_jaxpr"]
             results = _evaluate(recorder, inner, operands)
+        elif None in (platforms := equation.params.get("branches_platforms") or ()):
+            # Branches for particular hardware, as in `jnp.diagonal`, equal the default one.
+            default = equation.params["branches"][platforms.index(None)]
+            results = _evaluate(recorder, default, operands[1:])
         else:
             if any(isinstance(operand, Registers) for operand in operands):
                 result = _record(recorder, equation, operands)
@@ -94,6 +100,8 @@ def _needed(jaxpr: Any) -> list[Any]:
 
 def _record(recorder: Recorder, equation: Any, operands: list[Any]) -> Any:
     name, options, do = equation.primitive.name, equation.params, recorder.apply
+    if name == "scan":
+        return _unroll(recorder, equation, operands)
     given, result = equation.invars[0].aval, equation.outvars[0].aval
     if result.dtype.kind not in "biuf":
         raise NoFormulaError(f"it has values of the type {result.dtype}")
@@ -128,11 +136,34 @@ def _record(recorder: Recorder, equation: Any, operands: list[Any]) -> Any:
         return Registers(np.moveaxis(running.at[..., ::order], -1, options["axis"]), running.part)
     if name == "dot_general":
         return _contract(recorder, operands, options["dimension_numbers"])
-    if name in indexing.RULES:
-        return indexing.RULES[name](recorder, operands, equation)
+    if name in _RULES:
+        return _RULES[name](recorder, operands, equation)
     placed = [recorder.place(operand) for operand in operands]
     arranged = _rearrange(equation, [operand.at for operand in placed])
     return jax.tree.map(partial(Registers, part=max(each.part for each in placed)), arranged)
+
+
+def _unroll(recorder: Recorder, equation: Any, operands: list[Any]) -> list[Any]:
+    """A scan, as its body's steps once for each element. What is scanned has one more axis."""
+    options, placed = equation.params, list(map(recorder.place, operands))
+    body, order = options["jaxpr"], -1 if options["reverse"] else 1
+    if not 0 < options["length"] <= _LONGEST_SCAN:
+        raise NoFormulaError("it is too long" if options["length"] else "it scans nothing")
+    inner = getattr(body, "jaxpr", body)
+    whole, carried = (
+        sum(one.aval.ndim == other.aval.ndim for one, other in zip(*sides, strict=True))
+        for sides in ((equation.invars, inner.invars), (equation.outvars, inner.outvars))
+    )
+    fixed, carry, rows = placed[: whole - carried], placed[whole - carried : whole], []
+    for index in range(options["length"])[::order]:
+        elements = [each[index] for each in placed[whole:]]
+        results = list(map(recorder.place, _evaluate(recorder, body, fixed + carry + elements)))
+        carry = results[:carried]
+        rows.append(results[carried:])
+    return carry + [
+        Registers(np.stack([each.at for each in column]), max(each.part for each in column))
+        for column in zip(*rows[::order], strict=True)
+    ]
 
 
 def _rearrange(equation: Any, arrays: list[Array]) -> Any:

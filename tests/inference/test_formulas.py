@@ -1,5 +1,7 @@
 """A formula must give what JAX gives, and be refused where it cannot."""
 
+from itertools import product
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,6 +20,16 @@ WEIGHTS = np.random.default_rng(1).normal(size=100)
 def whole(x):
     """Whole numbers from −9 to 9, some of which are out of an array's range."""
     return jnp.floor(x * 3).astype(int) % 19 - 9
+
+
+def definite(x):
+    return jnp.outer(x, x) + 4 * np.eye(len(x))
+
+
+def solved(matrix, sides, left_side, lower, transpose_a, unit_diagonal):
+    flags = {"lower": lower, "transpose_a": transpose_a, "unit_diagonal": unit_diagonal}
+    sides = sides if left_side else sides.T
+    return jax.lax.linalg.triangular_solve(matrix, sides, left_side=left_side, **flags).ravel()
 
 
 FUNCTIONS = {
@@ -43,6 +55,15 @@ FUNCTIONS = {
     "scatter": lambda x: jax.ops.segment_sum(TABLE * x[0], whole(x), 5) + x.at[2].set(4.0)[:3],
     "counts": lambda x: jnp.bincount(abs(whole(x)), length=6) * x,
     "densities": lambda x: stats.t.logpdf(x, 3.0) + dist.Gamma(2.0, x * x).log_prob(1.5),
+    "scan": lambda x: jnp.append(
+        *jax.lax.scan(lambda c, y: (c * x[0] + y[0], c - y[1]), 1.0, (x, TABLE[:, 0]), reverse=True)
+    ),
+    "normal": lambda x: stats.multivariate_normal.logpdf(x, TABLE[:, 0], definite(x)),
+    "factors": lambda x: jnp.linalg.cholesky(jnp.stack([definite(x[:3]), definite(x[3:])])),
+    "solves": lambda x: sum(
+        number * solved(definite(x[:3]) + TABLE[:3], x.reshape(3, 2), *flags)
+        for number, flags in enumerate(product((False, True), repeat=4), start=1)
+    ),
     "nothing": lambda x: x[:0].sum() + 3.0,
     "undefined": lambda x: jnp.isfinite(jnp.log(x)) + jnp.isnan(jnp.maximum(jnp.sqrt(x), 0.0)),
 }

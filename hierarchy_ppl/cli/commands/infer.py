@@ -107,7 +107,8 @@ def _write(posterior: Posterior, loss: str, checkpoint: Checkpoints, folder: str
 def _as_data(posterior: Posterior, loss: str) -> dict[str, Any]:
     names, estimate = posterior.world.names, posterior.point_estimate(loss)
     diagnostics = posterior.diagnostics
-    has_rewards = "mu" in posterior.samples
+    drifting = posterior._rewards_over_time
+    has_rewards = "mu" in posterior.samples or drifting is not None
 
     def by_name(values: Any) -> dict[str, Any]:
         return dict(zip(names, values, strict=True))
@@ -129,6 +130,9 @@ def _as_data(posterior: Posterior, loss: str) -> dict[str, Any]:
         "num_clusters": posterior.num_clusters().to_dict(),
         "means": posterior.means(),
         "state_rewards": by_name(posterior.state_rewards()) if has_rewards else None,
+        "rewards_over_time": None
+        if drifting is None
+        else {"times": drifting.index.tolist(), "rewards": by_name(drifting.to_numpy().T.tolist())},
         "log_evidence": posterior.log_evidence,
         "log_evidence_error": posterior.log_evidence_error,
         "left_out": posterior.left_out,
