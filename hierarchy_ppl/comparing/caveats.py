@@ -25,8 +25,8 @@ class _Terms(NamedTuple):
     log_prior_total: float
 
 
-def caveats(runs: Mapping[str, Posterior]) -> tuple[list[str], list[str]]:
-    """The faults of a comparison, and notes on how to read it."""
+def caveats(runs: Mapping[str, Posterior]) -> tuple[list[str], list[str], bool]:
+    """The faults of a comparison, notes on how to read it, and whether it gives Bayes factors."""
     with jax.enable_x64():
         found = {name: _terms(Replay(posterior)) for name, posterior in runs.items()}
     faults, notes = [], []
@@ -60,11 +60,12 @@ def caveats(runs: Mapping[str, Posterior]) -> tuple[list[str], list[str]]:
             f"Factors count as they are written ({', '.join(map(repr, factors))}): one that is not "
             "a normalised density of data shifts its model's log evidence by an arbitrary amount."
         )
+    is_comparable = not faults
     if unsettled := [name for name, run in runs.items() if not run.diagnostics.converged]:
         faults.append(
             f"Not converged: {_some(unsettled)}. The evidence may be off by more than its error."
         )
-    return faults, notes
+    return faults, notes, is_comparable
 
 
 def _terms(replay: Replay) -> _Terms:

@@ -40,6 +40,9 @@ class Comparison:
         The one that was swept, or None.
     warnings, notes
         What is wrong with the comparison, and how to read it.
+    is_comparable
+        Whether the differences in log evidence are Bayes factors. They are not if the models score
+        different data, their penalties differ, or a prior does not sum to 1.
     """
 
     def __init__(
@@ -49,9 +52,11 @@ class Comparison:
         parameter: str | None,
         warnings: list[str],
         notes: list[str],
+        *,
+        is_comparable: bool = True,
     ) -> None:
         self.posteriors, self.parameter = dict(posteriors), parameter
-        self.warnings, self.notes = warnings, notes
+        self.warnings, self.notes, self.is_comparable = warnings, notes, is_comparable
         runs = list(posteriors.values())
         scores, errors = np.array([(run.log_evidence, run.log_evidence_error) for run in runs]).T
         best = np.nan_to_num(scores, nan=-np.inf).argmax()
@@ -108,6 +113,10 @@ class Comparison:
 
     @property
     def _verdict(self) -> str:
+        if not self.is_comparable:
+            return "These evidences give no Bayes factor, so no model wins. The warnings say why."
+        if self.table["log_evidence"].count() < 2:
+            return "Fewer than two runs have an evidence, so there is no Bayes factor."
         ranked = self.table.sort_values("log_evidence", ascending=False, kind="stable")
         best, second = (shortened(name, 80) for name in ranked.index[:2])
         gap, error = ranked.iloc[1][["log_bayes_factor", "log_bayes_factor_error"]].abs()

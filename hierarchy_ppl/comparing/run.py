@@ -80,10 +80,11 @@ def compare(
         run: infer(world, model=model, **settings, **taken)
         for run, (_, model, taken) in tqdm(runs.items(), disable=not progress, leave=False)
     }
-    faults, notes = caveats(posteriors)
+    faults, notes, is_comparable = caveats(posteriors)
     for fault in faults:
         warnings.warn(fault, InputWarning, stacklevel=2)
-    return Comparison(posteriors, [name for name, *_ in runs.values()], key, faults, notes)
+    names = [name for name, *_ in runs.values()]
+    return Comparison(posteriors, names, key, faults, notes, is_comparable=is_comparable)
 
 
 def _swept(sweep: Any, parameters: Mapping[str, Any]) -> tuple[str | None, list[Any]]:

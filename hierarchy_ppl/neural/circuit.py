@@ -21,7 +21,10 @@ _THRESHOLD = 1 - 1e-9
 
 
 class Unit(NamedTuple):
-    """A state (level 0), a cluster (level 1) or an upper cluster, by its label."""
+    """A state (level 0), a cluster (level 1) or an upper cluster, by its label.
+
+    `rl` counts levels in the same way. `plot_hierarchy` and `Posterior.given` count clusters as 0.
+    """
 
     level: int
     label: Hashable

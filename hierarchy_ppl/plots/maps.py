@@ -48,7 +48,8 @@ def plot_hierarchy(
     names
         Whether to write the states' names. By default, up to 40 are written, except in a maze.
     level
-        0 for the clusters, 1 for the clusters of clusters, and so on.
+        0 for the clusters, 1 for the clusters of clusters, and so on, as in `Posterior.given`.
+        `rl` and `neural` count the states as level 0, so their numbers are higher by one.
     like
         Another hierarchy of the world. Clusters take the colours that their matches have there.
 

@@ -228,7 +228,8 @@ class Posterior:
         together, apart
             Lists of pairs of states.
         level
-            0 for the clusters, 1 for the clusters of clusters, and so on.
+            0 for the clusters, 1 for the clusters of clusters, and so on, as in `plot_hierarchy`.
+            `rl` and `neural` count the states as level 0, so their numbers are higher by one.
         """
         same = {name: getattr(self, name) for name in (*storage.SETTINGS, "model_function")}
         return Posterior(self.world, **same, **conditioned(self, together, apart, level))

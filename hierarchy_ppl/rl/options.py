@@ -51,7 +51,8 @@ def options_from_hierarchy(hierarchy: Hierarchy, *, level: int = 1) -> list[Opti
     Parameters
     ----------
     level
-        1 for the clusters, 2 for the first of `hierarchy.upper`, and so on.
+        1 for the clusters, 2 for the first of `hierarchy.upper`, and so on. The states are level 0,
+        as in `neural`. `plot_hierarchy` and `Posterior.given` count the clusters as 0.
 
     Examples
     --------

@@ -56,6 +56,7 @@ def test_what_is_no_bayes_factor_is_pointed_out():
     assert [str(warning.message) for warning in caught] == found.warnings
     assert "'tasks' is in tomov, flat, but not in block_model" in data
     assert "penalties differ" in penalty
+    assert "no Bayes factor" in str(found).splitlines()[0] and "highest" not in str(found)
     assert f"of flat does not sum to 1. Its log total, {np.log(203):.4g}," in prior  # Bell's number
 
 
