@@ -1,9 +1,10 @@
 """From a model's name or file to a choice rule and the theory whose predictions it is given."""
 
 import inspect
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,46 +13,72 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.fitting.data.tables import Tabulator
+from hierarchy_ppl.fitting.data.terms import LOG_TIME
 from hierarchy_ppl.fitting.likelihood import grid
 from hierarchy_ppl.fitting.likelihood.declarations import declarations
 from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.learning.theory import answers_by_scores
+from hierarchy_ppl.learning.predictors import standardised
+from hierarchy_ppl.learning.questions import PRESS, RT, is_watched, responses_of
+from hierarchy_ppl.learning.theory import Theory, answers_by_scores, checked_scores
 from hierarchy_ppl.limits import SizeLimit
 from hierarchy_ppl.models import choice, tomov
-from hierarchy_ppl.rivals.lookup import ModelSource, is_theory, load_theory, resolve, takes_choices
+from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.rivals.lookup import (
+    ModelSource,
+    in_sequences,
+    is_theory,
+    load_theory,
+    load_watcher,
+    resolve,
+    takes_choices,
+)
+from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.world import World
 
 Models = ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike]
 
 METHODS = ("auto", "exact", "particles", "mcmc")
 _OWN_RULES = {
-    name: getattr(choice, name).model for name in ("mixture", "habit", "habit_tomov", "chance")
+    name: getattr(choice, name).model
+    for name in ("mixture", "habit", "habit_tomov", "combined", "chance")
 }
 _OF_DEFAULT_RULES = ("epsilon", "beta", "alpha")
+_OF_STEPS = {
+    (PRESS,): choice.press.model,
+    (RT,): choice.response_time.model,
+    (PRESS, RT): choice.press_and_time.model,
+}
 
 
 @dataclass(frozen=True)
 class Setting:
     """What all models of one call share. It is equal by value, so that tables outlive the call."""
 
-    world: World = field(compare=False)
+    world: Worlds = field(compare=False)
     method: str = "auto"
     particles: int = PARTICLES
     seed: int = field(default=0, compare=False)
     free: tuple[str, ...] = field(default=(), compare=False)  # theories' parameters to estimate
-    _content: str = field(init=False)
+    is_watched: bool = False  # whether the trials are steps of a sequence
+    _content: tuple[Any, ...] = field(init=False)
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"The method is one of {', '.join(METHODS)}, not {self.method!r}.")
         require_count("particles", self.particles, least=2, most=100_000)
         require_count("seed", self.seed, least=0)
-        if not isinstance(world := self.world, World):
-            raise InputError("The world must be a World. Use load_world(name) or World(graph).")
-        object.__setattr__(self, "_content", world_key(world))
+        content = tuple((name, world_key(world)) for name, world in self.worlds.items())
+        object.__setattr__(self, "_content", content)
+
+    @cached_property
+    def worlds(self) -> dict[str, World]:
+        return by_name(self.world)
+
+    def within(self, name: str) -> "Setting":
+        return self if name == UNNAMED else replace(self, world=self.worlds[name])
 
 
 class Candidate(NamedTuple):
@@ -64,7 +91,23 @@ class Candidate(NamedTuple):
     held: dict[str, Any]  # the rule's parameters that were given
     settings: dict[str, Any]  # the theory's
     ranges: grid.Ranges  # the theory's parameters that have become the rule's
-    tabulator: Tabulator
+    tabulators: dict[str, Tabulator]  # by world
+
+    @property
+    def tabulator(self) -> Tabulator:
+        """That of the first world."""
+        return next(iter(self.tabulators.values()))
+
+    @property
+    def method(self) -> str:
+        """ "exact", or how the posteriors over hierarchies are sampled in some world."""
+        methods = (each.method for each in self.tabulators.values())
+        return next((method for method in methods if method != "exact"), "exact")
+
+    def within(self, name: str) -> "Candidate":
+        """The same model on one of its worlds."""
+        own = {UNNAMED: self.tabulators[name]}
+        return self._replace(setting=self.setting.within(name), tabulators=own)
 
 
 def find_candidates(
@@ -72,11 +115,12 @@ def find_candidates(
 ) -> list[Candidate]:
     """Each model gets those of `parameters` that it names. Every one must belong to some model."""
     pairs = models.items() if isinstance(models, Mapping) else [(None, m) for m in as_list(models)]
-    if not (parts := [(name, model, *_parts(model)) for name, model in pairs]):
+    setting = replace(setting, is_watched=is_watched(response))
+    if not (parts := [(name, model, *_parts(model, setting.is_watched)) for name, model in pairs]):
         raise InputError("There is no model to fit. Name at least one.")
     named = {key for *_, theory in parts for key in _keywords(theory)[0]}
     for *_, source, theory in parts:
-        named.update(_OF_DEFAULT_RULES if source is theory else parameter_names(*source[1:]))
+        named.update(_usual_names(response) if source is theory else parameter_names(*source[1:]))
     found: dict[str, Candidate] = {}
     for name, model, source, theory in parts:
         own, takes_others = _keywords(theory)
@@ -84,7 +128,8 @@ def find_candidates(
         fields = _bound(source, theory, keys, setting, response, parameters)
         candidate = Candidate(source.name if name is None else str(name), model, setting, *fields)
         earlier = found.setdefault(candidate.name, candidate)
-        if (earlier.rule, earlier.tabulator) != (candidate.rule, candidate.tabulator):
+        is_same = (earlier.rule, earlier.tabulator) == (candidate.rule, candidate.tabulator)
+        if earlier.model != model and not is_same:
             raise InputError(f"Two different models are named {candidate.name}. Rename one.")
     _refuse_unused(parameters, list(found.values()))
     _refuse_unfitted(setting.free, list(found.values()))
@@ -122,22 +167,20 @@ def _bound(
     setting: Setting,
     response: str,
     parameters: Mapping[str, Any],
-) -> tuple[Rule, dict[str, Any], dict[str, Any], grid.Ranges, Tabulator]:
+) -> tuple[Rule, dict[str, Any], dict[str, Any], grid.Ranges, dict[str, Tabulator]]:
+    first, *others = setting.worlds
+
     def tabulate(taken: Iterable[str]) -> tuple[Tabulator, dict[str, Any]]:
         own = keys - {*taken} - {name for name, *_ in ranges}
         settings = {key: parameters[key] for key in sorted(parameters.keys() & own)}
         for key in (key for key, value in settings.items() if np.ndim(value)):
             raise InputError(f"{key} must be one number, the same for every participant.")
-        return _tabulator(theory, setting, tuple(settings.items())), settings
+        return _tabulator_in(first, theory, setting, settings), settings
 
     (_, function, path), ranges = source, _ranges(source, theory, setting.free, parameters)
     if source is theory:
         # Which file fits a theory depends on what the theory turns out to offer.
-        loaded, function, path = tabulate(_OF_DEFAULT_RULES)[0].theory, choice.lapse.model, ""
-        if answers_by_scores(loaded, response):
-            function = choice.softmax.model
-        elif isinstance(loaded, Discovery) and loaded.follower.has_alpha:
-            function = choice.hierarchical.model
+        function, path = _usual_rule(tabulate(_usual_names(response))[0], response), ""
     if ranges:
         for name in {name for name, *_ in ranges} & {*parameter_names(function, path)}:
             raise ModelError(
@@ -146,13 +189,37 @@ def _bound(
         function = grid.with_parameters(function, ranges)
     names = parameter_names(function, path)
     tabulator, settings = tabulate(names)
-    if isinstance(tabulator.theory, Discovery) and not tabulator.theory.follower.has_alpha:
+    if not is_theory(theory.definition) and not tabulator.has_alpha:
         # The rule cannot reweight these posteriors, so the theory must run at the given alpha.
         tabulator, settings = tabulate({*names} - {"alpha"})
-    answers_by_scores(tabulator.theory, response)
+    for each in responses_of(response):
+        answers_by_scores(tabulator.theory, each)
     held = {key: _numbers(key, parameters[key]) for key in names if key in parameters}
     rule = Rule(function, path, tuple(key for key in names if key not in held))
-    return rule, held, settings, ranges, tabulator
+    if RT in responses_of(response) and LOG_TIME not in rule.inputs.terms:
+        raise ModelError(f"{source.name} gives no response times. For those, use choices.timed.")
+    tabulators = {first: tabulator}
+    for name in others:
+        tabulators[name] = _tabulator_in(name, theory, setting, settings)
+        if tabulators[name].has_alpha != tabulator.has_alpha:
+            raise ModelError(f"{theory.name} can fit alpha in only some worlds. Set it to a value.")
+    return rule, held, settings, ranges, tabulators
+
+
+def _usual_names(response: str) -> tuple[str, ...]:
+    """The parameters of the rule that a theory is given when it comes without one."""
+    function = _OF_STEPS.get(responses_of(response))
+    return _OF_DEFAULT_RULES if function is None else parameter_names(function, "")
+
+
+def _usual_rule(tabulator: Tabulator, response: str) -> Callable[..., Any]:
+    responses = responses_of(response)
+    if responses in _OF_STEPS:
+        return _OF_STEPS[responses]
+    by_scores = [answers_by_scores(tabulator.theory, each) for each in responses]
+    if any(by_scores):
+        return choice.softmax.model if all(by_scores) else choice.lapse_or_softmax.model
+    return choice.hierarchical.model if tabulator.has_alpha else choice.lapse.model
 
 
 def _ranges(
@@ -215,17 +282,18 @@ def _numbers(name: str, value: Any) -> Any:
     return array.astype(float)[()]
 
 
-def _parts(model: ModelLike) -> tuple[ModelSource, ModelSource]:
+def _parts(model: ModelLike, watches: bool = False) -> tuple[ModelSource, ModelSource]:
     """The model and its theory, which are one unless it is a choice model."""
     source = _resolved(model, True)
     if not takes_choices(source.definition):
+        source = in_sequences(source) if watches else source
         return source, source
     theory = getattr(source.definition, "__globals__", {}).get("THEORY", "tomov")
     if source.path and isinstance(theory, str) and theory.lower().endswith(".py"):
         theory = Path(source.path).parent / theory
     if takes_choices((found := _resolved(theory, False)).definition):
         raise ModelError(f"{source.name}: THEORY must name a theory, not another choice model.")
-    return source, found
+    return source, in_sequences(found) if watches else found
 
 
 def _resolved(model: ModelLike, may_choose: bool) -> ModelSource:
@@ -253,7 +321,42 @@ def _keywords(theory: ModelSource) -> tuple[list[str], bool]:
 
 
 def find_tabulator(model: ModelLike, setting: Setting, settings: Mapping[str, Any]) -> Tabulator:
-    return _tabulator(_parts(model)[1], setting, tuple(sorted(settings.items())))
+    theory = _parts(model, setting.is_watched)[1]
+    return _tabulator(theory, setting, tuple(sorted(settings.items())))
+
+
+@lru_cache(maxsize=32)
+def named_scores(name: str, setting: Setting) -> dict[str, Array]:
+    """`pooled_scores` of a built-in theory, with its default settings."""
+    theories = {}
+    for key, world in setting.worlds.items():
+        with _naming(key):
+            theories[key] = load_theory(name, world)
+    return pooled_scores(theories)
+
+
+def pooled_scores(theories: Mapping[str, Theory]) -> dict[str, Array]:
+    """Each world's subgoal scores, standardised over the states of all the worlds together."""
+    parts = [list(checked_scores(theory).values()) for theory in theories.values()]
+    whole = standardised(np.concatenate(parts))
+    return dict(zip(theories, np.split(whole, np.cumsum([len(p) for p in parts])), strict=False))
+
+
+@contextmanager
+def _naming(world: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if world == UNNAMED:
+            raise
+        raise type(error)(f"World {world}: {error}") from None
+
+
+def _tabulator_in(
+    world: str, theory: ModelSource, setting: Setting, settings: Mapping[str, Any]
+) -> Tabulator:
+    with _naming(world):
+        return _tabulator(theory, setting.within(world), tuple(settings.items()))
 
 
 @lru_cache(maxsize=8)
@@ -261,4 +364,5 @@ def _tabulator(theory: ModelSource, setting: Setting, settings: tuple[Any, ...])
     given = dict(settings)
     if not is_theory(theory.definition):
         given |= {"method": setting.method, "particles": setting.particles}
-    return Tabulator(partial(load_theory, theory, setting.world, **given))
+    load = load_watcher if setting.is_watched else load_theory
+    return Tabulator(partial(load, theory, setting.worlds[UNNAMED], **given))

@@ -4,6 +4,7 @@ import base64
 import math
 import uuid
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,10 +14,16 @@ import pandas as pd
 
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array, Session
-from hierarchy_ppl.fitting.data.tables import Tabulator, stack
-from hierarchy_ppl.fitting.data.terms import read_inputs
+from hierarchy_ppl.fitting.data.tables import Tabulator, stack, with_scores_throughout
+from hierarchy_ppl.fitting.data.terms import of_options, read_inputs
 from hierarchy_ppl.fitting.likelihood import grid, rules
-from hierarchy_ppl.fitting.lookup import Candidate, find_tabulator, world_key
+from hierarchy_ppl.fitting.lookup import (
+    Candidate,
+    find_tabulator,
+    named_scores,
+    pooled_scores,
+    world_key,
+)
 from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.jobs.running import Workers, run_jobs
 
@@ -31,28 +38,65 @@ def tables(
     trials: pd.DataFrame,
     values: Mapping[str, Array] | None = None,
 ) -> list[Choices]:
-    """The theory's predictions for each participant, and whatever else the rule reads.
+    """The theory's predictions for each session, and whatever else the rule reads.
 
     The theory's fitted parameters take each one's own `values`, or else every node of their grid.
     """
-    tabulator, nodes = candidate.tabulator, grid.nodes(candidate.ranges)
+    nodes, by_world = grid.nodes(candidate.ranges), defaultdict(list)
+    for number, session in enumerate(sessions):
+        by_world[session.world].append(number)
+    found: dict[int, Choices] = {}
+    for world, numbers in by_world.items():
+        at = [nodes if values is None else [own_values(candidate, values, n)] for n in numbers]
+        own = _of_theory(candidate.within(world), workers, [sessions[n] for n in numbers], at)
+        found |= zip(numbers, own, strict=True)
+    ordered = with_scores_throughout([found[number] for number in range(len(sessions))])
+    is_limited = any(question.offered for session in sessions for question in session.questions)
+    scores = _scores_across_worlds(candidate) if ordered[0].scores is not None else None
+    completed = []
+    for session, table in zip(sessions, ordered, strict=True):
+        if is_limited:
+            table = table._replace(limited=np.array([[bool(q.offered)] for q in session.questions]))
+        if scores is not None:
+            world = candidate.setting.worlds[session.world]
+            table = table._replace(scores=of_options(scores[session.world], world, session))
+        completed.append(table._replace(**inputs_of(candidate, session, trials)))
+    return completed
+
+
+def inputs_of(candidate: Candidate, session: Session, trials: pd.DataFrame) -> dict[str, Any]:
+    """The terms and columns that the model reads."""
+    setting = candidate.setting
+
+    def scores_of(name: str) -> Array:
+        return named_scores(name, setting)[session.world]
+
+    world = setting.worlds[session.world]
+    return read_inputs(candidate.rule.inputs, world, session, trials, scores_of)
+
+
+def _of_theory(
+    candidate: Candidate, workers: Workers, sessions: Sequence[Session], at: Sequence[Any]
+) -> list[Choices]:
+    """On the candidate's one world. `at` lists, for each session, the values to follow it at."""
+    tabulator, seed = candidate.tabulator, candidate.setting.seed
     wanted = [
-        [
-            tabulator.request(session, own, candidate.setting.seed)
-            for own in (nodes if values is None else [own_values(candidate, values, number)])
-        ]
-        for number, session in enumerate(sessions)
+        [tabulator.request(session, own, seed) for own in values]
+        for session, values in zip(sessions, at, strict=True)
     ]
     found = {request: tabulator.recall(request) for requests in wanted for request in requests}
     missing = [request for request, table in found.items() if table is None]
     for request, packed in zip(missing, run(candidate, workers, _table, missing), strict=True):
         found[request] = tabulator.remember(request, Choices(*map(_unpacked, packed)))
-    return [
-        grid.joined([found[request] for request in requests])._replace(
-            **read_inputs(candidate.rule.inputs, tabulator.world, session, trials)
-        )
-        for session, requests in zip(sessions, wanted, strict=True)
-    ]
+    return [grid.joined([found[request] for request in requests]) for requests in wanted]
+
+
+def _scores_across_worlds(candidate: Candidate) -> dict[str, Array] | None:
+    """None if there is one world, or if the scores change with experience or fitted parameters."""
+    theories = {name: each.theory for name, each in candidate.tabulators.items()}
+    if len(theories) == 1 or candidate.ranges or candidate.tabulator.theory.uses_paths:
+        return None
+    return pooled_scores(theories)
 
 
 def probabilities(
@@ -76,9 +120,9 @@ def own_values(candidate: Candidate, values: Mapping[str, Array], number: int) -
 def run(
     candidate: Candidate, workers: Workers, function: Callable[..., Any], jobs: Sequence[Any]
 ) -> list[Any]:
-    """`function(tabulator, *job)` for each job."""
+    """`function(tabulator, *job)` for each job, for a candidate on one world."""
     work, setting = _Work(candidate, function), candidate.setting
-    how = world_key(setting.world), setting.method, setting.particles
+    how = world_key(candidate.tabulator.world), setting.method, setting.particles
     settings = [function.__name__, work.spec.key(workers), how]
     # A function or class may hold things that cannot travel, so it stays unless it is sent.
     patience = _PATIENCE if isinstance(work.spec.model, str) else math.inf

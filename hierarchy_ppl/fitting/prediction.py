@@ -1,6 +1,7 @@
 """`predict`: a model's choice probabilities on given trials, at given parameters."""
 
 import inspect
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -14,8 +15,10 @@ from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_can
 from hierarchy_ppl.fitting.participants import probabilities
 from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.learning.questions import BUS_STOP, SUBGOAL, check_response
-from hierarchy_ppl.readers.trial_sources import check_one_world
+from hierarchy_ppl.learning.questions import BUS_STOP, RT, SUBGOAL, check_response, responses_of
+from hierarchy_ppl.readers.trial_sources import LIST_COLUMNS, check_one_world
+from hierarchy_ppl.readers.trial_worlds import frame_worlds
+from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.world import World
 
 # epsilon and alpha are those of Tomov et al.
@@ -23,11 +26,11 @@ USUAL_VALUES = {"epsilon": 0.6, "alpha": 1.0, "weight": 0.5, "beta": 1.0}
 
 
 def predict(
-    world: World,
+    world: Worlds,
     trials: pd.DataFrame,
     *,
     model: ModelLike = "tomov",
-    response: str = "move",
+    response: str | Iterable[str] = "move",
     phases: Any = None,
     method: str = "auto",
     particles: int = PARTICLES,
@@ -40,6 +43,7 @@ def predict(
     Parameters
     ----------
     world
+        One, or a mapping of several, as for `fit`.
     trials
         From `read_trials`, `simulate` or `Schedule.table`, or any table of `start` and `goal` in
         the world's own labels. Without `participant` it is one person. A theory that learns from
@@ -55,7 +59,9 @@ def predict(
     DataFrame
         A row for each option, with the trial's `participant`, `trial`, `start` and `goal` (and
         `condition` and `phase`), then `option`, `probability`, and whether it was `chosen`. For
-        routes, the only option listed is the route that was taken.
+        routes, the only option listed is the route that was taken. With several worlds or
+        responses, there is a column `world` or `response`. A step's options are True, for a press,
+        and False; and "rt", with the probability of its response time to the millisecond.
 
     Examples
     --------
@@ -75,15 +81,20 @@ def predict(
         held = {key: values[order] for key, values in all_values(candidate, len(people)).items()}
         _, chances = probabilities(candidate, as_workers(workers), sessions, trials, held)
     listed = [
-        (row, option, chances[person, trial, index], answer != UNKNOWN and index == answer)
-        for person, session in enumerate(sessions)
-        for trial, (question, answer, row) in enumerate(zip(*session[3:], strict=True))
-        for index, option in enumerate(question.options(world))
-        if option is not None
+        (row, question.response, option, chances[number, trial, index], index == answer)
+        for number, session in enumerate(sessions)
+        for trial, (question, answer, row) in enumerate(zip(*session[3:6], strict=True))
+        for index, option in enumerate(question.options(setting.worlds[session.world]))
+        if option is not None and (question.response, answer) != (RT, UNKNOWN)
     ]
-    rows, options, shares, chosen = zip(*listed, strict=True)
+    if not listed:
+        raise InputError("No step has a response time, in the column rt_first_ms.")
+    listed.sort(key=lambda entry: entry[0])
+    rows, kinds, options, shares, chosen = zip(*listed, strict=True)
     shown = ["participant", "trial", "condition", "phase", "start", "goal"]
+    shown[2:2] = [] if UNNAMED in setting.worlds else ["world"]
     table = trials[[name for name in shown if name in trials]].iloc[list(rows)]
+    table = table.assign(response=kinds) if len(responses_of(response)) > 1 else table
     return table.reset_index(drop=True).assign(
         option=pd.Series(options, dtype=object), probability=shares, chosen=chosen
     )
@@ -105,12 +116,16 @@ def all_values(candidate: Candidate, count: int) -> dict[str, Any]:
     return {name: np.broadcast_to(value, count) for name, value in values.items()}
 
 
-def as_trials(world: World, trials: pd.DataFrame) -> pd.DataFrame:
+def as_trials(world: Worlds, trials: pd.DataFrame) -> pd.DataFrame:
     """A copy with participants and trial numbers, in order, whose states are the world's own."""
     if not isinstance(trials, pd.DataFrame) or not {"start", "goal"} <= set(trials.columns):
         raise InputError("Give the trials as a DataFrame with the columns start and goal.")
-    check_one_world(dict(trials.items()), "DataFrame")
-    table = trials.reset_index(drop=True)
+    table, worlds = trials.reset_index(drop=True), by_name(world)
+    if UNNAMED in worlds:
+        check_one_world(dict(trials.items()), "DataFrame")
+        names = [UNNAMED] * len(table)
+    else:
+        table["world"] = names = frame_worlds(table, worlds)
     if "participant" not in table:
         table.insert(0, "participant", 1)
     if "trial" not in table:
@@ -118,17 +133,18 @@ def as_trials(world: World, trials: pd.DataFrame) -> pd.DataFrame:
     if table[["participant", "trial"]].isna().any(axis=None):
         raise InputError("Every trial needs a participant and a number.")
 
-    def own(state: Any) -> Any:
+    def own(world: World, state: Any) -> Any:
         return None if pd.isna(state) is True else world.nodes[world.index(state)]
 
-    def own_path(path: Any) -> tuple[Any, ...]:
+    def own_path(world: World, path: Any) -> tuple[Any, ...]:
         if isinstance(path, str):
             raise InputError("A path is a sequence of states. read_trials makes them from text.")
-        return () if pd.isna(path) is True else tuple(map(own, path))
+        return () if pd.isna(path) is True else tuple(own(world, state) for state in path)
 
-    for name in ("start", "goal", SUBGOAL, BUS_STOP, "path"):
+    for name in ("start", "goal", SUBGOAL, BUS_STOP, *LIST_COLUMNS):
         if name in table:
-            values = list(map(own_path if name == "path" else own, table[name]))
+            convert = own_path if name in LIST_COLUMNS else own
+            values = list(map(convert, map(worlds.get, names), table[name]))
             table[name] = pd.Series(values, dtype=object)
     order = np.lexsort((table["trial"], pd.factorize(table["participant"])[0]))
     return table.iloc[order].reset_index(drop=True)

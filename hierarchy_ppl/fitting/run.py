@@ -3,7 +3,7 @@
 import math
 import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import permutations, product
@@ -17,9 +17,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.fitting.data.dataset import Dataset, find_column
+from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, WORLD, Dataset, find_column
 from hierarchy_ppl.fitting.data.sessions import in_phases
-from hierarchy_ppl.fitting.data.terms import read_inputs
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.likelihood.declarations import file_stem
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
@@ -31,33 +30,35 @@ from hierarchy_ppl.fitting.lookup import (
     find_candidates,
     free_names,
 )
-from hierarchy_ppl.fitting.participants import tables
+from hierarchy_ppl.fitting.participants import inputs_of, tables
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.fits import Fit, FitWarning
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, phase_column, summarise
 from hierarchy_ppl.fitting.sampling.approximation import approximation_errors
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
+from hierarchy_ppl.fitting.sampling.held_out import HeldOut
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
 from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.learning.questions import check_response
+from hierarchy_ppl.learning.questions import PRESS, check_response, is_watched
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.storage import installed_versions
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.trial_sources import HEADINGS
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.several import Worlds
 
 DEFAULT_MODELS = ("tomov", "flat", "mixture")
+SEQUENCE_MODELS = ("tomov_walks", "successor", "association")
 _MAX_VALUES = 250_000_000  # chains × draws × participants
 
 
 def fit(
     trials: pd.DataFrame | str | PathLike[str],
-    world: World,
+    world: Worlds,
     *,
     models: Models = DEFAULT_MODELS,
-    response: str = "move",
+    response: str | Iterable[str] = "move",
     phases: str | Iterable[str] | None = None,
     pooling: str = PARTIAL,
     by: str | None = None,
@@ -65,7 +66,7 @@ def fit(
     chains: int = 4,
     warmup: int = WARMUP,
     draws: int | None = None,
-    held_out: bool = True,
+    held_out: bool | str = True,
     refits: int = 4,
     checks: bool = True,
     method: str = "auto",
@@ -82,11 +83,16 @@ def fit(
     trials
         Anything that `read_trials` takes.
     world
-        Its own tasks and rewards count as seen by everyone before the first trial.
+        Its own tasks and rewards count as seen by everyone before the first trial. In a
+        mapping of several, each trial is on the one that its column `world` names. They share the
+        parameters, and a participant learns about each one separately.
     models
         Names, Python files, functions or `Theory` classes; in a mapping, under names of your own.
+        For a sequence the default is "tomov_walks", "successor" and "association".
     response
-        What is scored: the first "move", the whole "route", a "subgoal" or a "bus_stop".
+        What is scored: the first "move", the whole "route", a "subgoal" or a "bus_stop";
+        or in a sequence, a "press" at a boundary or a response time, "rt". List several to fit
+        them together.
     phases
         The phases whose trials are scored. Every earlier trial informs the posterior regardless.
     pooling
@@ -100,7 +106,8 @@ def fit(
         The number of NUTS chains, and of warm-up steps and draws in each. Without `draws`, a run
         is extended until it converges.
     held_out, checks
-        Whether to compute held-out scores, and predictive checks.
+        Whether to compute held-out scores, and predictive checks. With ``held_out="worlds"``,
+        whole worlds are held out in place of participants.
     refits
         The most participants, per model, for whom an unreliable held-out score is replaced by a
         fit without them.
@@ -131,19 +138,22 @@ def fit(
     draws = None if draws is None else require_count("draws", draws, least=20, most=1_000_000)
     for name in (name for name, value in parameters.items() if np.ndim(value)):
         raise InputError(f"{name} must be one number.")
-    phases = as_list(phases or ())
+    phases, unit = as_list(phases or ()), _unit(held_out)
+    models = SEQUENCE_MODELS if models is DEFAULT_MODELS and is_watched(response) else models
 
     frame = read_trials(trials, world, keep_unanswered=True)[0]
     data = Dataset(world, frame, response, in_phases(frame, phases), find_column(frame, by))
     size = chains * (warmup + (draws or 0)) * len(data.owners)
     require_count("Chains × draws × participants", size, least=0, most=_MAX_VALUES)
-    pooling = POOLED if len(data.sessions) == 1 else pooling
+    if unit == WORLD and len({session.world for session in data.sessions}) < 2:
+        raise InputError("To hold out worlds, give at least two that have scored trials.")
+    pooling = POOLED if len(data.participants) == 1 else pooling
     fits = {}
     refuse_if_forked()
     with jax.enable_x64():
         candidates = find_candidates(models, setting, response, parameters)
         for candidate, session in product(candidates, data.sessions):
-            read_inputs(candidate.rule.inputs, world, session, frame)  # refuses before any long fit
+            inputs_of(candidate, session, frame)  # refuses before any long fit
         additions = _additions(candidates) if held_out else []
         for candidate in candidates:
             # A model's result does not depend on which others are fitted with it.
@@ -153,14 +163,14 @@ def fit(
             with tqdm(unit=" iterations", **look) as bar:
                 effort = Effort(chains, warmup, draws, bar.update)
                 by_phase = any(candidate.name in names[:2] for names in additions)
-                wanted = (refits if held_out else None), by_phase, checks
+                wanted = (refits if held_out else None), unit, by_phase, checks
                 fits[candidate.name] = _fit_one(
                     candidate, estimation, data, effort, workers, *wanted, rng
                 )
             for note in fits[candidate.name].warnings:
                 warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
 
-    kept = frame[[name for name in HEADINGS if name in frame]].copy()
+    kept = frame[[name for name in frame if name in (*HEADINGS, WORLD, PRESS)]].copy()
     if data.by is not None and data.by not in kept:
         kept[data.by] = frame[data.by].astype(str)
     kept["scored"] = np.isin(np.arange(len(frame)), data.rows)
@@ -168,9 +178,18 @@ def fit(
     settings |= {"chains": chains, "warmup": warmup, "draws": draws, "refits": refits}
     settings |= {"by": data.by, "method": method, "particles": particles}
     settings["free"] = list(setting.free)
+    settings["unit"], settings["responses"] = unit, int(data.counts[data.rows].sum())
     settings["additions"] = additions
     settings["has_habit"] = any(candidate.rule.inputs.has_memory for candidate in candidates)
+    world = data.worlds if isinstance(world, Mapping) else world
     return Fit(fits, world, kept, settings, seed, dict(installed_versions()))
+
+
+def _unit(held_out: bool | str) -> str:
+    unit = held_out.strip().lower().removesuffix("s") if isinstance(held_out, str) else PARTICIPANT
+    if unit not in (PARTICIPANT, WORLD):
+        raise InputError(f'held_out is True, False, "participants" or "worlds", not {held_out!r}.')
+    return unit
 
 
 def _additions(candidates: list[Candidate]) -> list[list[str]]:
@@ -191,6 +210,7 @@ def _fit_one(
     effort: Effort,
     workers: Workers,
     refits: int | None,
+    unit: str,
     by_phase: bool,
     checks: bool,
     rng: np.random.Generator,
@@ -203,15 +223,17 @@ def _fit_one(
         samples, diagnostics = estimation.samples(), estimation.run.diagnostics
         diverging = estimation.run.trace.diverging
         notes = estimation.unidentified() if diagnostics.converged else [diagnostics.verdict]
-    people = pd.DataFrame({"participant": data.participants})
-    people["trials"] = [len(session.rows) for session in data.sessions]
-    scores, terms = pd.DataFrame({"elpd": [], "pareto_k": [], "refitted": []}), None
+    unscored = pd.DataFrame({"elpd": [], "pareto_k": [], "refitted": []})
+    scores, terms = unscored, None
     if refits is not None:
-        allowed = refits if diagnostics.converged else 0
-        scores, terms, doubts = estimation.held_out(allowed, effort, for_refits)
+        allowed, held_out = refits if diagnostics.converged else 0, HeldOut(estimation, unit)
+        scores, terms, doubts = held_out.scores(allowed, effort, for_refits)
         notes += doubts
-        parts = estimation.by_phase(scores["elpd"].to_numpy(), terms) if by_phase else {}
+        parts = held_out.by_phase(scores["elpd"].to_numpy(), terms) if by_phase else {}
         scores = scores.assign(**{phase_column(name): part for name, part in parts.items()})
+    people, worlds = data.sizes(PARTICIPANT), None
+    if unit == WORLD:
+        scores, worlds = unscored, data.sizes(WORLD).join(scores).set_index(WORLD)
     values = _own_means(candidate, data, samples, estimation.held)
     errors, grid_error, doubts = approximation_errors(candidate, data, workers, values)
     people = people if errors is None else people.assign(filter_error=errors)
@@ -228,10 +250,11 @@ def _fit_one(
         checks=_checks(candidate, estimation, data, workers, for_checks) if checks else {},
         diagnostics=diagnostics,
         warnings=notes + doubts,
-        likelihood=candidate.tabulator.method,
+        likelihood=candidate.method,
         table_error=max(estimation.table_error, grid_error),
         log_likelihood=terms,
         diverging=diverging,
+        worlds=worlds,
     )
 
 

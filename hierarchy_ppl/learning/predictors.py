@@ -113,14 +113,17 @@ class TheoryPredictor:
 
     @cached_property
     def _standard_scores(self) -> Array:
-        """An infinite score counts as the most extreme finite one."""
-        scores = np.array(list(self._scores().values()))
-        finite = scores[np.isfinite(scores)]
-        # Scores that differ by rounding error alone carry no information.
-        if not len(finite) or np.ptp(finite) <= 1e-12 * (1 + np.abs(finite).max()):
-            return np.zeros(len(scores))
-        scores = scores.clip(finite.min(), finite.max())
-        return (scores - scores.mean()) / scores.std()
+        return standardised(np.array(list(self._scores().values())))
+
+
+def standardised(scores: Array) -> Array:
+    """An infinite score counts as the most extreme finite one."""
+    finite = scores[np.isfinite(scores)]
+    # Scores that differ by rounding error alone carry no information.
+    if not len(finite) or np.ptp(finite) <= 1e-12 * (1 + np.abs(finite).max()):
+        return np.zeros(len(scores))
+    scores = scores.clip(finite.min(), finite.max())
+    return (scores - scores.mean()) / scores.std()
 
 
 def draw_index(weights: Array, rng: np.random.Generator) -> int:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.learning.predictors import Predictor, TheoryPredictor
-from hierarchy_ppl.learning.questions import BUS_STOP, SUBGOAL
-from hierarchy_ppl.learning.trial import Trial, Trials, check_trials
+from hierarchy_ppl.learning.questions import BUS_STOP, OF_STEPS, RT, SUBGOAL
+from hierarchy_ppl.learning.trial import Trial, Trials, Watched, check_trials, steps_of
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.solway.graphs import require_connected, require_size
 from hierarchy_ppl.worlds.topology import MAX_STATES, State
@@ -80,6 +80,7 @@ class Theory:
     needs_connected = False
     fitted: Mapping[str, tuple[float, float]] = MappingProxyType({})
     _plans_subgoals = False  # whether it names a subgoal by planning, and not by its scores
+    _likelihood = "exact"  # or how it samples, if its predictions depend on the seed
 
     def __init__(self, world: World, *, seed: int = 0, **parameters: Any) -> None:
         self.name = self.name or type(self).__name__
@@ -177,6 +178,10 @@ class Theory:
         """The chance of moving to each neighbour of `start`, with no lapse; empty at the goal."""
         raise self._silent_on("next_move_probabilities")
 
+    def next_state_probabilities(self, state: State) -> dict[State, float]:
+        """The chance that each state comes next in a sequence; by default, any neighbour."""
+        return in_proportion(dict.fromkeys(self.world.graph[state], 1.0))
+
     def reward_estimates(self) -> dict[State, float]:
         """The reward that each state is expected to give."""
         raise self._silent_on("reward_estimates")
@@ -204,6 +209,40 @@ class Theory:
         scores = partial(checked_scores, self)
         return TheoryPredictor(self.world, self._checked_moves, scores, planner)
 
+    def _watch(self, trials: Sequence[Trial]) -> Iterator[list[Watched]]:
+        """From a reset, what it makes of each step of each trial, given all that came before."""
+        self.reset()
+        for trial in trials:
+            seen = []
+            for first, second in steps_of(trial):
+                seen.append(
+                    Watched(self._checked_step(first, second), self._crossing(first, second))
+                )
+                self.update(Trial(first, None, (first, second)))
+            if not seen:
+                self.update(trial)
+            yield seen
+
+    def _checked_step(self, first: State, second: State) -> float:
+        given = self.next_state_probabilities(first)
+        if not abs(sum(given.values()) - 1) < 1e-6 or min(given.values()) < 0:
+            raise ModelError(
+                f"{self.name} gave {given!r} as the states after {first!r}. "
+                "They must be probabilities that sum to 1."
+            )
+        return float(given.get(second, 0.0))
+
+    def _crossing(self, first: State, second: State) -> float:
+        """A boundary score that is no probability is stretched from 0 to 1 over the edges."""
+        if "boundary_score" not in self.predictions:
+            return math.nan
+        if "partitions" in self.predictions:
+            return self.boundary_score(first, second)
+        scores = np.array([self.boundary_score(*e) for e in [(first, second), *self.world.edges]])
+        if not np.isfinite(scores).all():
+            raise ModelError(f"{self.name}.boundary_score must return a finite number.")
+        return float(stretched(scores)[0])
+
     def _checked_moves(self, start: State, goal: State) -> dict[State, float]:
         given = self.next_move_probabilities(start, goal)
         moves = {move: float(given.get(move, 0.0)) for move in self.world.graph[start]}
@@ -221,6 +260,13 @@ def predictions_of(theory: type[Theory]) -> tuple[str, ...]:
 
 def answers_by_scores(theory: Theory, response: str) -> bool:
     """Refuses a response on which the theory is silent."""
+    if response in OF_STEPS:
+        expects = type(theory).next_state_probabilities is not Theory.next_state_probabilities
+        if "boundary_score" not in theory.predictions and not (response == RT and expects):
+            raise InputError(
+                f"{theory.name} sees no boundaries, so it cannot predict a {response}."
+            )
+        return False
     is_named, has_scores = response in (SUBGOAL, BUS_STOP), "subgoal_scores" in theory.predictions
     if is_named and not has_scores:
         raise InputError(f"{theory.name} scores no subgoals, so it cannot name a {response}.")
@@ -241,6 +287,11 @@ def checked_scores(theory: Theory) -> dict[State, float]:
                 "subgoal_scores must return a dict from every state to its score."
             )
     return {state: float(scores[state]) for state in theory.world.nodes}
+
+
+def stretched(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From 0 to 1, or all a half if they are equal."""
+    return (scores - scores.min()) / np.ptp(scores) if np.ptp(scores) else 0.5 + 0 * scores
 
 
 def by_state(world: World, values: NDArray[np.float64]) -> dict[State, float]:

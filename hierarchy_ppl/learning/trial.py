@@ -46,6 +46,20 @@ class Trial(NamedTuple):
 Trials: TypeAlias = Iterable[Trial] | pd.DataFrame
 
 
+class Watched(NamedTuple):
+    """What a theory makes of one step of a sequence."""
+
+    probability: float  # that it gave the step beforehand
+    boundary: float  # from 0 to 1: that the step led from one cluster to another
+    entropy: float = math.nan  # of the partition afterwards, in bits
+    update: float = math.nan  # KL(after ‖ before), in bits
+
+
+def steps_of(trial: Trial) -> list[tuple[State, State]]:
+    """Those that were watched. The moves towards a goal are the participant's own."""
+    return list(pairwise(trial.path)) if trial.goal is None else []
+
+
 def without_route(trial: Trial) -> Trial:
     """All that a generative model learns from: the task, and a reward with its state."""
     return trial._replace(path=() if trial.reward is None else (trial.end,))

@@ -32,17 +32,22 @@ HEADINGS: dict[str, Sequence[str]] = {
     "start": ("start_state", "start_node"),
     "goal": ("goal_state", "goal_node"),
     "path": ("route",),
+    "options": (),
     "subgoal": (),
     "bus_stop": (),
+    "count": (),
     "reward": (),
     "rt_first_ms": (),
     "rt_total_ms": ("rt_tot",),
 }
 USUAL = ("start", "goal", "path")
 # A table needs one of these sets of columns.
-SUFFICIENT = (USUAL, ("start", "goal", "subgoal"), ("path",), ("bus_stop",))
+SUFFICIENT = (USUAL, ("start", "goal", "subgoal"), ("path",), ("bus_stop",), ("state",))
+# These have a meaning only in a table with a row for each step.
+STEP_COLUMNS = ("state", "step", "walk", "press")
 WORLD_COLUMNS = ("world", "graph")
 STATE_COLUMNS = ("start", "goal", "subgoal", "bus_stop")
+LIST_COLUMNS = ("path", "options")
 
 PARTS_OF_A_SITTING = ("session", "phase", "block")
 # Headings that may well name the participant, though not surely enough to be taken for it.
@@ -51,7 +56,8 @@ PERSON = re.compile(
     r"(s?|idx?|nr|no|num|number|code|name|label)|[psu]?id|name|who|initials|responseid"
 )
 
-_CHECKED = (*WORLD_COLUMNS, *PARTS_OF_A_SITTING, "trialtype", "list")
+_CHECKED = (*WORLD_COLUMNS, *PARTS_OF_A_SITTING, *STEP_COLUMNS, "trialtype", "rt", "list")
+_ANSWERS = {"path", "subgoal", "bus_stop"}
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl")
 _JSON_OPENING = re.compile(r'\s*(\[\s*\{|\{\s*")')
 _SPACE = re.compile(r"\s*")
@@ -62,20 +68,20 @@ class NoTrialsError(InputError):
 
 
 def check_mapping(columns: ColumnMapping | None) -> dict[str, str | None]:
-    names = {column_key(name): name for name in (*HEADINGS, *WORLD_COLUMNS)}
+    names = {column_key(name): name for name in (*HEADINGS, *WORLD_COLUMNS, *STEP_COLUMNS)}
     mapping = {}
     for name, heading in (columns or {}).items():
         if column_key(str(name)) not in names:
             raise InputError(
                 f"The column mapping has {shown(name)} on the left, where it needs one of "
-                f"{', '.join(HEADINGS)}. Your own heading goes on the right."
+                f"{', '.join(names.values())}. Your own heading goes on the right."
             )
         mapping[names[column_key(name)]] = str(heading) if heading else None
     headings = [column_key(heading) for heading in mapping.values() if heading]
     if len(set(headings)) < len(headings) or not _possible_sets(mapping):
         raise InputError("The column mapping must give start, goal, path and the rest one each.")
-    for name in (name for name in WORLD_COLUMNS if mapping.get(name)):
-        raise InputError(f"The column {name} can only be mapped to nothing, to ignore it.")
+    if mapping.get("graph"):
+        raise InputError("The column graph can only be mapped to nothing. Map world instead.")
     return mapping
 
 
@@ -88,14 +94,16 @@ def check_one_world(values: Mapping[str, Iterable[Any]], label: object) -> None:
     for heading, column in values.items():
         if (name := column_key(str(heading))) in WORLD_COLUMNS:
             found = [
-                text for text in dict.fromkeys(map(_text, column)) if text.lower() not in MISSING
+                text
+                for text in dict.fromkeys(map(cell_text, column))
+                if text.lower() not in MISSING
             ]
             if len(found) > 1:
                 raise InputError(
                     f"{label}: The column {shown(heading)} has {len(found):,} values, such as "
-                    f"{shown(found[0])} and {shown(found[1])}, but one world is given. Take each "
-                    f"world's trials apart. If all are on this one, rename the column or map "
-                    f"{name} to nothing."
+                    f"{shown(found[0])} and {shown(found[1])}, but one world is given. Give "
+                    "each world under its name, as by --world NAME=FILE. If all trials are on this "
+                    f"one, rename the column or map {name} to nothing."
                 )
 
 
@@ -116,10 +124,11 @@ def file_tables(
         except (NoTrialsError, EmptyFileError) as fault:
             skipped.append(file.name)
             faults.append(fault)
-    if whole := [table for table in tables if set(USUAL) <= set(table.header)]:
-        # Beside these, a file with only a column `path` is more likely a list of stimuli.
-        skipped += [t.source.path.name for t in tables if not set(USUAL) <= set(t.header)]
-        tables = whole
+    # Beside whole tables, a file with only a column `path` or `state` is more likely stimuli.
+    for is_whole in (lambda t: set(USUAL) <= set(t.header), lambda t: not has_steps(t)):
+        if whole := list(filter(is_whole, tables)):
+            skipped += [table.source.path.name for table in tables if not is_whole(table)]
+            tables = whole
     if not tables:
         none = InputError(f"{path}: The folder has no file that ends in {', '.join(_SUFFIXES)}.")
         raise faults[0] if faults else none
@@ -131,32 +140,47 @@ def file_tables(
     return tables
 
 
-def frame_table(frame: pd.DataFrame, mapping: ColumnMapping, cells: Cells) -> Table:
+def has_steps(table: Table) -> bool:
+    """Whether it has a row for each step, and not for each trial."""
+    return _ANSWERS.isdisjoint(table.header)
+
+
+def frame_table(
+    frame: pd.DataFrame, mapping: ColumnMapping, cells_of: Callable[[Table], list[Cells]]
+) -> Table:
     """The frame as text. Columns that no check reads are left blank, to be copied as they are."""
-    source = Source(Path("DataFrame"))
+    source, places = Source(Path("DataFrame")), [f"row {label}" for label in frame.index]
     header = _usual_header(source, list(map(str, frame.columns)), mapping)
 
-    def state_text(value: Any) -> str:
-        return cells.write_state(value) if value in cells.world.graph else _text(value)
+    def state_text(cells: Cells, value: Any) -> str:
+        return cells.write_state(value) if value in cells.world.graph else cell_text(value)
 
-    def route_text(value: Any) -> str:
+    def route_text(cells: Cells, value: Any) -> str:
         if not isinstance(value, list | tuple | np.ndarray):
-            return _text(value)
+            return cell_text(value)
         items = value.tolist() if isinstance(value, np.ndarray) else value
         if all(item in cells.world.graph for item in items):
             return cells.write_route(items)
-        return _text(list(items))
+        return cell_text(list(items))
 
-    spell: dict[str, Callable[[Any], str]] = dict.fromkeys(HEADINGS, _text)
-    spell |= dict.fromkeys(STATE_COLUMNS, state_text) | {"path": route_text}
+    spell = dict.fromkeys((*STATE_COLUMNS, "state"), state_text)
+    spell |= dict.fromkeys(LIST_COLUMNS, route_text)
     texts = [
-        list(map(spell.get(name, _text), frame.iloc[:, place].tolist()))
-        if name in spell or column_key(name) in _CHECKED or PERSON.fullmatch(column_key(name))
+        list(map(cell_text, frame.iloc[:, place].tolist()))
+        if (name in HEADINGS and name not in spell)
+        or column_key(name) in _CHECKED
+        or PERSON.fullmatch(column_key(name))
         else [""] * len(frame)
         for place, name in enumerate(header)
     ]
-    places = [f"row {label}" for label in frame.index]
-    return _merged(Table(source, ",", header, places, list(map(list, zip(*texts, strict=True)))))
+    table = Table(source, ",", header, places, list(map(list, zip(*texts, strict=True))))
+    cells = cells_of(table)
+    for place, name in enumerate(header):
+        for row, own, value in zip(
+            table.rows, cells, frame.iloc[:, place].tolist() if name in spell else (), strict=False
+        ):
+            row[place] = spell[name](own, value)
+    return _merged(table)
 
 
 def _file_table(path: FilePath, mapping: ColumnMapping, encoding: str) -> Table:
@@ -170,7 +194,7 @@ def _file_table(path: FilePath, mapping: ColumnMapping, encoding: str) -> Table:
 
 def _text_table(source: Source, mapping: ColumnMapping) -> Table:
     for names in _possible_sets(mapping):
-        aliases = {name: HEADINGS[name] for name in names if name not in mapping}
+        aliases = {name: HEADINGS.get(name, ()) for name in names if name not in mapping}
         table = find_table(source, [mapping.get(name) or name for name in names], aliases)
         if table is not None:
             return table
@@ -183,19 +207,21 @@ def _usual_header(source: Source, header: list[str], mapping: ColumnMapping) -> 
     keys = list(map(column_key, header))
     displaced = set(map(column_key, mapping))
     usual = [f"original_{name}" if column_key(name) in displaced else name for name in header]
-    for name in sorted(HEADINGS, key=lambda name: name not in mapping):
+    for name in {**mapping, **HEADINGS}:
         wanted = [mapping[name]] if name in mapping else [name, *HEADINGS[name]]
         key = next((column_key(w) for w in wanted if w and column_key(w) in keys), None)
         for place in [place for place, found in enumerate(keys) if found == key]:
             usual[place], keys[place] = name, "-"  # No heading has this key, so it is used once.
     missing = [name for name in mapping if mapping[name] and name not in usual]
+    if _ANSWERS.isdisjoint(usual):
+        usual = [column_key(n) if column_key(n) in STEP_COLUMNS else n for n in usual]
     if not any(set(names) <= set(usual) for names in SUFFICIENT):
         missing.insert(0, "path")
     for name in missing:
         message = f"There is no column {shown(mapping.get(name) or name)} among {shown(header)}. "
         advice = f"Rename the column for {name}, or give it in a column mapping."
         refusal = source.error(None, message + advice)
-        raise NoTrialsError(str(refusal)) if name in USUAL else refusal
+        raise NoTrialsError(str(refusal)) if name in (*USUAL, "state") else refusal
     return usual
 
 
@@ -235,11 +261,11 @@ def _json_table(source: Source) -> Table:
         if not isinstance(record, dict):
             raise source.error(place, f"Expected an object for a trial, not {shown(record)}.")
     header = list(dict.fromkeys(key for record in records for key in record))
-    rows = [[_text(record.get(key)) for key in header] for record in records]
+    rows = [[cell_text(record.get(key)) for key in header] for record in records]
     return Table(source, ",", header, places, rows)
 
 
-def _text(value: Any) -> str:
+def cell_text(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, list | dict):

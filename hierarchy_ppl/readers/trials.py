@@ -19,6 +19,7 @@ from hierarchy_ppl.readers.trial_report import TrialReport
 from hierarchy_ppl.readers.trial_rows import NUMBER_COLUMNS, Piece, TrialChecker
 from hierarchy_ppl.readers.trial_sources import (
     HEADINGS,
+    LIST_COLUMNS,
     STATE_COLUMNS,
     USUAL,
     WORLD_COLUMNS,
@@ -27,10 +28,13 @@ from hierarchy_ppl.readers.trial_sources import (
     check_one_world,
     file_tables,
     frame_table,
+    has_steps,
 )
+from hierarchy_ppl.readers.trial_steps import as_trial_rows
+from hierarchy_ppl.readers.trial_worlds import RowWorlds, frame_worlds
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.words import counted
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 
 # Codes such as 007, identifiers too long for a float, and lists such as "472 158".
 _NOT_A_QUANTITY = re.compile(r"0[0-9]|[0-9]{16}|.* ")
@@ -39,7 +43,7 @@ _DIGITS = re.compile(r"([0-9]{1,100})")
 
 def read_trials(
     source: FilePath | pd.DataFrame,
-    world: World,
+    world: Worlds,
     *,
     columns: ColumnMapping | None = None,
     encoding: str = "utf-8",
@@ -54,9 +58,11 @@ def read_trials(
     source
         It needs a column `path`, usually with `start` and `goal`, or else `bus_stop`, or `start`,
         `goal` and `subgoal`. Without `participant`, each file is one person; without `trial`, rows
-        are in the order in which they happened.
+        are in the order in which they happened. A table with `state` in place of `path` has a row
+        for each step. If it has goals, a trial's steps are joined; otherwise each is a trial.
     world
-        Where the trials took place. Every move must follow one of its edges.
+        Where the trials took place. Every move must follow one of its edges. Of a mapping of
+        several, each trial is on the one that its column `world` names.
     columns
         A mapping from a name used here to your own heading, such as ``{"path": "visited"}``. Map
         a name to None if your column of that name means something else.
@@ -78,8 +84,8 @@ def read_trials(
         Ordered by `participant` (text) and `trial` (integer). `start` and `goal` are the world's
         own labels or None, and `path` is a tuple of them that begins at the start. If the source
         has them: `condition` and `phase` (text); `subgoal` and `bus_stop` (a state or None, on
-        rows whose path may be empty); `reward`, `rt_first_ms` and `rt_total_ms` (floats); and
-        every other column.
+        rows whose path may be empty); `reward`, `rt_first_ms` and `rt_total_ms` (floats);
+        `options` (a tuple of states), `count`, `world` and `press`; and every other column.
     report : TrialReport
         What was dropped or changed. Each of its remarks is also an `InputWarning`.
 
@@ -91,29 +97,31 @@ def read_trials(
     >>> trials.loc[0, "path"], str(report)
     ((6, 5, 4), 'Read 1 trial of 1 participant.')
     """
-    mapping, cells, report = check_mapping(columns), Cells(world), TrialReport()
+    mapping, worlds, report = check_mapping(columns), RowWorlds(world), TrialReport()
     one_person_each = mapping.get("participant", "") is None
-    checker = TrialChecker(cells, report, drop_impossible, keep_unanswered, one_person_each)
+    checker = TrialChecker(worlds, report, drop_impossible, keep_unanswered, one_person_each)
     if isinstance(source, pd.DataFrame):
-        label, tables = "DataFrame", [frame_table(source, mapping, cells)]
+        label, tables = "DataFrame", [frame_table(source, mapping, worlds.cells)]
     else:
         label, tables = str(source), file_tables(source, mapping, encoding, report)
     if names is not None:
-        book = StateNames(names, world, encoding=encoding)
-        tables = [book.mapped_back(table, STATE_COLUMNS, ["path"]) for table in tables]
-    positions = list(map(checker.trial_rows, tables))
-    tables = list(map(Table.select, tables, positions))
-    check_one_world(_world_columns(tables), label)
+        book = StateNames(names, *by_name(world).values(), encoding=encoding)
+        tables = [
+            book.mapped_back(table, [*STATE_COLUMNS, *["state"] * has_steps(table)], LIST_COLUMNS)
+            for table in tables
+        ]
+    found = [_trial_rows(table, checker, mapping) for table in tables]
+    if not worlds.are_named:
+        check_one_world(_world_columns([table for table, _ in found]), label)
     pieces = [
         checker.read(table, rows, expect_names=table.source.path == Path(label))
-        for table, rows in zip(tables, positions, strict=True)
+        for table, rows in found
     ]
     if isinstance(source, pd.DataFrame):
-        others = source.iloc[pieces[0].positions].reset_index(drop=True)
-        others = others.set_axis(pieces[0].table.header, axis=1)
-        others = others.drop(columns=[*HEADINGS, ""], errors="ignore")
+        others = _kept_columns(source, pieces[0])
     else:
         others = _other_columns(pieces)
+    others = others.drop(columns="world", errors="ignore") if worlds.are_named else others
     report.notes += checker.notes()
     if not any(piece.positions for piece in pieces):
         raise InputError(" ".join([f"{label}: There are no usable trials.", *report.remarks()]))
@@ -136,7 +144,7 @@ def read_trials(
 
 
 def write_trials(
-    trials: pd.DataFrame, path: FilePath, world: World, *, names: NamesLike | None = None
+    trials: pd.DataFrame, path: FilePath, world: Worlds, *, names: NamesLike | None = None
 ) -> None:
     """Write trials as CSV that `read_trials` reads back, whatever the world's labels are.
 
@@ -157,14 +165,37 @@ def write_trials(
     """
     if missing := [name for name in ("participant", "trial", *USUAL) if name not in trials]:
         raise InputError(f"The trials have no column {' or '.join(missing)}. Add it.")
-    cells, text = Cells(world), trials.copy()
-    for name in (*STATE_COLUMNS, "path"):
-        if name in trials:
-            write = cells.write_route if name == "path" else cells.write_state
-            text[name] = ["" if pd.isna(value) is True else write(value) for value in trials[name]]
-    if names is not None:
-        text = StateNames(names, world).as_seen(text, cells, STATE_COLUMNS, ["path"])
+    worlds, parts = by_name(world), []
+    trials = trials.reset_index(drop=True)
+    owners = [UNNAMED] * len(trials) if UNNAMED in worlds else frame_worlds(trials, worlds)
+    book = None if names is None else StateNames(names, *worlds.values())
+    for owner, rows in trials.groupby(np.array(owners, object)):
+        cells, text = Cells(worlds[str(owner)]), rows.copy()
+        for name in (name for name in (*STATE_COLUMNS, *LIST_COLUMNS) if name in rows):
+            write = cells.write_route if name in LIST_COLUMNS else cells.write_state
+            text[name] = ["" if pd.isna(value) is True else write(value) for value in rows[name]]
+        parts.append(book.as_seen(text, cells, STATE_COLUMNS, LIST_COLUMNS) if book else text)
+    text = pd.concat(parts).sort_index() if parts else trials
     write_csv(text, path)
+
+
+def _trial_rows(
+    table: Table, checker: TrialChecker, mapping: ColumnMapping
+) -> tuple[Table, list[int]]:
+    """A row for each trial, and their positions in the source."""
+    if has_steps(table):
+        return as_trial_rows(table, checker, mapping)
+    positions = checker.trial_rows(table)
+    return table.select(positions), positions
+
+
+def _kept_columns(frame: pd.DataFrame, piece: Piece) -> pd.DataFrame:
+    """A DataFrame's other columns, with their types, and then any that reading has added."""
+    header, width = piece.table.header, frame.shape[1]
+    others = frame.iloc[piece.positions].reset_index(drop=True).set_axis(header[:width], axis=1)
+    if "press" in header[width:]:
+        others["press"] = pd.Series(piece.table.optional_numbers("press"), dtype=float)
+    return others.drop(columns=[*HEADINGS, ""], errors="ignore")
 
 
 def _world_columns(tables: Sequence[Table]) -> dict[str, list[str]]:
@@ -178,14 +209,14 @@ def _world_columns(tables: Sequence[Table]) -> dict[str, list[str]]:
 
 def _usual_columns(pieces: Sequence[Piece]) -> pd.DataFrame:
     columns = {}
-    for name in HEADINGS:
+    for name in ("participant", "trial", "world", *list(HEADINGS)[2:]):
         if any(name in piece.columns for piece in pieces):
             blank = [[None] * len(piece.table) for piece in pieces]
             parts = (
                 piece.columns.get(name, none) for piece, none in zip(pieces, blank, strict=True)
             )
             kind = float if name in NUMBER_COLUMNS else None
-            dtype = object if name in (*STATE_COLUMNS, "path") else kind
+            dtype = object if name in (*STATE_COLUMNS, *LIST_COLUMNS) else kind
             columns[name] = pd.Series([value for part in parts for value in part], dtype=dtype)
     return pd.DataFrame(columns)
 

@@ -10,7 +10,17 @@ from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, Model, ModelLike, load_model
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.theory import PREDICTIONS, Theory, predictions_of
-from hierarchy_ppl.rivals import baselines, diffusion, learners, mcnamee, rrtd, schapiro, solway
+from hierarchy_ppl.learning.watching import WatchingDiscovery
+from hierarchy_ppl.rivals import (
+    baselines,
+    diffusion,
+    learners,
+    mcnamee,
+    rrtd,
+    schapiro,
+    sequences,
+    solway,
+)
 from hierarchy_ppl.user_files import FILE_MODULE, blaming, run_file
 from hierarchy_ppl.worlds.world import World
 
@@ -34,6 +44,12 @@ _BUILT_IN: dict[str, type[Theory]] = {
         baselines.Flat,
         baselines.Chance,
     )
+}
+_IN_SEQUENCES: dict[Any, type[Theory]] = {
+    Discovery: WatchingDiscovery,
+    schapiro.Schapiro: sequences.StepSchapiro,
+    learners.Association: sequences.StepAssociation,
+    diffusion.SuccessorRepresentation: sequences.StepSuccessor,
 }
 
 
@@ -124,10 +140,30 @@ def load_theory(
     >>> load_theory("flat", World(nx.cycle_graph(4))).next_move_probabilities(0, 2)
     {1: 0.5, 3: 0.5}
     """
-    source = resolve(model)
+    return _load(resolve(model), Discovery, world, seed, parameters)
+
+
+def in_sequences(source: ModelSource) -> ModelSource:
+    """The form that a theory takes when it watches a sequence, on a graph that it does not know."""
+    if not is_theory(source.definition):
+        return source
+    return source._replace(definition=_IN_SEQUENCES.get(source.definition, source.definition))
+
+
+def load_watcher(
+    model: ModelLike | ModelSource, world: World, *, seed: int = 0, **parameters: Any
+) -> Theory:
+    """As `load_theory`, for a sequence."""
+    return _load(in_sequences(resolve(model)), WatchingDiscovery, world, seed, parameters)
+
+
+def _load(
+    source: ModelSource, learner: type[Theory], world: World, seed: int, parameters: dict[str, Any]
+) -> Theory:
+    """`learner` is the theory that a generative model is given to."""
     if takes_choices(source.definition):
         raise ModelError(f"{source.name} is a choice model, for fit. A theory is needed here.")
     with blaming(source.path):
         if is_theory(source.definition):
             return source.definition(world, seed=seed, **parameters)
-        return Discovery(world, seed=seed, model=Model(*source), **parameters)
+        return learner(world, seed=seed, model=Model(*source), **parameters)

@@ -7,6 +7,7 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.learning.theory import stretched
 from hierarchy_ppl.rivals import Theory
 from hierarchy_ppl.studies.lapses import lapsed
 from hierarchy_ppl.studies.rules import ResponseRule, Scores
@@ -45,7 +46,7 @@ class _Watching(ResponseRule):
         nodes = theory.world.nodes
         pairs = self._pairs(theory.world).tolist()
         scores = np.array([theory.boundary_score(nodes[one], nodes[other]) for one, other in pairs])
-        return (scores - scores.min()) / np.ptp(scores) if np.ptp(scores) else 0.5 + 0 * scores
+        return stretched(scores)
 
     def expected(
         self, world: World, chances: Array, epsilon: float, rng: np.random.Generator

@@ -6,12 +6,30 @@ returns the probability of each option on each trial. Pooling over participants 
 
 from hierarchy_ppl.models.choice import (
     chance,
+    combined,
     habit,
     habit_tomov,
     hierarchical,
     lapse,
+    lapse_or_softmax,
     mixture,
+    press,
+    press_and_time,
+    response_time,
     softmax,
 )
 
-__all__ = ["chance", "habit", "habit_tomov", "hierarchical", "lapse", "mixture", "softmax"]
+__all__ = [
+    "chance",
+    "combined",
+    "habit",
+    "habit_tomov",
+    "hierarchical",
+    "lapse",
+    "lapse_or_softmax",
+    "mixture",
+    "press",
+    "press_and_time",
+    "response_time",
+    "softmax",
+]

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from hierarchy_ppl.atomic import check_folder
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.cli.trials import add_learner, add_trials, read_trials
 
 if TYPE_CHECKING:
     from hierarchy_ppl.fitting import Fit
@@ -25,29 +26,13 @@ if TYPE_CHECKING:
 _UNFINISHED = "unfinished-fit"
 _PASSED_ON = (
     *("models", "phases", "response", "pooling", "by", "free", "method", "particles"),
-    *("chains", "warmup", "draws", "refits", "seed"),
+    *("chains", "warmup", "draws", "held_out", "refits", "seed"),
 )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, count = parser.add_argument, options.whole_number
-    add("trials", metavar="TRIALS", help="a table, a jsPsych or PsychoPy export, or a folder")
-    add("--world", required=True, metavar="WORLD", help="a built-in name or a graph file")
-    parser.set_defaults(tasks=None, rewards=None)
-    add("--hidden", metavar="CSV", help="a table of source,target")
-    options.add_format(parser)
-    options.add_features(parser)
-    options.add_encoding(parser)
-    add(
-        "--column",
-        dest="columns",
-        metavar="NAME=HEADING",
-        type=_column,
-        action="append",
-        default=[],
-        help="read a column from another heading, such as path=visited; may be repeated",
-    )
-    add("--drop-impossible", action="store_true", help="drop trials that move along no edge")
+    add_trials(parser)
     add(
         "--model",
         dest="models",
@@ -66,8 +51,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--response",
         type=str.lower,
-        metavar="move|route|subgoal|bus_stop",
-        help="what is scored (default: the first move)",
+        metavar="move|route|subgoal|bus_stop|press|rt",
+        action="append",
+        help="what is scored (default: the first move); may be repeated",
+    )
+    add(
+        "--held-out",
+        choices=("participants", "worlds"),
+        type=str.lower,
+        help="what is left out, one at a time, to compare the models (default: participants)",
     )
     add(
         "--pooling",
@@ -82,13 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--warmup", type=count(0), metavar="N", help="per chain (default: 300)")
     add("--draws", type=count(20), metavar="N", help="per chain (default: until it converges)")
     add("--refits", type=count(0), metavar="N", help="to mend held-out scores (default: 4)")
-    add(
-        "--method",
-        choices=("auto", "exact", "particles", "mcmc"),
-        type=str.lower,
-        help="for the posterior over hierarchies; auto (the default) is exact on small worlds",
-    )
-    add("--particles", type=count(2), metavar="N", help="in each of three filters (default: 200)")
+    add_learner(parser, "in each filter (default: 200)")
     options.add_seed(parser)
     options.add_workers(parser)
     add("--out", metavar="DIR", help="a folder for fit.nc, report.html and tables")
@@ -97,18 +83,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.fitting import fit
     from hierarchy_ppl.fitting.results.report import write_results
-    from hierarchy_ppl.readers import read_trials
 
     parameters = options.model_parameters(arguments, inspect.signature(fit).parameters)
-    world = options.read_world(arguments, options.limit_of(arguments.models))
-    trials, _ = read_trials(
-        arguments.trials,
-        world,
-        columns=dict(arguments.columns),
-        encoding=arguments.encoding,
-        drop_impossible=arguments.drop_impossible,
-        keep_unanswered=True,
-    )
+    trials, world = read_trials(arguments, options.limit_of(arguments.models))
     given = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
     has_out, workers = arguments.out is not None, options.read_workers(arguments)
     unfinished = Path(arguments.out or "", _UNFINISHED)
@@ -128,6 +105,7 @@ def run(arguments: argparse.Namespace) -> Output:
 
 def _as_data(result: Fit) -> dict[str, Any]:
     from hierarchy_ppl.fitting.results.fits import findings
+    from hierarchy_ppl.worlds.several import by_name
 
     comparison = result.comparison()
     models = {
@@ -143,12 +121,7 @@ def _as_data(result: Fit) -> dict[str, Any]:
     }
     people = next(iter(result.models.values())).participants
     counts = {"participants": len(people), "trials": people["trials"].sum()}
-    words = {"best": comparison.index[0], "verdict": result.verdict, "findings": findings(result)}
+    counts["worlds"] = len(by_name(result.world))
+    words = {"held_out": f"{result.unit}s"}
+    words |= {"best": comparison.index[0], "verdict": result.verdict, "findings": findings(result)}
     return {"models": models, **words, "additions": result.additions().to_dict("records"), **counts}
-
-
-def _column(text: str) -> tuple[str, str | None]:
-    name, equals, heading = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=HEADING, such as path=visited")
-    return name.strip(), heading.strip() or None

@@ -1,5 +1,6 @@
 """What a choice model is given: one participant's trials, as arrays of probabilities."""
 
+import math
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -10,6 +11,9 @@ from jax import Array
 from hierarchy_ppl.errors import ModelError
 
 _FEW_OPTIONS = 4
+_NO_PROBABILITY = 1e-12  # offered options with far less than this between them are equally likely
+_DEGREES = 5  # of Student's t, whose tails allow for the steps on which someone looked away
+_PEAK = 8 / (3 * math.pi * math.sqrt(_DEGREES))
 
 
 class Choices(NamedTuple):
@@ -32,13 +36,18 @@ class Choices(NamedTuple):
     given_count : (trials, counts, options)
         The theory's prediction given that number of clusters.
     scores : (trials, options) or None
-        The theory's subgoal scores, standardised over all states.
+        The theory's subgoal scores, standardised over all states of all worlds.
     terms : mapping to (trials, options)
         For first moves: "shortest", "is_goal" and "distance", and the participant's memories of
-        their own moves, "task", "state", "chunk" and "cost". Read them by name.
+        their own moves, "task", "state", "chunk" and "cost". Read them by name. The name of a
+        response, such as "subgoal", is 1 on the trials that ask for it, and the name of a
+        built-in theory gives its standardised subgoal scores. For steps, "is_press" is 1 for
+        the option of pressing, and "log_time" is ln of the response time in milliseconds.
     columns : mapping to (trials, 1) or (trials, options)
         Any numeric column of the trials, read by name. A value for each option comes from
         the columns `NAME_STATE`.
+    limited : (trials, 1) or None
+        1 on the trials that offered only some of the options; None if there are no such trials.
 
     Examples
     --------
@@ -58,16 +67,36 @@ class Choices(NamedTuple):
     scores: Any
     terms: Any = None
     columns: Any = None
+    limited: Any = None
 
     def predicted(self, alpha: Any = 1.0) -> Array:
         """The theory's prediction, averaged over the posterior given the earlier trials.
 
         `alpha` is a number, or has shape (trials, 1). It is the concentration of the partition's
-        prior, and multiplies the probability of a partition with K clusters by alpha^K.
+        prior, and multiplies the probability of a partition with K clusters by alpha^K. Where only
+        some options were offered, the average is renormalised over those.
         """
         counts = jnp.arange(self.log_mass.shape[-1])
         weights = jax.nn.softmax(self.log_mass + counts * jnp.log(alpha), axis=-1)
-        return jnp.einsum("...k,...ko->...o", weights, self.given_count)
+        average = jnp.einsum("...k,...ko->...o", weights, self.given_count)
+        if self.limited is None:
+            return average
+        return jnp.where(self.limited > 0, renormalised(average, self.chance), average)
+
+    def surprise(self) -> Array:
+        """(trials, 1): for a response time, −log₂ of the theory's probability of the step."""
+        return -jnp.log2(jnp.maximum(self.predicted()[..., :1], _NO_PROBABILITY))
+
+    def timed(self, log_median: Any, noise: Any) -> Array:
+        """The probability of each response time, to the millisecond, and that of any other time.
+
+        The natural logarithm of the time is `log_median` plus `noise` times Student's t with five
+        degrees of freedom. Each argument is a number, or has shape (trials, 1).
+        """
+        log_time = self.terms["log_time"][..., :1]
+        spread = 1 + ((log_time - log_median) / noise) ** 2 / _DEGREES
+        own = jnp.minimum(_PEAK * jnp.exp(-log_time) / (noise * spread**3), 1.0)
+        return jnp.concatenate([own, 1 - own], axis=-1)
 
     def logit(self, utility: Any) -> Array:
         """Probabilities in proportion to exp(utility), over the options that each trial has."""
@@ -89,3 +118,8 @@ class Choices(NamedTuple):
                 "states, such as betweenness."
             )
         return self.logit(beta * self.scores)
+
+
+def renormalised(chances: Any, chance: Any) -> Any:
+    """Over the offered options. It is `chance` if they have no probability, with no jump."""
+    return (chances + _NO_PROBABILITY * chance) / (chances.sum(-1, keepdims=True) + _NO_PROBABILITY)

@@ -1,7 +1,9 @@
 """The scored trials of a fit, grouped into cells: one participant in one condition."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,49 +12,73 @@ import pandas as pd
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array, Session, sessions_of
-from hierarchy_ppl.fitting.data.tables import answers_first, select, stack
+from hierarchy_ppl.fitting.data.tables import answers_first, chained, select, stack
 from hierarchy_ppl.learning.questions import MOVE, ROUTE
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.several import Worlds, by_name
 
 Tabulate = Callable[[list[Session], pd.DataFrame], list[Choices]]
 
+PARTICIPANT, WORLD = "participant", "world"  # what can be held out; both are fields of a Session
 MAX_CONDITIONS = 50
 MAX_PHASES = 20
+MAX_COUNTED = 2_000_000  # responses that rows with a count stand for, beyond one each
 
 
 class Dataset:
     """`trials` is in the form that `read_trials` returns."""
 
     def __init__(
-        self, world: World, trials: pd.DataFrame, response: str, is_scored: Array, by: str | None
+        self, world: Worlds, trials: pd.DataFrame, response: str, is_scored: Array, by: str | None
     ) -> None:
-        self.world, self.trials, self.response, self.by = world, trials, response, by
-        self.sessions = sessions_of(world, trials, response, is_scored)
+        self.worlds, self.trials, self.by = by_name(world), trials, by
+        self.counts = response_counts(trials)
+        self.sessions = sessions_of(world, trials, response, is_scored & (self.counts > 0))
         self.rows = np.concatenate([session.rows for session in self.sessions])
+        extra = int((self.counts[self.rows] - 1).sum())
+        require_count("The sum of the counts", extra, least=0, most=MAX_COUNTED)
         self.condition_of_row, self.condition_names = self._find_conditions()
-        self._cells = [
-            (owner, condition, np.flatnonzero(codes == condition))
-            for owner, session in enumerate(self.sessions)
-            for codes in [self.condition_of_row[list(session.rows)]]
-            for condition in np.unique(codes)
-        ]
-        self.owners, self.conditions = np.array([cell[:2] for cell in self._cells]).T
-
-    @property
-    def participants(self) -> list[str]:
-        return [session.participant for session in self.sessions]
+        names = pd.Series([session.participant for session in self.sessions], dtype=object)
+        self.owner_of_session, people = pd.factorize(names)
+        self.participants: list[str] = people.tolist()
+        cells = defaultdict(list)
+        for number, session in enumerate(self.sessions):
+            codes = self.condition_of_row[list(session.rows)]
+            for condition in np.unique(codes):
+                key = self.owner_of_session[number], condition
+                cells[key].append((number, np.flatnonzero(codes == condition)))
+        # For each cell, its sessions and which of their questions it has.
+        self._cells = [cells[key] for key in sorted(cells)]
+        self.owners, self.conditions = np.array(sorted(cells)).T
 
     def choices(self, tabulate: Tabulate) -> tuple[Choices, Array]:
         """Stacked by cell, with the chosen option first, and which of the trials are real."""
         tables = tabulate(self.sessions, self.trials)
-        stacked, is_real = stack([select(tables[owner], own) for owner, _, own in self._cells])
-        answers = np.zeros(is_real.shape, int)
-        answers[is_real] = self.in_cell_order([session.answers for session in self.sessions])
+        stacked, is_real = stack(
+            [chained([select(tables[number], own) for number, own in cell]) for cell in self._cells]
+        )
+        answers = laid_out(self.in_cell_order([s.answers for s in self.sessions]), is_real, 0)
         return answers_first(stacked, answers), is_real
 
     def in_cell_order(self, by_session: list[tuple[Any, ...]]) -> list[Any]:
-        """One entry for each scored trial, in the order of the real trials of `choices`."""
-        return [by_session[owner][index] for owner, _, own in self._cells for index in own]
+        """One entry for each scored response, in the order of the real trials of `choices`."""
+        parts = (part for cell in self._cells for part in cell)
+        return [by_session[number][index] for number, own in parts for index in own]
+
+    @cached_property
+    def rows_in_cell_order(self) -> Array:
+        return np.array(self.in_cell_order([session.rows for session in self.sessions]))
+
+    def units(self, unit: str) -> tuple[Array, list[str]]:
+        """Each scored response's "participant" or "world", in cell order, and their names."""
+        owners = [(getattr(session, unit),) * len(session.rows) for session in self.sessions]
+        codes, names = pd.factorize(pd.Series(self.in_cell_order(owners), dtype=object))
+        return codes, names.tolist()
+
+    def sizes(self, unit: str) -> pd.DataFrame:
+        """The number of scored responses of each participant or world."""
+        codes, names = self.units(unit)
+        totals = np.bincount(codes, self.counts[self.rows_in_cell_order]).astype(int)
+        return pd.DataFrame({unit: names, "trials": totals})
 
     def phases(self) -> tuple[Array, list[str]]:
         """Each scored trial's phase, in cell order, and the phases in the order they were met.
@@ -62,30 +88,24 @@ class Dataset:
         names = phase_names(self.trials)
         places = self.trials.groupby("participant").cumcount().iloc[self.rows]
         order = places.groupby(names.iloc[self.rows], sort=False).mean().sort_values(kind="stable")
-        rows = self.in_cell_order([session.rows for session in self.sessions])
         listed = order.index.tolist() if len(order) <= MAX_PHASES else []
-        return order.index.get_indexer(names.iloc[rows]), listed
-
-    def by_participant(self, values: Array) -> Array:
-        """Sum the last axis over each participant's cells."""
-        firsts = np.searchsorted(self.owners, np.arange(len(self.sessions)))
-        return np.add.reduceat(values, firsts, axis=-1)
+        return order.index.get_indexer(names.iloc[self.rows_in_cell_order]), listed
 
     def first_moves(self) -> "Dataset":
         """The same trials, with routes cut to their first move, which has options to count."""
-        if self.response != ROUTE:
+        if all(q.response != ROUTE for session in self.sessions for q in session.questions):
             return self
         moves = copy.copy(self)
-        moves.response = MOVE
-        moves.sessions = [
-            session._replace(
-                questions=tuple(q._replace(response=MOVE, route=()) for q in session.questions),
-                answers=tuple(
-                    list(self.world.graph[q.start]).index(q.route[1]) for q in session.questions
-                ),
-            )
-            for session in self.sessions
-        ]
+        moves.sessions = []
+        for session in self.sessions:
+            graph, cut = self.worlds[session.world].graph, []
+            for q, answer in zip(session.questions, session.answers, strict=True):
+                if q.response == ROUTE:
+                    answer = list(graph[q.start]).index(q.route[1])
+                    q = q._replace(response=MOVE, route=())
+                cut.append((q, answer))
+            questions, answers = zip(*cut, strict=True)
+            moves.sessions.append(session._replace(questions=questions, answers=answers))
         return moves
 
     def _find_conditions(self) -> tuple[Array, list[str]]:
@@ -102,6 +122,20 @@ class Dataset:
         codes[self.rows], names = pd.factorize(labels.astype(str))
         require_count(f"The number of values of {self.by}", len(names), most=MAX_CONDITIONS)
         return codes, list(names)
+
+
+def laid_out(values: Any, is_real: Array, padding: Any) -> Array:
+    """Values in cell order, as (cells, trials)."""
+    table = np.full(is_real.shape, padding)
+    table[is_real] = values
+    return table
+
+
+def response_counts(trials: pd.DataFrame) -> Array:
+    """How many like responses each row stands for."""
+    return (
+        trials["count"].fillna(1).to_numpy(int) if "count" in trials else np.ones(len(trials), int)
+    )
 
 
 def phase_names(trials: pd.DataFrame) -> pd.Series:

@@ -1,7 +1,7 @@
 """What a choice model may read besides a theory: the graph, habits, and the trials' own columns."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from math import log
@@ -13,15 +13,19 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.fitting.data.dataset import find_column
-from hierarchy_ppl.fitting.data.sessions import Array, Session
-from hierarchy_ppl.learning.questions import MOVE
+from hierarchy_ppl.fitting.data.sessions import ANSWER_COLUMNS, Array, Session
+from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, PRESS, RESPONSES, RT, SUBGOAL
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.planning import flat_plan
+from hierarchy_ppl.rivals.lookup import theory_names
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 MEMORIES = ("task", "state", "chunk", "cost")
 TERMS = ("shortest", "is_goal", "distance", *MEMORIES)
+LOG_TIME, IS_PRESS = "log_time", "is_press"
+SCORED = theory_names("subgoal_scores")
+ALL_TERMS = (*TERMS, *RESPONSES, LOG_TIME, IS_PRESS, *SCORED)
 DECAY = 0.8
 
 
@@ -80,26 +84,58 @@ class Habits:
 
 
 def read_inputs(
-    inputs: Inputs, world: World, session: Session, trials: pd.DataFrame
+    inputs: Inputs,
+    world: World,
+    session: Session,
+    trials: pd.DataFrame,
+    scores_of: Callable[[str], Array],
 ) -> dict[str, Any]:
-    """The fields `terms` and `columns` of one participant's `Choices`, if the model reads any."""
+    """The fields `terms` and `columns` of one session's `Choices`, if the model reads any.
+
+    `scores_of` gives a named theory's standardised score of each state of this world.
+    """
     if not any(inputs):
         return {}
     width = max(len(question.options(world)) for question in session.questions)
     table = np.zeros((len(TERMS), len(session.questions), width))
-    for row, terms in enumerate(_terms(world, session) if inputs.terms else ()):
+    for row, terms in enumerate(_terms(world, session) if {*TERMS} & {*inputs.terms} else ()):
         table[:, row, : terms.shape[1]] = terms
+    asked = np.array([question.response for question in session.questions])[:, None]
+
+    def term(name: str) -> Array:
+        if name in TERMS:
+            return table[TERMS.index(name)]
+        if name in SCORED:
+            return of_options(scores_of(name), world, session)
+        if name == IS_PRESS:
+            return (asked == PRESS) * np.eye(1, width)
+        if name == LOG_TIME:
+            column = trials.reindex(columns=[ANSWER_COLUMNS[RT]]).iloc[list(session.rows)]
+            times = np.where(asked == RT, column.to_numpy(float, na_value=1.0), 1.0)
+            return np.log(times) * np.ones(width)
+        return (asked == name) * np.ones(width)
+
     return {
-        "terms": {name: table[TERMS.index(name)] for name in inputs.terms},
+        "terms": {name: term(name) for name in inputs.terms},
         "columns": {name: _column(name, world, session, trials, width) for name in inputs.columns},
     }
 
 
+def of_options(values: Array, world: World, session: Session) -> Array:
+    """(trials, options), from a value for each state. An option that is no state gets 0."""
+    options = [question.options(world) for question in session.questions]
+    table = np.zeros((len(options), max(map(len, options))))
+    for row, question in enumerate(session.questions):
+        if question.response in (MOVE, SUBGOAL, BUS_STOP):
+            table[row, : len(options[row])] = values[list(map(world.index, options[row]))]
+    return table
+
+
 def _terms(world: World, session: Session) -> Iterator[Array]:
-    if (response := session.questions[0].response) != MOVE:
+    for response in {question.response for question in session.questions} - {MOVE}:
         raise InputError(
-            "A model that reads choices.terms, as the habit models do, predicts first moves. "
-            f"It cannot score the response {response}."
+            "A model that reads choices.terms of moves, as the habit models do, predicts first "
+            f"moves. It cannot score the response {response}."
         )
     history, habits, done = session.history, Habits(world), 0
     if not any(trial.path for trial in history if trial.goal not in (None, trial.start)):
@@ -108,7 +144,7 @@ def _terms(world: World, session: Session) -> Iterator[Array]:
         for trial in history[done:position]:
             habits.observe(trial)
         done = position
-        yield habits.terms(question.start, question.goal)
+        yield habits.terms(question.start, question.goal)[:, question.unlimited(world)[1]]
 
 
 def _on_shortest_paths(world: World, history: Sequence[Trial]) -> Iterator[Trial]:
@@ -168,7 +204,7 @@ def _distances(graph: nx.Graph, goal: State) -> dict[State, int]:
     return dict(nx.single_source_shortest_path_length(graph, goal))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=256)
 def _diameter(graph: nx.Graph) -> int:
     """A typical route's length. Of a graph in pieces, it is the widest piece's."""
     pieces = (graph.subgraph(piece).copy() for piece in nx.connected_components(graph))

@@ -13,7 +13,7 @@ from numpyro.distributions.transforms import biject_to
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array
-from hierarchy_ppl.fitting.data.terms import TERMS, Inputs
+from hierarchy_ppl.fitting.data.terms import ALL_TERMS, Inputs
 from hierarchy_ppl.fitting.likelihood.declarations import Declarations, declarations
 from hierarchy_ppl.user_files import blaming
 
@@ -38,7 +38,7 @@ class _Blanks(dict[str, Array]):
 def blank_trial() -> Choices:
     """One trial of two options, on which to run a model for the sake of its sites."""
     even, zero = np.full((1, 2), 0.5), np.zeros((1, 1))
-    return Choices(even, even, zero, zero, even[None], even, _Blanks(2, TERMS), _Blanks(1))
+    return Choices(even, even, zero, zero, even[None], even, _Blanks(2, ALL_TERMS), _Blanks(1))
 
 
 class Rule(NamedTuple):

@@ -30,13 +30,13 @@ class Direct(NamedTuple):
     """The sum over trials itself. In `choices`, the option that was chosen comes first."""
 
     choices: Choices
-    is_real: Any  # (participants, trials)
+    counts: Any  # (participants, trials): the responses that each stands for, and 0 for padding
     held: Values
 
     def log_likelihoods(self, rule: Rule, raw: Any) -> Any:
         """(participants,), from raw values of shape (participants, parameters)."""
         each = partial(_log_likelihood, rule, self.held)
-        return jax.vmap(each)(self.choices, self.is_real, raw)
+        return jax.vmap(each)(self.choices, self.counts, raw)
 
 
 class Spline(NamedTuple):
@@ -66,17 +66,17 @@ Surface = Direct | Spline
 _BASIS = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]]) / 6
 
 
-def _log_likelihood(rule: Rule, held: Values, choices: Choices, is_real: Any, raw: Any) -> Any:
+def _log_likelihood(rule: Rule, held: Values, choices: Choices, counts: Any, raw: Any) -> Any:
     chosen = rule.run(choices, raw, held)[0][:, 0]
     # XLA runs a dot product several times faster than the same sum.
-    return jnp.log(jnp.maximum(chosen, SMALLEST)) @ is_real.astype(float)
+    return jnp.log(jnp.maximum(chosen, SMALLEST)) @ counts.astype(float)
 
 
 def tabulate(
     rule: Rule, direct: Direct, centre: Array, scales: Array, fineness: int = 1
 ) -> Spline | None:
     """None if there are too many parameters. `centre` and `scales` are those of the prior."""
-    count, dimensions = len(direct.is_real), len(centre)
+    count, dimensions = len(direct.counts), len(centre)
     nodes = _NODES.get(dimensions, 0) * fineness
     if not nodes or count * (nodes + 2) ** dimensions > _MOST_ENTRIES:
         return None
@@ -87,15 +87,15 @@ def tabulate(
     coefficients = np.empty((count, *(nodes + 2,) * dimensions))
     for row in range(count):
         axes = centres[row, :, None] + scales[:, None] * steps
-        person = select(direct.choices, row), direct.is_real[row]
+        person = select(direct.choices, row), direct.counts[row]
         coefficients[row] = _coefficients(rule, direct.held, *person, axes)
     return Spline(coefficients, centres, scales)
 
 
 @partial(jax.jit, static_argnums=0)
-def _coefficients(rule: Rule, held: Values, choices: Choices, is_real: Any, axes: Any) -> Any:
+def _coefficients(rule: Rule, held: Values, choices: Choices, counts: Any, axes: Any) -> Any:
     def on_grid(*values: Any) -> Any:
-        return _log_likelihood(rule, held, choices, is_real, values)
+        return _log_likelihood(rule, held, choices, counts, values)
 
     # Nested maps compute what depends on one parameter alone only once for each of its nodes.
     function = on_grid

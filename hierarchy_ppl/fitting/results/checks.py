@@ -8,11 +8,13 @@ import pandas as pd
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.dataset import Dataset
 from hierarchy_ppl.fitting.data.sessions import Array
-from hierarchy_ppl.learning.questions import MOVE
+from hierarchy_ppl.learning.questions import MOVE, RT
+from hierarchy_ppl.worlds.several import UNNAMED
 
 REPLICATIONS = 200
 INTERVAL = (0.05, 0.95)
 _PRACTICE_BINS = 12
+_ROUNDING = 1e-11  # renormalising leaves less than this on an option that had no probability
 
 
 def predictive_checks(
@@ -23,29 +25,39 @@ def predictive_checks(
     rng: np.random.Generator,
 ) -> dict[str, pd.DataFrame]:
     """`predictions` holds, for each posterior draw, probabilities in the layout of `choices`."""
-    sessions = data.sessions
-    rows = data.in_cell_order([session.rows for session in sessions])
+    sessions, width = data.sessions, choices.chance.shape[-1]
     questions = data.in_cell_order([session.questions for session in sessions])
-    answers = np.array(data.in_cell_order([session.answers for session in sessions]))
-    trials, width = data.trials.iloc[rows], choices.chance.shape[-1]
+    asked = np.array([question.response for question in questions])
+    # A row with a count is replicated that many times. Times have no options to count.
+    repeats = data.counts[data.rows_in_cell_order] * (asked != RT)
+    kept = np.repeat(np.arange(len(asked)), repeats)
+    if not len(kept):
+        return {}
+    answers = np.array(data.in_cell_order([session.answers for session in sessions]))[kept]
+    trials, asked = data.trials.iloc[data.rows_in_cell_order[kept]], asked[kept]
     # Replicated responses, counted like the options of `choices`: 0 is the real one.
     drawn = np.array(
-        [_draw(chances[is_real], rng) for chances in predictions], np.min_scalar_type(width)
+        [_draw(chances[is_real][kept], rng) for chances in predictions], np.min_scalar_type(width)
     )
-    turns = [np.zeros(len(rows), int), *drawn]
+    turns = [np.zeros(len(kept), int), *drawn]
 
     labels = {
         name: trials[column].astype(object).where(trials[column].notna(), None).tolist()
         for name, column in (("condition", data.by or "condition"), ("phase", "phase"))
         if column in trials
     }
-    keys = list(zip(*labels.values(), questions, strict=True))
+    worlds = [UNNAMED] * len(kept) if UNNAMED in data.worlds else trials["world"].tolist()
+    labels |= {} if UNNAMED in data.worlds else {"world": worlds}
+    labels |= {"response": asked.tolist()} if len(set(asked)) > 1 else {}
+    if any(question.offered for question in questions):
+        labels["options"] = [questions[index].offered for index in kept]
+    keys = list(zip(*labels.values(), worlds, (questions[index] for index in kept), strict=True))
     places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
     groups = np.array([places[key] for key in keys])
     listed = [
-        (place * width + index, *key[:-1], key[-1].start, key[-1].goal, option)
-        for key, place in places.items()
-        for index, option in enumerate(key[-1].options(data.world))
+        (place * width + index, *named, question.start, question.goal, option)
+        for (*named, world, question), place in places.items()
+        for index, option in enumerate(question.options(data.worlds[world]))
     ]
     table = pd.DataFrame(listed, columns=["slot", *labels, "start", "goal", "option"], dtype=object)
     slots, size = table.pop("slot").to_numpy(int), len(places) * width
@@ -53,12 +65,13 @@ def predictive_checks(
         np.bincount(groups * width + (answers + turn) % width, None, size)[slots] for turn in turns
     ]
     checks = {"choices": _summary(table, np.bincount(groups)[slots // width], counts)}
-    if data.response != MOVE:
+    if not (is_move := asked == MOVE).any():
         return checks
 
-    is_shortest = choices.flat[is_real] > 0
-    hits = [is_shortest[np.arange(len(rows)), turn] for turn in turns]
-    practice = choices.practice[is_real][:, 0].astype(int)
+    kept, trials = kept[is_move], trials[is_move]
+    is_shortest = choices.flat[is_real][kept] > _ROUNDING
+    hits = [is_shortest[np.arange(len(kept)), turn[is_move]] for turn in turns]
+    practice = choices.practice[is_real][kept, 0].astype(int)
     span = int(np.ptp(practice)) // _PRACTICE_BINS + 1
     bins = np.unique((practice - practice.min()) // span, return_inverse=True)[1]
     ends = pd.Series(practice + 1).groupby(bins).agg(first_trial="min", last_trial="max")

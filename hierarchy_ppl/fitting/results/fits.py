@@ -1,20 +1,22 @@
 """What `fit` returns."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
-from hierarchy_ppl.fitting.data.dataset import phase_names
+from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, phase_names, response_counts
 from hierarchy_ppl.fitting.results import storage
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, error_of_sum, phase_column
-from hierarchy_ppl.learning.questions import MOVE, ROUTE
+from hierarchy_ppl.learning.questions import MOVE, ROUTE, responses_of
 from hierarchy_ppl.words import counted
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.several import Worlds
 
 CLEAR_LEAD = 2.0  # standard errors
+_NOUNS = {"bus_stop": "bus stop", "press": "step", "rt": "response time"}
 _ADDITIONS = ["model", "baseline", "addition", "phase", "trials", "difference", "se"]
 
 
@@ -29,7 +31,7 @@ class Fit:
     Attributes
     ----------
     models : dict of ModelFit
-    world : World
+    world : World, or dict of World
     trials : DataFrame
         The usual columns of all trials, and whether each was `scored`.
     settings : dict
@@ -40,7 +42,7 @@ class Fit:
     """
 
     models: dict[str, ModelFit]
-    world: World
+    world: Worlds
     trials: pd.DataFrame
     settings: dict[str, Any]
     seed: int
@@ -49,21 +51,27 @@ class Fit:
     def __getitem__(self, name: str) -> ModelFit:
         return self.models[name]
 
+    @property
+    def unit(self) -> str:
+        """What was held out, one at a time: a "participant" or a "world"."""
+        return str(self.settings.get("unit", PARTICIPANT))
+
     def comparison(self) -> pd.DataFrame:
         """The models, best first.
 
         `elpd` is the log probability of each participant's responses given everyone else's, summed.
         `difference` is each model's `elpd` minus the best one's. `difference_se` is its standard
-        error, which pairs the participants, and so is usually far smaller than `se`.
+        error, which pairs the participants, and so is usually far smaller than `se`. If worlds
+        were held out, they take the place of participants.
         """
         ranked = sorted(self.models.values(), key=lambda model: -model.elpd)
-        gaps = [model.participants["elpd"] - ranked[0].participants["elpd"] for model in ranked]
+        gaps = [model.scores["elpd"] - ranked[0].scores["elpd"] for model in ranked]
         columns = {
             "elpd": [model.elpd for model in ranked],
             "se": [model.se for model in ranked],
             "difference": [gap.sum(skipna=False) for gap in gaps],
             "difference_se": list(map(error_of_sum, gaps)),
-            "max_pareto_k": [model.participants["pareto_k"].max() for model in ranked],
+            "max_pareto_k": [model.scores["pareto_k"].max() for model in ranked],
             "converged": [model.converged for model in ranked],
         }
         return pd.DataFrame(columns, pd.Index([model.name for model in ranked], name="model"))
@@ -76,11 +84,12 @@ class Fit:
         phases' differences add up to it. It is empty unless both models were fitted.
         """
         scored, rows = self.trials[self.trials["scored"]], []
-        counts = phase_names(scored).value_counts(sort=False)
-        parts = [(None, "elpd", len(scored))]
+        counts = pd.Series(response_counts(scored), scored.index)
+        counts = counts.groupby(phase_names(scored), sort=False).sum()
+        parts = [(None, "elpd", counts.sum())]
         parts += [(phase, phase_column(phase), count) for phase, count in counts.items()]
         for name, baseline, addition in self.settings.get("additions", ()):
-            full, base = self[name].participants, self[baseline].participants
+            full, base = self[name].scores, self[baseline].scores
             for phase, column, count in parts:
                 if column in full:
                     gaps = full[column] - base[column]
@@ -99,9 +108,9 @@ class Fit:
             return ""
         rest = table.iloc[1:]
         close = rest.index[~(-rest["difference"] > CLEAR_LEAD * rest["difference_se"])]
-        text = f"{table.index[0]} predicts held-out participants best"
+        text = f"{table.index[0]} predicts held-out {self.unit}s best"
         if rest["difference_se"].isna().any():
-            return f"{table.index[0]} scores best, but one participant gives no standard error."
+            return f"{table.index[0]} scores best, but one {self.unit} gives no standard error."
         if len(close):
             return f"{text}, but leads {' and '.join(close)} by under two standard errors."
         return f"{text}, by over two standard errors."
@@ -137,8 +146,15 @@ class Fit:
     def extent(self) -> str:
         """What was scored, such as "4,050 moves of 50 participants"."""
         scored = self.trials[self.trials["scored"]]
-        responses = counted(len(scored), self.settings["response"].replace("_", " "))
-        return f"{responses} of {counted(scored['participant'].nunique(), 'participant')}"
+        kind, *others = responses_of(self.settings["response"])
+        noun = "response" if others else _NOUNS.get(kind, kind)
+        text = counted(self.settings.get("responses", len(scored)), noun)
+        people = scored["participant"].nunique()
+        # A table of counts with no participants says nothing of how many there were.
+        text += "" if people == 1 and "count" in scored else f" of {counted(people, 'participant')}"
+        if isinstance(self.world, Mapping):
+            text += f" in {counted(scored['world'].nunique(), 'world')}"
+        return text
 
 
 def load_fit(path: str | PathLike[str]) -> Fit:
@@ -155,7 +171,7 @@ def findings(fit: Fit) -> list[str]:
         total, *phases = table.to_dict("records")
         gain, error = total["difference"], total["se"]
         text = f"Beyond {baseline}, {addition} adds {_nats(gain, error)} nats on held-out "
-        text += f"participants ({gain / total['trials']:.4f} a response)"
+        text += f"{fit.unit}s ({gain / total['trials']:.4f} a response)"
         if gain > CLEAR_LEAD * error:
             text += ", which is over two standard errors"
         elif not math.isnan(error):
@@ -167,7 +183,8 @@ def findings(fit: Fit) -> list[str]:
         if not (fit[name].converged and fit[baseline].converged):
             text += ". Do not rely on this: one of the two fits did not converge"
         sentences.append(text + ".")
-    if fit.settings["response"] in (MOVE, ROUTE) and not fit.settings.get("has_habit"):
+    has_moves = {MOVE, ROUTE} & set(responses_of(fit.settings["response"]))
+    if has_moves and not fit.settings.get("has_habit"):
         sentences.append(
             "No model here knows that people repeat their own moves, so a hierarchy may be "
             "credited with habit. To see what it adds, fit habit and habit_tomov to first moves."

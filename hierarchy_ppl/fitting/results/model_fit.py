@@ -49,6 +49,9 @@ class ModelFit:
     log_likelihood : array (chain, draw, participant) or None
         Of each participant's responses, with that person's own parameters integrated out.
     diverging : array (chain, draw) or None
+    worlds : DataFrame or None
+        If worlds were held out, it has their scores in place of `participants`, and the last axis
+        of `log_likelihood` is over them.
     """
 
     name: str
@@ -64,6 +67,12 @@ class ModelFit:
     table_error: float
     log_likelihood: Array | None
     diverging: Array | None
+    worlds: pd.DataFrame | None = None
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The table with the held-out scores: `participants`, or `worlds` if they were held out."""
+        return self.participants if self.worlds is None else self.worlds
 
     @property
     def converged(self) -> bool:
@@ -72,13 +81,13 @@ class ModelFit:
 
     @property
     def elpd(self) -> float:
-        """The log probability of each participant's responses given everyone else's, summed."""
-        return float(self.participants["elpd"].sum(skipna=False))
+        """The log probability of each participant's or world's responses given the rest, summed."""
+        return float(self.scores["elpd"].sum(skipna=False))
 
     @property
     def se(self) -> float:
-        """The standard error of `elpd`, from its spread over participants."""
-        return error_of_sum(self.participants["elpd"])
+        """The standard error of `elpd`, from its spread over the participants or worlds."""
+        return error_of_sum(self.scores["elpd"])
 
     @property
     def filter_error(self) -> float:
@@ -128,7 +137,8 @@ def draw_groups(model: ModelFit) -> dict[str, Any]:
     if len(set(individuals)) < len(individuals):
         individuals = (cells["participant"] + ", " + cells["condition"]).tolist()
     labels = {"condition": model.conditions, "individual": individuals}
-    labels["participant"] = model.participants.index.tolist()
+    unit = str(model.scores.index.name)
+    labels[unit] = model.scores.index.tolist()
     labels |= dict(zip(("chain", "draw"), map(np.arange, model.diverging.shape), strict=True))
 
     def variable(values: Any, last_axis: str = "") -> Any:
@@ -139,7 +149,7 @@ def draw_groups(model: ModelFit) -> dict[str, Any]:
     posterior = {names[k]: variable(v, k.rpartition("_by_")[2]) for k, v in model.samples.items()}
     groups = {"posterior": posterior, "sample_stats": {"diverging": variable(model.diverging)}}
     if model.log_likelihood is not None:
-        groups["log_likelihood"] = {"responses": variable(model.log_likelihood, "participant")}
+        groups["log_likelihood"] = {"responses": variable(model.log_likelihood, unit)}
     return {name: xarray.Dataset(variables) for name, variables in groups.items()}
 
 

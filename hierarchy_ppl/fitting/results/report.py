@@ -15,6 +15,7 @@ from hierarchy_ppl.fitting.results.model_fit import ModelFit
 from hierarchy_ppl.plots.fits import plot_check, plot_held_out, plot_parameter
 from hierarchy_ppl.report.page import embed, write_page
 from hierarchy_ppl.tables import write_csv
+from hierarchy_ppl.worlds.several import described
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,7 +37,7 @@ def _write_all(fit: Fit, folder: Path) -> None:
     write_csv(fit.additions(), folder / "additions.csv")
     tables: dict[str, Callable[[ModelFit], pd.DataFrame]] = {
         "parameters": lambda model: model.parameters.reset_index(),
-        "held_out": lambda model: model.participants.reset_index(),
+        "held_out": lambda model: model.scores.reset_index(),
         "individuals": lambda model: model.individuals,
     }
     tables |= {f"check_{kind}": partial(_check, kind) for kind in _CHECKS}
@@ -55,7 +56,7 @@ def _write_page(fit: Fit, path: Path) -> None:
     comparison, additions, settings = fit.comparison(), fit.additions(), fit.settings
     is_compared = len(comparison) > 1 and comparison["elpd"].notna().all()
     facts = {
-        "World": repr(fit.world),
+        "World": described(fit.world),
         "Scored": fit.extent,
         "Phases": ", ".join(settings["phases"]) or "all",
         "Pooling": settings["pooling"] + (f", by {settings['by']}" if settings["by"] else ""),
@@ -79,6 +80,7 @@ def _write_page(fit: Fit, path: Path) -> None:
             )
         ],
         facts=facts,
+        unit=fit.unit,
         has_spreads=settings["pooling"] == "partial",
         comparison=_rows(comparison, formats | {"max_pareto_k": ".2f"}),
         figure=is_compared and embed(lambda figure: plot_held_out(fit, ax=figure.subplots()), size),

@@ -3,14 +3,17 @@
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, draw_groups
+from hierarchy_ppl.posterior import plain
 from hierarchy_ppl.posterior.datasets import variable_names
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.netcdf import Groups, Record, StoredFormat
+from hierarchy_ppl.worlds.several import UNNAMED, by_name
 
-FORMAT = StoredFormat("fit", "fit", 1, "/", "hierarchy_ppl_fit_format")
+FORMAT = StoredFormat("fit", "fit", 2, "/", "hierarchy_ppl_fit_format")
 
 _PLAIN_FIELDS = ("name", "held", "conditions", "warnings", "likelihood", "table_error")
 
@@ -25,7 +28,13 @@ def write(fields: Record, path: str | PathLike[str]) -> None:
     groups: Groups = {}
     for number, model in enumerate(fields["models"].values()):
         groups |= {f"/model_{number}/{name}": group for name, group in draw_groups(model).items()}
-    FORMAT.write(path, fields["world"], record, groups)
+    worlds = by_name(fields["world"])
+    if UNNAMED not in worlds:  # Version 1 had only the one world of the envelope.
+        record["worlds"] = [
+            [name, plain.describe_world(world), np.asarray(world.pairs).tolist()]
+            for name, world in worlds.items()
+        ]
+    FORMAT.write(path, next(iter(worlds.values())), record, groups)
 
 
 def read(path: str | PathLike[str]) -> Record:
@@ -38,6 +47,7 @@ def _describe_model(model: ModelFit) -> dict[str, Any]:
         "samples": variable_names(model.samples),
         "participants": _describe(model.participants),
         "individuals": _describe(model.individuals),
+        "worlds": None if model.worlds is None else _describe(model.worlds),
         "checks": {kind: _describe(table) for kind, table in model.checks.items()},
         "diagnostics": vars(model.diagnostics) | {"table": _describe(model.diagnostics.table)},
     }
@@ -45,6 +55,10 @@ def _describe_model(model: ModelFit) -> dict[str, Any]:
 
 def _rebuild_fit(record: Record, stored: Groups) -> Record:
     record["trials"] = _rebuild(record["trials"])
+    if worlds := record.pop("worlds", None):
+        record["world"] = {
+            name: plain.rebuild_world(world, np.array(pairs, int)) for name, world, pairs in worlds
+        }
     for number, model in enumerate(record["models"]):
         own = f"/model_{number}/"
         groups = {path.removeprefix(own): group for path, group in stored.items()}
@@ -56,6 +70,7 @@ def _rebuild_fit(record: Record, stored: Groups) -> Record:
         ):
             model[field] = groups[group][name].to_numpy() if group in groups else None
         model |= {name: _rebuild(model[name]) for name in ("participants", "individuals")}
+        model["worlds"] = _rebuild(model["worlds"]) if model.get("worlds") else None
         model["checks"] = {kind: _rebuild(table) for kind, table in model["checks"].items()}
         table = _rebuild(model["diagnostics"].pop("table"))
         model["diagnostics"] = Diagnostics(**model["diagnostics"], table=table)

@@ -25,29 +25,30 @@ def approximation_errors(
     A sampling error is the change in log likelihood under another seed, over √2. It is NaN for
     those who were not followed again, and None if no posterior was sampled.
     """
-    is_sampled, notes = candidate.tabulator.method != "exact", list[str]()
+    is_sampled, notes = candidate.method != "exact", list[str]()
     if not is_sampled and not candidate.ranges:
         return None, 0.0, notes
-    count = min(len(data.sessions), _MOST_CHECKED)
-    rows = np.linspace(0, len(data.sessions) - 1, count).astype(int)
-    sessions, rule = [data.sessions[row] for row in rows], candidate.rule._replace(free=())
-    each = {name: own[rows] for name, own in values.items()}
+    count = min(len(data.participants), _MOST_CHECKED)
+    rows = np.linspace(0, len(data.participants) - 1, count).astype(int)
+    numbers = np.flatnonzero(np.isin(data.owner_of_session, rows))
+    sessions, owners = [data.sessions[n] for n in numbers], data.owner_of_session[numbers]
+    rule, each = candidate.rule._replace(free=()), {k: own[owners] for k, own in values.items()}
 
     def log_likelihoods(model: Candidate, at: Mapping[str, Array] | None) -> Array:
         choices, _ = stack(participants.tables(model, workers, sessions, data.trials, at))
-        chances = rules.probabilities(rule, choices, np.zeros((count, 0)), each)
-        return np.array(
-            [
-                np.log(own[np.arange(len(session.answers)), session.answers].clip(1e-300)).sum()
-                for own, session in zip(chances, sessions, strict=True)
-            ]
-        )
+        chances = rules.probabilities(rule, choices, np.zeros((len(sessions), 0)), each)
+        totals = [
+            np.log(own[np.arange(len(session.answers)), session.answers].clip(1e-300))
+            @ data.counts[list(session.rows)]
+            for own, session in zip(chances, sessions, strict=True)
+        ]
+        return np.bincount(owners, totals)[rows]
 
     direct, errors, of_grid = log_likelihoods(candidate, each), None, 0.0
     if is_sampled:
         setting = replace(candidate.setting, seed=candidate.setting.seed + 1)
         gaps = log_likelihoods(candidate._replace(setting=setting), each) - direct
-        errors = np.full(len(data.sessions), np.nan)
+        errors = np.full(len(data.participants), np.nan)
         errors[rows] = np.abs(gaps) / np.sqrt(2)
         if (typical := np.sqrt(np.nanmean(errors**2))) > _NOTABLE:
             notes.append(

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.data.terms import LOG_TIME
 from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
 from hierarchy_ppl.fitting.likelihood.population import FitLayout, Population
 from hierarchy_ppl.fitting.likelihood.rules import Rule
@@ -163,15 +164,19 @@ def _expansions(rule: Rule, direct: Direct, values: Any) -> Any:
     """Each cell's log likelihood, its gradient and the Fisher information."""
 
     def of_cell(cell: Any) -> Any:
-        choices, is_real, raw = cell
+        choices, counts, raw = cell
 
         def twice(raw: Any) -> Any:
             return (rule.run(choices, raw, direct.held)[0],) * 2
 
         slopes, chances = jax.jacfwd(twice, has_aux=True)(raw)
-        chances, counts = jnp.maximum(chances, SMALLEST), is_real.astype(float)
+        chances, counts = jnp.maximum(chances, SMALLEST), counts.astype(float)
         scores = slopes / chances[..., None]
+        if LOG_TIME in rule.inputs.terms:
+            # Other times are not listed one by one, so the observed score stands for theirs.
+            is_timed = (choices.terms[LOG_TIME] != 0)[..., None]
+            slopes = jnp.where(is_timed, scores.at[:, 1:].set(0.0), slopes)
         information = jnp.einsum("t,top,toq->pq", counts, slopes, scores)
         return counts @ jnp.log(chances[:, 0]), counts @ scores[:, 0], information
 
-    return jax.lax.map(of_cell, (direct.choices, direct.is_real, values))
+    return jax.lax.map(of_cell, (direct.choices, direct.counts, values))
