@@ -68,7 +68,7 @@ class Plans:
         return as_hierarchy(self._world, labels, upper)
 
     def _work_out(self, key: bytes, question: Question) -> Array:
-        world, (response, start, goal, route) = self._world, question
+        world, (response, start, goal, route, _) = self._world, question
         if response == BUS_STOP:
             rng = np.random.default_rng(0)
             return pick_shares(
