@@ -74,6 +74,17 @@ def test_trial_lists_of_version_2_are_read_and_written(tmp_path):
     assert json.loads((tmp_path / "lists.json").read_text()) == stored
 
 
+def test_a_fit_of_version_2_on_two_worlds():
+    fit = load_fit(STORED / "fit-2.nc")
+    assert {name: world.nodes for name, world in fit.world.items()} == {
+        "line": ("a", "b", "c"),
+        "star": (0, 1, 2, 3),
+    }
+    assert fit["degree"].scores["trials"].to_dict() == {"line": 9, "star": 12}
+    assert fit.comparison().loc["chance", "elpd"] == pytest.approx(-9 * np.log(3) - 12 * np.log(4))
+    assert fit["degree"].to_arviz()["log_likelihood"]["responses"].dims[-1] == "world"
+
+
 def test_trial_lists_of_version_1_are_still_written(tmp_path):
     """Only users' own programs read them, so it is the writer that must not change."""
     stored = json.loads((STORED / "lists-1.json").read_text())

@@ -42,11 +42,8 @@ def tables(
 
     The theory's fitted parameters take each one's own `values`, or else every node of their grid.
     """
-    nodes, by_world = grid.nodes(candidate.ranges), defaultdict(list)
-    for number, session in enumerate(sessions):
-        by_world[session.world].append(number)
-    found: dict[int, Choices] = {}
-    for world, numbers in by_world.items():
+    nodes, found = grid.nodes(candidate.ranges), dict[int, Choices]()
+    for world, numbers in numbers_by_world(sessions).items():
         at = [nodes if values is None else [own_values(candidate, values, n)] for n in numbers]
         own = _of_theory(candidate.within(world), workers, [sessions[n] for n in numbers], at)
         found |= zip(numbers, own, strict=True)
@@ -62,6 +59,13 @@ def tables(
             table = table._replace(scores=of_options(scores[session.world], world, session))
         completed.append(table._replace(**inputs_of(candidate, session, trials)))
     return completed
+
+
+def numbers_by_world(sessions: Sequence[Session]) -> dict[str, list[int]]:
+    found = defaultdict(list)
+    for number, session in enumerate(sessions):
+        found[session.world].append(number)
+    return found
 
 
 def inputs_of(candidate: Candidate, session: Session, trials: pd.DataFrame) -> dict[str, Any]:

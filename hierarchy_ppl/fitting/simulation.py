@@ -24,15 +24,25 @@ from hierarchy_ppl.fitting.data.tables import Changes, Tabulator, select
 from hierarchy_ppl.fitting.data.terms import TERMS, Habits
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
-from hierarchy_ppl.fitting.participants import own_values, probabilities, run
+from hierarchy_ppl.fitting.participants import numbers_by_world, own_values, probabilities, run
 from hierarchy_ppl.fitting.prediction import all_values, as_trials
+from hierarchy_ppl.fitting.sequences import blank_steps, respond_to_steps
 from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.predictors import MAX_MOVES, draw_index
-from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, SUBGOAL, check_response
+from hierarchy_ppl.learning.questions import (
+    BUS_STOP,
+    MOVE,
+    ROUTE,
+    SUBGOAL,
+    check_response,
+    is_watched,
+    responses_of,
+)
 from hierarchy_ppl.learning.trial import MAX_TRIALS
 from hierarchy_ppl.planning import NoRouteError, flat_plan
 from hierarchy_ppl.studies.schedules import Schedule
+from hierarchy_ppl.worlds.several import Worlds, by_name
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
@@ -40,12 +50,12 @@ _ROUNDING = 1e-9
 
 
 def simulate(
-    world: World,
-    schedule: Schedules | pd.DataFrame,
+    world: Worlds,
+    schedule: Schedules | pd.DataFrame | int | Sequence[Sequence[State]],
     participants: int | None = None,
     *,
     model: ModelLike = "tomov",
-    response: str = "move",
+    response: str | Iterable[str] = "move",
     method: str = "auto",
     particles: int = PARTICLES,
     max_moves: int | None = None,
@@ -58,15 +68,18 @@ def simulate(
     Parameters
     ----------
     world
+        One; or with a table of trials, a mapping of several, as for `fit`.
     schedule, participants
         A `Schedule` and a number. With a mapping from each condition's name to its schedule, the
         number is of everyone, and they are dealt to the conditions in turn. Or a table of trials,
         such as `trial_lists` gives, whose responses are replaced and whose other columns are kept.
+        For a sequence: the length of everyone's random walk, or a list of their walks, or a table.
     model, method, particles, workers
         As for `fit`.
     response
         "move" and "route" both give whole routes, which can be fitted either way. "subgoal" gives
         an answer in place of each route. "bus_stop" walks shortest routes and then asks once.
+        A table with `options` gives first moves only. A sequence takes "press", "rt" or both.
     max_moves
         A trial ends after this many moves, at the goal or not, as under a time limit. Without it
         a lapse, which is a random walk, may go on for 1,000.
@@ -88,8 +101,13 @@ def simulate(
     response = MOVE if response == ROUTE else response
     max_moves = None if max_moves is None else require_count("max_moves", max_moves)
     rng = np.random.default_rng(seed)
-    planned = _planned_trials(world, schedule, participants, parameters, rng)
-    trials = _blank_trials(world, *planned, response, max_moves, rng)
+    if is_watched(response):
+        trials = blank_steps(world, schedule, participants, rng)
+    elif len(responses_of(response)) > 1:
+        raise InputError("Simulate one kind of response to tasks at a time.")
+    else:
+        planned = _planned_trials(world, schedule, participants, parameters, rng)
+        trials = _blank_trials(world, *planned, response, max_moves, rng)
     respond = partial(_respond, setting, model, response, max_moves, as_workers(workers), rng)
     if by_condition(parameters):
         values = _respond_by_condition(respond, trials, parameters)
@@ -113,7 +131,8 @@ def _respond_by_condition(
         # A theory's own settings are not among the choice model's values.
         settings = [n for n in by_condition(parameters) if n not in found and n[:-3] not in found]
         values.append(found.assign(**{name: own[name] for name in settings}))
-    trials[trials.columns] = pd.concat(parts)
+    joined = pd.concat(parts)
+    trials[joined.columns] = joined
     return pd.concat(values)
 
 
@@ -128,8 +147,8 @@ def _respond(
     parameters: dict[str, Any],
 ) -> pd.DataFrame:
     """Fill in the responses of `trials`, and return each participant's values."""
-    world, seed = setting.world, setting.seed
-    sessions = sessions_of(world, trials, response, np.ones(len(trials), bool), answered=False)
+    worlds, every = setting.worlds, np.ones(len(trials), bool)
+    sessions = sessions_of(setting.world, trials, response, every, answered=False)
     people = pd.Index(trials["participant"].unique())
     order = people.get_indexer([session.participant for session in sessions])
     spreads = {key[:-3]: parameters.pop(key) for key in list(parameters) if key.endswith("_sd")}
@@ -139,39 +158,42 @@ def _respond(
         held = {name: each[order] for name, each in values.items()}
         choices, chances = probabilities(candidate, workers, sessions, trials, held)
         rule = candidate.rule._replace(free=())
-        may_be_sum = response == MOVE and not rule.inputs.terms
+        may_be_sum = response == MOVE and not rule.inputs.terms and choices.limited is None
         sources = _source_weights(rule, choices, held, chances) if may_be_sum else None
-    if response == MOVE and sources is None and candidate.tabulator.theory.uses_paths:
-        raise ModelError(
-            f"{candidate.name} learns from its own paths, so to be simulated it must return a "
-            "weighted sum of choices.predicted(), choices.flat and choices.chance."
-        )
+    if is_watched(response):
+        respond_to_steps(trials, sessions, rule, choices, held, chances, rng)
+        return pd.DataFrame(values, people)
 
     column = "path" if response == MOVE else response
     answers = trials[column].tolist()
     streams = rng.spawn(len(sessions))
     drawn: Iterable[Iterable[Any]]
     if rule.inputs.has_memory:
-        drawn = _habitual_routes(world, rule, choices, held, sessions, streams, max_moves)
+        drawn = _habitual_routes(worlds, rule, choices, held, sessions, streams, max_moves)
     elif sources is None:
-        drawn = map(partial(_answers, world), sessions, chances, streams)
+        drawn = map(_answers, (worlds[s.world] for s in sessions), sessions, chances, streams)
     else:
-        changes = [
-            candidate.tabulator.request(session, own_values(candidate, held, person), seed).changes
-            for person, session in enumerate(sessions)
-        ]
-        jobs = [(*job, max_moves) for job in zip(sessions, changes, sources, streams, strict=True)]
-        routes = run(candidate, replace(workers, folder=None), _routes, jobs)
-        drawn = ([tuple(world.nodes[i] for i in route) for route in own] for own in routes)
+        drawn = _planned_routes(candidate, workers, held, sessions, sources, streams, max_moves)
     for session, own in zip(sessions, drawn, strict=True):
         for row, answer in zip(session.rows, own, strict=True):
             answers[row] = answer
     trials[column] = pd.Series(answers, trials.index, dtype=object)
+    if response == MOVE and sources is None and candidate.tabulator.theory.uses_paths:
+        # The moves were drawn before any was made, which is right only if they teach it nothing.
+        after = sessions_of(setting.world, trials, response, every, answered=False)
+        with jax.enable_x64():
+            again = probabilities(candidate, workers, after, trials, held)[0]
+        if not np.array_equal(again.given_count, choices.given_count):
+            raise ModelError(
+                f"{candidate.name} learns from its own paths, so to be simulated it must return a "
+                "weighted sum of choices.predicted(), choices.flat and choices.chance, with every "
+                "option offered."
+            )
     return pd.DataFrame(values, people)
 
 
 def _planned_trials(
-    world: World,
+    world: Worlds,
     schedule: Any,
     participants: int | None,
     parameters: dict[str, Any],
@@ -180,11 +202,13 @@ def _planned_trials(
     """The tasks, and a row for each participant, who may have no task."""
     if isinstance(schedule, pd.DataFrame) and participants is None:
         table = as_trials(world, schedule)
-        return table, table.filter(["participant", "condition"]).drop_duplicates(
+        return table, table.filter(["participant", "condition", "world"]).drop_duplicates(
             "participant", keep="last"
         )
     if not isinstance(schedule, Schedule | Mapping):
         raise InputError("Give a Schedule and a number of participants, or a table of trials.")
+    if not isinstance(world, World):
+        raise InputError("With several worlds, give a table of trials that has a column world.")
     named = conditions_of(world, schedule, parameters)
     schedules = list(named.values()) or [schedule]
     count = require_count("participants", participants, len(schedules), MAX_PARTICIPANTS)
@@ -200,7 +224,7 @@ def _planned_trials(
 
 
 def _blank_trials(
-    world: World,
+    world: Worlds,
     table: pd.DataFrame,
     people: pd.DataFrame,
     response: str,
@@ -208,15 +232,20 @@ def _blank_trials(
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     # Responses go, but a trial with no goal keeps its path: no model here says where to wander.
-    stale = [SUBGOAL, BUS_STOP, "rt_first_ms", "rt_total_ms"]
+    stale = [SUBGOAL, BUS_STOP, "count", "rt_first_ms", "rt_total_ms"]
     stale += [name for name in table.columns if str(name).startswith("true_")]
     table = table[table["start"].notna()].drop(columns=stale, errors="ignore")
     paths: list[Any] = table["path"].tolist() if "path" in table else [()] * len(table)
-    for row, (start, goal) in enumerate(zip(table["start"], table["goal"], strict=True)):
+    places = (
+        [world] * len(table) if isinstance(world, World) else table["world"].map(by_name(world))
+    )
+    for row, (own, start, goal) in enumerate(
+        zip(places, table["start"], table["goal"], strict=True)
+    ):
         if goal == start or (goal is None and not paths[row]):
             paths[row] = (start,)
         elif goal is not None:
-            walked = flat_plan(world, start, goal, seed=rng).path if response == BUS_STOP else ()
+            walked = flat_plan(own, start, goal, seed=rng).path if response == BUS_STOP else ()
             paths[row] = _cut(walked, max_moves)
     table = table.reset_index(drop=True).assign(path=pd.Series(paths, dtype=object))
     if response == BUS_STOP:
@@ -287,6 +316,30 @@ def _answers(
         yield (question.start, option) if question.response == MOVE else option
 
 
+def _planned_routes(
+    candidate: Candidate,
+    workers: Workers,
+    held: Any,
+    sessions: list[Session],
+    sources: Array,
+    streams: list[np.random.Generator],
+    max_moves: int | None,
+) -> list[list[tuple[State, ...]]]:
+    found = {}
+    for name, numbers in numbers_by_world(sessions).items():
+        own, jobs = candidate.within(name), []
+        for n in numbers:
+            asked = own.tabulator.request(sessions[n], own_values(own, held, n), own.setting.seed)
+            jobs.append((sessions[n], asked.changes, sources[n], streams[n], max_moves))
+        nodes, drawn = (
+            own.tabulator.world.nodes,
+            run(own, replace(workers, folder=None), _routes, jobs),
+        )
+        for number, routes in zip(numbers, drawn, strict=True):
+            found[number] = [tuple(nodes[index] for index in route) for route in routes]
+    return [found[number] for number in range(len(sessions))]
+
+
 def _routes(
     tabulator: Tabulator,
     session: Session,
@@ -313,7 +366,7 @@ def _routes(
 
 
 def _habitual_routes(
-    world: World,
+    worlds: Mapping[str, World],
     rule: rules.Rule,
     choices: Choices,
     held: Any,
@@ -322,7 +375,7 @@ def _habitual_routes(
     max_moves: int | None,
 ) -> list[list[tuple[State, ...]]]:
     """Everyone's next trial at once, since each depends on the routes drawn before it."""
-    habits, done = [Habits(world) for _ in sessions], [0] * len(sessions)
+    habits, done = [Habits(worlds[each.world]) for each in sessions], [0] * len(sessions)
     routes: list[list[tuple[State, ...]]] = [[] for _ in sessions]
     for number in range(max(len(session.rows) for session in sessions)):
         active = [(row, own) for row, own in enumerate(sessions) if number < len(own.rows)]
@@ -332,16 +385,17 @@ def _habitual_routes(
                 habits[person].observe(trial)
             done[person] = session.positions[number] + 1
             terms = habits[person].terms(*session.history[done[person] - 1][:2])
-            for name, values in now.terms.items():
-                values[person, 0, : terms.shape[1]] = terms[TERMS.index(name)]
+            terms = terms[:, session.questions[number].unlimited(worlds[session.world])[1]]
+            for name in now.terms.keys() & TERMS:
+                now.terms[name][person, 0, : terms.shape[1]] = terms[TERMS.index(name)]
         with jax.enable_x64():
             chances = rules.unchecked_probabilities(rule, now, held)[:, 0]
         for person, session in active:
             trial, rng = session.history[done[person] - 1], streams[person]
-            options = list(world.graph[trial.start])
+            options = session.questions[number].options(world := worlds[session.world])
             move = options[draw_index(chances[person, : len(options)], rng)]
             route = _carried_on(world, trial.start, move, trial.goal, rng)
-            routes[person].append(_cut(route, max_moves))
+            routes[person].append(_cut(route, max_moves if choices.limited is None else 1))
             habits[person].observe(trial._replace(path=routes[person][-1]))
     return routes
 

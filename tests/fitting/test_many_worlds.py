@@ -110,7 +110,7 @@ def test_several_responses_add_up(model):
     trials = pd.DataFrame(rows, columns=["participant", "start", "goal", "path", "subgoal"])
     held = {"move": {"epsilon": 0.7}, "subgoal": {"beta": 0.5}}
     if model == "tomov":
-        held = dict.fromkeys(held, {"epsilon": 0.7, "alpha": 2.0})
+        held = {kind: {"epsilon": 0.7, "alpha": 2.0} for kind in held}
     parts = [fit(trials, BELL, models=model, response=kind, **held[kind]) for kind in held]
     both = fit(trials, BELL, models=model, response=list(held), **held["move"] | held["subgoal"])
     assert both[model].elpd == pytest.approx(sum(part[model].elpd for part in parts))
@@ -145,7 +145,7 @@ def test_the_command_takes_named_files(tmp_path, capsys):
 def test_refusals(given, message):
     table = pd.DataFrame({"start": [2], "goal": [5], "path": ["2 3 5"], "options": ["1 3"]})
     with pytest.raises(hp.InputError, match=message):
-        fit(table, BELL, models="flat", **given)
+        fit(table.assign(participant="a"), BELL, models="flat", **given)
 
 
 def test_betweenness_on_the_teleport_choices_has_the_published_weight():

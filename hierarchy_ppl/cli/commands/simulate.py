@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--test", metavar="CSV", help="tasks that come last, with the phase test")
     add("--exclude-tests", action="store_true", help="let no random task be a test or its reverse")
     add("--in-order", action="store_true", help="keep the order of the tables")
+    add("--steps", type=count(1), metavar="N", help="for press or rt: a random walk of this length")
     add("--participants", type=count(1), required=True, metavar="N", help="in all conditions")
     add("--max-moves", type=count(1), metavar="N", help="end a trial after this many moves")
     add(
@@ -36,8 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--response",
         default="route",
-        metavar="route|subgoal|bus_stop",
-        help="what participants give (default: route)",
+        metavar="route|subgoal|bus_stop|press|rt",
+        help="what participants give (default: route); press,rt gives both",
     )
     options.add_seed(parser)
     options.add_workers(parser)
@@ -46,11 +47,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.fitting import simulate
+    from hierarchy_ppl.learning.questions import is_watched
     from hierarchy_ppl.readers import read_tasks, write_trials
     from hierarchy_ppl.studies.schedules import TEST, Stage
     from hierarchy_ppl.words import counted
 
-    if arguments.train is None and not (arguments.conditions or arguments.random):
+    has_tasks = arguments.train is not None or arguments.conditions or arguments.random
+    if is_watched(arguments.response) != bool(arguments.steps) or (arguments.steps and has_tasks):
+        raise InputError("A sequence needs --steps and --response press or rt, and has no tasks.")
+    if not has_tasks and not arguments.steps:
         raise InputError("There is no training. Give --tasks, --condition or --random.")
     parameters = read_parameters(arguments, inspect.signature(simulate).parameters)
     world = options.read_world(arguments, options.limit_of([arguments.model]))
@@ -58,7 +63,7 @@ def run(arguments: argparse.Namespace) -> Output:
     test = arguments.test and read_tasks(arguments.test, world, encoding=arguments.encoding)
     shared = [] if arguments.train is None else [arguments.train]
     tests = Stage(test or [], shuffle=shuffle, phase=TEST)
-    schedule = read_schedules(arguments, world, shared, tests, shuffle)
+    schedule = arguments.steps or read_schedules(arguments, world, shared, tests, shuffle)
     given = {name: getattr(arguments, name) for name in ("model", "response", "max_moves", "seed")}
     given["workers"] = options.read_workers(arguments)
     check_file(arguments.out)
