@@ -44,6 +44,22 @@ def add_trials(parser: argparse.ArgumentParser) -> None:
         help="read a column from another heading, such as path=visited; may be repeated",
     )
     add("--drop-impossible", action="store_true", help="drop trials that move along no edge")
+    add(
+        "--names",
+        metavar="FILE",
+        help="map each person's own names for the states back: the trial lists, or a table of "
+        "participant,state,name",
+    )
+
+
+def add_exclusions(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--exclude",
+        action="append",
+        metavar="RULE",
+        help="leave out whoever meets it, such as 'accuracy < 0.6', 'completeness < 0.9' or "
+        "participant=p7, in quotes; may be repeated",
+    )
 
 
 def add_learner(parser: argparse.ArgumentParser, particles: str) -> None:
@@ -68,6 +84,7 @@ def read_trials(arguments: argparse.Namespace, limit: SizeLimit) -> tuple[pd.Dat
         encoding=arguments.encoding,
         drop_impossible=arguments.drop_impossible,
         keep_unanswered=True,
+        names=arguments.names,
     )
     return trials, world
 

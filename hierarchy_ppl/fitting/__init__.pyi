@@ -4,5 +4,7 @@ from .results.fits import Fit as Fit
 from .results.fits import FitWarning as FitWarning
 from .results.fits import load_fit as load_fit
 from .results.model_fit import ModelFit as ModelFit
+from .results.report import write_results as write_results
 from .run import fit as fit
+from .screening import screen as screen
 from .simulation import simulate as simulate

@@ -32,12 +32,14 @@ from hierarchy_ppl.fitting.lookup import (
 )
 from hierarchy_ppl.fitting.participants import inputs_of, tables
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
+from hierarchy_ppl.fitting.results.descriptions import describe
 from hierarchy_ppl.fitting.results.fits import Fit, FitWarning
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, phase_column, summarise
 from hierarchy_ppl.fitting.sampling.approximation import approximation_errors
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.held_out import HeldOut
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
+from hierarchy_ppl.fitting.screening import exclusions
 from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
@@ -62,6 +64,7 @@ def fit(
     phases: str | Iterable[str] | None = None,
     pooling: str = PARTIAL,
     by: str | None = None,
+    exclude: str | Iterable[str] = (),
     free: str | Iterable[str] = (),
     chains: int = 4,
     warmup: int = WARMUP,
@@ -100,6 +103,8 @@ def fit(
         "individual": each is fitted alone. A single participant is always pooled.
     by
         A column, such as "condition", each of whose values gets its own group values.
+    exclude
+        Rules for leaving participants out, such as "accuracy < 0.6", as for `screen`.
     free
         Theories' own parameters to estimate too, such as "retention" or "learning_rate".
     chains, warmup, draws
@@ -142,7 +147,9 @@ def fit(
     models = SEQUENCE_MODELS if models is DEFAULT_MODELS and is_watched(response) else models
 
     frame = read_trials(trials, world, keep_unanswered=True)[0]
-    data = Dataset(world, frame, response, in_phases(frame, phases), find_column(frame, by))
+    is_kept, excluded = exclusions(frame, world, exclude)
+    is_scored = is_kept & in_phases(frame, phases)
+    data = Dataset(world, frame, response, is_scored, find_column(frame, by))
     size = chains * (warmup + (draws or 0)) * len(data.owners)
     require_count("Chains × draws × participants", size, least=0, most=_MAX_VALUES)
     if unit == WORLD and len({session.world for session in data.sessions}) < 2:
@@ -154,6 +161,7 @@ def fit(
         candidates = find_candidates(models, setting, response, parameters)
         for candidate, session in product(candidates, data.sessions):
             inputs_of(candidate, session, frame)  # refuses before any long fit
+        descriptions = {candidate.name: describe(candidate) for candidate in candidates}
         additions = _additions(candidates) if held_out else []
         for candidate in candidates:
             # A model's result does not depend on which others are fitted with it.
@@ -179,7 +187,7 @@ def fit(
     settings |= {"by": data.by, "method": method, "particles": particles}
     settings["free"] = list(setting.free)
     settings["unit"], settings["responses"] = unit, int(data.counts[data.rows].sum())
-    settings["additions"] = additions
+    settings |= {"additions": additions, "descriptions": descriptions, **excluded}
     settings["has_habit"] = any(candidate.rule.inputs.has_memory for candidate in candidates)
     world = data.worlds if isinstance(world, Mapping) else world
     return Fit(fits, world, kept, settings, seed, dict(installed_versions()))

@@ -2,7 +2,7 @@
 
 from hierarchy_ppl.plots.chains import plot_rank, plot_trace
 from hierarchy_ppl.plots.comparison import plot_comparison
-from hierarchy_ppl.plots.fits import plot_check, plot_held_out, plot_parameter
+from hierarchy_ppl.plots.fits import plot_check, plot_held_out, plot_parameter, plot_tests
 from hierarchy_ppl.plots.layouts import layout
 from hierarchy_ppl.plots.learning import plot_learning
 from hierarchy_ppl.plots.maps import (
@@ -30,5 +30,6 @@ __all__ = [
     "plot_partitions",
     "plot_plan",
     "plot_rank",
+    "plot_tests",
     "plot_trace",
 ]

@@ -13,6 +13,7 @@ import networkx as nx
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.readers.numerals import parse_number
 from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.source import FilePath, Source, read_source, shown
 from hierarchy_ppl.readers.states import find_state, is_state, plain_spelling
@@ -40,7 +41,7 @@ class StateNames:
 
     def __init__(self, names: NamesLike, *worlds: World, encoding: str = "utf-8") -> None:
         if isinstance(names, pd.DataFrame):
-            source, entries = Source(Path("names")), _of_frame(names)
+            source, entries = Source(Path("the DataFrame of names")), _of_frame(names)
         elif isinstance(names, str | PathLike):
             source = read_source(names, encoding)
             entries = _of_json(source) if source.suffix == ".json" else _of_table(source)
@@ -60,6 +61,10 @@ class StateNames:
                     f"For participant {shown(person)}, {shown(name)} stands for both "
                     f"{shown(own[name])} and {shown(text)}. Give each state a name of its own.",
                 )
+        self._by_number: dict[float | None, list[str]] = {}
+        for person in self._states:
+            if (number := parse_number(person)) is not None and abs(number) < 1e9:
+                self._by_number.setdefault(number, []).append(person)
 
     def of(self, person: Any, states: Iterable[str]) -> dict[str, str]:
         """From each of these states to this person's name for it."""
@@ -88,9 +93,12 @@ class StateNames:
                 return ""
             try:
                 names = cells.read_route(text) if heading in lists else [cells.read_state(text)]
-            except InputError as error:
-                message = f"The {heading} is read by the names of participant {shown(person)}."
-                raise InputError(f"{message} {error}") from None
+            except InputError:
+                raise InputError(
+                    f"The {heading} {shown(text)} is not in the names of participant "
+                    f"{shown(person)}, such as {shown(next(iter(own)))}. Check that "
+                    f"{self._label} holds this person's names, and that they are spelled alike."
+                ) from None
             return json.dumps([own[str(name)] for name in names])
 
         for row, cells in enumerate(map(list, table.rows)):
@@ -121,9 +129,10 @@ class StateNames:
 
     def _of_person(self, person: str) -> dict[str, str]:
         """Lists are numbered 1, 2, …, and an experiment may save those as 001 or 1.0."""
-        for key in (person, person.removesuffix(".0").lstrip("0")):
-            if key in self._states:
-                return self._states[key]
+        if person in self._states:
+            return self._states[person]
+        if len(alike := self._by_number.get(parse_number(person), ())) == 1:
+            return self._states[alike[0]]
         raise InputError(
             f"{self._label} has no names for participant {shown(person)}. If the lists are "
             "numbered otherwise than the participants, save each one's number in a column list."

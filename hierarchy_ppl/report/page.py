@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,23 +21,37 @@ _STYLE = {"font.size": 9, "svg.hashsalt": "hierarchy-ppl", "axes.linewidth": 0.6
 
 
 def embed(draw: Callable[[Figure], object], size: tuple[float, float]) -> str:
-    """Call `draw` on a new figure of `size` inches, and return the picture as a data URI.
+    """Call `draw` on a new figure of `size` inches, and return the picture as a data URI."""
+    return data_uri(rendered(draw, size, ["svg"])["svg"])
+
+
+def data_uri(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+
+def rendered(
+    draw: Callable[[Figure], object], size: tuple[float, float], formats: Iterable[str]
+) -> dict[str, bytes]:
+    """The picture as "svg" or "png".
 
     It uses neither pyplot nor the user's Matplotlib settings, and leaves both as they were.
     """
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    picture = io.BytesIO()
+    pictures = {kind: io.BytesIO() for kind in formats}
     with style.context(["default", _STYLE]):
         figure = Figure(size, layout="constrained")
         draw(figure)
-        metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
         # The picture grows to hold any text that reaches past the figure's edge.
         shown = [figure.patch, *figure.get_default_bbox_extra_artists()]
         frame: dict[str, Any] = {"bbox_inches": "tight", "bbox_extra_artists": shown}
-        figure.savefig(picture, format="svg", dpi=170, metadata=metadata, pad_inches=0.02, **frame)
-    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        for kind, picture in pictures.items():
+            metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"] if kind == "svg" else [])
+            figure.savefig(
+                picture, format=kind, dpi=170, metadata=metadata, pad_inches=0.02, **frame
+            )
+    return {kind: picture.getvalue() for kind, picture in pictures.items()}
 
 
 def write_page(path: str | PathLike[str], template: Path, **context: Any) -> None:

@@ -1,4 +1,4 @@
-"""Repeat what you did before, and favour short ways: a logit with no hierarchy in it."""
+"""A logit with no hierarchy in it, which repeats earlier moves and favours short ways."""
 
 import jax.numpy as jnp
 import numpyro.distributions as dist

@@ -1,4 +1,4 @@
-"""Habit, and a pull towards the move that the hierarchy plans."""
+"""The logit of `habit`, with a pull towards the move that the hierarchy plans."""
 
 import numpyro.distributions as dist
 from jax import Array

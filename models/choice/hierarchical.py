@@ -1,4 +1,4 @@
-"""Plan on a hierarchy drawn from the posterior given the earlier trials, or lapse."""
+"""With probability `epsilon`, plan on a hierarchy drawn from the posterior, and otherwise lapse."""
 
 import numpyro.distributions as dist
 from jax import Array

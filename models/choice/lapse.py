@@ -1,4 +1,7 @@
-"""Do what a theory predicts, or lapse. This fits `flat`, and every rival that makes moves."""
+"""With probability `epsilon`, do as the theory predicts, and otherwise lapse.
+
+This fits `flat`, and every rival that makes moves.
+"""
 
 import numpyro.distributions as dist
 from jax import Array

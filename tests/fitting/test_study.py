@@ -122,11 +122,31 @@ def test_users_text_stays_text_in_the_page_and_the_tables(study):
     assert comparison["elpd"]["tomov"] == pytest.approx(study[1]["models"]["tomov"]["elpd"])
 
 
+def test_the_methods_give_the_priors_the_sampler_and_their_sources(study):
+    result, text = load_fit(study[0]), (study[0] / "methods.txt").read_text()
+    for fact in (
+        "epsilon ~ Uniform(0, 1) and alpha ~ LogUniform(0.05, 20)",
+        "epsilon_sd ~ HalfNormal(1)",
+        "a group value for each condition",
+        f"{result['tomov'].samples['epsilon'].shape[1]:,} draws",
+        f"NumPyro {result.versions['numpyro']}",
+    ):
+        assert fact in text
+    cited = [source.split()[0] for source in text.split("\n\n")[1:]]
+    assert cited == ["Hoffman", "Kumar", "Phan", "Tomov", "Vehtari"]
+
+
 def test_plots_draw_the_fits_own_numbers(study):
     result = load_fit(study[0])
     ax = plots.plot_check(result["tomov"], "practice", ax=Figure().subplots())
     drawn = ax.collections[-1].get_offsets()[:, 1]
     np.testing.assert_allclose(drawn, result["tomov"].checks["practice"]["observed"])
+    ax = plots.plot_parameter(result["tomov"], ax=Figure().subplots())
+    names = [text.get_text() for text in ax.get_legend().get_texts()]
+    colours = dict(zip(names, ax.get_legend().legend_handles, strict=True))
+    for name, truth in EPSILONS.items():
+        (line,) = (line for line in ax.lines if line.get_color() == colours[name].get_color())
+        assert line.get_ydata().mean() == pytest.approx(truth, abs=0.15)
     ax = plots.plot_held_out(result, ax=Figure().subplots())
     np.testing.assert_allclose(ax.lines[1].get_xydata()[:, 0], result.comparison()["difference"])
     with pytest.raises(hp.InputError, match="It has: epsilon"):

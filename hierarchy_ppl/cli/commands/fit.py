@@ -1,9 +1,9 @@
 """Fit models to participants' trials, and compare them on held-out participants.
 
 With no --model it compares tomov, flat and mixture. With --model habit --model habit_tomov it says
-what the hierarchy adds beyond habit. With --out, it writes fit.nc, report.html and tables of
-the parameters, the comparison and the predictive checks. Until then it keeps finished
-participants there, so that the same command resumes.
+what the hierarchy adds beyond habit. With --out, it writes fit.nc, report.html, figures, a
+methods paragraph, and tables of the participants, parameters, comparison and checks. Until then
+it keeps finished participants there, so that the same command resumes.
 """
 
 from __future__ import annotations
@@ -18,14 +18,14 @@ from typing import TYPE_CHECKING, Any
 from hierarchy_ppl.atomic import check_folder
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.output import Files, Output
-from hierarchy_ppl.cli.trials import add_learner, add_trials, read_trials
+from hierarchy_ppl.cli.trials import add_exclusions, add_learner, add_trials, read_trials
 
 if TYPE_CHECKING:
     from hierarchy_ppl.fitting import Fit
 
 _UNFINISHED = "unfinished-fit"
 _PASSED_ON = (
-    *("models", "phases", "response", "pooling", "by", "free", "method", "particles"),
+    *("models", "phases", "response", "pooling", "by", "exclude", "free", "method", "particles"),
     *("chains", "warmup", "draws", "held_out", "refits", "seed"),
 )
 
@@ -33,6 +33,7 @@ _PASSED_ON = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, count = parser.add_argument, options.whole_number
     add_trials(parser)
+    add_exclusions(parser)
     add(
         "--model",
         dest="models",
@@ -77,7 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_learner(parser, "in each filter (default: 200)")
     options.add_seed(parser)
     options.add_workers(parser)
-    add("--out", metavar="DIR", help="a folder for fit.nc, report.html and tables")
+    add("--out", metavar="DIR", help="a folder for fit.nc, report.html, tables and figures")
 
 
 def run(arguments: argparse.Namespace) -> Output:
@@ -99,7 +100,7 @@ def run(arguments: argparse.Namespace) -> Output:
         write_results(result, folder)
         shutil.rmtree(unfinished, ignore_errors=True)
 
-    files = Files("fit.nc, report.html and tables", arguments.out, write)
+    files = Files("fit.nc, report.html, methods.txt, tables and figures", arguments.out, write)
     return Output(_as_data(result), str(result), files if has_out else None)
 
 
@@ -122,6 +123,7 @@ def _as_data(result: Fit) -> dict[str, Any]:
     people = next(iter(result.models.values())).participants
     counts = {"participants": len(people), "trials": people["trials"].sum()}
     counts["worlds"] = len(by_name(result.world))
-    words = {"held_out": f"{result.unit}s"}
+    words = {"held_out": f"{result.unit}s", "excluded": result.settings["excluded"]}
+    words["methods"] = result.methods()
     words |= {"best": comparison.index[0], "verdict": result.verdict, "findings": findings(result)}
     return {"models": models, **words, "additions": result.additions().to_dict("records"), **counts}

@@ -76,10 +76,17 @@ def predictive_checks(
     bins = np.unique((practice - practice.min()) // span, return_inverse=True)[1]
     ends = pd.Series(practice + 1).groupby(bins).agg(first_trial="min", last_trial="max")
     people, names = pd.factorize(trials["participant"])
-    for kind, table, groups in (
+    tables = [
         ("practice", ends.reset_index(drop=True), bins),
         ("participants", pd.DataFrame({"participant": names}), people),
-    ):
+    ]
+    named = pd.DataFrame({k: labels[k] for k in ("condition", "phase") if k in labels})
+    if len(named.columns) and len(named[is_move].drop_duplicates()) > 1:
+        parts = named[is_move].assign(bin=bins, trial=practice + 1)
+        split = parts.groupby([*named, "bin"], sort=False, dropna=False)["trial"]
+        ends = split.agg(first_trial="min", last_trial="max").reset_index().drop(columns="bin")
+        tables.append(("conditions", ends, split.ngroup().to_numpy()))
+    for kind, table, groups in tables:
         checks[kind] = _summary(table, np.bincount(groups), [np.bincount(groups, h) for h in hits])
     return checks
 

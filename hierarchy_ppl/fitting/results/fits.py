@@ -10,7 +10,9 @@ import pandas as pd
 
 from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, phase_names, response_counts
 from hierarchy_ppl.fitting.results import storage
+from hierarchy_ppl.fitting.results.methods import methods
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, error_of_sum, phase_column
+from hierarchy_ppl.fitting.screening import measures_of, with_reasons
 from hierarchy_ppl.learning.questions import MOVE, ROUTE, responses_of
 from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.several import Worlds
@@ -115,6 +117,19 @@ class Fit:
             return f"{text}, but leads {' and '.join(close)} by under two standard errors."
         return f"{text}, by over two standard errors."
 
+    def screening(self) -> pd.DataFrame:
+        """The table of `screen` for everyone, with the rules by which each was `excluded`."""
+        return with_reasons(measures_of(self.trials, self.world), self.settings.get("excluded", {}))
+
+    def methods(self) -> str:
+        """A paragraph for a paper, and its references.
+
+        It gives the participants and exclusions, each model and its priors, the sampler and its
+        diagnostics, the comparison, and the versions.
+        """
+        paragraph, references = methods(self)
+        return "\n\n".join([paragraph, *references])
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, whole or not at all. In a folder, it is fit.nc."""
         storage.write(vars(self), path)
@@ -125,6 +140,9 @@ class Fit:
     def __str__(self) -> str:
         table = self.comparison()
         lines = [f"Fitted to {self.extent} (pooling: {self.settings['pooling']})."]
+        if rules := " or ".join(self.settings.get("exclude", ())):
+            people = counted(len(self.settings["excluded"]), "participant")
+            lines.append(f"Excluded {people}, by {rules}.")
         if table["elpd"].notna().all():
             shown = table.drop(columns="max_pareto_k").rename_axis(None)
             lines += ["", shown.to_string(float_format="{:.1f}".format, na_rep="-")]

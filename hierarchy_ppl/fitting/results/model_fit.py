@@ -40,6 +40,7 @@ class ModelFit:
     checks : dict of DataFrame
         The `observed` and `predicted` rates, with a 90% interval, of each option of each task
         ("choices"), and of moves along a shortest path ("practice" and "participants").
+        "conditions" is "practice" for each condition and phase, if there are several.
     diagnostics : Diagnostics
     warnings : list of str
     likelihood : str

@@ -1,39 +1,66 @@
-"""The folder of results: fit.nc, tables as CSV, and report.html."""
-
-from __future__ import annotations
+"""The folder of results: fit.nc, tables as CSV, figures, methods.txt and report.html."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
+from itertools import product
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.fitting.results import figures
 from hierarchy_ppl.fitting.results.fits import Fit, findings
+from hierarchy_ppl.fitting.results.methods import methods
 from hierarchy_ppl.fitting.results.model_fit import ModelFit
-from hierarchy_ppl.plots.fits import plot_check, plot_held_out, plot_parameter
-from hierarchy_ppl.report.page import embed, write_page
+from hierarchy_ppl.fitting.screening import in_words
+from hierarchy_ppl.readers.table import read_table
+from hierarchy_ppl.report.page import data_uri, write_page
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.worlds.several import described
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_WIDTH, _PANEL_HEIGHT, _ACROSS = 9.5, 2.7, 3  # inches, inches, panels
-_CHECKS = ("choices", "practice", "participants")
+_CHECKS = ("choices", "practice", "participants", "conditions")
+_MOST_LISTED = 300  # participants, in the page
 
 
-def write_results(fit: Fit, folder: str | Path) -> None:
-    """Write fit.nc, the tables and report.html, all or none."""
+def write_results(fit: Fit, folder: str | PathLike[str]) -> None:
+    """Write what the command `fit` does: fit.nc, tables, figures, methods.txt and report.html.
+
+    They are written all or none, and replace those of an earlier fit in the folder.
+    """
+    earlier, pictures = _earlier_figures(Path(folder)), figures.draw_figures(fit)
+    files = {f"{stem}.{kind}": each[kind] for stem, each in pictures.items() for kind in each}
     with staged_folder(folder) as scratch:
         _write_all(fit, scratch)
+        (scratch / "figures").mkdir()
+        for name, content in files.items():
+            (scratch / "figures" / name).write_bytes(content)
+        sources = {stem: data_uri(each["svg"]) for stem, each in pictures.items()}
+        _write_page(fit, sources, scratch / "report.html")
+    for name in earlier - files.keys():
+        Path(folder, "figures", name).unlink(missing_ok=True)
+
+
+def _earlier_figures(folder: Path) -> set[str]:
+    """The names that the figures of the fit already in this folder may have."""
+    stems = []
+    with suppress(InputError, OSError):
+        models = figures.file_stems(
+            read_table(folder / "comparison.csv", ["model"]).column("model")
+        )
+        stems = [figures.HELD_OUT, *map("-".join, product(models.values(), figures.KINDS))]
+    return set(map(".".join, product(stems, figures.FORMATS)))
 
 
 def _write_all(fit: Fit, folder: Path) -> None:
     """Every table is written, even if empty, so that none is left over from an earlier fit."""
     fit.save(folder)
     write_csv(fit.comparison(), folder / "comparison.csv", index=True)
+    write_csv(fit.screening(), folder / "participants.csv", index=True)
+    (folder / "methods.txt").write_text(f"{fit.methods()}\n", "utf-8", "backslashreplace")
     write_csv(fit.additions(), folder / "additions.csv")
     tables: dict[str, Callable[[ModelFit], pd.DataFrame]] = {
         "parameters": lambda model: model.parameters.reset_index(),
@@ -45,26 +72,25 @@ def _write_all(fit: Fit, folder: Path) -> None:
         parts = {model.name: table(model) for model in fit.models.values()}
         joined = pd.concat(parts, names=["model", None]).droplevel(1)
         write_csv(joined, folder / f"{name}.csv", index=True)
-    _write_page(fit, folder / "report.html")
 
 
 def _check(kind: str, model: ModelFit) -> pd.DataFrame:
     return model.checks.get(kind, pd.DataFrame())
 
 
-def _write_page(fit: Fit, path: Path) -> None:
+def _write_page(fit: Fit, sources: Mapping[str, str], path: Path) -> None:
     comparison, additions, settings = fit.comparison(), fit.additions(), fit.settings
-    is_compared = len(comparison) > 1 and comparison["elpd"].notna().all()
+    stems, rules = figures.file_stems(fit.models), " or ".join(settings.get("exclude", ()))
     facts = {
         "World": described(fit.world),
         "Scored": fit.extent,
+        "Excluded": f"{len(settings['excluded']):,}, by {rules}" if rules else "nobody",
         "Phases": ", ".join(settings["phases"]) or "all",
         "Pooling": settings["pooling"] + (f", by {settings['by']}" if settings["by"] else ""),
         "Seed": fit.seed,
         "Versions": ", ".join(f"{name} {number}" for name, number in fit.versions.items()),
     }
     formats = dict.fromkeys(["elpd", "se", "difference", "difference_se"], ".1f")
-    size = (_WIDTH, 0.8 + 0.3 * len(comparison))
     write_page(
         path,
         Path(__file__).with_name("fit.html.jinja"),
@@ -83,30 +109,37 @@ def _write_page(fit: Fit, path: Path) -> None:
         unit=fit.unit,
         has_spreads=settings["pooling"] == "partial",
         comparison=_rows(comparison, formats | {"max_pareto_k": ".2f"}),
-        figure=is_compared and embed(lambda figure: plot_held_out(fit, ax=figure.subplots()), size),
-        sections=[_section(fit[name]) for name in comparison.index],
+        figure=sources.get(figures.HELD_OUT),
+        sections=[_section(fit[name], stems[name], sources) for name in comparison.index],
+        people=_people(fit.screening()),
+        methods=methods(fit),
     )
 
 
-def _section(model: ModelFit) -> dict[str, Any]:
-    names = [key for key, values in model.samples.items() if values.ndim == 2]
-    names = [key for key in names if key == (stem := key.removesuffix("_sd")) or stem not in names]
+def _section(model: ModelFit, stem: str, sources: Mapping[str, str]) -> dict[str, Any]:
     return {
         "model": model,
         "parameters": _rows(model.parameters, dict.fromkeys(["mean", "low", "high"], ".3f")),
-        "estimates": _panels([partial(plot_parameter, model, name) for name in names]),
-        "checks": _panels([partial(plot_check, model, kind) for kind in model.checks]),
+        "figures": {kind: sources.get(f"{stem}-{kind}") for kind in figures.KINDS},
     }
 
 
-def _panels(plots: list[Callable[..., object]]) -> str:
-    rows = -(-len(plots) // _ACROSS)
-
-    def draw(figure: Figure) -> None:
-        for place, plot in enumerate(plots, start=1):
-            plot(ax=figure.add_subplot(rows, _ACROSS, place))
-
-    return embed(draw, (_WIDTH, _PANEL_HEIGHT * rows)) if plots else ""
+def _people(table: pd.DataFrame) -> dict[str, Any]:
+    """The excluded come first, so that they are shown even if the table is cut."""
+    count, is_kept = len(table), (table["excluded"] == "").to_numpy()
+    table = table.iloc[is_kept.argsort(kind="stable")[:_MOST_LISTED]].dropna(axis=1, how="all")
+    table = table.drop(columns="excluded") if is_kept.all() else table
+    formats = {
+        name: {"f": ".2f", "i": ","}.get(kind.kind, "") for name, kind in table.dtypes.items()
+    }
+    cut = f"These are {len(table):,} of {count:,}, and participants.csv has all. "
+    return {
+        "headings": ["participant", *table],
+        "rows": _rows(table.astype(object), {str(name): how for name, how in formats.items()}),
+        "numbers": [place for place, how in enumerate(formats.values(), start=1) if how],
+        "flagged": range((~is_kept).sum()),
+        "note": cut * (count > len(table)) + in_words(table),
+    }
 
 
 def _rows(table: pd.DataFrame, formats: Mapping[str, str]) -> list[list[str]]:

@@ -1,0 +1,78 @@
+"""What a fit records of each model for its methods paragraph: its own words, and its priors."""
+
+import inspect
+import re
+import sys
+from typing import Any
+
+import numpy as np
+import numpyro.distributions as dist
+
+from hierarchy_ppl.fitting.likelihood.rules import Rule, blank_trial
+from hierarchy_ppl.fitting.lookup import Candidate
+from hierarchy_ppl.learning.discovery import Discovery
+from hierarchy_ppl.rivals.baselines import Chance
+
+_SOURCE = re.compile(r"([A-Z]\w+)(?: et al\.|, \w+ and \w+) \(?((?:19|20)\d\d)")
+_END_OF_SENTENCE = re.compile(r"(?<!\bal)(?<!e\.g)(?<!i\.e)\.(?:\s|$)")
+
+
+def describe(candidate: Candidate) -> dict[str, Any]:
+    """As plain values, which a stored fit keeps. Use it with 64-bit JAX."""
+    theory, rule = candidate.tabulator.theory, candidate.rule
+    has_posterior = isinstance(theory, Discovery)
+    definition = theory.inference.model.function if isinstance(theory, Discovery) else type(theory)
+    scales = {name: rule.declared.spread_scales.get(name, 1.0) for name in rule.varying}
+    return {
+        "theory": "" if isinstance(theory, Chance) else _summary(definition) or theory.name,
+        "caveat": theory.caveat,
+        "has_posterior": has_posterior,
+        "rule": _summary(rule.function),
+        "priors": _priors(rule, candidate.held),
+        "centred": [name for name in rule.free if name in rule.declared.centred],
+        "spreads": {name: float(scale) for name, scale in scales.items()},
+    }
+
+
+def _summary(definition: Any) -> str:
+    """The first sentence of its docstring, or of its file's if it is that file's `model`."""
+    definition = inspect.unwrap(definition)
+    if inspect.isclass(definition):
+        own = _first_sentence(definition.__doc__)
+        around = _first_sentence(getattr(sys.modules.get(definition.__module__), "__doc__", ""))
+        source = None if _SOURCE.search(own) else _SOURCE.search(around)
+        return f"{own}, after {source[1]} et al. ({source[2]})" if own and source else own
+    constants = getattr(definition, "__globals__", {})
+    is_files_model = constants.get("model") is definition and "__file__" in constants
+    of_file = constants.get("__doc__") if is_files_model else ""
+    return _first_sentence(of_file or (inspect.isfunction(definition) and definition.__doc__))
+
+
+def _first_sentence(docstring: Any) -> str:
+    paragraph = " ".join(str(docstring or "").strip().split("\n\n")[0].replace("`", "").split())
+    return _END_OF_SENTENCE.split(paragraph)[0]
+
+
+def _priors(rule: Rule, held: dict[str, Any]) -> dict[str, str]:
+    """A prior that reads otherwise at other values of the parameters depends on them."""
+    points = np.zeros(len(rule.free)), np.linspace(0.3, 0.7, len(rule.free))
+    first, second = (rule.run(blank_trial(), raw, held)[1] for raw in points)
+    priors = {}
+    for name in rule.free:
+        text = _written(first[name]["fn"])
+        is_fixed = text == _written(second[name]["fn"])
+        priors[name] = text if is_fixed else f"{text.partition('(')[0]}(given other parameters)"
+    return priors
+
+
+def _written(value: Any) -> str:
+    """A distribution or a transform as one would call it, such as "Uniform(0, 1)"."""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_written, value))
+    if isinstance(value, dist.Distribution | dist.transforms.Transform):
+        names = [*inspect.signature(type(value).__init__).parameters][1:]
+        names = [name.replace("base_distribution", "base_dist") for name in names]
+        given = (getattr(value, name, None) for name in names if name != "validate_args")
+        return f"{type(value).__name__}({', '.join(filter(None, map(_written, given)))})"
+    numbers = np.ravel(np.asarray(value)) if np.asarray(value).dtype.kind in "iuf" else ()
+    return ", ".join(f"{number:g}" for number in numbers)

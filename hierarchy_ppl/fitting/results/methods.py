@@ -1,0 +1,185 @@
+"""A fit's methods paragraph: the participants, models, priors, sampler, versions and sources."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL
+from hierarchy_ppl.fitting.screening import MEANINGS
+from hierarchy_ppl.words import counted
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.fitting.results.fits import Fit
+    from hierarchy_ppl.fitting.results.model_fit import ModelFit
+
+# A source is listed if the paragraph cites its first author and year.
+REFERENCES = (
+    "Correa CG, Ho MK, Callaway F, Daw ND, Griffiths TL (2023). Humans decompose tasks by trading "
+    "off utility and computational cost. PLoS Computational Biology 19(6): e1011087.",
+    "Hoffman MD, Gelman A (2014). The No-U-Turn Sampler: adaptively setting path lengths in "
+    "Hamiltonian Monte Carlo. Journal of Machine Learning Research 15: 1593–1623.",
+    "Kumar R, Carroll C, Hartikainen A, Martin O (2019). ArviZ a unified library for exploratory "
+    "analysis of Bayesian models in Python. Journal of Open Source Software 4(33): 1143.",
+    "McNamee D, Wolpert DM, Lengyel M (2016). Efficient state-space modularization for planning: "
+    "theory, behavioral and neural signatures. Advances in Neural Information Processing Systems "
+    "29.",
+    "Phan D, Pradhan N, Jankowiak M (2019). Composable effects for flexible and accelerated "
+    "probabilistic programming in NumPyro. arXiv:1912.11554.",
+    "Schapiro AC, Rogers TT, Cordova NI, Turk-Browne NB, Botvinick MM (2013). Neural "
+    "representations of events arise from temporal community structure. Nature Neuroscience 16: "
+    "486–492.",
+    "Solway A, Diuk C, Córdova N, Yee D, Barto AG, Niv Y, Botvinick MM (2014). Optimal behavioral "
+    "hierarchy. PLoS Computational Biology 10(8): e1003779.",
+    "Tomov MS, Yagati S, Kumar A, Yang W, Gershman SJ (2020). Discovery of hierarchical "
+    "representations for efficient planning. PLoS Computational Biology 16(4): e1007594.",
+    "Vehtari A, Gelman A, Gabry J (2017). Practical Bayesian model evaluation using leave-one-out "
+    "cross-validation and WAIC. Statistics and Computing 27: 1413–1432.",
+)
+_LIBRARIES = {"python": "Python", "numpyro": "NumPyro", "jax": "JAX", "numba": "Numba"}
+_LIBRARIES |= {"numpy": "NumPy", "arviz": "ArviZ"}
+_MOST_CONDITIONS = 12  # whose sizes are spelled out
+
+
+def methods(fit: Fit) -> tuple[str, list[str]]:
+    """The paragraph, and its references."""
+    sentences = [*_participants(fit)]
+    for model in fit.models.values():
+        sentences += _model(fit, model)
+    sentences += [*_pooling(fit), *_sampler(fit), *_comparison(fit), *_software(fit)]
+    text = " ".join(sentences)
+    return text, [source for source in REFERENCES if _is_cited(source, text)]
+
+
+def _is_cited(source: str, text: str) -> bool:
+    year = source.partition("(")[2][:4]
+    return bool(re.search(rf"\b{source.split()[0]}\b[^()\d]{{0,40}}\(?{year}", text))
+
+
+def _participants(fit: Fit) -> Iterator[str]:
+    table, settings = fit.screening(), fit.settings
+    reasons = settings.get("excluded", {})
+    if rules := settings.get("exclude"):
+        criteria = []
+        for rule in (rule for rule in rules if not rule.startswith("participant =")):
+            count = sum(rule in met for met in reasons.values())
+            criteria.append(f"{count:,} with {rule} ({MEANINGS[rule.split()[0]]})")
+        if named := len(rules) - len(criteria):
+            criteria.append(f"{named:,} by name")
+        overlap = ", with some meeting several rules" * any(len(m) > 1 for m in reasons.values())
+        people = counted(len(table), "participant")
+        yield f"Of {people}, we excluded {len(reasons):,}: {_series(criteria)}{overlap}."
+    fitted = table[table.index.isin(fit.trials["participant"][fit.trials["scored"]])]
+    if silent := len(table) - len(reasons) - len(fitted):
+        yield f"{counted(silent, 'participant')} gave no response that could be scored."
+    text = f"We fitted {counted(len(fit.models), 'model')} to {fit.extent}"
+    if "condition" in fitted and 1 < fitted["condition"].nunique() <= _MOST_CONDITIONS:
+        sizes = fitted["condition"].value_counts(sort=False).items()
+        text += f" ({_series(f'{size:,} in {name or None}' for name, size in sizes)})"
+    if phases := settings["phases"]:
+        text += f", scoring only the phase{'s' * (len(phases) > 1)} {_series(phases)}"
+    yield f"{text}. Each response was predicted from that participant's earlier trials."
+
+
+def _model(fit: Fit, model: ModelFit) -> Iterator[str]:
+    own: dict[str, Any] = fit.settings.get("descriptions", {}).get(model.name, {})
+    labels = {"theory": "theory", "rule": "response rule"}
+    parts = [f"{label}: {_in_sentence(own[key])}" for key, label in labels.items() if own.get(key)]
+    text = f"The model {model.name}" + (f" ({'; '.join(parts)})" if parts else "")
+    if priors := [f"{name} ~ {prior}" for name, prior in own.get("priors", {}).items()]:
+        text += f" had the prior{'s' * (len(priors) > 1)} {_series(priors)}"
+    elif model.samples:
+        text += " had priors that this file does not record"
+    else:
+        text += " had no free parameter"
+    held = [f"{k} = {v if isinstance(v, str) else format(v, 'g')}" for k, v in model.held.items()]
+    yield text + (f", with {_series(held)} held fixed." if held else ".")
+    if own.get("caveat"):
+        yield own["caveat"]
+    if fit.settings["pooling"] == PARTIAL and priors:
+        spreads = [f"{name}_sd ~ HalfNormal({scale:g})" for name, scale in own["spreads"].items()]
+        if spreads:
+            yield f"Its standard deviations between participants were {_series(spreads)}."
+        if shared := [name for name in own["priors"] if name not in own["spreads"]]:
+            yield f"Participants shared its {_series(shared)}."
+    if own.get("centred") and fit.settings["pooling"] != INDIVIDUAL:
+        yield f"Its group value of {_series(own['centred'])} was 0 on the unconstrained scale."
+    if own.get("has_posterior"):
+        how = {"exact": "summed exactly over partitions", "infer": "inferred afresh for each trial"}
+        particles = f"approximated by particle filters of {fit.settings['particles']:,} particles"
+        yield f"Its posterior over hierarchies was {how.get(model.likelihood, particles)}."
+
+
+def _pooling(fit: Fit) -> Iterator[str]:
+    if not any(model.samples for model in fit.models.values()):
+        return
+    by, pooling = fit.settings["by"], fit.settings["pooling"]
+    if pooling == PARTIAL:
+        group = f"a group value for each {by}" if by else "the group's value"
+        yield (
+            f"Parameters that varied between participants were normal about {group} on the "
+            "unconstrained (logit or log) scale, and the priors were those of the group values."
+        )
+    elif pooling == INDIVIDUAL:
+        yield f"Each participant's parameters were fitted separately{f' in each {by}' * bool(by)}."
+    else:
+        yield f"All participants{f' in a {by}' * bool(by)} shared one value of each parameter."
+
+
+def _sampler(fit: Fit) -> Iterator[str]:
+    runs = {name: m.diverging for name, m in fit.models.items() if m.diverging is not None}
+    if not runs:
+        return
+    lengths = {name: f"{run.shape[1]:,}" for name, run in runs.items()}
+    draws = f"{min(lengths.values())} draws"
+    if len(set(lengths.values())) > 1:
+        draws = _series(f"{length} draws for {name}" for name, length in lengths.items())
+    yield (
+        "We sampled with the No-U-Turn Sampler (Hoffman and Gelman 2014) in NumPyro (Phan et al. "
+        f"2019), in {fit.settings['chains']} chains, each with {fit.settings['warmup']:,} warm-up "
+        f"steps and {draws}."
+    )
+    found = [fit[name].diagnostics for name in runs]
+    rhat, size = max(each.max_rhat for each in found), min(each.min_ess for each in found)
+    divergent = sum(int(run.sum()) for run in runs.values())
+    yield (
+        f"The largest R-hat was {rhat:.3f}, the smallest effective sample size was {size:,.0f}, "
+        f"and {counted(divergent, 'draw')} diverged."
+    )
+    if failed := [name for name in runs if not fit[name].converged]:
+        yield f"The sampler did not converge for {_series(failed)}."
+    yield "We report posterior means and central 90% intervals."
+
+
+def _comparison(fit: Fit) -> Iterator[str]:
+    table = fit.comparison()
+    if len(table) < 2 or table["elpd"].isna().any():
+        return
+    text = f"We compared the models by the log probability of each {fit.unit}'s responses given "
+    text += f"the other {fit.unit}s' (elpd)"
+    if table["max_pareto_k"].notna().any():
+        refits = sum(int(model.scores["refitted"].sum()) for model in fit.models.values())
+        text += ", by Pareto-smoothed importance sampling (Vehtari et al. 2017) in ArviZ (Kumar et "
+        text += f"al. 2019), with a largest Pareto k of {table['max_pareto_k'].max():.2f}"
+        text += f" and {counted(refits, 'unreliable score')} replaced by refitting" * bool(refits)
+    yield f"{text}. Standard errors of differences pair the {fit.unit}s."
+
+
+def _software(fit: Fit) -> Iterator[str]:
+    listed = [f"{_LIBRARIES.get(name, name)} {number}" for name, number in fit.versions.items()]
+    yield "All other settings were at their defaults."
+    yield f"We used {_series(listed or ['hierarchy-ppl'])}, with the seed {fit.seed}."
+
+
+def _in_sentence(text: str) -> str:
+    """Its first word loses its capital, unless that word is cited, as a name is."""
+    is_name = re.match(
+        r"\w+(\s(et al|\(\d)|, \w+ and \w+ \(|[–-][A-Z])|\w\w*[A-Z]|\w\b [^a-z]", text
+    )
+    return text if is_name else text[0].lower() + text[1:]
+
+
+def _series(items: Iterable[str]) -> str:
+    *most, last = items
+    return f"{', '.join(most)} and {last}" if most else last
