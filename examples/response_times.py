@@ -6,11 +6,8 @@ The first two are expectations under the posterior given that participant's earl
 """
 
 import argparse
-from functools import cache
-from itertools import pairwise
 
 import jax
-import networkx as nx
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
@@ -18,40 +15,18 @@ import pandas as pd
 from numpyro.infer import MCMC, NUTS
 
 import hierarchy_ppl as hp
-from hierarchy_ppl.inference import ParticleFilter
-from hierarchy_ppl.planning import first_step
+from hierarchy_ppl.fitting import regressors
 from hierarchy_ppl.readers import read_trials
 
-PREDICTORS = ["planning_cost", "boundaries", "distance", "log_trial"]
-PLANS = 8  # for each partition and task, to average over ties
+PREDICTORS = ["planning_cost", "boundaries_ahead", "distance", "log_trial"]
 FASTEST_MS, SLOWEST_MS = 100, 20_000
 
 
-def add_predictors(trials: pd.DataFrame, world: hp.World, particles: int = 200) -> pd.DataFrame:
-    """The trials that have a goal, with a column for each predictor."""
-
-    @cache
-    def work(labels: tuple[int, ...], start: object, goal: object) -> np.ndarray:
-        hierarchy = hp.Hierarchy(world, labels)
-        cluster, rows = hierarchy.partition, []
-        for seed in range(PLANS):
-            path = hp.plan(hierarchy, start, goal, seed=seed).path
-            crossings = sum(cluster[here] != cluster[there] for here, there in pairwise(path))
-            rows.append((first_step(hierarchy, start, goal, seed=seed).expanded, crossings))
-        return np.mean(rows, axis=0)
-
-    tasks, rows = trials[trials["goal"].notna() & (trials["goal"] != trials["start"])], {}
-    for seed, (_, own) in enumerate(tasks.groupby("participant")):
-        learner = ParticleFilter(world, particles=particles, seed=seed)
-        for number, trial in enumerate(own.itertuples(), start=1):
-            labels, weights = learner.partitions()
-            expected = weights @ [
-                work(tuple(row), trial.start, trial.goal) for row in labels.tolist()
-            ]
-            distance = nx.shortest_path_length(world.graph, trial.start, trial.goal)
-            rows[trial.Index] = (*expected, distance, np.log(number))
-            learner.observe_task(trial.start, trial.goal)
-    return tasks.join(pd.DataFrame.from_dict(rows, orient="index", columns=PREDICTORS))
+def add_predictors(trials: pd.DataFrame, world: hp.World) -> pd.DataFrame:
+    """The trials that have somewhere to go, with a column for each predictor."""
+    table = regressors(trials, world)
+    table["log_trial"] = np.log(table.groupby("participant").cumcount() + 1)
+    return table[table["distance"] > 0]
 
 
 def model(predictors: np.ndarray, people: np.ndarray, log_seconds: np.ndarray) -> None:

@@ -1,5 +1,6 @@
 from .data.choices import Choices as Choices
 from .prediction import predict as predict
+from .regression import regressors as regressors
 from .results.fits import Fit as Fit
 from .results.fits import FitWarning as FitWarning
 from .results.fits import load_fit as load_fit

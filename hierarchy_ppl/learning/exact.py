@@ -1,5 +1,6 @@
 """The exact posterior before each trial, on a world whose partitions can be listed."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from functools import partial
 from math import log
@@ -55,6 +56,16 @@ class ExactFollower:
             done = position
             yield participant.predictor()
 
+    def revisions(self, met: Sequence[Observation]) -> Iterator[tuple[Array, Array, Array]]:
+        """For each observation: partitions, and their log joint densities before and after it."""
+        participant = _Participant(self, met)
+        participant.predictor()
+        for seen in met:
+            earlier = copy.copy(participant)
+            participant.advance(seen)
+            participant.predictor()
+            yield participant.revision(earlier)
+
 
 class _Participant:
     """One participant's progress.
@@ -75,6 +86,7 @@ class _Participant:
         self._columns = self._columns_of(self._labels)
         self._joint = self._by_trial(self._labels, log_weights)
         self._added: set[bytes] = set()
+        self._log_joint = np.zeros(0)
         self._log_left_out = np.full(len(follower.log_alphas), np.inf)
 
     def advance(self, seen: Observation) -> None:
@@ -101,6 +113,14 @@ class _Participant:
             found = self._weigh()
         return found
 
+    def revision(self, earlier: "_Participant") -> tuple[Array, Array, Array]:
+        """`earlier` is a copy from before the last observation, and may lack some partitions."""
+        if earlier._labels is not self._labels:
+            earlier._labels, earlier._columns = self._labels, self._columns
+            earlier._joint = self._joint
+            earlier._weigh()
+        return self._labels, earlier._log_joint, self._log_joint
+
     def _weigh(self) -> BeliefPredictor:
         if self._rewards is None:
             self._rewards = RewardTerm(self._target)
@@ -109,6 +129,7 @@ class _Participant:
             log_weights += self._joint[0] + TaskTerm(self._target).log_likelihoods(self._labels)
         else:
             log_weights += self._joint[self._num_tasks]
+        self._log_joint = log_weights + self._rewards.log_constant + self._target.log_constant
         belief = Belief(self._follower.world, self._labels[:, None], log_weights)
         return BeliefPredictor(self._follower.plans, belief, self._columns, self._follower.width)
 

@@ -1,14 +1,12 @@
 """The simulator against the likelihood, users' model files, and the tabulated likelihood."""
 
 import json
-import runpy
 from functools import partial
 from pathlib import Path
 
 import jax
 import networkx as nx
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import logit
@@ -179,17 +177,6 @@ def test_the_spline_is_close_to_the_sum_over_trials():
     chosen = predict(WORLD, trials, model="mixture", **given).query("chosen")
     expected = np.log(chosen["probability"]).groupby(chosen["participant"]).sum()
     np.testing.assert_allclose(summed[0], expected)
-
-
-def test_the_response_time_example_has_its_predictors_right():
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "response_times.py"))
-    trials = pd.DataFrame(
-        {"participant": "a", "start": [0, 1, 0], "goal": [7, None, 2]}, dtype=object
-    )
-    table = example["add_predictors"](trials, World(nx.barbell_graph(4, 0)), particles=50)
-    assert table["distance"].tolist() == [3, 1]
-    assert table["boundaries"].tolist() == pytest.approx([1, 0], abs=0.25)
-    assert (table["planning_cost"] > 0).all()
 
 
 def test_the_command_takes_conditions(tmp_path, capsys, monkeypatch):

@@ -66,7 +66,7 @@ class Habits:
 
     def terms(self, start: State, goal: State) -> Array:
         """(terms, neighbours of `start`), in the order of `TERMS`."""
-        options, distances = list(self._graph[start]), _distances(self._graph, goal)
+        options, distances = list(self._graph[start]), distances_to(self._graph, goal)
         cues = [(kind, start) if kind == "state" else (kind, start, goal) for kind in MEMORIES]
         return np.array(
             [
@@ -200,7 +200,7 @@ def _without_loops(route: Sequence[State]) -> list[State]:
 
 
 @lru_cache(maxsize=256)
-def _distances(graph: nx.Graph, goal: State) -> dict[State, int]:
+def distances_to(graph: nx.Graph, goal: State) -> dict[State, int]:
     return dict(nx.single_source_shortest_path_length(graph, goal))
 
 
