@@ -160,3 +160,5 @@ def test_field_steps(reference_data):
     world = load_world(reference_data / "awkward/clean.csv")
     with pytest.raises(InputError, match="a row for each move"):
         read_trials(reference_data / "field/steps.csv", world, columns={"path": "state"})
+    trials, _ = read_trials(reference_data / "field/steps.csv", world)
+    assert sorted(map("".join, trials["path"])) == ["12458", "1458", "6542", "8543"]

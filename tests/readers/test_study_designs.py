@@ -46,7 +46,8 @@ def test_a_folder_and_a_table_give_the_same_worlds(tmp_path):
 
 def test_each_row_is_read_on_its_own_world_and_written_back(read, tmp_path):
     trials = read(
-        'subject,Graph,goal,path,options\np,,,,\np,1.0,c,a b c,d b\np,old town,"1,1","(0,0) (0,1)",\n',
+        "subject,Graph,goal,path,options\np,,,,\np,1.0,c,a b c,d b\n"
+        'p,old town,"1,1","(0,0) (0,1)",\n',
         WORLDS,
     )
     assert trials["world"].tolist() == ["1", "Old Town"]
