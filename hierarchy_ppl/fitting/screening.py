@@ -182,8 +182,8 @@ def _meeting(table: pd.DataFrame, name: str, sign: str, text: str) -> Iterator[s
     rule = f"'{name} {sign} {text}'"
     if (name, sign) == ("participant", "="):
         if text not in table.index:
-            known = ", ".join(table.index[:5])
-            raise InputError(f"{rule} names no participant. Name one in each rule, as in: {known}.")
+            some = ", ".join(table.index[:5])
+            raise InputError(f"{rule} names no participant. Name one in each rule, as in: {some}.")
         return iter([text])
     known = [column for column in MEANINGS if column in table and table[column].notna().any()]
     if name not in known or sign == "=":

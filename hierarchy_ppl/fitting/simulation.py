@@ -210,7 +210,7 @@ def _planned_trials(
     if not isinstance(world, World):
         raise InputError("With several worlds, give a table of trials that has a column world.")
     named = conditions_of(world, schedule, parameters)
-    schedules = list(named.values()) or [schedule]
+    schedules: list[Any] = list(named.values()) or [schedule]
     count = require_count("participants", participants, len(schedules), MAX_PARTICIPANTS)
     people, tables = pd.DataFrame({"participant": range(1, count + 1)}), []
     for place, own in enumerate(schedules):

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Models, Setting, find_candidates
+from hierarchy_ppl.fitting.lookup import Candidate, Models, Setting, find_candidates
 from hierarchy_ppl.jobs.running import Workers
 from hierarchy_ppl.learning.questions import MOVE
 from hierarchy_ppl.worlds.world import World
@@ -28,7 +28,7 @@ class ModelSpec(NamedTuple):
 
     @classmethod
     def of(
-        cls, name: str, model: ModelLike, parameters: dict[str, Any], free: tuple[str, ...] = ()
+        cls, name: str, model: Any, parameters: dict[str, Any], free: tuple[str, ...] = ()
     ) -> "ModelSpec":
         return cls(name, _located(model), parameters, _contents(_located(model)), free)
 
@@ -78,7 +78,7 @@ def find_specs(
     ]
 
 
-def _located(model: ModelLike) -> Any:
+def _located(model: Any) -> Any:
     """A worker has its own working folder."""
     if not isinstance(model, str | PathLike):
         return model

@@ -22,6 +22,7 @@ _MOST_POINTS = 1_500
 _MOST_TESTS = 24  # rows
 _MOST_IN_KEY = 7
 _TEST_PHASES = ("test", "probe")
+_OF_QUESTION = ("world", "phase", "response", "options", "start", "goal")
 _SHADES = (4, 1, 2, 3, 0, 5, 6)  # of conditions, in the palette
 
 
@@ -130,9 +131,9 @@ def plot_check(model: Any, kind: str = "choices", *, ax: Axes | None = None) -> 
 def plot_tests(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the choices on test and probe trials in each condition, against the model's intervals.
 
-    A row such as "6 → 1: 5" is the rate of choosing 5 on the task from 6 to 1. Dots are the data,
-    and bars the model's 90% intervals. Of two options only the first is drawn, and of many rows
-    only the 24 with the most choices.
+    A row such as "6 → 1: chose 5" is the rate of choosing 5 on the task from 6 to 1. Dots are the
+    data, and bars the model's 90% intervals. Of two options only the first is drawn, and of many
+    rows only the 24 with the most choices.
     """
     table = choices_on_tests(model)
     if table.empty:
@@ -147,7 +148,6 @@ def plot_tests(model: Any, *, ax: Axes | None = None) -> Axes:
     labels, properties = style.as_text([name[-1] for name in names], 60)
     ax.set_yticks(range(len(labels)), labels, **properties)
     ax.set(xlim=(0, 1), ylim=(len(labels) - 0.5, -0.5), xlabel="Rate of the choice")
-    ax.set_ylabel("Start → goal: choice")
     _draw_key(ax, shades)
     style.open_frame(ax)
     return ax
@@ -159,14 +159,15 @@ def choices_on_tests(model: Any) -> pd.DataFrame:
     table = table[_is_test(table)]
     if table.empty:
         return table
-    tasks, rows = dict[Any, dict[Any, None]](), []
-    for each in table.to_dict("records"):
-        task = each.get("world"), each["phase"], each["start"], each["goal"]
-        tasks.setdefault(task, {}).setdefault(each["option"])
-        rows.append((*task, each["option"]))
-    has_phases = table["phase"].nunique() > 1
-    is_second = [list(tasks[row[:4]])[1:] == [row[4]] for row in rows]
-    labelled = [(*row, _label(*row, has_phases)) for row in rows]
+    named = [name for name in _OF_QUESTION if name in table]
+    keys, has_phases = list(map(tuple, table[named].to_numpy())), table["phase"].nunique() > 1
+    options: dict[Any, dict[Any, None]] = {}
+    for key, option in zip(keys, table["option"], strict=True):
+        options.setdefault(key, {})[option] = None
+    is_second, labelled = [], []
+    for key, row in zip(keys, table.to_dict("records"), strict=True):
+        is_second.append(list(options[key])[1:] == [row["option"]])
+        labelled.append((*key, row["option"], _label(row, has_phases)))
     conditions = table["condition"].map(str) if "condition" in table else ""
     table = table.assign(row=labelled, condition=conditions)[~np.array(is_second)]
     codes = pd.factorize(table["row"])[0]
@@ -179,10 +180,12 @@ def tests_height(table: pd.DataFrame) -> float:
     return 1.1 + table["row"].nunique() * (0.15 + 0.12 * min(table["condition"].nunique(), 5))
 
 
-def _label(world: Any, phase: str, start: Any, goal: Any, option: Any, has_phases: bool) -> str:
-    where = [str(world)] * bool(world) + [phase] * has_phases
-    task = "" if start is None else f"{start} → {goal}: "
-    return ", ".join([*where, f"{task}{option}"])
+def _label(row: dict[Any, Any], has_phases: bool) -> str:
+    where = [row.get("world"), has_phases and row["phase"], row.get("response")]
+    task = "" if row["start"] is None else f"{row['start']} → {row['goal']}: "
+    offered = ", ".join(map(str, row.get("options") or ()))
+    choice = f"{task}chose {row['option']}" + f" of {offered}" * bool(offered)
+    return ", ".join([*map(str, filter(None, where)), choice])
 
 
 def _is_test(table: pd.DataFrame) -> NDArray[np.bool_]:

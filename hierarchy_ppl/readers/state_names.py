@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import networkx as nx
 import pandas as pd
@@ -20,7 +20,7 @@ from hierarchy_ppl.readers.states import find_state, is_state, plain_spelling
 from hierarchy_ppl.readers.table import Table, find_table, no_header, read_table
 from hierarchy_ppl.worlds.world import World
 
-NamesLike = FilePath | pd.DataFrame
+NamesLike: TypeAlias = FilePath | pd.DataFrame
 Entry = tuple[int | str, str, Any, str]  # its line or place, a participant, a state and a name
 
 MAX_NAMES = 5_000_000  # participants × states
@@ -131,7 +131,7 @@ class StateNames:
         """Lists are numbered 1, 2, …, and an experiment may save those as 001 or 1.0."""
         if person in self._states:
             return self._states[person]
-        if len(alike := self._by_number.get(parse_number(person), ())) == 1:
+        if len(alike := self._by_number.get(parse_number(person), [])) == 1:
             return self._states[alike[0]]
         raise InputError(
             f"{self._label} has no names for participant {shown(person)}. If the lists are "

@@ -15,7 +15,8 @@ from hierarchy_ppl.worlds import builtin
 
 @pytest.mark.slow
 def test_recover_finds_the_truth_and_the_model_and_resumes(tmp_path, capsys, monkeypatch):
-    line = "recover subway9 --random 32 --participants 6 --model flat --model chance --datasets 4"
+    line = "recover subway9 --condition a=24 --condition b=40 --participants 6 --datasets 4"
+    line += " --model flat --model chance"
     line += " --truth epsilon=0.7 --pooling pooled --chains 2 --processes 1 --json --out"
     assert main([*line.split(), str(tmp_path)]) == 0
     printed = capsys.readouterr().out

@@ -117,7 +117,7 @@ def test_figures_show_conditions_and_tests_and_replace_earlier_ones(trials):
     result = fit(trials, RING, models={"../A b": "flat"}, epsilon=0.8)
     (model,) = result.models.values()
     ax = plots.plot_tests(model, ax=Figure().subplots())
-    assert [label.get_text() for label in ax.get_yticklabels()] == ["6 → 2: 5"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["6 → 2: chose 5"]
     names = [text.get_text() for text in ax.get_legend().get_texts()]
     rates = [line.get_xdata().item() for line in ax.lines]
     assert dict(zip(names, rates, strict=True)) == {"_a": 0.5, "$b$": 0.0}
@@ -131,6 +131,16 @@ def test_figures_show_conditions_and_tests_and_replace_earlier_ones(trials):
     Path("out/figures/mine-tests.png").touch()
     write_results(replace(result, models={"x": replace(model, name="x", checks={})}), "out")
     assert [path.name for path in Path("out/figures").iterdir()] == ["mine-tests.png"]
+
+
+def test_tests_that_offer_different_options_have_rows_of_their_own():
+    rows = {"participant": "a", "phase": "Test", "goal": 3, "path": ["0 1", "0 2", "0 1"]}
+    table = pd.DataFrame(rows | {"options": ["1 2", "1 2", "1 3"]})
+    model = fit(table, hp.World(nx.complete_graph(4)), models="chance")["chance"]
+    ax = plots.plot_tests(model, ax=Figure().subplots())
+    labels = [label.get_text() for label in ax.get_yticklabels()]
+    assert labels == ["0 → 3: chose 1 of 1, 2", "0 → 3: chose 1 of 1, 3"]
+    assert ax.lines[0].get_xdata().tolist() == [0.5, 1.0]
 
 
 def test_a_users_model_is_described_by_its_own_words_and_priors():

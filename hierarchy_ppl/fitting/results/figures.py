@@ -27,7 +27,7 @@ def draw_figures(fit: Fit) -> dict[str, Picture]:
     comparison, figures = fit.comparison(), {}
     if len(comparison) > 1 and comparison["elpd"].notna().all():
         height = 0.8 + 0.3 * len(comparison)
-        figures[HELD_OUT] = _panels([partial(plots.plot_held_out, fit)], 1, height)
+        figures[HELD_OUT] = _panels([partial(plots.plot_held_out, fit)], height)
     for name, stem in file_stems(fit.models).items():
         figures |= {f"{stem}-{kind}": each for kind, each in _of_model(fit[name]).items() if each}
     return figures
@@ -56,14 +56,12 @@ def _of_model(model: ModelFit) -> dict[str, Picture]:
         "checks": _panels([partial(plots.plot_check, model, kind) for kind in checks]),
     }
     if len(tests := plots.choices_on_tests(model)):
-        drawn["tests"] = _panels([partial(plots.plot_tests, model)], 1, plots.tests_height(tests))
+        drawn["tests"] = _panels([partial(plots.plot_tests, model)], plots.tests_height(tests))
     return drawn
 
 
-def _panels(
-    panels: list[Callable[..., object]], across: int = _ACROSS, height: float = _PANEL_HEIGHT
-) -> Picture:
-    rows = -(-len(panels) // across)
+def _panels(panels: list[Callable[..., object]], height: float = _PANEL_HEIGHT) -> Picture:
+    rows, across = -(-len(panels) // _ACROSS), min(len(panels), _ACROSS)
 
     def draw(figure: Figure) -> None:
         for place, plot in enumerate(panels, start=1):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL
 from hierarchy_ppl.fitting.screening import MEANINGS
+from hierarchy_ppl.learning.questions import MOVE, ROUTE, responses_of
 from hierarchy_ppl.words import counted
 
 if TYPE_CHECKING:
@@ -47,7 +48,13 @@ def methods(fit: Fit) -> tuple[str, list[str]]:
     sentences = [*_participants(fit)]
     for model in fit.models.values():
         sentences += _model(fit, model)
-    sentences += [*_pooling(fit), *_sampler(fit), *_comparison(fit), *_software(fit)]
+    sentences += [
+        *_planner(fit),
+        *_pooling(fit),
+        *_sampler(fit),
+        *_comparison(fit),
+        *_software(fit),
+    ]
     text = " ".join(sentences)
     return text, [source for source in REFERENCES if _is_cited(source, text)]
 
@@ -88,7 +95,7 @@ def _model(fit: Fit, model: ModelFit) -> Iterator[str]:
     parts = [f"{label}: {_in_sentence(own[key])}" for key, label in labels.items() if own.get(key)]
     text = f"The model {model.name}" + (f" ({'; '.join(parts)})" if parts else "")
     if priors := [f"{name} ~ {prior}" for name, prior in own.get("priors", {}).items()]:
-        text += f" had the prior{'s' * (len(priors) > 1)} {_series(priors)}"
+        text += f" had {_priors(priors)}"
     elif model.samples:
         text += " had priors that this file does not record"
     else:
@@ -100,7 +107,7 @@ def _model(fit: Fit, model: ModelFit) -> Iterator[str]:
     if fit.settings["pooling"] == PARTIAL and priors:
         spreads = [f"{name}_sd ~ HalfNormal({scale:g})" for name, scale in own["spreads"].items()]
         if spreads:
-            yield f"Its standard deviations between participants were {_series(spreads)}."
+            yield f"Its spread between participants had {_priors(spreads)}."
         if shared := [name for name in own["priors"] if name not in own["spreads"]]:
             yield f"Participants shared its {_series(shared)}."
     if own.get("centred") and fit.settings["pooling"] != INDIVIDUAL:
@@ -111,6 +118,12 @@ def _model(fit: Fit, model: ModelFit) -> Iterator[str]:
         yield f"Its posterior over hierarchies was {how.get(model.likelihood, particles)}."
 
 
+def _planner(fit: Fit) -> Iterator[str]:
+    infers = any(own["has_posterior"] for own in fit.settings.get("descriptions", {}).values())
+    if infers and {MOVE, ROUTE} & set(responses_of(fit.settings["response"])):
+        yield "Plans came from hierarchical breadth-first search (Tomov et al. 2020)."
+
+
 def _pooling(fit: Fit) -> Iterator[str]:
     if not any(model.samples for model in fit.models.values()):
         return
@@ -119,7 +132,8 @@ def _pooling(fit: Fit) -> Iterator[str]:
         group = f"a group value for each {by}" if by else "the group's value"
         yield (
             f"Parameters that varied between participants were normal about {group} on the "
-            "unconstrained (logit or log) scale, and the priors were those of the group values."
+            "unconstrained (logit or log) scale, with the spread as their standard deviation. A "
+            "parameter's prior was that of its group value."
         )
     elif pooling == INDIVIDUAL:
         yield f"Each participant's parameters were fitted separately{f' in each {by}' * bool(by)}."
@@ -168,7 +182,7 @@ def _comparison(fit: Fit) -> Iterator[str]:
 
 def _software(fit: Fit) -> Iterator[str]:
     listed = [f"{_LIBRARIES.get(name, name)} {number}" for name, number in fit.versions.items()]
-    yield "All other settings were at their defaults."
+    yield "The models' other settings were at their defaults."
     yield f"We used {_series(listed or ['hierarchy-ppl'])}, with the seed {fit.seed}."
 
 
@@ -178,6 +192,10 @@ def _in_sentence(text: str) -> str:
         r"\w+(\s(et al|\(\d)|, \w+ and \w+ \(|[–-][A-Z])|\w\w*[A-Z]|\w\b [^a-z]", text
     )
     return text if is_name else text[0].lower() + text[1:]
+
+
+def _priors(listed: list[str]) -> str:
+    return f"the prior{'s' * (len(listed) > 1)} {_series(listed)}"
 
 
 def _series(items: Iterable[str]) -> str:
