@@ -43,9 +43,9 @@ def tables(
     The theory's fitted parameters take each one's own `values`, or else every node of their grid.
     """
     nodes, found = grid.nodes(candidate.ranges), dict[int, Choices]()
-    for world, numbers in numbers_by_world(sessions).items():
+    for name, numbers in numbers_by_world(sessions).items():
         at = [nodes if values is None else [own_values(candidate, values, n)] for n in numbers]
-        own = _of_theory(candidate.within(world), workers, [sessions[n] for n in numbers], at)
+        own = _of_theory(candidate.within(name), workers, [sessions[n] for n in numbers], at)
         found |= zip(numbers, own, strict=True)
     ordered = with_scores_throughout([found[number] for number in range(len(sessions))])
     is_limited = any(question.offered for session in sessions for question in session.questions)

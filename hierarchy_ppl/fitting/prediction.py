@@ -144,7 +144,7 @@ def as_trials(world: Worlds, trials: pd.DataFrame) -> pd.DataFrame:
     for name in ("start", "goal", SUBGOAL, BUS_STOP, *LIST_COLUMNS):
         if name in table:
             convert = own_path if name in LIST_COLUMNS else own
-            values = list(map(convert, map(worlds.get, names), table[name]))
+            values = list(map(convert, map(worlds.__getitem__, names), table[name]))
             table[name] = pd.Series(values, dtype=object)
     order = np.lexsort((table["trial"], pd.factorize(table["participant"])[0]))
     return table.iloc[order].reset_index(drop=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, pairwise
 from math import log, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,8 +92,11 @@ class TaskMeasurer:
     def _by_particles(
         self, met: Sequence[Observation], seed: int
     ) -> Iterator[tuple[Partitions, _Change]]:
-        given = {"model": self._inference.model, "particles": self._particles, "seed": seed}
-        learner, befores = ParticleFilter(self._world, **given | self._inference.parameters), []
+        given: dict[str, Any] = {"model": self._inference.model, "particles": self._particles}
+        learner, befores = (
+            ParticleFilter(self._world, seed=seed, **given | self._inference.parameters),
+            [],
+        )
         for seen in met:
             befores.append(learner.partitions())
             learner._observe(seen)

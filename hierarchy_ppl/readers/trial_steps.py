@@ -72,7 +72,7 @@ def _joined(table: Table, cells: list[Cells], states: list[Any]) -> tuple[Table,
 def _linked(
     table: Table, cells: list[Cells], states: list[Any], mapping: ColumnMapping
 ) -> tuple[Table, list[int]]:
-    order, previous = [], {}
+    order, previous = [], dict[int, int]()
     for walk in _walks(table):
         order += walk
         previous |= dict(zip(walk[1:], walk, strict=False))
