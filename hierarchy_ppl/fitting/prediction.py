@@ -17,7 +17,7 @@ from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.questions import BUS_STOP, RT, SUBGOAL, check_response, responses_of
 from hierarchy_ppl.readers.trial_sources import LIST_COLUMNS, check_one_world
-from hierarchy_ppl.readers.trial_worlds import frame_worlds
+from hierarchy_ppl.readers.trial_worlds import frame_worlds, without_world
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.world import World
 
@@ -125,7 +125,8 @@ def as_trials(world: Worlds, trials: pd.DataFrame) -> pd.DataFrame:
         check_one_world(dict(trials.items()), "DataFrame")
         names = [UNNAMED] * len(table)
     else:
-        table["world"] = names = frame_worlds(table, worlds)
+        names = frame_worlds(table, worlds)
+        table = without_world(table).assign(world=names)
     if "participant" not in table:
         table.insert(0, "participant", 1)
     if "trial" not in table:

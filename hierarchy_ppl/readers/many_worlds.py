@@ -10,6 +10,7 @@ from hierarchy_ppl.readers.edge_list import ENDS, PAIR_ALIASES, read_edge_list
 from hierarchy_ppl.readers.formats import FORMATS, find_format
 from hierarchy_ppl.readers.load import read_graph
 from hierarchy_ppl.readers.source import FilePath, Source, read_source, shown
+from hierarchy_ppl.readers.states import look_alikes
 from hierarchy_ppl.readers.table import Table, find_table
 from hierarchy_ppl.worlds.several import MAX_WORLDS
 from hierarchy_ppl.worlds.world import World
@@ -73,6 +74,10 @@ def _from_table(table: Table) -> dict[str, World]:
     for row, name in enumerate(table.column("world")):
         rows[name].append(row)
     require_count(f"{table.source.path}: The number of worlds", len(rows), most=MAX_WORLDS)
+    if twins := look_alikes(rows):
+        raise table.source.error(
+            None, f"The worlds {twins[0]} look alike. Spell each name one way."
+        )
     edges = replace(table, header=["" if name == "world" else name for name in table.header])
     return {
         name: World(read_edge_list(table.source, edges.select(own))) for name, own in rows.items()

@@ -66,6 +66,11 @@ def frame_worlds(frame: pd.DataFrame, worlds: Mapping[str, World]) -> list[str]:
     return RowWorlds(worlds).names(Table(Source(Path("DataFrame")), ",", header, places, rows))
 
 
+def without_world(frame: pd.DataFrame) -> pd.DataFrame:
+    """Less its column `world`, however that is spelled, to make way for the names as checked."""
+    return frame.loc[:, [column_key(str(name)) != "world" for name in frame.columns]]
+
+
 def _loosely(name: str) -> str:
     """As a spreadsheet or pandas may have rewritten it."""
     text = plain_spelling(name).casefold().removesuffix(".0").removesuffix(",0")

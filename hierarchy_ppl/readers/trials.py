@@ -31,7 +31,7 @@ from hierarchy_ppl.readers.trial_sources import (
     has_steps,
 )
 from hierarchy_ppl.readers.trial_steps import as_trial_rows
-from hierarchy_ppl.readers.trial_worlds import RowWorlds, frame_worlds
+from hierarchy_ppl.readers.trial_worlds import RowWorlds, frame_worlds, without_world
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
@@ -121,7 +121,7 @@ def read_trials(
         others = _kept_columns(source, pieces[0])
     else:
         others = _other_columns(pieces)
-    others = others.drop(columns="world", errors="ignore") if worlds.are_named else others
+    others = without_world(others) if worlds.are_named else others
     report.notes += checker.notes()
     if not any(piece.positions for piece in pieces):
         raise InputError(" ".join([f"{label}: There are no usable trials.", *report.remarks()]))

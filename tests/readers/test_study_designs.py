@@ -39,14 +39,18 @@ def test_a_folder_and_a_table_give_the_same_worlds(tmp_path):
         }
     with pytest.raises(InputError, match="use load_world"):
         load_worlds(folder / "x.csv")
+    (tmp_path / "all.csv").write_text("world,u,v\nx,a,b\nX,b,c\n")
+    with pytest.raises(InputError, match="'X' and 'x' look alike"):
+        load_worlds(tmp_path / "all.csv")
     (folder / "x.txt").write_text("a b\n")
     with pytest.raises(InputError, match="would both be the world 'x'"):
         load_worlds(folder)
 
 
-def test_each_row_is_read_on_its_own_world_and_written_back(read, tmp_path):
+@pytest.mark.parametrize("heading", ["Graph", "WORLD"])
+def test_each_row_is_read_on_its_own_world_and_written_back(read, tmp_path, heading):
     trials = read(
-        "subject,Graph,goal,path,options\np,,,,\np,1.0,c,a b c,d b\n"
+        f"subject,{heading},goal,path,options\np,,,,\np,1.0,c,a b c,d b\n"
         'p,old town,"1,1","(0,0) (0,1)",\n',
         WORLDS,
     )
