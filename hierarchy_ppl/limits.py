@@ -26,6 +26,7 @@ INFERENCE = SizeLimit("Inference", 500_000)
 EXACT = SizeLimit("The exact method", 20, "Use --method mcmc.")
 PAPER = SizeLimit("The paper's sampler", 2_000, "Use --method mcmc.")  # Its links are dense.
 EXPLORER = SizeLimit("The explorer", 100_000, "Use the report, or plots with states=.")
+NESTED = SizeLimit("A nested model", 10_000, "Use tomov with --levels 3.")
 ONLINE = SizeLimit("Online learning or probing", 10_000)
 SOLWAY = SizeLimit("Solway's model", 1_000)
 SEARCH = SizeLimit("A search", 100)

@@ -11,12 +11,13 @@ from scipy.stats import entropy
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
+from hierarchy_ppl.inference.hidden_pairs import edge_chances
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online import afresh
 from hierarchy_ppl.inference.online import draws as sampling
-from hierarchy_ppl.inference.online.revisions import ModelReader, revealed_world, with_pair
+from hierarchy_ppl.inference.online.revisions import ModelReader, with_pair
 from hierarchy_ppl.inference.online.reweighting import UNMERGEABLE, Reweighting, can_merge
 from hierarchy_ppl.inference.online.scores import Nodes
 from hierarchy_ppl.inference.repeated import Inference
@@ -208,11 +209,11 @@ def _afresh(inference: Inference, world: World, seed: int) -> _Ranking:
     now = afresh.converged_posterior(inference, world, derive_seed(seed, 0))
     (present, is_lower_bound), rows = afresh.partition_entropy(now), []
     kept = 1 - np.eye(sampling.CHAINS + 1, sampling.CHAINS, -1)
-    chances = kept @ afresh.edge_chances(inference, now) / kept.sum(axis=1, keepdims=True)
+    chances = kept @ edge_chances(inference.program(world), now) / kept.sum(axis=1, keepdims=True)
     for number, (pair, chance) in enumerate(zip(world.hidden, chances.T, strict=True), start=1):
         expected = np.zeros(len(chance))
         for is_edge, share in ((True, chance), (False, 1 - chance)):
-            after, own = revealed_world(world, {pair: is_edge}), derive_seed(seed, number, is_edge)
+            after, own = world._revealing({pair: is_edge}), derive_seed(seed, number, is_edge)
             found = afresh.partition_entropy(afresh.converged_posterior(inference, after, own))
             expected += share * found.nats
         error = (present - expected)[1:].std() * np.sqrt(sampling.CHAINS - 1)

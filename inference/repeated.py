@@ -56,10 +56,11 @@ class Inference:
         """Whether one `Target` holds the whole posterior."""
         return self.program(world).structure.is_closed
 
-    def target(self, world: World) -> Target:
-        """Raises `ModelError` if the model has more in it than a `Target` can hold."""
+    def target(self, world: World, *, is_closed: bool = True) -> Target:
+        """If `is_closed`, a model with more than the partition and densities is refused."""
         program = self.program(world)
-        require_closed(program.structure, "This method")
+        if is_closed:
+            require_closed(program.structure, "This method")
         with jax.enable_x64():
             return program.target(world)
 

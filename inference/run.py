@@ -38,6 +38,7 @@ from hierarchy_ppl.inference.tracing.program import Program, program_for, requir
 from hierarchy_ppl.inference.tracing.reading import read_target
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
+from hierarchy_ppl.posterior.quantities import UPPER
 from hierarchy_ppl.worlds.world import World
 
 # What a default MCMC run costs on a small world, with its diagnostics and a longer round.
@@ -76,7 +77,8 @@ def infer(
         three is given, MCMC runs longer and longer until it converges, for up to a few minutes.
     levels
         The hierarchy's depth. 2 is states and clusters, and 3 adds clusters of clusters. "auto"
-        adds levels until one puts everything together or everything apart.
+        adds levels until one puts everything together or everything apart. A nested model always
+        gives 3, and any more are added above those.
     seed
         The same seed gives the same draws, on any number of cores.
     progress
@@ -100,8 +102,8 @@ def infer(
         method, chains, warmup, draws, thinning, levels, progress, evidence
     ).checked()
     job = _Job(load_model(model), parameters, settings)
-    if isinstance(world, World) and world._topology.features:
-        job.warn_if_blind_to_features(world)
+    if isinstance(world, World) and (world._topology.features or world.walks):
+        job.warn_of_unread_data(world)
     return job.run(world, seed, checkpoint)
 
 
@@ -156,11 +158,14 @@ class _Job:
             outcome = self._sample(program, world, seed, checkpoint, progress)
             compiling = time.perf_counter() - began - outcome.seconds - outcome.checking_seconds
             samples = outcome.samples | program.deterministic_sites(world, outcome.samples)
-            began, upper = time.perf_counter(), None
-            if settings.levels != 2:
+            began = time.perf_counter()
+            joint = ["cluster", UPPER] if "groups" in program.structure.roles else ["cluster"]
+            levels = [samples[name] for name in joint]
+            if settings.levels == "auto" or int(settings.levels) > 1 + len(levels):
                 progress.begin("clustering the clusters")
-                target = _at_medians(program, world, samples)
-                upper = upper_levels(target, samples["cluster"], settings.levels, seed)
+                target, known = _at_medians(program, world, samples), 1 + len(levels)
+                levels += upper_levels(target, levels[-1], known, settings.levels, seed)
+            upper = np.stack(levels[1:], axis=2) if levels[1:] else None
         sampling = outcome.seconds + time.perf_counter() - began
         return Posterior(
             world,
@@ -179,14 +184,17 @@ class _Job:
             evidence=outcome.evidence,
         )
 
-    def warn_if_blind_to_features(self, world: World) -> None:
+    def warn_of_unread_data(self, world: World) -> None:
         with jax.enable_x64():
             found = self._program(world).structure
-        if not (found.cluster_factors or found.partition_factors or found.needs_correction):
-            message = (
-                f"{self._model.name} ignores the features. The model tomov_features reads them."
-            )
-            warnings.warn(message, InputWarning, stacklevel=3)
+        faults = []
+        may_read = found.cluster_factors or found.partition_factors or found.needs_correction
+        if world._topology.features and not may_read:
+            faults.append("ignores the features. The model tomov_features reads them.")
+        if world.walks and "graph" not in found.roles:
+            faults.append("takes the walks only as seen edges. The model tomov_walks reads them.")
+        for fault in faults:
+            warnings.warn(f"{self._model.name} {fault}", InputWarning, stacklevel=3)
 
     def _program(self, world: World) -> Program:
         shape = shape_of(world)
@@ -275,7 +283,8 @@ def _remarking_on_pieces(program: Program, world: World, outcome: Outcome) -> Di
     exact, diagnostics, clusters = outcome.exact, outcome.diagnostics, outcome.samples["cluster"]
     best = clusters.reshape(-1, world.num_states)[np.argmax(outcome.log_density)]
     best = best if exact is None else exact.labels[exact.probabilities.argmax()]
-    if "connected" not in program.structure.roles or not (note := note_on_pieces(world, best)):
+    roles = program.structure.roles
+    if "connected" not in roles or "graph" in roles or not (note := note_on_pieces(world, best)):
         return diagnostics
     if exact is not None:
         diagnostics = independent(clusters[..., 0].size)

@@ -9,6 +9,8 @@ from hierarchy_ppl.models import (
     tomov_adjacent,
     tomov_drift,
     tomov_features,
+    tomov_nested,
+    tomov_walks,
 )
 
 __all__ = [
@@ -20,4 +22,6 @@ __all__ = [
     "tomov_adjacent",
     "tomov_drift",
     "tomov_features",
+    "tomov_nested",
+    "tomov_walks",
 ]

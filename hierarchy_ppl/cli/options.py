@@ -66,7 +66,10 @@ def add_features(parser: argparse.ArgumentParser) -> None:
 
 
 def add_world(parser: argparse.ArgumentParser, *, with_data: bool = True) -> None:
-    parser.add_argument("world", metavar="WORLD", help="a built-in name or a graph file")
+    optional: dict[str, Any] = {"nargs": "?"} if with_data else {}  # walks can stand for it
+    parser.add_argument(
+        "world", metavar="WORLD", help="a built-in name or a graph file", **optional
+    )
     add_format(parser)
     add_encoding(parser)
     add_features(parser)
@@ -74,17 +77,21 @@ def add_world(parser: argparse.ArgumentParser, *, with_data: bool = True) -> Non
         parser.add_argument("--tasks", metavar="CSV", help="a table of start,goal[,count]")
         parser.add_argument("--rewards", metavar="CSV", help="a table of state,reward[,time]")
         parser.add_argument("--hidden", metavar="CSV", help="a table of source,target")
-    else:
-        parser.set_defaults(tasks=None, rewards=None, hidden=None)
+        parser.add_argument(
+            "--walks",
+            metavar="CSV",
+            help="a table with a column path; the model tomov_walks reads it. With no WORLD, "
+            "every pair that was not walked is hidden",
+        )
 
 
 def read_world(arguments: argparse.Namespace, limit: limits.SizeLimit) -> World:
     """The world that `add_world`'s flags describe, refused as soon as it shows to be too large."""
-    from hierarchy_ppl.readers.load import read_graph, with_tables
+    from hierarchy_ppl.readers.load import read_with_tables
 
-    world = read_graph(arguments.world, arguments.format, arguments.encoding, limit)
-    tables = {name: getattr(arguments, name) for name in ("tasks", "rewards", "hidden", "features")}
-    return with_tables(world, **tables, encoding=arguments.encoding)
+    names = ("tasks", "rewards", "hidden", "features", "walks")
+    tables = {name: getattr(arguments, name, None) for name in names}
+    return read_with_tables(arguments.world, arguments.format, arguments.encoding, limit, **tables)
 
 
 def limit_of(

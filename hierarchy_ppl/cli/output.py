@@ -27,10 +27,13 @@ class Output(NamedTuple):
         return json.dumps(_plain(self.data), allow_nan=False)
 
 
-def coclustering_of(posterior: Any) -> Any:
-    """The matrix for `--json`, or None if it is too large to print."""
-    is_small = posterior.world.num_states <= _MOST_STATES_IN_MATRIX
-    return posterior.coclustering().to_numpy() if is_small else None
+def coclustering_of(posterior: Any, *, is_upper: bool = False) -> Any:
+    """The matrix for `--json`, or None if there is none or it is too large to print."""
+    if posterior.world.num_states > _MOST_STATES_IN_MATRIX or (
+        is_upper and posterior.upper is None
+    ):
+        return None
+    return (posterior.upper_coclustering() if is_upper else posterior.coclustering()).to_numpy()
 
 
 def _plain(value: Any) -> Any:

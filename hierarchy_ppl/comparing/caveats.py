@@ -75,7 +75,7 @@ def _terms(replay: Replay) -> _Terms:
         term, value = site["fn"], np.asarray(site["value"], float)
         if isinstance(term, hd.Connectivity):
             penalty += float(term.penalty)
-        elif isinstance(term, hd.AdjacentLinks | dist.Unit):
+        elif isinstance(term, hd.AdjacentLinks | hd.GroupConnectivity | dist.Unit):
             factors.append(name)
         elif isinstance(term, hd.Tasks) and not value[:, 2].any():
             continue

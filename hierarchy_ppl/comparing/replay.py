@@ -11,11 +11,22 @@ from numpyro.ops.provenance import eval_provenance
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike, load_model
-from hierarchy_ppl.inference.tracing.program import program_for
+from hierarchy_ppl.inference.tracing.program import Program, program_for
 from hierarchy_ppl.inference.tracing.terms import Sites
 
 if TYPE_CHECKING:
     from hierarchy_ppl.posterior import Posterior
+
+
+def program_of(posterior: "Posterior", model: ModelLike | None) -> Program:
+    model = model or posterior.model_function
+    if model is None and posterior.model not in BUILT_IN:
+        raise InputError(
+            f"A saved posterior holds no code. Pass its model, {posterior.model}, as model=."
+        )
+    with jax.enable_x64():
+        found = load_model(model or posterior.model)
+        return program_for(found, posterior.world, posterior.parameters)
 
 
 class Replay:
@@ -32,13 +43,8 @@ class Replay:
     """
 
     def __init__(self, posterior: "Posterior", model: ModelLike | None = None) -> None:
-        model = model or posterior.model_function
-        if model is None and posterior.model not in BUILT_IN:
-            raise InputError(
-                f"A saved posterior holds no code. Pass its model, {posterior.model}, as model=."
-            )
         self.world, self.name = posterior.world, posterior.model
-        program = program_for(load_model(model or self.name), self.world, posterior.parameters)
+        program = program_of(posterior, model)
         self.model, self.roles = program.bind(self.world), program.structure.roles
         self.draws = {}
         for name, latent in program.structure.latents.items():
@@ -64,6 +70,11 @@ class Replay:
         """Refuse a model whose graph does not follow from `cluster`, `p`, `q` and `p_high`."""
         if "edges" not in self.roles:
             raise ModelError(f"{self.name} has no Edges site that scores the seen graph.")
+        if "groups" in self.roles:
+            raise ModelError(
+                f"{self.name} has links that depend on groups of clusters, and these checks are "
+                "for links of one density. Compare it by its evidence."
+            )
 
         def scores(**values: Any) -> dict[str, Any]:
             sites = terms.run(self.model, values)

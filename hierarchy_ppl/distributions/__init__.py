@@ -1,10 +1,11 @@
 """The NumPyro distributions that model files are written with."""
 
 from hierarchy_ppl.distributions.cluster_factor import ClusterFactor
-from hierarchy_ppl.distributions.connectivity import Connectivity
+from hierarchy_ppl.distributions.connectivity import Connectivity, GroupConnectivity
 from hierarchy_ppl.distributions.drift import DriftingRewards
 from hierarchy_ppl.distributions.edges import Edges
 from hierarchy_ppl.distributions.links import AdjacentLinks, Bridges, Links
+from hierarchy_ppl.distributions.nested import Groups, NestedLinks
 from hierarchy_ppl.distributions.partition import (
     ChineseRestaurant,
     PartitionPrior,
@@ -14,6 +15,7 @@ from hierarchy_ppl.distributions.partition import (
 from hierarchy_ppl.distributions.rewards import Rewards, StateMeans
 from hierarchy_ppl.distributions.swap import swap_priors
 from hierarchy_ppl.distributions.tasks import Tasks
+from hierarchy_ppl.distributions.walks import HiddenEdges, Walks
 
 __all__ = [
     "AdjacentLinks",
@@ -23,12 +25,17 @@ __all__ = [
     "Connectivity",
     "DriftingRewards",
     "Edges",
+    "GroupConnectivity",
+    "Groups",
+    "HiddenEdges",
     "Links",
+    "NestedLinks",
     "PartitionPrior",
     "PitmanYor",
     "Rewards",
     "StateMeans",
     "Tasks",
+    "Walks",
     "partitions",
     "swap_priors",
 ]

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from numpyro.distributions import constraints
 
-from hierarchy_ppl.distributions.term import Term, checked, cluster_sizes
+from hierarchy_ppl.distributions.term import Term, checked, cluster_sizes, clusters_in
 from hierarchy_ppl.worlds.world import World
 
 
@@ -33,7 +33,7 @@ class Connectivity(Term):
     ) -> None:
         self.world, self.cluster = world, self._partition(world, cluster)
         self.edges, penalty = self._mask("edges", world, edges), self._shaped("penalty", penalty)
-        self.penalty = checked("penalty", penalty, lambda x: 0 <= x <= 1e9, "from 0 to 1e9")
+        self.penalty = _checked_penalty(penalty)
         super().__init__(validate_args=validate_args)
 
     def _count(self, value: Array) -> Array:
@@ -45,6 +45,42 @@ class Connectivity(Term):
 
     def _score(self, broken_pairs: Array) -> Array:
         return -self.penalty * broken_pairs
+
+
+class GroupConnectivity(Term):
+    """`Connectivity` one level up. Sample it with ``obs=True``.
+
+    It adds −`penalty` for each two clusters of a group that no seen edges inside it connect.
+    """
+
+    support = constraints.boolean
+
+    def __init__(
+        self,
+        world: World,
+        cluster: Array,
+        groups: Array,
+        penalty: Any,
+        *,
+        validate_args: bool | None = None,
+    ) -> None:
+        self.world, self.cluster = world, self._partition(world, cluster)
+        self.groups = self._shaped("groups", groups, (world.num_states,))
+        self.penalty_2 = _checked_penalty(self._shaped("penalty", penalty))
+        super().__init__(validate_args=validate_args)
+
+    def _score(self, value: Array) -> Array:
+        cluster, groups = jnp.asarray(self.cluster), jnp.asarray(self.groups)
+        ends = jnp.asarray(self.world.pairs)[: len(self.world.edges)].T
+        first, second = cluster[ends]
+        joins = groups[ends[0]] == groups[ends[1]]
+        pieces = _components(len(cluster), first, jnp.where(joins, second, first))[cluster]
+        squares = clusters_in(cluster, groups) ** 2 - clusters_in(cluster, pieces) ** 2
+        return -self.penalty_2 * jnp.sum(squares) / 2
+
+
+def _checked_penalty(penalty: Any) -> Any:
+    return checked("penalty", penalty, lambda x: 0 <= x <= 1e9, "from 0 to 1e9")
 
 
 def _components(num_states: int, first: Array, second: Array) -> Array:

@@ -43,6 +43,11 @@ class Edges(Term):
         bridges = jnp.zeros_like(inside) if self.bridges is None else self.bridges
         return inside, jnp.asarray(bridges, dtype=bool)
 
+    def _chances(self) -> Array:
+        """The probability that each of `world.pairs` is an edge."""
+        inside, bridges = self._kinds()
+        return jnp.where(bridges, 1.0, jnp.where(inside, self.p, self.p * self.q))
+
     def _count(self, value: Array) -> tuple[Array, Array]:
         inside, bridges = self._kinds()
         seen = self.world.observed("edges")
@@ -91,5 +96,4 @@ class Edges(Term):
         return jnp.where(is_edge, jnp.log(chance), jnp.log1p(-chance))
 
     def _draw(self, key: Array) -> Array:
-        inside, bridges = self._kinds()
-        return bridges | jax.random.bernoulli(key, jnp.where(inside, self.p, self.p * self.q))
+        return jax.random.bernoulli(key, self._chances())

@@ -19,7 +19,7 @@ from hierarchy_ppl.worlds.world import World
 MASK = constraints.independent(constraints.boolean, 1)
 
 
-class _Crossings:
+class Crossings:
     """The pairs of a world, grouped by the two clusters that they join."""
 
     def __init__(self, world: World, cluster: Array) -> None:
@@ -35,6 +35,11 @@ class _Crossings:
     def total(self, values: Array) -> Array:
         """For each pair, the sum of `values` over its group."""
         return jnp.zeros(len(values) + 1).at[self.group].add(values * 1.0)[self.group]
+
+    def count_links(self, links: Array) -> tuple[Array, Array]:
+        """Each pair's share of a link, and whether the mask is one of links at all."""
+        links, members = links.astype(bool), self.total(jnp.ones(len(links)))
+        return links / members, jnp.all(~links | (self.crosses & (self.total(links) == members)))
 
     def highest(self, scores: Array) -> Array:
         """A mask of the pair with the highest score in each group."""
@@ -59,11 +64,8 @@ class Links(Term):
         super().__init__(event_shape=(len(world.pairs),), validate_args=validate_args)
 
     def _count(self, value: Array) -> tuple[Array, Array, Array]:
-        crossings = _Crossings(self.world, self.cluster)
-        value = value.astype(bool)
-        members = crossings.total(jnp.ones(len(value)))
-        is_valid = jnp.all(~value | (crossings.crosses & (crossings.total(value) == members)))
-        linked = jnp.round(jnp.sum(value / members))
+        shares, is_valid = Crossings(self.world, self.cluster).count_links(value)
+        linked = jnp.round(jnp.sum(shares))
         num_clusters = jnp.sum(cluster_sizes(self.cluster) > 0) * 1.0
         return linked, num_clusters * (num_clusters - 1) / 2 - linked, is_valid
 
@@ -75,7 +77,7 @@ class Links(Term):
     def _draw(self, key: Array) -> Array:
         # An unobserved world lists every pair, and `share` is 1. In an observed one this is the
         # prior given that no bridge falls on a pair seen to have no edge.
-        crossings = _Crossings(self.world, self.cluster)
+        crossings = Crossings(self.world, self.cluster)
         count = len(crossings.group)
         share = self.p_high * crossings.total(jnp.ones(count)) / crossings.possible_pairs
         uniform = jax.random.uniform(key, (count + 1,))[crossings.group]
@@ -95,12 +97,12 @@ class Bridges(Term):
         super().__init__(event_shape=(len(world.pairs),), validate_args=validate_args)
 
     def _score(self, value: Array) -> Array:
-        crossings = _Crossings(self.world, self.cluster)
+        crossings = Crossings(self.world, self.cluster)
         score = -jnp.sum(value * jnp.log(crossings.possible_pairs))
         return jnp.where(jnp.all(crossings.total(value) == self.links), score, -jnp.inf)
 
     def _draw(self, key: Array) -> Array:
-        crossings = _Crossings(self.world, self.cluster)
+        crossings = Crossings(self.world, self.cluster)
         return crossings.highest(jax.random.uniform(key, self.event_shape)) & self.links
 
 
@@ -122,7 +124,7 @@ class AdjacentLinks(Term):
         super().__init__(validate_args=validate_args)
 
     def _score(self, value: Array) -> Array:
-        crossings = _Crossings(self.world, self.cluster)
+        crossings = Crossings(self.world, self.cluster)
         is_edge = self.world.observed("edges")
         edges = crossings.total(is_edge & crossings.crosses)
         is_valid = jnp.all(crossings.total(self.bridges) == (edges > 0))

@@ -103,6 +103,11 @@ def cluster_sizes(cluster: Array) -> Array:
     return jnp.zeros(len(cluster)).at[cluster].add(1.0)
 
 
+def clusters_in(cluster: Array, groups: Array) -> Array:
+    """The number of clusters in each label's group, as floats. `groups` is by state."""
+    return jnp.round(jnp.zeros(len(cluster)).at[groups].add(1 / cluster_sizes(cluster)[cluster]))
+
+
 def checked(name: str, value: Any, is_valid: Callable[[Any], bool], requirement: str) -> Any:
     """Return `value`, refusing an invalid number now. A traced value is checked when it is read."""
     is_known = isinstance(value, np.ndarray | Array) and not_jax_tracer(value) and not value.shape

@@ -9,6 +9,7 @@ import numpy as np
 
 from hierarchy_ppl.posterior.arviz_versions import with_lowest_untied
 from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.posterior.quantities import UPPER
 
 if TYPE_CHECKING:
     from hierarchy_ppl.posterior.posterior import Posterior
@@ -45,7 +46,7 @@ def draw_groups(
     world, samples = posterior.world, posterior.samples
     size, pairs = world.num_states, len(world.pairs)
     axes = {"cluster": ("node", size), "mu": ("node", size), "theta": (_CLUSTERS, size)}
-    axes |= {"links": ("pair", pairs), "bridges": ("pair", pairs)}
+    axes |= dict.fromkeys(("links", "bridges", "graph"), ("pair", pairs)) | {UPPER: ("node", size)}
     cluster, names = samples["cluster"], variable_names(samples)
     lead = ("chain", "draw")
     variables: dict[str, Any] = {"num_clusters": (lead, cluster.max(axis=2).astype(np.int32) + 1)}

@@ -11,7 +11,7 @@ import numpy as np
 from hierarchy_ppl.posterior.condition import Pin
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.posterior.likeness import even_sample, state_overlaps
-from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.posterior.partitions import Array, Partitions
 from hierarchy_ppl.words import counted, percent
 from hierarchy_ppl.worlds.world import World
 
@@ -40,7 +40,6 @@ def facts(posterior: Posterior) -> dict[str, str]:
     settings = ", ".join(
         f"{key} = {shortened(str(value))}" for key, value in posterior.parameters.items()
     )
-    counts = posterior.num_clusters().nlargest(_MOST_COUNTS)
     means = posterior.means()
     for site in untouched_sites(posterior):
         means.pop(site, None)
@@ -54,9 +53,8 @@ def facts(posterior: Posterior) -> dict[str, str]:
         "Model": posterior.model + (f" ({settings})" if settings else ""),
         "Given": given,
         "Method": f"{posterior.method}, {run}, seed {posterior.seed}",
-        "Cluster count": ", ".join(
-            f"{count:,} ({percent(share)})" for count, share in counts.items() if share >= 0.0005
-        ),
+        "Cluster count": _likeliest_counts(posterior._partitions),
+        "Group count": _likeliest_counts(posterior._upper_partitions),
         "Means": ", ".join(f"{site} = {mean:.3g}" for site, mean in means.items()),
     }
     if posterior.log_evidence is not None:
@@ -71,6 +69,13 @@ def facts(posterior: Posterior) -> dict[str, str]:
     elif posterior.left_out:
         found["Mass left out"] = f"at most {posterior.left_out:.2g}"
     return {name: text for name, text in found.items() if text}
+
+
+def _likeliest_counts(partitions: Partitions | None) -> str:
+    if partitions is None:
+        return ""
+    ranked = sorted(zip(*partitions.count_shares(), strict=True), key=lambda row: -row[1])
+    return ", ".join(f"{n:,} ({percent(x)})" for n, x in ranked[:_MOST_COUNTS] if x >= 0.0005)
 
 
 def with_error(value: float, error: float) -> str:

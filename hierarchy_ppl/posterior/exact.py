@@ -25,6 +25,10 @@ class ExactResult(NamedTuple):
     is_bounded
         False if a plain factor reweighted the listed partitions. `left_out` then assumes that the
         factor favours no unlisted partition over the listed one that it favours most.
+    edge_probabilities
+        In the order of `world.hidden`.
+    upper_labels, upper_probabilities
+        A nested model's partitions of the states into groups, as for `labels`.
     """
 
     labels: NDArray[Any]
@@ -35,3 +39,6 @@ class ExactResult(NamedTuple):
     state_rewards: NDArray[Any] | None = None
     bridge_probabilities: NDArray[Any] | None = None
     is_bounded: bool = True
+    edge_probabilities: NDArray[Any] | None = None
+    upper_labels: NDArray[Any] | None = None
+    upper_probabilities: NDArray[Any] | None = None

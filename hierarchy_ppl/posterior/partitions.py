@@ -1,6 +1,6 @@
 """Sums over weighted partitions, each linear in states plus edges."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -87,6 +87,13 @@ class Partitions:
         first, which = distinct_rows(rows)
         return cls(rows[first], np.bincount(which))
 
+    @classmethod
+    def merged(cls, labels: Sequence[Array], weights: Sequence[Array]) -> "Partitions":
+        """From several lists of partitions, which may overlap."""
+        rows = np.concatenate(labels)
+        first, which = distinct_rows(rows)
+        return cls(rows[first], np.bincount(which, np.concatenate(weights)))
+
     def rows_of(self, draws: Array) -> Array:
         """Which of the partitions each of `draws` is, or -1 if it is not listed."""
         rows = np.concatenate([self.labels, draws.reshape(-1, draws.shape[-1])])
@@ -119,6 +126,11 @@ class Partitions:
         members = sparse.csr_array((np.ones(places.shape[1]), places), shape=(len(first), size))
         in_partition = sparse.csr_array((np.ones(len(which)), which, starts))
         return Clusters(members, in_partition, self.weights @ in_partition)
+
+    def count_shares(self) -> tuple[Array, Array]:
+        """Each number of clusters that occurs, and its probability."""
+        counts, which = np.unique(self.num_clusters, return_inverse=True)
+        return counts, np.bincount(which, self.weights).clip(max=1.0)
 
     def coclustering(self, states: Array) -> Array:
         """P(same cluster) for every two of `states`."""

@@ -46,6 +46,7 @@ def describe_world(world: World) -> dict[str, Any]:
         "one_way": [[position(source), position(target)] for source, target in world.one_way],
         "tasks": [[position(start), position(goal), count] for start, goal, count in world.tasks],
         "rewards": [[position(state), *rest] for state, *rest in world._reward_rows()],
+        "walks": [list(map(position, walk)) for walk in world.walks],
         "features": [list(feature) for feature in world._topology.features],
     }
 
@@ -66,6 +67,7 @@ def rebuild_world(described: Mapping[str, Any], pairs: Any) -> World:
         ],
         rewards=[(states[state], *rest) for state, *rest in described["rewards"]],
         hidden=ends[num_edges:],
+        walks=[[states[place] for place in walk] for walk in described.get("walks", ())],
     )
     # Passing a directed graph instead would reorder the edges, which the draws follow.
     world._topology.one_way = tuple((states[a], states[b]) for a, b in described["one_way"])

@@ -137,20 +137,17 @@ class Posterior:
 
     def coclustering(self, states: Iterable[State] | None = None) -> pd.DataFrame:
         """P(same cluster) for every two states, or every two of `states`; at most 5,000."""
-        chosen = self.world.nodes if states is None else list(states)
-        if len(chosen) > MAX_DENSE_STATES:
-            raise InputError(
-                f"Co-clustering is limited to {MAX_DENSE_STATES:,} states, and {len(chosen):,} is "
-                "too many. Pass a list of states, or use boundary_probabilities()."
-            )
-        positions = np.array([self.world.index(state) for state in chosen], dtype=np.int64)
-        index = self._states[positions]
-        return pd.DataFrame(self._partitions.coclustering(positions), index, index)
+        return self._together(self._partitions, states)
+
+    def upper_coclustering(self, states: Iterable[State] | None = None) -> pd.DataFrame:
+        """P(same group of clusters), laid out as `coclustering`."""
+        if self._upper_partitions is None:
+            raise InputError("No level lies above the clusters. Use tomov_nested, or levels=3.")
+        return self._together(self._upper_partitions, states)
 
     def num_clusters(self) -> pd.Series:
         """The probability of each number of clusters, K, that occurs."""
-        counts, which = np.unique(self._partitions.num_clusters, return_inverse=True)
-        shares = np.bincount(which, self._partitions.weights).clip(max=1.0)
+        counts, shares = self._partitions.count_shares()
         return pd.Series(shares, pd.Index(counts, name="num_clusters"), name="probability")
 
     def means(self) -> dict[str, float]:
@@ -169,6 +166,19 @@ class Posterior:
         A model with no `bridges` site gets the planner's: a uniform edge between adjacent clusters.
         """
         return self._by_pair(self._bridge_probabilities(), "bridge")
+
+    def edge_probabilities(self, *, model: Any = None) -> pd.Series:
+        """For each hidden pair, the probability that it is an edge. NaN without the term `Edges`.
+
+        `model` is the model file or function, for a loaded posterior whose model is not built in.
+        """
+        chances = None if self.exact is None else self.exact.edge_probabilities
+        if chances is None and self.world.hidden:
+            from hierarchy_ppl.comparing.replay import program_of  # it runs the model
+            from hierarchy_ppl.inference.hidden_pairs import edge_chances
+
+            chances = edge_chances(program_of(self, model), self).mean(axis=0)
+        return self._by_pair(np.empty(0) if chances is None else chances, "edge", len(self._edges))
 
     def subgoal_probabilities(self) -> pd.Series:
         """For each state, the probability that it is an end of one of the planner's bridges."""
@@ -348,6 +358,23 @@ class Posterior:
         return Partitions(np.asarray(self.exact.labels), np.asarray(self.exact.probabilities))
 
     @cached_property
+    def _upper_partitions(self) -> Partitions | None:
+        if self.exact is not None and self.exact.upper_labels is not None:
+            return Partitions(self.exact.upper_labels, np.asarray(self.exact.upper_probabilities))
+        return None if self.upper is None else Partitions.of_draws(self.upper[:, :, 0])
+
+    def _together(self, partitions: Partitions, states: Iterable[State] | None) -> pd.DataFrame:
+        chosen = self.world.nodes if states is None else list(states)
+        if len(chosen) > MAX_DENSE_STATES:
+            raise InputError(
+                f"Co-clustering is limited to {MAX_DENSE_STATES:,} states, and {len(chosen):,} is "
+                "too many. Pass a list of states, or use boundary_probabilities()."
+            )
+        positions = np.array([self.world.index(state) for state in chosen], dtype=np.int64)
+        index = self._states[positions]
+        return pd.DataFrame(partitions.coclustering(positions), index, index)
+
+    @cached_property
     def _families(self) -> Families:
         return find_families(self._partitions)
 
@@ -388,8 +415,8 @@ class Posterior:
             return self.samples["bridges"].mean(axis=(0, 1))
         return np.pad(self._partitions.planner_bridges(self._edges), (0, len(self.world.hidden)))
 
-    def _by_pair(self, values: Array, name: str) -> pd.Series:
-        codes = list(np.asarray(self.world.pairs)[: len(values)].T)
+    def _by_pair(self, values: Array, name: str, first: int = 0) -> pd.Series:
+        codes = list(np.asarray(self.world.pairs)[first : first + len(values)].T)
         index = pd.MultiIndex([self._states, self._states], codes, names=["source", "target"])
         return pd.Series(values, index, name=name, copy=True)
 

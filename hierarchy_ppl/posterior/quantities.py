@@ -7,8 +7,9 @@ import numpy as np
 from hierarchy_ppl.posterior.partitions import Array, blocks, largest_cluster
 from hierarchy_ppl.worlds.world import World
 
+UPPER = "cluster_2"  # the site of a nested model's groups of clusters
 # `theta` goes by cluster label, and the masks are drawn exactly given the partition.
-_UNWATCHED = ("cluster", "theta", "links", "bridges")
+_UNWATCHED = ("cluster", UPPER, "theta", "links", "bridges")
 OVERALL = ("number of clusters", "largest cluster", "log density")
 
 # An indicator that every half-chain puts within this of 0, or of 1, is already known as well as
@@ -24,6 +25,13 @@ def scalar_sites(samples: Mapping[str, Array]) -> dict[str, Array]:
     return {name: values for name, values in samples.items() if values.ndim == 2}
 
 
+def groups_in(samples: Mapping[str, Array]) -> Array | None:
+    """A nested model's draws of each state's group."""
+    groups = samples.get(UPPER)
+    is_labels = groups is not None and groups.dtype.kind == "i"
+    return groups if is_labels and np.shape(groups) == samples["cluster"].shape else None
+
+
 def quantities(
     world: World, samples: Mapping[str, Array], log_density: Array | None
 ) -> dict[str, Array]:
@@ -33,12 +41,15 @@ def quantities(
     largest = largest_cluster(cluster.reshape(-1, size)).reshape(chains, draws)
     overall = (cluster.max(axis=2).astype(np.int64) + 1, largest, log_density)
     found = {name: one for name, one in zip(OVERALL, overall, strict=True) if one is not None}
+    if (groups := groups_in(samples)) is not None:
+        found["number of groups"] = groups.max(axis=2).astype(np.int64) + 1
     found |= scalar_sites(samples)
     if draws >= 4:
         for name, values in samples.items():
             if values.ndim > 2 and values.size and name not in _UNWATCHED:
                 found |= _worst_elements(name, values, world)
-        found |= _worst_pairs(world, cluster)
+        found |= _worst_pairs(world, cluster, "with")
+        found |= {} if groups is None else _worst_pairs(world, groups, "in a group with")
     return found
 
 
@@ -47,12 +58,15 @@ def _worst_elements(name: str, values: Array, world: World) -> dict[str, Array]:
     found = {}
     for element in _screen(elements.__getitem__, elements.shape, _ELEMENTS_KEPT):
         place = ", ".join(map(str, np.unravel_index(element, values.shape[2:])))
-        is_by_state = name == "mu" and values.shape[2:] == (world.num_states,)
-        found[f"{name}[{world.names[element] if is_by_state else place}]"] = elements[element]
+        if name == "mu" and values.shape[2:] == (world.num_states,):
+            place = world.names[element]
+        elif name == "graph" and values.shape[2:] == (len(world.pairs),):
+            place = ", ".join(world.names[end] for end in world.pairs[element])
+        found[f"{name}[{place}]"] = elements[element]
     return found
 
 
-def _worst_pairs(world: World, cluster: Array) -> dict[str, Array]:
+def _worst_pairs(world: World, cluster: Array, relation: str) -> dict[str, Array]:
     first, second = _watched_pairs(world, cluster)
     narrow = np.min_scalar_type(int(cluster.max()))
     by_state = np.moveaxis(cluster, 2, 0).astype(narrow, order="C")
@@ -61,7 +75,7 @@ def _worst_pairs(world: World, cluster: Array) -> dict[str, Array]:
         return by_state[first[pairs]] == by_state[second[pairs]]
 
     return {
-        f"{world.names[first[pair]]} with {world.names[second[pair]]}": together(pair)
+        f"{world.names[first[pair]]} {relation} {world.names[second[pair]]}": together(pair)
         for pair in _screen(together, (len(first), *cluster.shape[:2]), _PAIRS_KEPT)
     }
 

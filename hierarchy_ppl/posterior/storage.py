@@ -30,6 +30,9 @@ _EXACT_AXES = {
     "probabilities": ("partition",),
     "state_rewards": ("node",),
     "bridge_probabilities": ("pair",),
+    "edge_probabilities": ("hidden_pair",),
+    "upper_labels": ("upper_partition", "node"),
+    "upper_probabilities": ("upper_partition",),
 }
 
 
@@ -53,7 +56,7 @@ def write(posterior: Posterior, path: str | PathLike[str]) -> None:
     if exact is not None:
         fields = exact._asdict()
         for name, axes in _EXACT_AXES.items():
-            if (values := fields.pop(name)) is not None:
+            if (values := fields.pop(name)) is not None and len(values):
                 constants[f"exact_{name}"] = (axes, np.asarray(values))
         record["exact"] = fields
     if posterior.condition is not None:

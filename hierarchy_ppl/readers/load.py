@@ -11,18 +11,20 @@ from hierarchy_ppl.readers.features import with_features
 from hierarchy_ppl.readers.formats import find_format, read_file
 from hierarchy_ppl.readers.observations import read_hidden, read_rewards, read_tasks
 from hierarchy_ppl.readers.source import FilePath, read_source
+from hierarchy_ppl.readers.walks import with_walks
 from hierarchy_ppl.worlds.catalogue import builtin_names, builtin_within, is_builtin
 from hierarchy_ppl.worlds.world import World
 
 
 def load_world(
-    source: FilePath,
+    source: FilePath | None = None,
     *,
     format: str | None = None,
     tasks: FilePath | None = None,
     rewards: FilePath | None = None,
     hidden: FilePath | None = None,
     features: FilePath | None = None,
+    walks: FilePath | None = None,
     encoding: str = "utf-8",
 ) -> World:
     """Load a built-in world or a graph file, and add the rows of any tables to what it holds.
@@ -40,6 +42,9 @@ def load_world(
         `source,target`.
     features
         The path of a table with the column `state`, then one for each feature. A blank is missing.
+    walks
+        The path of a table with a walk in each row of the column `path`. With no `source`, the
+        states are those that were visited, and every pair that was not walked is hidden.
     encoding
         The text encoding of all the files. It is never guessed.
 
@@ -53,24 +58,35 @@ def load_world(
     >>> load_world("mines")
     World(9 states, 14 edges, 1 reward)
     """
-    world = read_graph(source, format, encoding, ANY_WORLD)
-    return with_tables(
-        world, tasks=tasks, rewards=rewards, hidden=hidden, features=features, encoding=encoding
-    )
+    tables = {"tasks": tasks, "rewards": rewards, "hidden": hidden, "features": features}
+    return read_with_tables(source, format, encoding, ANY_WORLD, **tables, walks=walks)
 
 
-def with_tables(
-    world: World,
+def read_with_tables(
+    source: FilePath | None,
+    format: str | None,
+    encoding: str,
+    limit: SizeLimit,
     *,
     tasks: FilePath | None,
     rewards: FilePath | None,
     hidden: FilePath | None,
     features: FilePath | None,
-    encoding: str,
+    walks: FilePath | None,
 ) -> World:
-    if hidden is not None:
-        pairs = read_hidden(hidden, world, encoding=encoding)
-        world = world.replace(hidden=[*world.hidden, *pairs])
+    if source is None:
+        if walks is None:
+            raise InputError("Name a world: a built-in one or a graph file, or else give walks.")
+        if hidden is not None:
+            raise InputError("With walks alone, all other pairs are hidden: leave hidden out.")
+        world = with_walks(None, walks, encoding)
+        limit.check(world.num_states)
+    else:
+        world = read_graph(source, format, encoding, limit)
+        if hidden is not None:
+            pairs = read_hidden(hidden, world, encoding=encoding)
+            world = world.replace(hidden=[*world.hidden, *pairs])
+        world = world if walks is None else with_walks(world, walks, encoding)
     if tasks is not None:
         world = world.replace(tasks=[*world.tasks, *read_tasks(tasks, world, encoding=encoding)])
     if rewards is not None:

@@ -100,6 +100,22 @@ class Cells:
         yield [text]
 
 
+def split_route(text: str) -> list[str]:
+    """The names in a path, where no world can say which way of splitting it is right.
+
+    A mark such as a comma or an arrow comes before spaces, which a name may hold.
+    """
+    names = _literal_list(text)
+    if names is None:
+        bracketed = _BRACKETED.fullmatch(text)
+        inner = text if bracketed is None or ") (" in text else bracketed[1] or bracketed[2] or ""
+        marks = (*_SEPARATORS[1:-1], _SEPARATORS[0], _SEPARATORS[-1])
+        names = next((mark.split(inner) for mark in marks if mark.search(inner)), [inner])
+        if "(" in inner and not any(map(str.isalnum, _PARENTHESES.sub("", inner))):
+            names = _PARENTHESES.findall(inner)
+    return [name for part in names if (name := part.strip()).lower() not in _NO_STATE]
+
+
 def _literal_list(text: str) -> list[str] | None:
     """The items of a list or tuple as JSON, Python, NumPy or R writes it."""
     text = _R_VECTOR.sub(r"[\1]", _ARRAY.sub(r"\1", text))

@@ -53,6 +53,16 @@ class Topology:
             vars(other).pop(derived, None)
         return other
 
+    def revealing(self, outcomes: Mapping[Pair, bool]) -> "Topology":
+        """With each of these pairs known: as a two-way edge if it is True."""
+        known = {frozenset(pair): is_edge for pair, is_edge in outcomes.items()}
+        other = self.with_hidden(pair for pair in self.hidden if frozenset(pair) not in known)
+        graph = nx.Graph(self.graph)
+        graph.add_edges_from(pair for pair in outcomes if outcomes[pair])
+        other.graph, other.edges = nx.freeze(graph), tuple(graph.edges)
+        other.one_way = tuple(arc for arc in self.one_way if not known.get(frozenset(arc)))
+        return other
+
     def index(self, state: State, role: str = "State") -> int:
         """The position of `state` in `nodes`; `role` begins the message if there is none."""
         try:

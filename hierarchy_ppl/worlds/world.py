@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations
+from copy import copy
+from itertools import chain, combinations
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.worlds.features import as_frame
 from hierarchy_ppl.worlds.topology import Pair, State, Topology
+from hierarchy_ppl.worlds.walks import as_paths, follow_walks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +26,14 @@ if TYPE_CHECKING:
 MAX_UNOBSERVED_STATES = 500
 MAX_TASKS = 1_000_000_000
 _TASK_ROWS = 1024
-_ARRAYS = ("pairs", "task_table", "reward_counts", "reward_summary", "_timed_values")
+_ARRAYS = (
+    "pairs",
+    "task_table",
+    "reward_counts",
+    "reward_summary",
+    "_timed_values",
+    "_walk_counts",
+)
 
 
 class FadedCount(float):
@@ -50,6 +59,8 @@ class World:
         What states look like: a DataFrame by state, rows of (state, value, …), or a mapping from
         a state to a value or to {feature: value}. Floats are measurements, and other values are
         categories, unless the name ends in ":number" or ":category". None and NaN are missing.
+    walks
+        Lists of states that were visited in turn. A hidden pair that was walked becomes an edge.
 
     Attributes
     ----------
@@ -76,6 +87,9 @@ class World:
     # The second is static, so worlds share compiled code when only the values differ.
     _timed_values: Any = np.empty(0)
     _occasions: tuple[tuple[int, float | None], ...] = ()
+    # If there are walks, (states, 2): how many start at each state, and how many steps leave it.
+    _walk_counts: Any = np.empty((0, 2))
+    _walks: tuple[tuple[State, ...], ...] = ()
 
     def __init__(
         self,
@@ -85,11 +99,33 @@ class World:
         hidden: Iterable[Pair] = (),
         *,
         features: Any = None,
+        walks: Iterable[Iterable[State]] = (),
     ) -> None:
         topology = Topology(graph, hidden)
-        self._fill(
-            topology if features is None else topology.with_features(features), tasks, rewards
+        topology = topology if features is None else topology.with_features(features)
+        self._fill(topology, tasks, rewards, walks)
+
+    @classmethod
+    def from_walks(
+        cls, walks: Iterable[Iterable[State]], states: Iterable[State] | None = None
+    ) -> World:
+        """A world known only by walks: every pair that was not walked is hidden.
+
+        `states` are by default those that were visited, and at most 500.
+
+        Examples
+        --------
+        >>> World.from_walks([[1, 2, 3, 2]], states=[1, 2, 3, 4])
+        World(4 states, 2 edges, 4 hidden pairs, 1 walk)
+        """
+        paths = as_paths(walks)
+        if not (states is None or isinstance(states, Iterable)):
+            raise InputError(f"Give the states themselves, such as range(10), not {states!r}.")
+        graph = nx.empty_graph(list(chain.from_iterable(paths) if states is None else states))
+        require_count(
+            "With no pair seen, the number of states", len(graph), 1, MAX_UNOBSERVED_STATES
         )
+        return cls(graph, hidden=combinations(graph, 2), walks=paths)
 
     @classmethod
     def unobserved(cls, num_states: int, *, num_tasks: int = 10) -> World:
@@ -119,6 +155,7 @@ class World:
         rewards: Iterable[Sequence[Any]] | Mapping[Any, float] | None = None,
         hidden: Iterable[Pair] | None = None,
         features: Any = None,
+        walks: Iterable[Iterable[State]] | None = None,
     ) -> World:
         """The same graph with other data. Whatever is not given is kept."""
         topology = self._topology if hidden is None else self._topology.with_hidden(hidden)
@@ -128,7 +165,15 @@ class World:
             topology,
             self.tasks if tasks is None else tasks,
             self._reward_rows() if rewards is None else rewards,
+            self._walks if walks is None else walks,
         )
+        return world
+
+    def _revealing(self, outcomes: Mapping[Pair, bool]) -> World:
+        """The world in which each of these pairs was seen to be an edge, or not."""
+        world = copy(self)
+        world._topology = self._topology.revealing(outcomes)
+        world.pairs = world._topology.pairs
         return world
 
     @property
@@ -155,6 +200,13 @@ class World:
     def hidden(self) -> tuple[Pair, ...]:
         """The hidden pairs, in the order of `pairs`."""
         return self._topology.hidden
+
+    @property
+    def walks(self) -> tuple[tuple[State, ...], ...]:
+        """The states of each walk, in turn."""
+        if self._rewards is None:
+            raise InputError("Inside JAX a world's walks are read only by `distributions.Walks`.")
+        return self._walks
 
     @property
     def features(self) -> pd.DataFrame:
@@ -220,6 +272,7 @@ class World:
         counts["feature"] = len(self._topology.features)
         if self._rewards is not None:
             counts |= {"task": sum(row[2] for row in self.tasks), "reward": len(self._rewards)}
+        counts["walk"] = len(self._walks)
         parts = [f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items() if n]
         return f"World({', '.join(parts)})"
 
@@ -235,7 +288,9 @@ class World:
         vars(world).update(zip(_ARRAYS, arrays, strict=True))
         return world
 
-    def _fill(self, topology: Topology, tasks: Iterable[Any], rewards: Iterable[Any]) -> None:
+    def _fill(self, topology: Topology, tasks: Any, rewards: Any, walks: Any) -> None:
+        if paths := as_paths(walks):
+            topology, self._walks, self._walk_counts = follow_walks(topology, paths)
         self._topology, self._is_observed = topology, True
         self.pairs = topology.pairs
         self.task_table = _count_tasks(topology, _rows(tasks))

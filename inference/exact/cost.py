@@ -80,6 +80,10 @@ def estimated_seconds(target: Target) -> float:
     contacts = min(edges + hidden, 1.5 * num_states) * (target.link_rule != NO_LINKS)
     coefficients = (1 + min(edges, contacts) / 2) * (1 + min(hidden, contacts) / 2)
     nanoseconds = 400 + coefficients * (30 + 2 * contacts) + 12 * nodes
+    if target.is_nested:
+        # Each set of links is a call from Python, over about as many groupings as partitions.
+        link_sets = 2.0**edges * 3.0**hidden * (1 + hidden)
+        nanoseconds += 8e5 + link_sets * (1.5e5 / partitions**0.5 + 6e3)
     layout = target.formula.layout
     nanoseconds += _STEP_NANOSECONDS * (layout.partition_end - layout.writes_end)
     for_sets = (

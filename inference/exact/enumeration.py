@@ -8,11 +8,13 @@ import numpy as np
 
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.inference.exact.cost import too_many_partitions, usual_budget
+from hierarchy_ppl.inference.exact.nested_term import NestedTerm, graph_term
 from hierarchy_ppl.inference.exact.reward_term import RewardTerm
 from hierarchy_ppl.inference.exact.search import log_totals, partitions_above
 from hierarchy_ppl.inference.exact.task_term import TaskTerm
 from hierarchy_ppl.inference.exact.topology import WeighedPartitions, topology_of
-from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
+from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, P_TASK, Array, Target
+from hierarchy_ppl.posterior.partitions import Partitions
 
 _MOST_UNSEARCHED = 5e-8
 _MOST_TRIMMED = 1e-8
@@ -40,6 +42,8 @@ class Enumeration:
     """
 
     def __init__(self, target: Target, log_factor: LogFactor | None = None) -> None:
+        assert not target.has_latent_edges, "each completed graph is enumerated apart"
+        self._target = target
         self._topology = topology_of(target, usual_budget(target, log_factor is not None))
         self._log_factor, self._best_factor = log_factor, 0.0 if log_factor is None else -np.inf
         has_plain_factor = log_factor is not None or target.formula.layout.has_partition_score
@@ -67,8 +71,34 @@ class Enumeration:
 
     @cached_property
     def density_means(self) -> Array:
-        """(4,): the posterior means of p, q, p_high and p_task."""
-        return np.append(self._graph_means[0], self._tasks.mean(self.labels, self.probabilities))
+        """The posterior means of p, q, p_high and p_task, and of any upper densities."""
+        return np.insert(
+            self._graph_means[0], P_TASK, self._tasks.mean(self.labels, self.probabilities)
+        )
+
+    @cached_property
+    def edge_probabilities(self) -> Array:
+        """(hidden pairs,): a gap changes no penalty, so its chance is a ratio of likelihoods."""
+        target, graph = self._target, self._topology.graph
+        if not (rows := range(target.num_edges, len(target.pairs))):
+            return np.empty(0)
+        known, gapped = (
+            graph.log_likelihoods(self.labels),
+            graph_term(target._replace(pairs=target.pairs[:-1])),
+        )
+        ratios = (
+            gapped.on(np.delete(target.pairs, row, axis=0)).log_likelihoods(self.labels) - known
+            for row in rows
+        )
+        return np.array([-self.probabilities @ np.expm1(ratio) for ratio in ratios]).clip(0, 1)
+
+    @cached_property
+    def upper(self) -> Partitions | None:
+        """A nested model's partitions of the states into groups."""
+        graph = self._topology.graph
+        if isinstance(graph, NestedTerm):
+            return graph.upper_partitions(self.labels, self.probabilities)
+        return None
 
     @property
     def bridge_probabilities(self) -> Array:
@@ -81,11 +111,12 @@ class Enumeration:
         return self._rewards.means(self.labels, self.probabilities)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Independent draws: int32 labels (count, states) and the densities' logits (count, 4)."""
+        """Independent draws: int32 labels (count, states) and their rows of `logits`, less scalars."""
         count = require_count("count", count, least=0)
         labels = self.labels[rng.choice(len(self.labels), count, p=self.probabilities)]
-        logits = self._topology.graph.draw_logits(labels, rng), self._tasks.draw_logits(labels, rng)
-        return labels.astype(np.int32), np.column_stack(logits)
+        logits = self._topology.graph.draw_logits(labels, rng)
+        logits = np.insert(logits, P_TASK, self._tasks.draw_logits(labels, rng), axis=1)
+        return labels.astype(np.int32), logits
 
     @cached_property
     def _graph_means(self) -> tuple[Array, Array]:

@@ -5,6 +5,9 @@ p(1 − q): it failed on p, or passed and was thinned by q. Given the number thi
 independent Betas.
 """
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -40,6 +43,12 @@ class GraphTerm:
         moments = self._edge_moments(), self._link_moments(len(pairs))
         self._tables = Tables(pairs, num_edges, int(target.link_rule), *moments)
 
+    def on(self, pairs: Array) -> Self:
+        """The same term on another graph, with as many edges and as many hidden pairs."""
+        other = copy(self)
+        other._tables = self._tables._replace(pairs=np.array(pairs, np.int64, order="C"))
+        return other
+
     def log_likelihoods(self, labels: Array) -> Array:
         """Never above 0, which the bound on the mass left out relies on."""
         return sum_bridges(self._tables, labels, _NOTHING, _NOTHING, _NOTHING, _NO_COUNTS)
@@ -56,17 +65,20 @@ class GraphTerm:
         counts = np.zeros((len(labels), 4), np.int64)
         sum_bridges(self._tables, labels, _NOTHING, _NOTHING, rng.random(len(labels)), counts)
         gaps, across, on_edges, on_hidden = counts.T
-        thinned = np.empty_like(gaps)
-        for rows in in_blocks(len(labels), self._num_gaps + 1):
-            mixture = self._log_ways[gaps[rows]] + self._moments(across[rows], on_edges[rows])
-            thinned[rows] = draw_columns(mixture, rng)
         link_counts = self._p_high_counts(labels.max(axis=1).astype(int) + 1, on_edges + on_hidden)
-        return np.column_stack(
-            [
-                self._p.draw_logits(*self._p_counts(on_edges, thinned), rng),
-                self._q.draw_logits(*self._q_counts(across - on_edges, thinned), rng),
-                self._p_high.draw_logits(*link_counts, rng),
-            ]
+        lower = self._draw_p_and_q(gaps, across, on_edges, rng)
+        return np.column_stack([*lower, self._p_high.draw_logits(*link_counts, rng)])
+
+    def _draw_p_and_q(
+        self, gaps: Array, across: Array, bridges: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        thinned = np.empty_like(gaps)
+        for rows in in_blocks(len(gaps), self._num_gaps + 1):
+            mixture = self._log_ways[gaps[rows]] + self._moments(across[rows], bridges[rows])
+            thinned[rows] = draw_columns(mixture, rng)
+        return (
+            self._p.draw_logits(*self._p_counts(bridges, thinned), rng),
+            self._q.draw_logits(*self._q_counts(across - bridges, thinned), rng),
         )
 
     def _p_counts(self, bridges: Array, thinned: Array) -> tuple[Array, Array]:

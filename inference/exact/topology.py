@@ -8,7 +8,7 @@ import numpy as np
 
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.inference.exact.cost import require_reachable, usual_budget
-from hierarchy_ppl.inference.exact.graph_term import GraphTerm
+from hierarchy_ppl.inference.exact.nested_term import graph_term
 from hierarchy_ppl.inference.exact.search import partitions_above, sum_over_clusters
 from hierarchy_ppl.inference.exact.subsets import broken_pairs, subset_sizes
 from hierarchy_ppl.inference.moves.scoring import factor_scores, set_scores
@@ -42,7 +42,7 @@ class GraphPartitions:
         self._scores += set_scores(target)
         self._scores[0] = 0.0
         self._target, self._best_plain = target, -np.inf
-        self.graph = GraphTerm(target)
+        self.graph = graph_term(target)
         self.partitions = self.weigh(labels)
 
     def weigh(self, labels: Array) -> WeighedPartitions:
@@ -76,7 +76,7 @@ class _ByValue:
     def __init__(self, target: Target) -> None:
         self.target = target
         arrays: tuple[Any, ...] = (target.pairs, target.size_weights, target.count_weights)
-        densities = (target.densities[:P_TASK], target.priors[:P_TASK])
+        densities = (target.densities[:P_TASK], target.priors[:P_TASK], *target.nesting)
         numbers = (target.num_edges, target.has_edges, target.link_rule, target.penalty)
         if target.has_own_factors:
             arrays += (target.state_table, target.edge_table, *target.formula)

@@ -19,15 +19,24 @@ from hierarchy_ppl.inference.moves.chain import NONE, Ties
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.scoring import factor_scores, with_scalars
 from hierarchy_ppl.inference.moves.sweep import Draws, Guides, MoveCounts, run_sweeps, score_states
-from hierarchy_ppl.inference.moves.target import DENSITIES, IMPOSSIBLE, Array, Target
+from hierarchy_ppl.inference.moves.target import (
+    DENSITIES,
+    IMPOSSIBLE,
+    Array,
+    Columns,
+    Target,
+    columns_for,
+)
 from hierarchy_ppl.inference.tracing.checks import valid_scalars
 
 _STEPS_FOR_A_PAIR = 100  # of a formula, which take as long as sweeping one state or pair
+_COST_OF_NESTING = 4.0  # sweeps
+_DENSITIES_ALONE = columns_for(0, 0, 0)
 
 
 class Walk(NamedTuple):
     labels: Any  # (states,)
-    logits: Any  # (4 + scalars,): of the densities, and then the scalars, unconstrained
+    logits: Any  # of the densities, and then the rest of the state: see `Columns`
     # Tuned in warm-up, and fixed afterwards.
     bias: Any  # (states + 1,): by coarseness; see `run_sweeps`
     landmarks: Landmarks
@@ -38,28 +47,33 @@ class Walk(NamedTuple):
     ties: Ties  # of strength 0, but while the evidence is estimated
 
 
-def blank(size: int, most_landmarks: int = 0, num_scalars: int = 0) -> Walk:
+def blank(size: int, most_landmarks: int = 0, columns: Columns = _DENSITIES_ALONE) -> Walk:
+    logits, room = np.zeros(columns.width), most_landmarks * (size <= MOST_STATES_TO_EXPLORE)
     return Walk(
         labels=np.zeros(size, np.int32),
-        logits=np.zeros(4 + num_scalars),
+        logits=logits,
         bias=np.zeros(size + 1),
-        landmarks=no_landmarks(size, most_landmarks * (size <= MOST_STATES_TO_EXPLORE)),
+        landmarks=no_landmarks(size, room, len(logits[columns.upper]) > 0),
         groups=np.full((min(max(size // 2, 16), 500), min(size, MOST_MEMBERS)), NONE, np.int32),
         typical_clusters=np.sqrt(size),
         stage=np.float64(-1),
-        widths=np.full(num_scalars, 2.0),
+        widths=np.full(len(logits[columns.scalars]), 2.0),
         ties=Ties(np.arange(size, dtype=np.int32), np.float64(0)),
     )
 
 
 def start(target: Target, seed: int, most_landmarks: int = 0) -> Walk:
     rng = np.random.default_rng(seed)
-    labels, logits = starting_partition(target, rng), rng.logistic(size=4)
+    labels, columns = starting_partition(target, rng), target.columns
+    walk = blank(len(labels), most_landmarks, columns)
+    walk.logits[:4] = rng.logistic(size=4)
     if target.num_scalars:
         free = [slot for slot, (a, _) in zip(DENSITIES, target.priors, strict=True) if a > 0]
-        logits = np.append(logits, valid_scalars(target, free, rng))
-    walk = blank(len(labels), most_landmarks, target.num_scalars)
-    return retuned(walk._replace(labels=labels, logits=logits))
+        walk.logits[columns.scalars] = valid_scalars(target, free, rng)
+    if target.has_latent_edges:
+        degrees = rng.uniform(0, len(labels), len(target.pairs) - target.num_edges)
+        walk.logits[columns.edges] = degrees < rng.uniform(0, 3)
+    return retuned(walk._replace(labels=labels))
 
 
 def effective_clusters(labels: Array) -> float:
@@ -73,7 +87,8 @@ def retuned(walk: Walk) -> Walk:
 
 
 def with_groups(target: Target, walk: Walk) -> Walk:
-    held = with_scalars(target, walk.logits[4:])[0] if target.num_scalars else target
+    scalars = walk.logits[target.columns.scalars]
+    held = with_scalars(target, scalars)[0] if target.num_scalars else target
     return walk._replace(groups=find_groups(held, len(walk.groups)))
 
 
@@ -88,6 +103,7 @@ def short_block(target: Target, walk: Walk, seed: int, share: float) -> Walk:
     """Random moves, on average `share` of a sweep."""
     schedule = schedule_for(target, walk)
     length = len(walk.labels) + schedule.jumps + schedule.patches + schedule.split_merges
+    length += schedule.upper_patches + len(walk.logits[target.columns.edges])
     count = 1 + int(2 * share * length * np.random.default_rng(seed).random())
     return run(target, walk, schedule._replace(random_moves=count), seed)[0]
 
@@ -95,9 +111,11 @@ def short_block(target: Target, walk: Walk, seed: int, share: float) -> Walk:
 def move_parameters(
     target: Target, walk: Walk, seed: int, passes: int = 1, tunes: bool = False
 ) -> Walk:
-    """Move the densities and scalars alone."""
+    """Move all but the partition."""
     unmapped = walk._replace(landmarks=no_landmarks(len(walk.labels), 0))
-    moved = run(target, unmapped, MoveCounts(tunes=tunes), seed, 1, passes)[0]
+    patches = _upper_patches(target, effective_clusters(walk.labels))
+    schedule = MoveCounts(tunes=tunes, flips=1, upper_patches=patches)
+    moved = run(target, unmapped, schedule, seed, 1, passes)[0]
     return walk._replace(logits=moved.logits, widths=moved.widths)
 
 
@@ -119,7 +137,8 @@ def sweep_cost(target: Target) -> float:
     for_cluster = len(target.formula.steps) - layout.rewards_end
     steps = (15 + size / 4) * for_partition + 3 * size * for_cluster
     steps += 7 * target.num_scalars * (layout.writes_end + for_partition)
-    return 1 + steps / (_STEPS_FOR_A_PAIR * (size + len(target.pairs)))
+    cost = 1 + _COST_OF_NESTING * target.is_nested
+    return cost + steps / (_STEPS_FOR_A_PAIR * (size + len(target.pairs)))
 
 
 def schedule_for(target: Target, walk: Walk) -> MoveCounts:
@@ -141,13 +160,19 @@ def schedule_for(target: Target, walk: Walk) -> MoveCounts:
         regroups=min(ceil(np.count_nonzero(walk.groups[:, 0] != NONE) / 6), 8),
         far_share=0.4 if is_loose else 0.1 + 0.3 * for_shapes / split_merges,
         joint_share=min(5 / clusters, 0.8),
+        flips=1,
+        upper_patches=_upper_patches(target, clusters),
     )
+
+
+def _upper_patches(target: Target, clusters: float) -> int:
+    return int(6 + 3 * clusters) if target.is_nested else 0
 
 
 def is_possible(target: Target, labels: Array, logits: Array | None = None) -> bool:
     """Whether the partition prior and the model's own factors allow this state."""
     if target.num_scalars and logits is not None:
-        target, log_weight = with_scalars(target, logits[4:])
+        target, log_weight = with_scalars(target, logits[target.columns.scalars])
         if not np.isfinite(log_weight):
             return False
     sizes = np.bincount(labels)
@@ -159,8 +184,11 @@ def is_possible(target: Target, labels: Array, logits: Array | None = None) -> b
 def with_held(target: Target, logits: Array) -> Array:
     """New logits, in which the densities that do not move have the target's values."""
     logits = np.array(logits, float, order="C")
-    densities = np.where(target.priors[:, 0] > 0, logits[..., :4], logit(target.densities))
-    logits[..., :4] = densities.clip(-LOGIT_LIMIT, LOGIT_LIMIT)
+    levels: list[Any] = [(slice(4), target)]
+    levels += [(target.columns.upper_densities, target.nesting)] if target.is_nested else []
+    for columns, level in levels:
+        densities = np.where(level.priors[:, 0] > 0, logits[..., columns], logit(level.densities))
+        logits[..., columns] = densities.clip(-LOGIT_LIMIT, LOGIT_LIMIT)
     return logits
 
 
@@ -195,7 +223,8 @@ def run(
     """
     labels, logits = np.array(walk.labels, np.int32), with_held(target, walk.logits)
     bias = np.zeros(len(labels) + 1) if bias is None else np.require(bias, float, ["C", "W"])
-    edges, widths = target.pairs[: target.num_edges], np.array(walk.widths, float)
+    edges = target.pairs[: None if target.has_latent_edges else target.num_edges]
+    widths = np.array(walk.widths, float)
     guides = Guides(
         leap_table(walk.landmarks, bias),
         np.array(walk.groups[walk.groups[:, 0] != NONE], np.int32),

@@ -111,7 +111,7 @@ def _reply(structure: ModelStructure, target: Target, walk: Walk, drawn: Draws, 
     """A single draw fills every row, as warm-up has no others."""
     length = batch_length(structure, target)
     redrawn = complete(target, seed + 1, drawn.labels, drawn.logits)
-    rows = drawn, scalar_values(target, drawn.logits[:, 4:]), redrawn
+    rows = drawn, scalar_values(target, drawn.logits[:, target.columns.scalars]), redrawn
     if len(drawn.labels) < length:
         rows = jax.tree.map(lambda row: np.repeat(row, length, axis=0), rows)
     return Reply(walk, *rows, 1, advance.is_possible(target, walk.labels, walk.logits), np.nan)
@@ -127,5 +127,7 @@ def blank_reply(structure: ModelStructure, request: Request) -> Reply:
     logits = np.zeros((length, len(walk.logits)))
     drawn = Draws(np.zeros((length, size), np.int32), logits, np.full(length, -np.inf))
     scalars = np.zeros((length, int(target.formula.layout.num_values)))
-    redrawn = Completion(masks, masks, means, means)
+    graph = masks[:, : len(target.pairs) * target.has_latent_edges]
+    upper = drawn.labels[:, : size * target.is_nested], logits[:, : 2 * target.is_nested]
+    redrawn = Completion(masks, masks, means, means, graph, *upper)
     return Reply(walk, drawn, scalars, redrawn, length, False, np.nan)

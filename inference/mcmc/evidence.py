@@ -152,9 +152,11 @@ class _Ladder:
 
 def _integrate(sampler: Sampler, labels: Array, draws: Array, count: int, seed: int) -> Estimate:
     """log P(data, partition), by importance sampling from a fit to draws of the parameters."""
-    rng, is_discrete = np.random.default_rng(seed), ~np.isnan(sampler.ranges[:, 0])
+    rng, is_discrete = np.random.default_rng(seed), np.isfinite(sampler.ranges[:, 0])
+    is_continuous, is_group = np.isnan(sampler.ranges[:, 0]), np.isinf(sampler.ranges[:, 0])
+    draws, share = _at_commonest(draws.astype(float), is_group)
     count = count if draws.shape[1] else _FEWEST_EFFECTIVE * 25
-    proposals, log_weights = np.empty((count, draws.shape[1])), np.zeros(count)
+    proposals, log_weights = np.tile(draws[0], (count, 1)), np.full(count, -share.log_value)
     for column in np.flatnonzero(is_discrete):
         least, greatest = sampler.ranges[column].astype(int)
         chances = np.bincount(draws[:, column].astype(int) - least, minlength=greatest - least + 1)
@@ -162,8 +164,8 @@ def _integrate(sampler: Sampler, labels: Array, draws: Array, count: int, seed: 
         chances = (1 - spare) * chances / chances.sum() + spare / len(chances)
         picks = rng.choice(len(chances), count, p=chances)
         proposals[:, column], log_weights = least + picks, log_weights - np.log(chances[picks])
-    if not is_discrete.all():
-        values = draws[:, ~is_discrete]
+    if is_continuous.any():
+        values = draws[:, is_continuous]
         centre, scale = values.mean(axis=0), values.std(axis=0) + 1e-12
         standard = (values - centre) / scale
         # With many parameters the correlations are noisy, so they are shrunk.
@@ -171,14 +173,29 @@ def _integrate(sampler: Sampler, labels: Array, draws: Array, count: int, seed: 
         shape = (1 - noise) * standard.T @ standard / len(values) + noise * np.eye(len(centre))
         proposal = multivariate_t(np.zeros(len(centre)), shape, _TAIL_DEGREES)
         points = proposal.rvs(count, random_state=rng).reshape(count, -1)
-        proposals[:, ~is_discrete] = centre + scale * points
+        proposals[:, is_continuous] = centre + scale * points
         log_weights -= proposal.logpdf(points) - np.log(scale).sum()
     log_weights += np.nan_to_num(sampler.log_densities(labels, proposals, seed), nan=-np.inf)
-    effective = 1 / np.sum(softmax(log_weights) ** 2)
+    variance = max(np.sum(softmax(log_weights) ** 2) - 1 / count, 0.0) + share.variance
+    effective = 1 / (variance + 1 / count)
     if not effective >= _FEWEST_EFFECTIVE:
         warnings.warn(
             f"The integral over the model's {draws.shape[1]:,} parameters rests on {effective:.0f} "
             "effective draws, so the evidence may be too low by more than its standard error.",
             stacklevel=2,
         )
-    return Estimate(float(logsumexp(log_weights)) - log(count), max(1 / effective - 1 / count, 0.0))
+    return Estimate(float(logsumexp(log_weights)) - log(count), variance)
+
+
+def _at_commonest(draws: Array, is_group: Array) -> tuple[Array, Estimate]:
+    """The draws that have the commonest groups of clusters, and their share.
+
+    No simple proposal fits labels, so Chib's identity is used for them as for the partition.
+    """
+    if not is_group.any():
+        return draws, Estimate(0.0, 0.0)
+    which = distinct_rows(draws[:, is_group])[1]
+    is_kept = which == np.bincount(which).argmax()
+    share = is_kept.mean()
+    variance = (1 / share - 1) / mean_ess(is_kept[None] * 1.0) if share < 1 else 0.0
+    return draws[is_kept], Estimate(log(share), variance)

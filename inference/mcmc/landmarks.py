@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarchy_ppl.inference.moves.leap import LeapTable
-from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.inference.moves.sweep import Draws
+from hierarchy_ppl.inference.moves.target import Array, Target
 
 # Partitions this many nats below the best are not worth a place.
 _DEPTH = 30.0
@@ -17,51 +18,54 @@ _SHARPNESS = 1.4  # growth meets many edges, and one stray refusal spoils it
 class Landmarks(NamedTuple):
     labels: Any  # (capacity, states)
     heights: Any  # (capacity,): the log density at which each was met; −∞ in unused places
+    upper: Any  # (capacity, states): the groups, in a nested model; else it has no columns
 
 
-def no_landmarks(num_states: int, capacity: int) -> Landmarks:
-    return Landmarks(np.zeros((capacity, num_states), np.int32), np.full(capacity, -np.inf))
+def no_landmarks(num_states: int, capacity: int, is_nested: bool = False) -> Landmarks:
+    labels = np.zeros((capacity, num_states), np.int32)
+    return Landmarks(labels, np.full(capacity, -np.inf), labels[:, : num_states * is_nested].copy())
 
 
-def with_visits(known: Landmarks, labels: Array, heights: Array) -> Landmarks:
-    """The best of the old and the new, shared evenly among degrees of coarseness.
+def visits(target: Target, drawn: Draws) -> Landmarks:
+    upper = drawn.logits[:, target.columns.upper].astype(np.int32)
+    return Landmarks(drawn.labels, drawn.log_density, upper)
+
+
+def pooled(*collections: Landmarks) -> Landmarks:
+    """The best, as many as the first has room for, shared evenly among degrees of coarseness.
 
     By height alone, one sharp mode would crowd out broader ones that hold as much mass.
     """
-    capacity, size = known.labels.shape
-    labels = np.concatenate([known.labels.astype(np.int32), labels])
-    heights = np.concatenate([known.heights, heights])
+    capacity, size = collections[0].labels.shape
+    labels, heights, upper = map(np.concatenate, zip(*collections, strict=True))
     order = np.argsort(-heights, kind="stable")
     order = order[heights[order] > heights.max(initial=-np.inf) - _DEPTH]
-    order = order[np.sort(np.unique(labels[order] @ _salts(size), return_index=True)[1])]
+    order = order[np.sort(np.unique(_keys(labels[order], upper[order]), return_index=True)[1])]
     steps = coarseness(labels[order]) * min(size, 30) // size
     by_step = np.argsort(steps, kind="stable")
     ranks = np.empty(len(order))
     ranks[by_step] = np.arange(len(order)) - np.searchsorted(steps[by_step], steps[by_step])
     kept = order[np.argsort(ranks, kind="stable")[:capacity]]
-    updated = no_landmarks(size, capacity)
-    updated.labels[: len(kept)], updated.heights[: len(kept)] = labels[kept], heights[kept]
+    updated = no_landmarks(size, capacity, upper.shape[1] > 0)
+    for room, values in zip(updated, (labels, heights, upper), strict=True):
+        room[: len(kept)] = values[kept]
     return updated
-
-
-def pooled(collections: list[Landmarks]) -> Landmarks:
-    labels, heights = (np.concatenate(parts) for parts in zip(*collections, strict=True))
-    return with_visits(no_landmarks(labels.shape[1], len(collections[0].heights)), labels, heights)
 
 
 def leap_table(landmarks: Landmarks, bias: Array) -> LeapTable:
     """Proposals in proportion to the biased posterior, as nearly as the heights tell it."""
     used = np.flatnonzero(landmarks.heights > -np.inf)
-    labels = landmarks.labels[used].astype(np.int32)
-    salts = _salts(labels.shape[1])
+    labels, upper = landmarks.labels[used].astype(np.int32), landmarks.upper[used].astype(np.int32)
+    salts = _salts(labels.shape[1] + upper.shape[1])
     if not len(used):
-        return LeapTable(labels, np.empty(0), salts, np.empty(0), np.empty(0))
-    keys = labels @ salts
+        return LeapTable(labels, upper, np.empty(0), salts, np.empty(0), np.empty(0))
+    keys = _keys(labels, upper)
     order = np.argsort(keys)
     log_chances = (landmarks.heights[used] + bias[coarseness(labels)])[order]
     log_chances = np.maximum(log_chances - log_chances.max(), -_DEPTH / 2)
     cumulative = np.cumsum(np.exp(log_chances))
-    return LeapTable(labels[order], keys[order], salts, log_chances, cumulative / cumulative[-1])
+    cumulative /= cumulative[-1]
+    return LeapTable(labels[order], upper[order], keys[order], salts, log_chances, cumulative)
 
 
 def bonds_of(landmarks: Landmarks, edges: Array) -> Array:
@@ -73,6 +77,11 @@ def bonds_of(landmarks: Landmarks, edges: Array) -> Array:
     is_cut = labels[:, edges[:, 0]] != labels[:, edges[:, 1]]
     cut = (is_cut.sum(axis=0) + 0.5 * is_cut.mean() + 1e-3) / (len(labels) + 1)
     return _SHARPNESS * np.log(1 / cut - 1).clip(min=0.3)
+
+
+def _keys(labels: Array, upper: Array) -> Array:
+    salts = _salts(labels.shape[1] + upper.shape[1])
+    return labels @ salts[: labels.shape[1]] + upper @ salts[labels.shape[1] :]
 
 
 @lru_cache(maxsize=8)

@@ -8,7 +8,7 @@ from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
-from hierarchy_ppl.inference.moves.target import Array, Target, without_own_factors
+from hierarchy_ppl.inference.moves.target import Array, Nesting, Target, without_own_factors
 from hierarchy_ppl.inference.settings import MAX_LEVELS
 
 _WARM_UP_WORK, _FEWEST_SWEEPS, _MOST_SWEEPS = 200_000, 30, 400
@@ -37,27 +37,29 @@ def coarsen(target: Target, labels: Array) -> Target:
         count_weights=target.count_weights[: size + 1].copy(),
         reward_means=np.zeros(size),
         reward_precisions=np.zeros(size),
+        exits=np.empty(0),
+        nesting=Nesting(),
     )
 
 
-def upper_levels(target: Target, clusters: Array, levels: int | str, seed: int) -> Array | None:
-    """Coarser partitions of the states for each draw: (chain, draw, level, state).
+def upper_levels(
+    target: Target, clusters: Array, known: int, levels: int | str, seed: int
+) -> list[Array]:
+    """Each level above `clusters`, the highest of `known` levels, as (chain, draw, state).
 
     With "auto", a draw stops at the first level that the model leaves as one cluster or as
     singletons, since planning would gain nothing from it. Its later levels are all zeros.
     """
     current = clusters.reshape(-1, clusters.shape[-1])
     found = []
-    for level in range((MAX_LEVELS if levels == "auto" else int(levels)) - 2):
+    for level in range((MAX_LEVELS if levels == "auto" else int(levels)) - known):
         coarser = _next_level(target, current, derive_seed(seed, level))
         if levels == "auto":
             coarser[coarser.max(axis=1) == current.max(axis=1)] = 0
             if not coarser.any():
                 break
         found.append(current := coarser)
-    if not found:
-        return None
-    return np.stack(found, axis=1).reshape(*clusters.shape[:2], len(found), -1)
+    return [level.reshape(clusters.shape) for level in found]
 
 
 def _next_level(target: Target, partitions: Array, seed: int) -> Array:

@@ -23,6 +23,7 @@ from hierarchy_ppl.inference.mcmc.warm_up import levelling_bias
 from hierarchy_ppl.inference.settings import MAX_CHAINS, next_round
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
 from hierarchy_ppl.posterior.diagnostics import APART, MIN_ESS, Diagnostics, diagnose, shortfall
+from hierarchy_ppl.posterior.quantities import UPPER
 from hierarchy_ppl.worlds.world import World
 
 _STUCK = 1.3  # an R-hat that says a chain has not left its mode, so that its draws are of no use
@@ -121,7 +122,8 @@ class Rounds(NamedTuple):
         if not len(walk_of(states[0]).landmarks.heights) or not self.structure.is_compiled:
             return share_landmarks(states)
         labels = record["cluster"].reshape(-1, self.world.num_states)
-        states = share_landmarks(states, Landmarks(labels, record[LOG_DENSITY].ravel()))
+        upper = np.concatenate(record[UPPER]) if "groups" in self.structure.roles else labels[:, :0]
+        states = share_landmarks(states, Landmarks(labels, record[LOG_DENSITY].ravel(), upper))
         clusters = np.mean([effective_clusters(row) for row in labels[::20]])
         bias = levelling_bias(labels)
         return [with_tuning(state, bias=bias, typical_clusters=clusters) for state in states]

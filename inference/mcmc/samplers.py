@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,14 @@ from hierarchy_ppl.inference.mcmc.landmarks import Landmarks, pooled
 from hierarchy_ppl.inference.mcmc.threads import stop_flag
 from hierarchy_ppl.inference.mcmc.transition import HierarchyState, Transition
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
-from hierarchy_ppl.inference.moves.target import DENSITIES, Array, Target
+from hierarchy_ppl.inference.moves.target import (
+    DENSITIES,
+    UPPER_DENSITIES,
+    Array,
+    Columns,
+    Target,
+    columns_for,
+)
 from hierarchy_ppl.inference.tracing import reading, terms
 from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.program import Program
@@ -38,7 +45,8 @@ class Sampler(Protocol):
 
     sweep_cost: float  # relative to a sweep of the built-in model
     can_be_stopped: bool  # in the middle of a call
-    ranges: Array  # (parameters, 2): a discrete one's least and greatest value; else NaN
+    # (parameters, 2): a discrete one's least and greatest value, ∞ for a group's label, else NaN
+    ranges: Array
 
     def start(self, seed: int) -> Any: ...
 
@@ -65,12 +73,36 @@ def with_tuning(state: Any, **changes: Any) -> Any:
 
 def share_landmarks(states: list[Any], *more: Landmarks) -> list[Any]:
     """Between rounds, let each chain know the landmarks that the others found."""
-    shared = pooled([*(walk_of(state).landmarks for state in states), *more])
+    shared = pooled(*(walk_of(state).landmarks for state in states), *more)
     return [with_tuning(state, landmarks=shared) for state in states]
 
 
-def _free_slots(structure: ModelStructure) -> list[int]:
-    return [which for which, slot in enumerate(DENSITIES) if slot in structure.free]
+class _Moved(NamedTuple):
+    """Which of the `logits` are parameters, and their `ranges`."""
+
+    columns: Array
+    ranges: Array
+    width: int
+
+    @classmethod
+    def of(cls, structure: ModelStructure, columns: Columns, scalar_ranges: Any = np.nan) -> Self:
+        ranges, moves = np.full((columns.width, 2), np.nan), np.ones(columns.width, bool)
+        ranges[columns.scalars], ranges[columns.edges] = scalar_ranges, (0, 1)
+        ranges[columns.upper] = np.inf
+        moves[:4] = [slot in structure.free for slot in DENSITIES]
+        if "groups" in structure.roles:
+            moves[columns.upper_densities] = [slot in structure.free for slot in UPPER_DENSITIES]
+        return cls(np.flatnonzero(moves), ranges[moves], columns.width)
+
+    @classmethod
+    def in_kernel(cls, structure: ModelStructure, world: World) -> Self:
+        hidden, roles = len(world.hidden) * ("graph" in structure.roles), structure.roles
+        return cls.of(structure, columns_for(0, hidden, world.num_states * ("groups" in roles)))
+
+    def logits(self, parameters: Array) -> Array:
+        logits = np.zeros((len(parameters), self.width))
+        logits[:, self.columns] = parameters[:, : len(self.columns)]
+        return logits
 
 
 class CompiledSampler:
@@ -80,9 +112,8 @@ class CompiledSampler:
 
     def __init__(self, structure: ModelStructure, target: Target) -> None:
         self._structure, self._target = structure, target
-        self._moved = [*_free_slots(structure), *range(4, 4 + target.num_scalars)]
-        self.ranges = np.vstack([np.full((4, 2), np.nan), target.formula.ranges])[self._moved]
-        self.sweep_cost = advance.sweep_cost(target)
+        self._moved = _Moved.of(structure, target.columns, target.formula.ranges)
+        self.ranges, self.sweep_cost = self._moved.ranges, advance.sweep_cost(target)
 
     def start(self, seed: int) -> Walk:
         return advance.start(self._target, seed, min(24 * self._target.num_states, 6_000))
@@ -96,13 +127,13 @@ class CompiledSampler:
         if not is_possible and not stop_flag()[0]:
             raise ModelError(NO_STATE)
         sites = draw_sites(self._structure, self._target, seed + 1, drawn.labels, drawn.logits)
-        parameters = drawn.logits[:, self._moved]
+        parameters = drawn.logits[:, self._moved.columns]
+        if self._target.has_latent_edges:  # there may be many
+            parameters = parameters.astype(np.float32)
         return state, sites | {LOG_DENSITY: drawn.log_density, PARAMETERS: parameters}
 
     def log_densities(self, labels: Array, parameters: Array, seed: int) -> Array:
-        logits = np.zeros((len(parameters), 4 + self._target.num_scalars))
-        logits[:, self._moved] = parameters
-        return advance.log_densities(self._target, labels[None], logits)
+        return advance.log_densities(self._target, labels[None], self._moved.logits(parameters))
 
     def target_at(self, state: Walk) -> Target:
         return self._target
@@ -127,7 +158,7 @@ class CompiledKernel:
             state, flags = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(2, bool)))
             sites = terms.run(program.bind(world), state.z)
             raw = reading.unconstrain(sites, structure, structure.jax_sites)
-            parts = [state.walk.logits[np.array(_free_slots(structure), int)], *raw.values()]
+            parts = [state.walk.logits[_Moved.in_kernel(structure, world).columns], *raw.values()]
             record = state.z | {
                 LOG_DENSITY: -state.potential_energy,
                 PARAMETERS: jnp.concatenate([jnp.ravel(part) for part in parts]),
@@ -165,8 +196,8 @@ class KernelSampler:
         # A callback and NUTS cost about as much as sweeping this many states and pairs.
         self.sweep_cost = 1 + 4_000 / (world.num_states + len(world.pairs))
         self._shapes = kernel.program.raw_shapes(world)
-        free = np.full((len(structure.free), 2), np.nan)
-        self.ranges = np.vstack([free, reading.ranges_of(structure, self._shapes)])
+        self._moved = _Moved.in_kernel(structure, world)
+        self.ranges = np.vstack([self._moved.ranges, reading.ranges_of(structure, self._shapes)])
 
     def start(self, seed: int) -> HierarchyState:
         program = self._kernel.program
@@ -213,9 +244,8 @@ class KernelSampler:
 
     def _log_density(self, labels: Array, parameters: Array, seed: int) -> float:
         """A factor on the links or bridges is scored on one draw of them."""
-        structure, logits = self._kernel.program.structure, np.zeros((1, 4))
-        logits[0, _free_slots(structure)] = parameters[: len(structure.free)]
-        raw = reading.split_vector(parameters[len(structure.free) :], self._shapes)
+        structure, logits = self._kernel.program.structure, self._moved.logits(parameters[None])
+        raw = reading.split_vector(parameters[len(self._moved.columns) :], self._shapes)
         read, own, score = self._kernel.read(self._world, raw)
         target = finish_target(jax.tree.map(np.asarray, read), structure.free)
         logits = advance.with_held(target, logits)

@@ -75,7 +75,8 @@ class Transition:
         ]
         target = read_target(model, structure, world, own)
         room = _LANDMARK_LABELS // world.num_states
-        walk = advance.blank(world.num_states, room, target.num_scalars)._replace(
+        logits.append(jnp.full(target.columns.width - target.columns.scalars.stop, jnp.nan))
+        walk = advance.blank(world.num_states, room, target.columns)._replace(
             labels=jnp.asarray(labels, jnp.int32),
             logits=jnp.concatenate([jnp.ravel(jnp.asarray(part, float)) for part in logits]),
         )

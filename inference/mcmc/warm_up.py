@@ -10,7 +10,7 @@ from scipy.ndimage import maximum_filter1d
 
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.advance import Walk
-from hierarchy_ppl.inference.mcmc.landmarks import coarseness, with_visits
+from hierarchy_ppl.inference.mcmc.landmarks import coarseness, pooled, visits
 from hierarchy_ppl.inference.mcmc.search import SEEDING_P, search
 from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE
 from hierarchy_ppl.inference.moves.target import NO_LINKS, Array, P, Target, holding
@@ -57,9 +57,9 @@ def _after_search(target: Target, walk: Walk, seed: int) -> Walk:
     has_data = len(target.tasks) > 0 or walk.groups.max() >= 0
     if not (scouts := search(target, walk, seed) if is_mapped or has_data else []):
         return walk
-    labels, _, heights = map(np.concatenate, zip(*(x.drawn for x in scouts), strict=True))
     if is_mapped:
-        walk = walk._replace(landmarks=with_visits(walk.landmarks, labels, heights))
+        found = (visits(target, scout.drawn) for scout in scouts)
+        walk = walk._replace(landmarks=pooled(walk.landmarks, *found))
     best = max(scouts, key=lambda scout: scout.height)
     if has_data and best.height > scouts[0].height + _FAR_AHEAD:
         return advance.retuned(walk._replace(labels=best.walk.labels, logits=best.walk.logits))
@@ -72,7 +72,7 @@ def _explore(target: Target, walk: Walk, seed: int, sweeps: int, temperature: fl
     recent = drawn.labels[:: -max(sweeps // 10, 1)]
     clusters = np.mean([advance.effective_clusters(labels) for labels in recent])
     clusters *= (walk.typical_clusters / clusters) ** np.exp(-sweeps / 50)
-    landmarks = with_visits(walk.landmarks, drawn.labels, drawn.log_density)
+    landmarks = pooled(walk.landmarks, visits(target, drawn))
     return walk._replace(bias=bias, landmarks=landmarks, typical_clusters=clusters)
 
 
@@ -101,5 +101,6 @@ def _go_to_landmark(target: Target, walk: Walk, seed: int, log_weights: Array) -
     if not np.isfinite(log_weights).any():
         return walk
     chosen = np.argmax(log_weights + np.random.default_rng(seed).gumbel(size=len(log_weights)))
-    labels = walk.landmarks.labels[chosen].astype(np.int32)
-    return advance.fit_parameters(target, walk._replace(labels=labels), seed)
+    labels, logits = walk.landmarks.labels[chosen].astype(np.int32), np.array(walk.logits)
+    logits[target.columns.upper] = walk.landmarks.upper[chosen]
+    return advance.fit_parameters(target, walk._replace(labels=labels, logits=logits), seed)

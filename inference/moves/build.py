@@ -5,15 +5,19 @@ import numpy as np
 from hierarchy_ppl.compiled import compiled, inner
 from hierarchy_ppl.inference.moves import chain as layout
 from hierarchy_ppl.inference.moves.chain import IS_TIE, NONE, TASK_COUNT, Chain, Ties, widen
-from hierarchy_ppl.inference.moves.connectivity import broken_pairs
+from hierarchy_ppl.inference.moves.connectivity import broken_pairs, follow_upper
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
-from hierarchy_ppl.inference.moves.factors import fill_sums, partition_factor, read_labels
+from hierarchy_ppl.inference.moves.factors import fill_sums, plain_factor, read_labels
+from hierarchy_ppl.inference.moves.flips import set_latent_edges
 from hierarchy_ppl.inference.moves.formula import REWARD_COLUMNS
 from hierarchy_ppl.inference.moves.scalars import follow_scalars
 from hierarchy_ppl.inference.moves.scores import set_density, set_normaliser
 from hierarchy_ppl.inference.moves.scoring import first_registers, reward_row
-from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.moves.target import NO_LINKS, Array, Target
 from hierarchy_ppl.inference.moves.transfer import join, open_contact
+from hierarchy_ppl.inference.moves.upper import read_upper, set_upper
+
+_LINKS_IN_A_GROUP = 6.0
 
 
 @compiled
@@ -24,48 +28,62 @@ def build_chain(target: Target, labels: Array, logits: Array, ties: Ties) -> Cha
     identity = np.empty(size, np.int32)
     for state in range(size):
         identity[state] = state
-    tasks_at = size + (target.num_edges if edge_columns else 0)
+    # Latent edges are listed as if all were present, until `set_latent_edges`.
+    num_edges = len(target.pairs) if len(target.exits) else target.num_edges
+    tasks_at = size + (num_edges if edge_columns else 0)
     num_rows = tasks_at + len(target.tasks) + (size if ties.strength > 0 else 0)
     rows = np.zeros((num_rows, max(state_columns, edge_columns)), np.float64)
-    states, neighbours = _list_neighbours(target, ties, identity, rows, tasks_at)
+    states, neighbours = _list_neighbours(target, num_edges, ties, identity, rows, tasks_at)
     number = _search_order(states, neighbours)
-    states, neighbours = _list_neighbours(target, ties, number, rows, tasks_at)
+    states, neighbours = _list_neighbours(target, num_edges, ties, number, rows, tasks_at)
     chain = Chain(
         states,
         neighbours,
         np.zeros(size + 1, layout.CLUSTER),
         np.zeros(2 * len(target.pairs) + 4, layout.CONTACT),
         np.zeros(1, layout.TOTALS),
-        np.zeros(4, layout.DENSITY),
+        np.zeros(4 + len(target.nesting.densities), layout.DENSITY),
         np.zeros((layout.NUMBER + 1, size + 1), np.int64),
-        np.zeros((4, size + 2), np.float64),
-        np.empty(2 * target.num_edges + 2, np.int32),
+        np.zeros((layout.EXITS + 1, size + 2), np.float64),
+        np.empty(2 * num_edges + 2, np.int32),
         target.formula.steps,
         first_registers(target),
         rows,
         np.zeros((size + 1, state_columns + edge_columns), np.float64),
+        np.zeros(num_edges if len(target.exits) else 0, layout.PAIR),
+        np.zeros(size + 1 if len(target.nesting.densities) else 0, layout.UPPER),
     )
     chain.totals[0].tie_strength = ties.strength
     _copy_constants(chain, target)
     _copy_formula(chain, target)
+    _copy_structure(chain, target)
     _prune_branches(chain)
-    set_partition(chain, labels)
-    set_logits(chain, logits)
+    set_state(chain, labels, logits)
     return chain
 
 
 @inner
-def set_logits(chain: Chain, logits: Array) -> None:
-    for which in range(4):
-        set_density(chain, which, min(max(logits[which], -LOGIT_LIMIT), LOGIT_LIMIT))
-    for which in range(4, len(logits)):
-        chain.registers[chain.totals[0].scalars_at + which - 4] = logits[which]
-    if len(logits) > 4:
+def set_state(chain: Chain, labels: Array, logits: Array) -> None:
+    totals = chain.totals[0]
+    rest = logits[4 + totals.num_scalars :]
+    if len(chain.pairs):
+        set_latent_edges(chain, rest)
+    set_partition(chain, labels)
+    for which in range(len(chain.densities)):
+        logit = logits[which] if which < 4 else rest[which - 4]
+        set_density(chain, which, min(max(logit, -LOGIT_LIMIT), LOGIT_LIMIT))
+    if totals.has_upper:
+        set_upper(chain, rest[2:])
+    for which in range(totals.num_scalars):
+        chain.registers[totals.scalars_at + which] = logits[4 + which]
+    if totals.num_scalars:
         follow_scalars(chain)
+    follow_upper(chain)
 
 
 @inner
 def set_partition(chain: Chain, labels: Array) -> None:
+    """In a nested model, `set_upper` and `follow_upper` must come next."""
     totals = chain.totals[0]
     totals.num_clusters = totals.num_contacts = totals.free_contact = 0
     totals.inside_pairs = totals.inside_edges = totals.inside_hidden = totals.crossing_tasks = 0.0
@@ -74,12 +92,12 @@ def set_partition(chain: Chain, labels: Array) -> None:
     _fill_contacts(chain)
     if totals.has_factors:
         fill_sums(chain)
-    totals.partition_factor = partition_factor(chain)
+    totals.partition_factor = plain_factor(chain)
 
 
 @compiled
 def _list_neighbours(
-    target: Target, ties: Ties, number: Array, rows: Array, tasks_at: int
+    target: Target, num_edges: int, ties: Ties, number: Array, rows: Array, tasks_at: int
 ) -> tuple[Array, Array]:
     """Adjacency lists of edges, hidden pairs, and tasks and ties, with the states renumbered."""
     pairs, tasks = target.pairs, target.tasks
@@ -92,7 +110,7 @@ def _list_neighbours(
             task = index - len(pairs)
             if task < 0:
                 first, second = widen(pairs[index, 0]), widen(pairs[index, 1])
-                row, kind = len(number) + index, 0 if index < target.num_edges else 1
+                row, kind = len(number) + index, 0 if index < num_edges else 1
             elif task < len(tasks):
                 first, second = int(tasks[task, 0]), int(tasks[task, 1])
                 row, kind = tasks_at + task, 2
@@ -187,6 +205,25 @@ def _copy_formula(chain: Chain, target: Target) -> None:
 
 
 @inner
+def _copy_structure(chain: Chain, target: Target) -> None:
+    totals, nesting, number = chain.totals[0], target.nesting, chain.lists[layout.NUMBER]
+    totals.num_scalars, totals.num_seen = len(target.formula.ranges), target.num_edges
+    for row in range(len(chain.pairs)):
+        pair = chain.pairs[row]
+        pair.first, pair.second = number[target.pairs[row, 0]], number[target.pairs[row, 1]]
+        pair.is_edge, totals.num_hidden = True, 0.0
+    for state in range(len(target.exits)):
+        chain.tables[layout.EXITS, number[state]] = target.exits[state]
+    totals.has_upper = len(chain.upper) > 0 and target.link_rule != NO_LINKS
+    totals.alpha_2, totals.penalty_2 = nesting.alpha_2, nesting.penalty_2
+    totals.most_links = _LINKS_IN_A_GROUP if totals.has_upper else np.inf
+    for which in range(len(nesting.priors) if totals.has_upper else 0):
+        density = chain.densities[4 + which]
+        density.a, density.b = nesting.priors[which, 0], nesting.priors[which, 1]
+        set_normaliser(density)
+
+
+@inner
 def _prune_branches(chain: Chain) -> None:
     states = chain.states
     for index in range(len(states)):
@@ -258,8 +295,15 @@ def _fill_contacts(chain: Chain) -> None:
 
 @inner
 def read_state(chain: Chain, labels: Array, logits: Array) -> None:
+    totals = chain.totals[0]
+    rest = logits[4 + totals.num_scalars :]
     read_labels(chain, labels)
     for which in range(4):
         logits[which] = chain.densities[which].logit
-    for which in range(4, len(logits)):
-        logits[which] = chain.registers[chain.totals[0].scalars_at + which - 4]
+    for which in range(totals.num_scalars):
+        logits[4 + which] = chain.registers[totals.scalars_at + which]
+    for row in range(totals.num_seen, len(chain.pairs)):
+        rest[row - totals.num_seen] = chain.pairs[row].is_edge
+    if len(chain.upper):
+        rest[0], rest[1] = chain.densities[4].logit, chain.densities[5].logit
+        read_upper(chain, rest[2:])

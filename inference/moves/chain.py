@@ -27,7 +27,8 @@ STATE = _record(
     preceding="i4",
     side="i4",  # scratch for moves of many states
     visit="i8",  # scratch for searches: the number of the last one that came here
-    # `neighbours[edges_from:hidden_from]` are seen edges, then come hidden pairs and tasks.
+    # `neighbours[edges_from:hidden_from]` are edges, then come hidden pairs and tasks. Latent edges
+    # that are absent lie before them all, where no move of the partition looks.
     edges_from="i4",
     hidden_from="i4",
     tasks_from="i4",
@@ -58,6 +59,19 @@ CLUSTER = _record(
 )
 # Entries 2i and 2i + 1 are the two clusters' views of the edges and hidden pairs between them.
 CONTACT = _record(other="i4", following="i4", preceding="i4", edges="i4", hidden="i4")
+PAIR = _record(first="i4", second="i4", is_edge="?")
+UPPER = _record(
+    # Of the cluster with this label. All but the first are scratch, as are those that follow.
+    group="i4",
+    following="i4",
+    reached="i8",
+    # Of the group with this label.
+    size="i4",
+    first_cluster="i4",
+    visit="i8",
+    pull="f8",
+    listed="i4",  # a place in a list
+)
 TOTALS = _record(
     num_clusters="i8",
     inside_pairs="f8",
@@ -84,6 +98,18 @@ TOTALS = _record(
     edge_columns="i8",
     **{name: "?" if name.startswith("has") else "i8" for name in Layout._fields},
     bias_scale="f8",  # 0 while there is no bias
+    num_scalars="i8",
+    num_seen="i8",  # edges that are not latent
+    has_upper="?",
+    upper_visits="i8",
+    alpha_2="f8",
+    penalty_2="f8",
+    most_links="f8",  # see `unlinked_score`
+    # As `upper_score` last counted them.
+    num_groups="f8",
+    grouped_pairs="f8",  # of clusters
+    grouped_contacts="f8",
+    group_contacts="f8",
     # Functions of the densities.
     log_inside_edge="f8",
     log_inside_gap="f8",
@@ -107,7 +133,7 @@ DENSITY = _record(
     offset="f8",
 )
 MEMBERS, QUEUE, MOVERS, LABELS, HOMES, ROSTER, NUMBER = range(7)
-SIZE_WEIGHT, COUNT_WEIGHT, BIAS, CHOICE_WEIGHT = range(4)
+SIZE_WEIGHT, COUNT_WEIGHT, BIAS, CHOICE_WEIGHT, EXITS = range(5)
 
 
 class Ties(NamedTuple):
@@ -129,9 +155,11 @@ class Chain(NamedTuple):
     densities: Array
     # Int rows: five of scratch, ROSTER (labels in use first) and NUMBER (each state's new number).
     lists: Array
-    tables: Array  # float rows SIZE_WEIGHT, COUNT_WEIGHT, BIAS and CHOICE_WEIGHT (scratch)
+    tables: Array  # float rows SIZE_WEIGHT, COUNT_WEIGHT, BIAS, CHOICE_WEIGHT (scratch), EXITS
     offers: Array  # scratch for split–merge, one entry per end of an edge
     steps: Array  # of the formula
     registers: Array
     rows: Array  # the table of states, then that of edges, then a row for each task and tie
     sums: Array  # by cluster: of its states' rows, then of its inner edges'
+    pairs: Array  # the edges and then the hidden pairs, if those are latent edges; else empty
+    upper: Array  # empty unless the model is nested

@@ -2,7 +2,8 @@
 
 from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves.chain import NONE, QUEUE, Chain
-from hierarchy_ppl.inference.moves.factors import partition_factor
+from hierarchy_ppl.inference.moves.factors import plain_factor
+from hierarchy_ppl.inference.moves.upper_score import upper_score
 
 
 @inner
@@ -58,6 +59,19 @@ def is_cut_state(chain: Chain, leaver: int) -> bool:
                 states[other].visit, queue[tail] = visit, other
                 tail += 1
     return missing > 0
+
+
+@inner
+def partition_factor(chain: Chain) -> float:
+    """The terms that cost a pass over the whole partition, whatever the move."""
+    return plain_factor(chain) + (upper_score(chain) if chain.totals[0].has_upper else 0.0)
+
+
+@inner
+def follow_upper(chain: Chain) -> None:
+    """After a change to the groups or the densities, on which only a nested model's depends."""
+    if chain.totals[0].has_upper:
+        chain.totals[0].partition_factor = partition_factor(chain)
 
 
 @inner

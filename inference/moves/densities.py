@@ -1,11 +1,13 @@
-"""Moves of p, q, p_high and p_task, on the logit scale."""
+"""Moves of the densities, such as p and q, on the logit scale."""
 
 from math import exp, log, sqrt
+from typing import Any
 
 import numpy as np
 
 from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves.chain import ROSTER, Chain
+from hierarchy_ppl.inference.moves.connectivity import follow_upper
 from hierarchy_ppl.inference.moves.scores import (
     clusters_score,
     links_score,
@@ -13,7 +15,8 @@ from hierarchy_ppl.inference.moves.scores import (
     set_density,
     totals_score,
 )
-from hierarchy_ppl.inference.moves.target import NO_LINKS, P_HIGH, P_TASK, P
+from hierarchy_ppl.inference.moves.target import NO_LINKS, P_HIGH, P_TASK, P_TOP, Q_2, P
+from hierarchy_ppl.inference.moves.upper_score import upper_score
 
 # Beyond this the link odds, a product of three densities, would overflow.
 LOGIT_LIMIT = 150.0
@@ -27,6 +30,7 @@ def _score_at(chain: Chain, which: int, logit: float) -> float:
     set_density(chain, which, logit)
     score = totals_score(chain) + prior_score(chain)
     if which != P_TASK:
+        score += upper_score(chain) if chain.totals[0].has_upper else 0.0
         return score + links_score(chain)
     return score + clusters_score(chain) if chain.totals[0].num_tasks > 0 else score
 
@@ -47,9 +51,11 @@ def slice_density(chain: Chain, which: int) -> None:
     while high - low > 1e-12:
         proposed = low + (high - low) * np.random.random()
         if _score_at(chain, which, proposed) > level:
-            return
+            break
         low, high = (proposed, high) if proposed < current else (low, proposed)
-    set_density(chain, which, current)
+    else:
+        set_density(chain, which, current)
+    follow_upper(chain)
 
 
 @inner
@@ -61,13 +67,20 @@ def _typical(chain: Chain, which: int) -> tuple[float, float]:
     totals, density = chain.totals[0], chain.densities[which]
     inside_seen = totals.inside_pairs - totals.inside_hidden
     if which == P:
-        present = totals.inside_edges + density.a
-        absent = inside_seen - totals.inside_edges + density.b
-        return log(present / absent), sqrt(1 / present + 1 / absent)
-    clusters = totals.num_clusters
+        return _of_counts(density, totals.inside_edges, inside_seen)
+    cluster_pairs = 0.5 * totals.num_clusters * (totals.num_clusters - 1)
+    if which == P_HIGH and totals.has_upper:
+        return _of_counts(density, totals.grouped_contacts, totals.grouped_pairs)
     if which == P_HIGH:
-        apart = 0.5 * clusters * (clusters - 1) - totals.num_contacts
-        return log((totals.num_contacts + density.a) / (apart + density.b)), 1.0
+        return _of_counts(density, float(totals.num_contacts), cluster_pairs)[0], 1.0
+    if which == P_TOP:
+        group_pairs = 0.5 * totals.num_groups * (totals.num_groups - 1)
+        return _of_counts(density, totals.group_contacts, group_pairs)
+    if which == Q_2:
+        spare = max(totals.num_contacts - totals.grouped_contacts - totals.group_contacts, 0.0)
+        p_2 = (totals.grouped_contacts + 1) / (totals.grouped_pairs + 2)
+        tries = p_2 * (cluster_pairs - totals.grouped_pairs)
+        return log((spare + density.a) / (tries + density.b)), 1.0
     across_pairs = 0.5 * totals.num_states * (totals.num_states - 1) - totals.inside_pairs
     if which == P_TASK:
         return _typical_p_task(chain) if totals.num_tasks > 0 else (0.0, 1.0)
@@ -75,6 +88,12 @@ def _typical(chain: Chain, which: int) -> tuple[float, float]:
     extra = max(totals.num_edges - totals.inside_edges - bridges, 0.0) + density.a
     p = (totals.inside_edges + 1) / (inside_seen + 2)
     return log(extra / (p * across_pairs + density.b)), 1.0
+
+
+@inner
+def _of_counts(density: Any, hits: float, tries: float) -> tuple[float, float]:
+    present, absent = hits + density.a, tries - hits + density.b
+    return log(present / absent), sqrt(1 / present + 1 / absent)
 
 
 @inner
@@ -109,7 +128,9 @@ def standardise(chain: Chain) -> float:
     Returns its share of the log Jacobian.
     """
     log_jacobian = 0.0
-    for which in range(4):
+    if chain.totals[0].has_upper:
+        upper_score(chain)  # for its counts
+    for which in range(len(chain.densities)):
         density = chain.densities[which]
         density.saved = density.logit
         if density.a > 0:
@@ -123,7 +144,9 @@ def standardise(chain: Chain) -> float:
 def carry_over(chain: Chain) -> float:
     """After the partition has changed: put each density at the same relative place."""
     log_jacobian = 0.0
-    for which in range(4):
+    if chain.totals[0].has_upper:
+        upper_score(chain)  # for its counts
+    for which in range(len(chain.densities)):
         if chain.densities[which].a > 0:
             centre, width = _typical(chain, which)
             logit = centre + width * chain.densities[which].offset
@@ -136,5 +159,5 @@ def carry_over(chain: Chain) -> float:
 
 @inner
 def restore(chain: Chain) -> None:
-    for which in range(4):
+    for which in range(len(chain.densities)):
         set_density(chain, which, chain.densities[which].saved)

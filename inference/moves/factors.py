@@ -88,7 +88,7 @@ def fill_sums(chain: Chain) -> None:
 
 
 @inner
-def partition_factor(chain: Chain) -> float:
+def plain_factor(chain: Chain) -> float:
     """The model's plain factors on `cluster`, which cost a pass over the whole partition."""
     totals, labels = chain.totals[0], chain.lists[LABELS]
     if not totals.has_partition_score:

@@ -10,12 +10,12 @@ import numpy as np
 
 from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves.chain import HOMES, MEMBERS, MOVERS, NONE, NUMBER, Chain, widen
-from hierarchy_ppl.inference.moves.connectivity import broken_pairs
+from hierarchy_ppl.inference.moves.connectivity import broken_pairs, partition_factor
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
-from hierarchy_ppl.inference.moves.factors import partition_factor
 from hierarchy_ppl.inference.moves.scores import costly_score, whole_score
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
+from hierarchy_ppl.inference.moves.upper import seat_all_together
 
 # A member's hosts are its neighbours, but for later members, each with a weight of 1. All earlier
 # members share the first of these weights, and the second is that of a new cluster.
@@ -25,6 +25,8 @@ _EARLIER, _ALONE = 0.1, 0.05
 @inner
 def regroup(chain: Chain, groups: Array) -> None:
     """One Metropolis–Hastings attempt. A row of `groups` lists states, and then NONE."""
+    if chain.totals[0].has_upper and not seat_all_together(chain):
+        return
     states, members = chain.states, chain.lists[MEMBERS]
     group, size = groups[np.random.randint(0, len(groups))], 0
     chain.totals[0].visits += 1

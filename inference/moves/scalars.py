@@ -14,8 +14,9 @@ from hierarchy_ppl.inference.moves.chain import (
     Chain,
     widen,
 )
+from hierarchy_ppl.inference.moves.connectivity import partition_factor
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
-from hierarchy_ppl.inference.moves.factors import fill_sums, or_else, partition_factor
+from hierarchy_ppl.inference.moves.factors import fill_sums, or_else
 from hierarchy_ppl.inference.moves.scores import (
     costly_score,
     set_density,

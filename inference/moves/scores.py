@@ -7,6 +7,7 @@ from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves.chain import (
     BIAS,
     COUNT_WEIGHT,
+    EXITS,
     NONE,
     ROSTER,
     SIZE_WEIGHT,
@@ -24,6 +25,8 @@ def set_density(chain: Chain, which: int, logit: float) -> None:
     density.logit = logit
     density.log_value, density.log_complement = min(logit, 0.0) - tail, min(-logit, 0.0) - tail
     totals = chain.totals[0]
+    if which > P_TASK:
+        return
     if which == P_TASK:
         totals.log_p_task = density.log_value
         totals.p_task = exp(density.log_value)
@@ -32,15 +35,20 @@ def set_density(chain: Chain, which: int, logit: float) -> None:
     if totals.has_edges and which != P_HIGH:
         totals.log_inside_edge, totals.log_inside_gap = p.log_value, p.log_complement
         totals.log_across_edge = p.log_value + q.log_value
-        across = exp(totals.log_across_edge)
-        if across < 0.5:
-            totals.log_across_gap = log1p(-across)
-        else:
-            totals.log_across_gap = log(exp(p.log_complement) + exp(p.log_value + q.log_complement))
+        totals.log_across_gap = log_neither(p, q)
     if totals.link_rule != NO_LINKS:
         totals.log_unlinked = p_high.log_complement
         totals.hidden_odds = exp(p_high.logit)
         totals.edge_odds = exp(p_high.logit - totals.log_across_edge)
+
+
+@inner
+def log_neither(density: Any, thinning: Any) -> float:
+    """log(1 − density × thinning), with all its digits."""
+    product = exp(density.log_value + thinning.log_value)
+    if product < 0.5:
+        return log1p(-product)
+    return log(exp(density.log_complement) + exp(density.log_value + thinning.log_complement))
 
 
 @inner
@@ -74,10 +82,20 @@ def starts_score(totals: Any, size: int, starts: float) -> float:
 
 
 @inner
+def unlinked_score(totals: Any, num_clusters: int) -> float:
+    """The log probability that no two clusters are linked.
+
+    In a nested model only a few of a cluster's links are likely. This is then a rough figure for
+    Gibbs to propose by, and `upper_score` puts the right one in its place.
+    """
+    return 0.5 * num_clusters * min(num_clusters - 1.0, totals.most_links) * totals.log_unlinked
+
+
+@inner
 def count_score(chain: Chain, num_clusters: int) -> float:
-    unlinked = 0.5 * num_clusters * (num_clusters - 1) * chain.totals[0].log_unlinked
-    pull = chain.totals[0].tie_strength * num_clusters
-    return chain.tables[COUNT_WEIGHT, num_clusters] + unlinked + pull
+    totals = chain.totals[0]
+    score = chain.tables[COUNT_WEIGHT, num_clusters] + unlinked_score(totals, num_clusters)
+    return score + totals.tie_strength * num_clusters
 
 
 @inner
@@ -168,7 +186,7 @@ def clusters_score(chain: Chain) -> float:
 def prior_score(chain: Chain) -> float:
     """The priors of the scalars and of the densities that move, as densities of their logits."""
     score = chain.totals[0].scalars_factor
-    for which in range(4):
+    for which in range(len(chain.densities)):
         density = chain.densities[which]
         score += density.a * density.log_value + density.b * density.log_complement
         score -= density.log_normaliser
@@ -183,7 +201,7 @@ def whole_score(chain: Chain) -> float:
 
 @inner
 def costly_score(chain: Chain) -> float:
-    """The connectivity penalty and the plain factors, which a move works out last."""
+    """The connectivity penalty and `partition_factor`, which a move works out last."""
     broken = 0.0
     for place in range(chain.totals[0].num_clusters):
         broken += chain.clusters[chain.lists[ROSTER, place]].broken
@@ -191,8 +209,18 @@ def costly_score(chain: Chain) -> float:
 
 
 @inner
+def _walks_score(chain: Chain) -> float:
+    score = 0.0
+    for index in range(len(chain.states) if len(chain.pairs) else 0):
+        state, exits = chain.states[index], chain.tables[EXITS, index]
+        score -= exits * log(state.hidden_from - state.edges_from) if exits > 0 else 0.0
+    return score
+
+
+@inner
 def posterior_score(chain: Chain) -> float:
     """The log density less the target's constant, without the bias or the pull of the ties."""
     totals = chain.totals[0]
     pull = totals.tie_strength * (totals.num_clusters - 2 * totals.broken_ties)
-    return whole_score(chain) + costly_score(chain) - bias_score(chain, totals.inside_pairs) - pull
+    score = whole_score(chain) + costly_score(chain) + _walks_score(chain)
+    return score - bias_score(chain, totals.inside_pairs) - pull

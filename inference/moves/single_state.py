@@ -28,6 +28,7 @@ from hierarchy_ppl.inference.moves.scores import (
 )
 from hierarchy_ppl.inference.moves.target import NO_LINKS
 from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
+from hierarchy_ppl.inference.moves.upper import seat
 
 # Scoring a cluster costs its contacts, so a state beside more than this many scores a sample.
 _MOST_CHOICES = 6
@@ -56,11 +57,13 @@ def gibbs(chain: Chain, mover: int) -> None:
     chain.lists[MOVERS, 0] = mover
     penalty, margin = chain.totals[0].penalty, np.random.standard_exponential()
     is_whole = clusters[home].broken == 0 and clusters[choice].broken == 0
-    has_factor = chain.totals[0].has_partition_score
+    has_factor = chain.totals[0].has_partition_score or chain.totals[0].has_upper
     if not has_factor and (penalty == 0 or (is_whole and not is_cut_state(chain, mover))):
         transfer(chain, 0, 1, home, choice)
     elif has_factor or not is_whole or margin > penalty * (clusters[home].size - 2):
+        before = chain.totals[0].num_clusters
         transfer(chain, 0, 1, home, choice)
+        margin += seat(chain, home, choice, before)
         if not is_accepted(chain, home, choice, margin):
             transfer(chain, 0, 1, choice, home)
 
@@ -215,8 +218,8 @@ def jump(chain: Chain) -> None:
         return
     hastings = log(max(clusters[home].size - 1, 1) / max(clusters[destination].size, 1))
     margin = hastings + np.random.standard_exponential() - local_score(chain, home, destination)
-    chain.lists[MOVERS, 0] = mover
+    chain.lists[MOVERS, 0], before = mover, chain.totals[0].num_clusters
     transfer(chain, 0, 1, home, destination)
-    margin += local_score(chain, home, destination)
+    margin += local_score(chain, home, destination) + seat(chain, home, destination, before)
     if not is_accepted(chain, home, destination, margin):
         transfer(chain, 0, 1, destination, home)

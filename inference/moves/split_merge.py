@@ -16,6 +16,7 @@ from hierarchy_ppl.inference.moves.densities import carry_over, restore, standar
 from hierarchy_ppl.inference.moves.scores import local_score, multiply, whole_score
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
+from hierarchy_ppl.inference.moves.upper import seat
 
 # The chance that a state refuses the only side to have reached it. Each attempt takes one: dense
 # clusters divide best with a high chance and long branches with a low one.
@@ -58,8 +59,9 @@ def split_merge(chain: Chain, far_share: float, reach: float, bonds: Array, is_j
         hastings += _grow(chain, anchor, partner, count, refusal, bonds, order, second)
     if is_merge:
         hastings -= log(merge_share)
-        # Moving the smaller cluster costs less, and the labels mean nothing.
-        side = 1 if clusters[second].size > clusters[first].size else 0
+        # Moving the smaller cluster costs less. But a split leaves the anchor in its group.
+        is_second_kept = clusters[second].size > clusters[first].size
+        side = 1 if is_second_kept and not chain.totals[0].has_upper else 0
         for index in range(count):
             states[chain.lists[MEMBERS, index]].side = side
     else:
@@ -78,13 +80,14 @@ def test_transfer(
     chain: Chain, first: int, second: int, outward: int, inward: int, hastings: float, joint: bool
 ) -> None:
     """Move the first `outward` movers to `second` and the rest to `first`, if Metropolis agrees."""
-    margin = hastings + np.random.standard_exponential()
+    margin, before = hastings + np.random.standard_exponential(), chain.totals[0].num_clusters
     if joint:
         margin += standardise(chain) - whole_score(chain)
     else:
         margin -= local_score(chain, first, second)
     transfer(chain, 0, outward, first, second)
     transfer(chain, outward, inward, second, first)
+    margin += seat(chain, first, second, before)
     if joint:
         margin += carry_over(chain)
         margin += whole_score(chain)

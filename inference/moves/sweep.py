@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarchy_ppl.compiled import compiled, inner
-from hierarchy_ppl.inference.moves.build import build_chain, read_state, set_logits, set_partition
+from hierarchy_ppl.inference.moves.build import build_chain, read_state, set_state
 from hierarchy_ppl.inference.moves.chain import BIAS, Chain, Ties
 from hierarchy_ppl.inference.moves.densities import slice_density
+from hierarchy_ppl.inference.moves.flips import flip
 from hierarchy_ppl.inference.moves.leap import LeapTable, leap
 from hierarchy_ppl.inference.moves.patch import move_patch
 from hierarchy_ppl.inference.moves.regroup import regroup
@@ -17,6 +18,7 @@ from hierarchy_ppl.inference.moves.scores import coarseness, posterior_score
 from hierarchy_ppl.inference.moves.single_state import gibbs, jump
 from hierarchy_ppl.inference.moves.split_merge import split_merge
 from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.moves.upper_patch import move_upper_patch
 
 _BIAS_STEP = 1 / 16  # for each unit of temperature
 
@@ -36,6 +38,8 @@ class MoveCounts(NamedTuple):
     guided_share: float = 0.0  # of split–merges, those that follow `Guides.bonds`
     regroups: int = 0
     restarts: bool = False  # whether each draw starts from the state already in its row of `Draws`
+    flips: int = 0  # Gibbs passes over all latent edges: 0 or 1
+    upper_patches: int = 0
 
 
 class Guides(NamedTuple):
@@ -48,7 +52,7 @@ class Guides(NamedTuple):
 
 class Draws(NamedTuple):
     labels: Array  # (draws, states)
-    logits: Array  # (draws, 4 + scalars)
+    logits: Array  # (draws, columns): see `Columns`
     log_density: Array  # (draws,): of the data, partition and logits, with the rest summed out
 
 
@@ -63,8 +67,11 @@ def _sweep(
 ) -> None:
     """Run the schedule forwards or backwards, at random, which makes the whole reversible."""
     scans_end = len(chain.states) * schedule.scans
-    scalars_end = scans_end + 4 + len(ranges)
-    jumps_end = scalars_end + schedule.jumps
+    densities_end = scans_end + len(chain.densities)
+    scalars_end = densities_end + len(ranges)
+    flips_end = scalars_end + max(len(chain.pairs) - chain.totals[0].num_seen, 0) * schedule.flips
+    upper_end = flips_end + schedule.upper_patches * chain.totals[0].has_upper
+    jumps_end = upper_end + schedule.jumps
     patches_end = jumps_end + schedule.patches
     split_merges_end = patches_end + schedule.split_merges
     length = split_merges_end + schedule.regroups + 1
@@ -77,10 +84,14 @@ def _sweep(
             index = np.random.randint(0, length)
         if index < scans_end:
             gibbs(chain, index)
-        elif index < scans_end + 4:
+        elif index < densities_end:
             slice_density(chain, index - scans_end)
         elif index < scalars_end:
-            move_scalar(chain, index - scans_end - 4, ranges, widths, schedule.tunes)
+            move_scalar(chain, index - densities_end, ranges, widths, schedule.tunes)
+        elif index < flips_end:
+            flip(chain, chain.totals[0].num_seen + index - scalars_end)
+        elif index < upper_end:
+            move_upper_patch(chain)
         elif index < jumps_end:
             jump(chain)
         elif index < patches_end:
@@ -132,8 +143,7 @@ def run_sweeps(
         totals.bias_scale = len(labels) / log(len(labels))
     for draw in range(len(drawn.labels)):
         if schedule.restarts:
-            set_partition(chain, drawn.labels[draw])
-            set_logits(chain, drawn.logits[draw])
+            set_state(chain, drawn.labels[draw], drawn.logits[draw])
         counted = 0
         while counted < thinning and not stop[0]:
             _sweep(chain, schedule, guides, target.formula.ranges, widths, stop)
@@ -155,7 +165,6 @@ def score_states(target: Target, labels: Array, logits: Array) -> Array:
     chain = build_chain(target, labels[0], logits[0], Ties(labels[0], 0.0))
     scores = np.empty(len(labels))
     for row in range(len(labels)):
-        set_partition(chain, labels[row])
-        set_logits(chain, logits[row])
+        set_state(chain, labels[row], logits[row])
         scores[row] = posterior_score(chain) + target.log_constant
     return scores

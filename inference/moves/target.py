@@ -1,5 +1,6 @@
 """The collapsed posterior, as plain numbers that were read off a model's trace."""
 
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,15 +13,27 @@ Array = NDArray[Any]
 
 DENSITIES = ("p", "q", "p_high", "p_task")
 P, Q, P_HIGH, P_TASK = range(4)
+UPPER_DENSITIES = ("q_2", "p_top")  # of a nested model, in which p_2 has the place of p_high
+Q_2, P_TOP = range(4, 6)
 NO_LINKS, RANDOM_LINKS, ADJACENT_LINKS = range(3)
 IMPOSSIBLE = -1e8  # a log prior weight this low stands for −∞
+
+
+class Nesting(NamedTuple):
+    """The prior of a level above the clusters. Its arrays are empty if there is none."""
+
+    alpha_2: float = 1.0
+    penalty_2: float = 0.0
+    densities: Array = np.empty(0)  # (2,) in the order of UPPER_DENSITIES
+    priors: Array = np.empty((0, 2))
 
 
 class Target(NamedTuple):
     """A posterior over the partition and densities, with links, bridges, theta and mu summed out.
 
     A term that the model lacks has neutral numbers here. A model's own factors and scalars are in
-    `formula`. Wherever the densities' `logits` go, the scalars follow them, unconstrained.
+    `formula`. Wherever the densities' `logits` go, the scalars follow them, unconstrained, and then
+    any latent structure: see `Columns`.
     """
 
     pairs: Array  # (pairs, 2): the edges, then the hidden pairs
@@ -42,6 +55,9 @@ class Target(NamedTuple):
     formula: Formula
     state_table: Array  # (states, columns): the tables of all cluster factors, side by side
     edge_table: Array  # (edges, columns)
+    # (states,): the steps that walks took from each. If it is empty, hidden pairs are summed out.
+    exits: Array = np.empty(0)
+    nesting: Nesting = Nesting()
 
     @property
     def num_states(self) -> int:
@@ -52,9 +68,40 @@ class Target(NamedTuple):
         return len(self.formula.ranges)
 
     @property
+    def has_latent_edges(self) -> bool:
+        return len(self.exits) > 0
+
+    @property
+    def is_nested(self) -> bool:
+        return len(self.nesting.densities) > 0
+
+    @property
+    def columns(self) -> "Columns":
+        hidden = len(self.pairs) - self.num_edges if self.has_latent_edges else 0
+        return columns_for(self.num_scalars, hidden, self.num_states * self.is_nested)
+
+    @property
     def has_own_factors(self) -> bool:
         layout = self.formula.layout
         return layout.has_cluster_score or layout.has_partition_score
+
+
+class Columns(NamedTuple):
+    """What follows the four densities in a row of `logits`. Most of the slices are empty."""
+
+    scalars: slice
+    edges: slice  # 1 for each hidden pair that is an edge, and 0 for the others
+    upper_densities: slice
+    upper: slice  # each state's group of clusters, in order of first appearance
+
+    @property
+    def width(self) -> int:
+        return int(self.upper.stop)
+
+
+def columns_for(scalars: int, latent_edges: int, nested_states: int) -> Columns:
+    bounds = accumulate([4, scalars, latent_edges, 2 * (nested_states > 0), nested_states])
+    return Columns(*(slice(*pair) for pair in pairwise(bounds)))
 
 
 def without_own_factors(target: Target) -> Target:

@@ -129,7 +129,7 @@ def _add_contact(
         contacts[view].edges += edges
         contacts[view].hidden += hidden
     if contacts[entry].edges + contacts[entry].hidden == 0:
-        _close_contact(clusters, contacts, chain.totals, entry)
+        close_contact(clusters, contacts, chain.totals, entry)
         entry = NONE
     if entry == before:
         return
@@ -159,7 +159,7 @@ def open_contact(clusters: Array, contacts: Array, totals: Array, owner: int, ot
 
 
 @inner
-def _close_contact(clusters: Array, contacts: Array, totals: Array, entry: int) -> None:
+def close_contact(clusters: Array, contacts: Array, totals: Array, entry: int) -> None:
     for view in (entry, entry ^ 1):
         contact = contacts[view]
         if contact.preceding == NONE:

@@ -4,16 +4,14 @@ import warnings
 from math import log, nan
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from scipy.stats import entropy
 
+from hierarchy_ppl.inference.hidden_pairs import edge_chances
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.online.draws import Recapture
 from hierarchy_ppl.inference.online.particles import Update
 from hierarchy_ppl.inference.repeated import Inference
-from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.partitions import distinct_rows
 from hierarchy_ppl.worlds.world import World
@@ -38,32 +36,16 @@ def partition_entropy(posterior: Posterior) -> Entropy:
     if is_lower_bound := bool(np.sum(total == 1) > _MOST_UNREPEATED * which.size):
         message = "Too few partitions were drawn twice, so entropies and their changes may be off."
         warnings.warn(message, stacklevel=2)
-    return Entropy(np.array(list(map(_chao_shen, [total, *(total - counts)]))), is_lower_bound)
+    return Entropy(np.array(list(map(chao_shen, [total, *(total - counts)]))), is_lower_bound)
 
 
-def _chao_shen(counts: Array) -> float:
+def chao_shen(counts: Array, weights: Array | None = None) -> float:
+    """`weights` are the partitions' shares of the draws, if those are not equal."""
     size = counts.sum()
     coverage = 1 - min(np.sum(counts == 1), size - 1) / size
-    shares = coverage * counts[counts > 0] / size
+    shares = coverage * (counts / size if weights is None else weights)
+    shares = shares[shares > 1e-15]
     return float(-np.sum(shares * np.log(shares) / (1 - (1 - shares) ** size)))
-
-
-def edge_chances(inference: Inference, posterior: Posterior) -> Array:
-    """(chains, hidden pairs): the mean over each chain of P(edge | draw). NaN without `Edges`."""
-    world, program = posterior.world, inference.program(posterior.world)
-    structure = program.structure
-    if "edges" not in structure.roles:
-        return np.full((len(posterior.samples["cluster"]), len(world.hidden)), nan)
-
-    def given(values: dict[str, Array]) -> jax.Array:
-        term = terms.run(program.bind(world), values)[structure.roles["edges"]]["fn"]
-        inside, bridges = term._kinds()
-        return jnp.where(bridges, 1.0, term.p * jnp.where(inside, 1.0, term.q))[len(world.edges) :]
-
-    with jax.enable_x64():
-        latents = structure.latents.items()
-        draws = {name: posterior.samples[name].astype(like.dtype) for name, like in latents}
-        return np.asarray(jax.lax.map(lambda chain: jax.lax.map(given, chain).mean(axis=0), draws))
 
 
 def converged_posterior(inference: Inference, world: World, seed: int) -> Posterior:
@@ -94,9 +76,17 @@ class Afresh:
             # An edge can lift a penalty, so this ratio of evidences is no probability.
             hidden = set(map(frozenset, after.hidden))
             place = [frozenset(pair) in hidden for pair in before.world.hidden].index(False)
-            chance = edge_chances(self._inference, before)[:, place].mean()
+            chance = edge_chances(self._inference.program(before.world), before)[:, place].mean()
             log_prediction = log_ratio if np.isnan(chance) else log(max(chance, 1e-300))
         return self._update(log_ratio, log_prediction, _divergence(self._posterior, before))
+
+    def step_chances(self, state: int) -> Array:
+        """The mean of [edge] / degree from `state` to each state, in a model with `Walks`."""
+        world, site = self.world, self._inference.program(self.world).structure.roles["graph"]
+        rows, ends = np.nonzero(world.pairs == state)
+        are_edges = np.concatenate(self._posterior.samples[site])[:, rows]
+        shares = (are_edges / np.maximum(are_edges.sum(axis=1, keepdims=True), 1)).mean(axis=0)
+        return np.bincount(world.pairs[rows, 1 - ends], shares, world.num_states)
 
     def _infer(self, world: World) -> None:
         seed = int(self._rng.integers(2**31))

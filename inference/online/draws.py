@@ -37,7 +37,7 @@ _LEAST_RECAPTURED = 50
 
 class Sample(NamedTuple):
     labels: Array  # (draws, states); from MCMC, chain after chain
-    logits: Array  # (draws, 4)
+    logits: Array  # (draws, columns)
     log_evidence: float | None  # known if the draws are exact
 
 
@@ -50,7 +50,7 @@ def require_room(name: str, count: object, num_states: int, least: int) -> int:
 
 def posterior_sample(target: Target, count: int, seed: int, least_sweeps: int = _SWEEPS) -> Sample:
     """Exact draws where that is cheap, and otherwise MCMC."""
-    if estimated_seconds(target) <= _EXACT_SECONDS:
+    if not target.has_latent_edges and estimated_seconds(target) <= _EXACT_SECONDS:
         # Only enumerating shows whether the mass left out can be made small enough.
         with suppress(InputError):
             found = enumerate_posterior(target)
@@ -73,7 +73,7 @@ def mcmc_sample(target: Target, count: int, seed: int, least_sweeps: int = _SWEE
         thinning, warmup = 4 * thinning, _SWEEPS
         if rhat <= most_rhat or 4 * sweeps * sweep_work > _MOST_WORK:
             break
-    if not advance.is_possible(target, labels[0, 0]):
+    if not advance.is_possible(target, labels[0, 0], logits[0, 0]):
         raise ModelError(NO_STATE)
     if rhat > most_rhat:
         message = (
@@ -116,7 +116,8 @@ def move(
     """Move each particle, in place, by MCMC that leaves the target's posterior as it is."""
     if not sweeps:
         return
-    walk = advance.blank(labels.shape[1])._replace(typical_clusters=labels.max(axis=1).mean() + 1)
+    walk = advance.blank(labels.shape[1], 0, target.columns)
+    walk = walk._replace(typical_clusters=labels.max(axis=1).mean() + 1)
     schedule = advance.schedule_for(target, walk)
     # The blocks do not depend on the number of cores, so neither do the draws.
     size = max(_BLOCK_WORK // (sweeps * (labels.shape[1] + len(target.pairs))), 1)

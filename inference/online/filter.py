@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import partial
-from itertools import combinations
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -21,18 +21,20 @@ from hierarchy_ppl.inference.online.lean import Lean
 from hierarchy_ppl.inference.online.particles import Resampled, Update, too_far
 from hierarchy_ppl.inference.online.reweighting import UNMERGEABLE, can_merge
 from hierarchy_ppl.inference.online.unresampled import Unresampled
+from hierarchy_ppl.inference.online.walking import Walking
 from hierarchy_ppl.inference.repeated import CHANGING, Inference
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
-from hierarchy_ppl.posterior.partitions import Partitions, distinct_rows
+from hierarchy_ppl.posterior.partitions import Partitions
 from hierarchy_ppl.worlds.topology import State
-from hierarchy_ppl.worlds.world import MAX_UNOBSERVED_STATES, World
+from hierarchy_ppl.worlds.walks import as_paths, step_fault
+from hierarchy_ppl.worlds.world import World
 
 _MAX_SWEEPS = 100_000
 _MOST_NATS = 1e9  # beside a larger term, rounding would blur the weights
 
 
 class ParticleFilter:
-    """A learner who meets tasks, rewards and pairs of states one at a time.
+    """A learner who meets tasks, rewards, pairs of states and steps of a walk one at a time.
 
     Parameters
     ----------
@@ -86,12 +88,15 @@ class ParticleFilter:
         count = require_room("particles", count, start.num_states, least=2)
         moves = require_count("sweeps", moves if sweeps is None else sweeps, 0, _MAX_SWEEPS)
         self._rng = np.random.default_rng(require_count("seed", seed, least=0))
-        self._reader = reader = revisions.ModelReader(Inference.of(model, parameters), start)
+        inference = Inference.of(model, parameters)
+        self._reader = reader = revisions.ModelReader(inference, start, takes_walks=resample)
+        self._position = start.index(start.walks[-1][-1]) if start.walks else None
         self._resample, self._verified = resample, 0
         if (obstacle := reader.obstacle("task", "reward", "pair")) is None:
             least = revisions.LEAST_VARIANCE * reader.start.mu_sd**2
             if (variances := reader.terms[1]) is not None and variances.min() <= least:
                 raise ModelError("The filter needs a reward_sd of at least mu_sd / 30,000.")
+            form = Walking if reader.start.has_latent_edges else form
             self._begin(form(reader.start, count, moves, self._rng))
         else:
             self._begin_afresh(obstacle)
@@ -105,13 +110,7 @@ class ParticleFilter:
         >>> ParticleFilter.from_states("abcd").world
         World(4 states, 6 hidden pairs)
         """
-        if not isinstance(states, Iterable):
-            raise InputError(f"Give the states themselves, such as range(10), not {states!r}.")
-        graph = nx.empty_graph(list(states))
-        require_count(
-            "With no pair seen, the number of states", len(graph), 1, MAX_UNOBSERVED_STATES
-        )
-        return cls(World(graph, hidden=combinations(graph, 2)), **options)
+        return cls(World.from_walks([], states), **options)
 
     def observe_task(self, start: State, goal: State) -> None:
         """Learn from one task."""
@@ -128,15 +127,12 @@ class ParticleFilter:
 
         Without resampling, a pair that had no edge may gain one, as in the paper.
         """
-        ends, held = (self._start.index(first), self._start.index(second)), self._particles
+        ends = self._start.index(first), self._start.index(second)
         if ends[0] == ends[1]:
             raise InputError(f"A pair needs two states, and this one has {first!r} twice.")
         if not isinstance(is_edge, Real | np.bool_) or is_edge not in (0, 1):
             raise InputError(f"is_edge must be True or False, not {is_edge!r}.")
-        if isinstance(held, Afresh):
-            pairs, num_edges = held.world.pairs, len(held.world.edges)
-        else:
-            pairs, num_edges = held.target.pairs, held.target.num_edges
+        pairs, num_edges = self._pairs()
         row = revisions.find_pair(pairs, *ends)
         if not is_edge and row is not None and row < num_edges:
             raise InputError(f"{first!r} and {second!r} were already seen to have an edge.")
@@ -146,6 +142,38 @@ class ParticleFilter:
                 "hidden, or start with ParticleFilter.from_states."
             )
         self._observe(Observation("pair", *ends, float(is_edge)))
+
+    def observe_step(self, source: State, target: State) -> None:
+        """Learn from one step. It goes on with the last walk if that ended at `source`.
+
+        To a model without `Walks`, such as `tomov`, a step is only a seen edge.
+        """
+        self._follow([source, target], begins_walk=self._start.index(source) != self._position)
+
+    def observe_walk(self, path: Iterable[State]) -> None:
+        """Learn from a new walk through these states, with each step as a trial.
+
+        Examples
+        --------
+        >>> learner = ParticleFilter.from_states("abcde", model="tomov_walks")
+        >>> learner.observe_walk("a b c a b c a".split())
+        >>> chances = learner.next_probabilities()
+        >>> sorted(chances, key=chances.get)[2:] in (["b", "c"], ["c", "b"])
+        True
+        """
+        self._follow(as_paths([path])[0], begins_walk=True)
+
+    def next_probabilities(self, state: State | None = None) -> dict[State, float]:
+        """Where a step from `state` goes, for each other state. By default, from the last one."""
+        if not self._reader.has_walks:
+            raise ModelError(
+                "Only a model with the term Walks, such as tomov_walks, predicts steps."
+            )
+        position = self._position if state is None else self._start.index(state)
+        if position is None:
+            raise InputError("No walk has begun, so name the state to step from.")
+        chances = self._step_chances(position).tolist()
+        return {other: chances[at] for at, other in enumerate(self._start.nodes) if at != position}
 
     def forget(self, retention: float) -> None:
         """Multiply the count of each task observed so far by `retention`, as a trial of its own.
@@ -180,7 +208,9 @@ class ParticleFilter:
             clusters, and `num_clusters` is a mean. In nats: `log_evidence`, and its
             `log_evidence_gain` since the start. `effective_particles` is before resampling.
             `attrs` holds `start_entropy`, and `entropy_is_lower_bound`, which is true if too few
-            partitions were drawn twice: every entropy is then too low by about one amount.
+            partitions were drawn twice: every entropy is then too low by about one amount. With
+            latent edges it is always true, as `entropy` and `kl_update` then come from the
+            particles' frequencies, and only the gain of the log evidence is known.
         """
         self._verify()
         return self._history.table()
@@ -208,6 +238,29 @@ class ParticleFilter:
     def _observations(self) -> list[Observation]:
         return [trial.observation for trial in self._history.trials[1:]]
 
+    def _pairs(self) -> tuple[Array, int]:
+        """The edges and the pairs that are still hidden, and how many are edges."""
+        if isinstance(held := self._particles, Afresh):
+            return held.world.pairs, len(held.world.edges)
+        return held.target.pairs, held.target.num_edges
+
+    def _follow(self, path: Iterable[State], begins_walk: bool) -> None:
+        steps, nodes = list(pairwise(map(self._start.index, path))), self._start.nodes
+        if not steps:
+            raise InputError("A walk needs at least two states for the filter to follow it.")
+        for first, second in dict.fromkeys(steps):  # all are checked before any is learned from
+            is_listed = revisions.find_pair(self._pairs()[0], first, second) is not None
+            if fault := step_fault(nodes[first], nodes[second], is_listed):
+                raise InputError(f"The walk {fault}")
+        for number, ends in enumerate(steps):
+            self._observe(Observation("step", *ends, float(begins_walk and not number)))
+            self._position = ends[1]
+
+    def _step_chances(self, position: int) -> Array:
+        assert isinstance(self._particles, Walking | Afresh)
+        chances = self._particles.step_chances(position)
+        return chances / max(chances.sum(), 1e-300)
+
     def _begin(self, particles: Resampled | Unresampled | Afresh) -> None:
         self._particles = particles
         self._history, self._partitions = History(self._start), self._distinct()
@@ -222,21 +275,32 @@ class ParticleFilter:
     def _observe(self, seen: Observation) -> None:
         if isinstance(self._particles, Afresh):
             world = revisions.world_after(self._start, [*self._observations, seen])
-            self._record(seen, self._particles.advance(world))
+            is_predicted = seen.kind == "step" and self._reader.has_walks
+            chance = self._step_chances(seen.first)[seen.second] if is_predicted else None
+            update = self._particles.advance(world)
+            if chance is not None:
+                update = update._replace(log_prediction=math.log(max(chance, 1e-300)))
+            self._record(seen, update)
             return
         before = self._particles.target
-        extras: dict[str, Any] = {}
         after = self._reader.revise(before, seen)
-        if self._resample and after.num_edges > before.num_edges and not can_merge(before):
+        is_new_edge = after.num_edges > before.num_edges and not before.has_latent_edges
+        if self._resample and is_new_edge and not can_merge(before):
             self._start_over(UNMERGEABLE, [*self._observations, seen])
             return
-        if seen.kind == "reward":
-            if abs(after.log_constant - before.log_constant) > _MOST_NATS:
-                raise too_far()
-            extras["stages"] = partial(self._reader.revise, before, seen)
-        elif after.num_edges > before.num_edges and before.has_edges:
-            extras["with_gap"] = self._reader.revise(before, seen._replace(value=0.0))
-        self._record(seen, self._particles.advance(after, **extras))
+        if seen.kind == "reward" and abs(after.log_constant - before.log_constant) > _MOST_NATS:
+            raise too_far()
+        if isinstance(self._particles, Walking):
+            update = self._particles.observe(seen, after)
+        elif seen.kind == "reward":
+            stages = partial(self._reader.revise, before, seen)
+            update = self._particles.advance(after, stages=stages)
+        elif is_new_edge and before.has_edges:
+            with_gap = revisions.with_pair(before, seen.first, seen.second, False)
+            update = self._particles.advance(after, with_gap=with_gap)
+        else:
+            update = self._particles.advance(after)
+        self._record(seen, update)
         # Each check compiles the model, so they get rarer.
         if len(self._history.trials) > 4 * max(self._verified, 1):
             self._verify()
@@ -247,10 +311,7 @@ class ParticleFilter:
         self._history.add(seen, update, before, self._partitions, log_weights)
 
     def _distinct(self) -> Partitions:
-        first, which = distinct_rows(self._particles.labels)
-        return Partitions(
-            self._particles.labels[first], np.bincount(which, self._particles.weights)
-        )
+        return Partitions.merged([self._particles.labels], [self._particles.weights])
 
     def _verify(self) -> None:
         """If a user's model turns out to have changed with the data, go over the trials again."""

@@ -20,10 +20,11 @@ _NO_STATE = -1
 
 
 class Observation(NamedTuple):
-    kind: str  # "start", "task", "reward", "pair" or "forgetting"
+    kind: str  # "start", "task", "reward", "pair", "step" or "forgetting"
     first: int = _NO_STATE  # positions of states
     second: int = _NO_STATE
-    value: float = nan  # the reward, 1 for an edge and 0 for none, or the share that is kept
+    # The reward, 1 for an edge or for a walk's first step and else 0, or the share that is kept.
+    value: float = nan
 
 
 class Step(NamedTuple):

@@ -1,16 +1,14 @@
 """A `Target` after one more observation, derived in NumPy and checked against the model."""
 
-import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property, reduce
 from math import log, pi
 from typing import Any
 
-import networkx as nx
 import numpy as np
 
-from hierarchy_ppl.errors import InputWarning, ModelError
+from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.repeated import CHANGING, OWN_SITES, Inference, warn_slow
@@ -39,6 +37,16 @@ def with_pair(target: Target, first: int, second: int, is_edge: bool) -> Target:
         pairs=np.insert(pairs, target.num_edges, (first, second), axis=0),
         num_edges=target.num_edges + 1,
         edge_table=np.pad(target.edge_table, ((0, 1), (0, 0))),
+    )
+
+
+def with_step(target: Target, first: int, second: int, begins_walk: bool) -> Target:
+    target = with_pair(target, first, second, True)
+    if not target.has_latent_edges:
+        return target
+    return target._replace(
+        exits=target.exits + (np.arange(target.num_states) == first),
+        log_constant=target.log_constant - begins_walk * log(target.num_states),
     )
 
 
@@ -83,24 +91,11 @@ def _log_normal(offset: float, variance: float) -> float:
     return -0.5 * (offset**2 / variance + log(2 * pi * variance))
 
 
-def revealed_world(world: World, outcomes: Mapping[Pair, bool]) -> World:
-    """The world in which each of these pairs was seen to be an edge, or not."""
-    graph = nx.DiGraph(world.graph) if world.one_way else nx.Graph(world.graph)
-    graph.remove_edges_from(arc[::-1] for arc in world.one_way)
-    edges = [pair for pair, is_edge in outcomes.items() if is_edge]
-    graph.add_edges_from(edges + [pair[::-1] for pair in edges])
-    seen = set(map(frozenset, outcomes))
-    hidden = [pair for pair in world.hidden if frozenset(pair) not in seen]
-    with warnings.catch_warnings():
-        # The one-way arcs were pointed out when the first world was made.
-        warnings.simplefilter("ignore", InputWarning)
-        return World(graph, world.tasks, world._reward_rows(), hidden, features=world.features)
-
-
 def world_after(start: World, observations: Iterable[Observation]) -> World:
     """The starting world's own tasks are never forgotten."""
     nodes, rewards = start.nodes, start._reward_rows()
     pairs: dict[Pair, bool] = {}
+    walks = list(map(list, start.walks))
     counts: dict[Pair, float] = defaultdict(float)
     for kind, first, second, value in observations:
         if kind == "task":
@@ -111,20 +106,35 @@ def world_after(start: World, observations: Iterable[Observation]) -> World:
             rewards.append((nodes[first], value))
         elif kind == "pair":
             pairs[nodes[first], nodes[second]] = bool(value)
-    world = revealed_world(start, pairs) if pairs else start
+        elif kind == "step":
+            walks += [[nodes[first]]] if value else []
+            walks[-1].append(nodes[second])
+    world = start._revealing(pairs) if pairs else start
     faded = [(*task, FadedCount(count)) for task, count in counts.items()]
-    return world.replace(tasks=[*start.tasks, *faded], rewards=rewards)
+    return world.replace(tasks=[*start.tasks, *faded], rewards=rewards, walks=walks)
 
 
 class ModelReader:
     """Carries a model's target on `world` through observations, if the model allows that."""
 
-    def __init__(self, inference: Inference, world: World) -> None:
-        self.inference, self.world = inference, world
+    def __init__(self, inference: Inference, world: World, takes_walks: bool = False) -> None:
+        """`takes_walks` says that the caller can carry latent edges."""
+        self.inference, self.world, self._takes_walks = inference, world, takes_walks
 
     @cached_property
     def start(self) -> Target:
-        return self.inference.target(self.world)
+        return self._read(self.world)
+
+    @property
+    def has_walks(self) -> bool:
+        return "walks" in self.inference.program(self.world).structure.roles
+
+    def _is_walking(self, world: World) -> bool:
+        structure = self.inference.program(world).structure
+        return self._takes_walks and structure.is_compiled and "walks" in structure.roles
+
+    def _read(self, world: World) -> Target:
+        return self.inference.target(world, is_closed=not self._is_walking(world))
 
     def revise(self, target: Target, seen: Observation, share: float = 1.0) -> Target:
         """A model ignores the kinds of data that it has no term for, as it does in `infer`."""
@@ -133,13 +143,15 @@ class ModelReader:
             return with_task(target, first, second)
         if kind == "reward" and (variances := self.terms[1]) is not None:
             return with_reward(target, first, value, variances[first] / share)
+        if kind == "step":
+            return with_step(target, first, second, bool(value))
         if kind == "forgetting":
             return with_forgetting(target, self.start, value)
         return with_pair(target, first, second, bool(value)) if kind == "pair" else target
 
     def obstacle(self, *kinds: str) -> str | None:
         """Why these kinds of observation cannot simply be added, judged on made-up ones."""
-        if not self.inference.is_closed(self.world):
+        if not self.inference.is_closed(self.world) and not self._is_walking(self.world):
             return OWN_SITES
         last, hidden = self.world.num_states - 1, self.world.pairs[len(self.world.edges) :].tolist()
         trials = [Observation("task", 0, last), Observation("task", last, last)]
@@ -155,7 +167,7 @@ class ModelReader:
     @cached_property
     def terms(self) -> tuple[bool, Array | None]:
         """Whether the model scores tasks, and the variance of each state's rewards, if any."""
-        world, read = self.world, self.inference.target
+        world, read = self.world, self._read
         blank = read(world.replace(tasks=[], rewards=[]))
         task, rewards = (world.nodes[0], world.nodes[-1]), dict.fromkeys(world.nodes, 0.0)
         full = read(world.replace(tasks=[task], rewards=rewards))
@@ -171,7 +183,7 @@ class ModelReader:
             return True
         try:
             derived = reduce(self.revise, observations, self.start)
-            read = self.inference.target(world_after(self.world, observations))
+            read = self._read(world_after(self.world, observations))
         except ModelError:  # it is not closed on some world, or cannot do without its rewards
             return False
         fields = (
@@ -184,6 +196,8 @@ def _comparable(target: Target, name: str) -> Array:
     if name == "formula":
         formula = target.formula
         return np.append(formula.steps, np.nan_to_num(formula.registers))
+    if name == "nesting":
+        return np.concatenate([np.ravel(part) for part in target.nesting])
     if name == "edge_table":
         return target.edge_table[np.lexsort(np.sort(target.pairs[: target.num_edges], axis=1).T)]
     if name != "tasks":

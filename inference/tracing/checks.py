@@ -8,7 +8,7 @@ import numpy as np
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.inference.moves.formula import Formula, Layout
 from hierarchy_ppl.inference.moves.scoring import with_scalars
-from hierarchy_ppl.inference.moves.target import DENSITIES, Array, Target, softened
+from hierarchy_ppl.inference.moves.target import DENSITIES, UPPER_DENSITIES, Array, Target, softened
 
 START_TRIES = 100
 
@@ -19,7 +19,8 @@ def requirements(target: Target, free: Any) -> dict[str, Any]:
     `free` names the densities that move.
     """
     priors = target.priors[np.array([slot in free for slot in DENSITIES])]
-    densities, tasks = target.densities, target.tasks
+    densities, tasks, nesting = target.densities, target.tasks, target.nesting
+    is_free = np.array([slot in free for slot in UPPER_DENSITIES])[: len(nesting.priors)]
     return {
         "The partition prior's weights must be numbers below infinity": (
             (target.size_weights < np.inf) & (target.count_weights < np.inf)
@@ -27,6 +28,10 @@ def requirements(target: Target, free: Any) -> dict[str, Any]:
         "p, q, p_high and p_task must be from 0 to 1": ((densities >= 0) & (densities <= 1)).all(),
         "A Beta prior's parameters must be positive": ((priors > 0) & (priors < np.inf)).all(),
         "penalty must be from 0 to 1e9": (target.penalty >= 0) & (target.penalty <= 1e9),
+        "The groups' alpha and Beta priors must be positive": (nesting.alpha_2 > 0)
+        & (nesting.priors[is_free] > 0).all(),
+        "q_2 and p_top must be from 0 to 1": (abs(nesting.densities - 0.5) <= 0.5).all(),
+        "The groups' penalty must be from 0 to 1e9": abs(nesting.penalty_2 - 5e8) <= 5e8,
         "theta_sd and mu_sd must be from 1e-50 to 1e50": (target.theta_sd > 1e-50)
         & (target.mu_sd > 1e-50)
         & (target.theta_sd + target.mu_sd < 1e50),

@@ -155,7 +155,7 @@ def closed_target(model: ModelLike, world: World, parameters: Mapping[str, Any])
 
 def require_closed(structure: ModelStructure, subject: str) -> None:
     if not structure.is_closed:
-        raise beyond(structure, subject, structure.own_sites)
+        raise beyond(structure, subject, [*structure.own_sites, *structure.latent_structure])
 
 
 def beyond(structure: ModelStructure, subject: str, sites: Sequence[str]) -> ModelError:

@@ -18,6 +18,8 @@ from hierarchy_ppl.inference.moves.target import (
     DENSITIES,
     NO_LINKS,
     RANDOM_LINKS,
+    UPPER_DENSITIES,
+    Nesting,
     Target,
 )
 from hierarchy_ppl.inference.tracing import terms
@@ -161,11 +163,11 @@ def _cluster_score(factors: list[Site], size: Any, state_sums: Any, edge_sums: A
 def read_numbers(sites: Sites, structure: ModelStructure, world: World) -> Target:
     """All of the target but its formula."""
     roles, size = structure.roles, world.num_states
-    slots: dict[str, Any] = dict.fromkeys(DENSITIES, 0.5) | {"penalty": 0.0}
+    slots: dict[str, Any] = dict.fromkeys(DENSITIES, 0.5) | {"penalty": 0.0, "penalty_2": 0.0}
     for role in roles.keys() & SLOTS.keys():
-        slots |= {slot: getattr(sites[roles[role]]["fn"], slot) for slot in SLOTS[role]}
+        slots |= terms.slots_of(role, sites[roles[role]]["fn"])
     dependent = {slot for role in structure.dependent_roles for slot in SLOTS[role]}
-    for slot in dependent.intersection(DENSITIES):
+    for slot in dependent.intersection(DENSITIES + UPPER_DENSITIES, slots):
         # The block may use any value, but 0 or 1 would rule out states that the model allows.
         slots[slot] = jnp.where((slots[slot] > 0) & (slots[slot] < 1), slots[slot], 0.5)
     betas = {slot: sites[name]["fn"] for slot, name in structure.free.items()}
@@ -177,14 +179,26 @@ def read_numbers(sites: Sites, structure: ModelStructure, world: World) -> Targe
     link_rule = ADJACENT_LINKS if "adjacent" in roles else RANDOM_LINKS
     factors = [sites[name]["fn"] for name in structure.cluster_factors]
     size_weights, count_weights = prior._weights()
+    exits = np.zeros(size * ("graph" in roles))
+    if "walks" in roles:
+        starts, exits = sites[roles["walks"]]["fn"]._starts_and_exits()
+        constant -= starts.sum() * jnp.log(size)
+
+    def densities(names: tuple[str, ...]) -> dict[str, Any]:
+        return {
+            "densities": _floats([slots[slot] for slot in names]),
+            "priors": _floats([priors.get(slot, (0.0, 0.0)) for slot in names]),
+        }
+
+    nesting = Nesting()
+    if "groups" in roles:
+        nesting = Nesting(slots["alpha_2"], slots["penalty_2"], **densities(UPPER_DENSITIES))
     return Target(
         pairs=world.pairs,
         num_edges=len(world.edges),
         tasks=tasks,
         size_weights=size_weights,
         count_weights=count_weights,
-        densities=_floats([slots[slot] for slot in DENSITIES]),
-        priors=_floats([priors.get(slot, (0.0, 0.0)) for slot in DENSITIES]),
         has_edges="edges" in roles,
         link_rule=link_rule if "links" in roles else NO_LINKS,
         penalty=slots["penalty"],
@@ -192,6 +206,9 @@ def read_numbers(sites: Sites, structure: ModelStructure, world: World) -> Targe
         formula=cast(Formula, None),
         state_table=_side_by_side(size, [factor.states for factor in factors]),
         edge_table=_side_by_side(len(world.edges), [factor.edges for factor in factors]),
+        exits=exits,
+        nesting=nesting,
+        **densities(DENSITIES),
         **rewards,
     )
 
@@ -247,10 +264,12 @@ def log_correction(sites: Sites, target: Target, structure: ModelStructure) -> A
     """The model's log density less the target's, but for parts that a block cannot change."""
     total = _beyond_target(sites, structure.extra_factors)
     slots = dict(zip(DENSITIES, target.densities, strict=True)) | {"penalty": target.penalty}
+    slots |= target.nesting._asdict()
+    slots |= dict(zip(UPPER_DENSITIES, target.nesting.densities, strict=False))
     for role in structure.dependent_roles:
         name = structure.roles[role]
         as_in_block = copy(sites[name]["fn"])
-        for slot in set(SLOTS[role]) - structure.free.keys():
+        for slot in terms.slots_of(role, as_in_block).keys() - structure.free.keys():
             setattr(as_in_block, slot, slots[slot])
         total += terms.log_prob(sites[name]) - as_in_block.log_prob(sites[name]["value"])
     return jnp.where(jnp.isnan(total), -jnp.inf, total)

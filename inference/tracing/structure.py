@@ -13,13 +13,17 @@ from numpyro.distributions import constraints
 from numpyro.ops.provenance import eval_provenance
 
 from hierarchy_ppl import distributions as hd
+from hierarchy_ppl import limits
 from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.inference.moves.target import UPPER_DENSITIES
 from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Site, Sites
+from hierarchy_ppl.posterior.quantities import UPPER
 from hierarchy_ppl.worlds.world import World
 
 MOST_VALUES = 1_000  # of a discrete site, since each is tried in turn
 _MOST_SCALARS = 16  # NUTS does better on more, since it moves them together
+_MASKS_AND_LABELS = ("links", "bridges", "graph", "groups")  # roles that a block draws
 Needs = dict[tuple[str, str], frozenset[str]]
 
 
@@ -35,7 +39,7 @@ class ModelStructure:
     latents: dict[str, jax.ShapeDtypeStruct]
     roles: dict[str, str]  # role → the site that the compiled moves score in it
     free: dict[str, str]  # density slot → the Beta site that the compiled moves move
-    redrawn: dict[str, str]  # of links, bridges, theta and mu, those that are summed out
+    redrawn: dict[str, str]  # role → each other site that a block draws, such as links and theta
     own_sites: tuple[str, ...]  # all the other latents
     ranges: dict[str, tuple[int, int]]  # the least and greatest value of those that are discrete
     are_scalars: bool  # whether the compiled moves move them, and not JAX
@@ -78,9 +82,14 @@ class ModelStructure:
         return "cluster" in self.latents and not self.jax_sites and not self.needs_correction
 
     @property
+    def latent_structure(self) -> list[str]:
+        """The sites of a latent graph or of groups of clusters, which no formula sums out."""
+        return [self.roles[role] for role in ("graph", "groups") if role in self.roles]
+
+    @property
     def is_closed(self) -> bool:
-        """Whether that `Target` has no scalars either."""
-        return self.is_compiled and not self.own_sites
+        """Whether that `Target` is over the partition and four densities alone."""
+        return self.is_compiled and not self.own_sites and not self.latent_structure
 
 
 @dataclass(frozen=True)
@@ -89,7 +98,7 @@ class Dependencies:
 
     latents: dict[str, jax.ShapeDtypeStruct]
     ranges: dict[str, tuple[int, int]]
-    block: frozenset[str]  # of cluster, links and bridges, those that are latent
+    block: frozenset[str]  # the discrete sites that the compiled moves draw
     roles: dict[str, str]
     betas: dict[str, str]
     cluster_factors: tuple[str, ...]
@@ -117,13 +126,18 @@ def find_dependencies(model: BoundModel, world: World) -> Dependencies:
 
     traced = eval_provenance(ingredients, **latents)
     needs = {key: frozenset().union(*jax.tree.leaves(part)) for key, part in traced.items()}
-    block = frozenset(discrete.keys() & {"cluster", roles.get("links"), roles.get("bridges")})
+    block = frozenset(discrete.keys() & {"cluster", *map(roles.get, _MASKS_AND_LABELS)})
     ranges = {name: bounds for name, bounds in discrete.items() if bounds and name not in block}
+    if "groups" in roles:
+        limits.NESTED.check(world.num_states)
+        if roles["groups"] != UPPER:
+            raise ModelError(f"Name the site of Groups {UPPER!r}, and not {roles['groups']!r}.")
     for name in sorted(discrete.keys() - block - ranges.keys()):
         raise ModelError(
             f"The discrete site {name!r} cannot be sampled. The kernel moves `cluster`, one pair "
-            "of latent Links and Bridges that are given it unchanged, and sites with a fixed "
-            f"range of up to {MOST_VALUES:,} whole numbers; sum other ones out."
+            "of latent Links and Bridges that are given it unchanged, either Groups or HiddenEdges "
+            "as tomov_nested and tomov_walks have them, and sites with a fixed range of up to "
+            f"{MOST_VALUES:,} whole numbers; sum other ones out."
         )
     return Dependencies(
         latents, ranges, block, roles, betas, tuple(factors), needs, tuple(deterministic)
@@ -145,7 +159,7 @@ def _find_latents(model: BoundModel, world: World) -> tuple[dict[str, Any], dict
         support, shape = site["fn"].support, site["fn"].shape(site["kwargs"]["sample_shape"])
         if not support.is_discrete:
             return jnp.zeros(shape)
-        is_mask = isinstance(site["fn"], hd.Links | hd.Bridges)
+        is_mask = isinstance(site["fn"], terms.MASKS)
         discrete[site["name"]] = None if is_mask else _range_of(support)
         return jnp.zeros(shape, bool if is_mask else "int32")
 
@@ -202,7 +216,7 @@ def _ingredients(
         if name == "cluster" and site["is_observed"]:
             parts[name, "data"] = site["value"]
         if role in SLOTS:
-            parts |= {(name, slot): getattr(term, slot) for slot in SLOTS[role]}
+            parts |= {(name, slot): value for slot, value in terms.slots_of(role, term).items()}
             if role == "tasks":
                 parts[name, "data"] = site["value"]
         elif role == "cluster":
@@ -259,6 +273,8 @@ def assign_sites(
     is_mu_free = is_mu_free and not uses(roles["mu"]) and not follows_block("rewards")
     dropped = ["theta", "mu", "rewards"][3 if is_mu_free else 2 if is_theta_free else 0 :]
     dependent_roles = tuple(role for role in SLOTS if follows_block(role))
+    if "graph" in roles and "edges" in dependent_roles:
+        raise ModelError("With HiddenEdges, p and q cannot depend on the partition or the graph.")
     cluster_factors = tuple(
         name
         for name in found.cluster_factors
@@ -271,11 +287,13 @@ def assign_sites(
     for role, parents in (("mu", ("theta",)), ("rewards", ("mu",))):
         if role in roles:
             by_site[roles[role]] |= {roles[parent] for parent in parents} & set(latents)
+    if "graph" in roles:
+        by_site[roles["graph"]] |= by_site[roles["edges"]]
     for name in (*found.cluster_factors, *filter(None, [roles.get("mu")])):
         by_site[name] |= {"cluster"} & block
 
     roles = {role: name for role, name in roles.items() if role not in dropped}
-    collapsed = ["links", "bridges", "theta"] + ["mu"] * is_mu_free
+    collapsed = [*_MASKS_AND_LABELS, "theta"] + ["mu"] * is_mu_free
     redrawn = {role: roles[role] for role in collapsed if role in roles}
     own = tuple(
         name for name in latents if name not in {"cluster", *redrawn.values(), *free.values()}
@@ -286,8 +304,11 @@ def assign_sites(
     # A formula knows the labels, but not the links or bridges.
     plain = tuple(name for name in on_block if has_plain and by_site[name] & block == {"cluster"})
     extra = tuple(name for name in on_block if name not in plain)
-    # The draws of theta and mu, and the tasks, are read once for a whole block.
-    read_once = [by_site[roles[role]] for role in ("theta", "mu", "rewards") if role in roles]
+    # The draws of theta and mu, the tasks and the upper level are read once for a whole block.
+    once = ("theta", "mu", "rewards", "groups", "groups_connected")
+    read_once = [by_site[roles[role]] for role in once if role in roles]
+    for slot in UPPER_DENSITIES if "groups" in roles else ():
+        read_once.append(by_site[free[slot]] if slot in free else needs[roles["links"], slot])
     read_once += [needs[roles["tasks"], "data"]] if "tasks" in roles else []
     return ModelStructure(
         latents=latents,

@@ -20,11 +20,18 @@ BoundModel = Callable[[], Any]
 
 # The parameters of each term about the graph and the tasks.
 SLOTS = {
-    "links": ("p_high",),
+    "links": ("p_high", "q_2", "p_top"),
     "edges": ("p", "q"),
     "connected": ("penalty",),
     "tasks": ("p_task",),
+    "groups": ("alpha_2",),
+    "groups_connected": ("penalty_2",),
 }
+MASKS = hd.Links | hd.NestedLinks | hd.Bridges | hd.HiddenEdges
+
+
+def slots_of(role: str, term: Any) -> dict[str, Any]:
+    return {slot: getattr(term, slot) for slot in SLOTS[role] if hasattr(term, slot)}
 
 
 def run(model: BoundModel, values: Values) -> Sites:
@@ -87,14 +94,29 @@ def match_terms(sites: Sites, world: World) -> dict[str, str]:
 
     if "cluster" in plain and _is_product_form(plain["cluster"]["fn"]):
         roles["cluster"] = "cluster"
-    links = find("links", hd.Links, False, lambda term, value: True)
+    groups = find("groups", hd.Groups, False, lambda term, value: True)
+    if groups is None:
+        links = find("links", hd.Links, False, lambda term, value: True)
+    else:
+        links = find("links", hd.NestedLinks, False, lambda term, value: term.groups is groups)
     bridges = find("bridges", hd.Bridges, False, lambda term, value: term.links is links)
     if links is None or bridges is None:
         roles.pop("links", None)
-    else:
+        roles.pop("groups", None)
+    elif groups is None:
         find("adjacent", hd.AdjacentLinks, True, lambda term, value: term.bridges is bridges)
+    else:
+        find("groups_connected", hd.GroupConnectivity, True, lambda term, _: term.groups is groups)
     find("edges", hd.Edges, True, lambda term, value: term.bridges is bridges and is_seen(value))
-    find("connected", hd.Connectivity, True, lambda term, value: is_seen(term.edges))
+    graph = None
+    if "edges" in roles and not roles.keys() & {"groups", "adjacent"}:
+        seen = sites[roles["edges"]]["fn"]
+        graph = find("graph", hd.HiddenEdges, False, lambda term, value: term.seen is seen)
+    if graph is None:
+        find("connected", hd.Connectivity, True, lambda term, value: is_seen(term.edges))
+    else:
+        find("connected", hd.Connectivity, True, lambda term, value: term.edges is graph)
+        find("walks", hd.Walks, True, lambda term, value: term.graph is graph)
     find("tasks", hd.Tasks, True, lambda term, value: _is_task_table(value))
 
     normals = {
@@ -126,10 +148,10 @@ def match_densities(sites: Sites, roles: Mapping[str, str]) -> dict[str, str]:
         if type(site.get("fn")) is dist.Beta and not site["is_observed"] and site["scale"] is None
     }
     fillers = {
-        slot: id(getattr(sites[roles[role]]["fn"], slot))
+        slot: id(value)
         for role in ("links", "edges", "tasks")
         if role in roles
-        for slot in SLOTS[role]
+        for slot, value in slots_of(role, sites[roles[role]]["fn"]).items()
     }
     return {slot: betas[filler] for slot, filler in fillers.items() if filler in betas}
 

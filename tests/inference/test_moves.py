@@ -70,7 +70,7 @@ SCHEDULES = {
 def landmarks_of(exact, count=40):
     """Heights that are wrong on purpose: they may change the speed, but not the answer."""
     heights = np.random.default_rng(0).normal(size=count)
-    return Landmarks(exact.labels[:count].astype(np.int32), heights)
+    return Landmarks(exact.labels[:count].astype(np.int32), heights, np.empty((count, 0), np.int32))
 
 
 def drift(target, exact, move, count):

@@ -13,7 +13,6 @@ from scipy import stats
 from synthetic import posterior_of
 
 import hierarchy_ppl as hp
-from hierarchy_ppl.inference.online.revisions import revealed_world
 from hierarchy_ppl.models import tomov_features
 
 PATH = nx.path_graph("abcd")
@@ -80,7 +79,7 @@ def test_features_outlast_changes_and_storage(tmp_path):
     world = hp.World(PATH, hidden=[("a", "c")], features=TABLE)
     posterior_of(world, [[[0, 0, 1, 1]]]).save(tmp_path)
     others = [world.replace(tasks=[("a", "b")], hidden=[]), hp.load(tmp_path).world]
-    for other in [*others, revealed_world(world, {("a", "c"): True})]:
+    for other in [*others, world._revealing({("a", "c"): True})]:
         pd.testing.assert_frame_equal(other.features, world.features)
 
 

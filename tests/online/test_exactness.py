@@ -189,7 +189,7 @@ def test_particles_follow_a_factor_that_rules_partitions_out():
 def test_a_new_edge_reaches_clusters_whose_pieces_are_ruled_out(monkeypatch):
     """No draw has 2 standing alone, so no merge of two clusters gives {0, 1, 2}."""
     world = hp.World(nx.Graph([(0, 1), (1, 3), (3, 2), (3, 4)]), hidden=[(0, 2)])
-    exact = exactly(revisions.revealed_world(world, {(0, 2): True}))
+    exact = exactly(world._revealing({(0, 2): True}))
 
     def miss():
         learner = ParticleFilter(world, model=no_singletons, particles=2_000)

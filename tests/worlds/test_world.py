@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from hierarchy_ppl.errors import InputError, InputWarning
-from hierarchy_ppl.inference.online.revisions import revealed_world
 from hierarchy_ppl.posterior.plain import describe_world, dumps, loads, rebuild_world
 from hierarchy_ppl.worlds import World, builtin
 
@@ -72,7 +71,7 @@ def test_rewards_keep_their_times():
     world = World(PATH, rewards=[("b", 1, 4), ("d", -2), ("b", 5, 0.5)])
     assert World(PATH, rewards=world.rewards).reward_times is None
     stored = rebuild_world(loads(dumps(describe_world(world))), world.pairs)
-    revealed = revealed_world(world.replace(hidden=[("a", "d")]), {("a", "d"): True})
+    revealed = world.replace(hidden=[("a", "d")])._revealing({("a", "d"): True})
     for copy in (world, pickle.loads(pickle.dumps(world)), stored, revealed):
         assert copy.rewards == (("b", 1), ("d", -2), ("b", 5))
         assert copy.reward_times == (4, None, 0.5)

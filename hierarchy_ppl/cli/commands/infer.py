@@ -106,7 +106,7 @@ def _write(posterior: Posterior, loss: str, checkpoint: Checkpoints, folder: str
 
 def _as_data(posterior: Posterior, loss: str) -> dict[str, Any]:
     names, estimate = posterior.world.names, posterior.point_estimate(loss)
-    diagnostics = posterior.diagnostics
+    world, diagnostics = posterior.world, posterior.diagnostics
     drifting = posterior._rewards_over_time
     has_rewards = "mu" in posterior.samples or drifting is not None
 
@@ -127,6 +127,11 @@ def _as_data(posterior: Posterior, loss: str) -> dict[str, Any]:
             for mode in posterior.modes()
         ],
         "coclustering": coclustering_of(posterior),
+        "upper_coclustering": coclustering_of(posterior, is_upper=True),
+        "edge_probabilities": [
+            {"pair": [names[world.index(state)] for state in pair], "probability": chance}
+            for pair, chance in zip(world.hidden, posterior.edge_probabilities(), strict=True)
+        ],
         "num_clusters": posterior.num_clusters().to_dict(),
         "means": posterior.means(),
         "state_rewards": by_name(posterior.state_rewards()) if has_rewards else None,
