@@ -111,7 +111,7 @@ class Enumeration:
         return self._rewards.means(self.labels, self.probabilities)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Independent draws: int32 labels (count, states) and their rows of `logits`, less scalars."""
+        """Independent draws: int32 labels (count, states), and `logits` without the scalars."""
         count = require_count("count", count, least=0)
         labels = self.labels[rng.choice(len(self.labels), count, p=self.probabilities)]
         logits = self._topology.graph.draw_logits(labels, rng)
