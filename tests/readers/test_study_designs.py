@@ -40,7 +40,7 @@ def test_a_folder_and_a_table_give_the_same_worlds(tmp_path):
     with pytest.raises(InputError, match="use load_world"):
         load_worlds(folder / "x.csv")
     (tmp_path / "all.csv").write_text("world,u,v\nx,a,b\nX,b,c\n")
-    with pytest.raises(InputError, match="'X' and 'x' look alike"):
+    with pytest.raises(InputError, match="'x' and 'X' look alike"):
         load_worlds(tmp_path / "all.csv")
     (folder / "x.txt").write_text("a b\n")
     with pytest.raises(InputError, match="would both be the world 'x'"):
