@@ -29,7 +29,6 @@ def add_trials(parser: argparse.ArgumentParser) -> None:
         help="a built-in name or a graph file. For several worlds, which the trials name in a "
         "column world: NAME=FILE repeated, a folder of graphs, or a table of world,source,target",
     )
-    parser.set_defaults(tasks=None, rewards=None, walks=None)
     add("--hidden", metavar="CSV", help="a table of source,target")
     options.add_format(parser)
     options.add_features(parser)

@@ -1,23 +1,70 @@
 """Hierarchy discovery, by any generative model, in someone who watches a sequence."""
 
+import copy
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.inference.online.filter import ParticleFilter
+from hierarchy_ppl.inference.online.revisions import ModelReader
 from hierarchy_ppl.learning.discovery import Discovery
+from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
+from hierarchy_ppl.learning.trial import Trial, Watched, observations, steps_of
+from hierarchy_ppl.worlds.world import World
 
 
 class WatchingDiscovery(PartitionTheory):
-    """It knows the graph, and so has nothing to learn from a step."""
+    """A model with the term `Walks` starts from the states alone, and learns the graph by a filter.
 
-    def setup(self, **keywords: Any) -> None:
-        """`keywords` are those of `Discovery`."""
-        self._informed = Discovery(self.world, seed=self.seed, **keywords)
-        self.name = self._informed.name
+    Any other model is given the graph, and keeps the posterior that it has before the first step.
+    """
+
+    def setup(self, *, method: str = "auto", particles: int = PARTICLES, **keywords: Any) -> None:
+        """The arguments are those of `Discovery`."""
+        self._informed = Discovery(self.world, seed=self.seed, method=method, **keywords)
+        self.name, self.inference = self._informed.name, self._informed.inference
+        self._particles, self._learns = particles, ModelReader(self.inference, self.world).has_walks
+        if self._informed.retention != 1 or (self._learns and self.inference.settings.levels != 2):
+            raise InputError(f"In a sequence, {self.name} takes neither retention nor levels.")
+        if self._learns and method not in ("auto", "particles"):
+            raise InputError(f"{self.name} follows a sequence by particles, not by {method}.")
+        self._likelihood = "particles"
+        if not self._learns:
+            self._likelihood = "infer" if self._informed.posterior.exact is None else "exact"
 
     def partitions(self) -> Partitions:
         return self._partitions
 
+    def _watch(self, trials: Sequence[Trial]) -> Iterator[list[Watched]]:
+        if not self._learns:
+            yield from super()._watch(trials)
+            return
+        learner = copy.deepcopy(self._untrained_filter, {id(self._blank): self._blank})
+        for trial in trials:
+            for step in steps_of(trial):
+                learner.observe_step(*step)
+            for seen in observations(self._blank, [trial], 1.0):
+                learner._observe(seen)
+        table = learner.table().query("kind == 'step'")
+        columns = 2 ** -table["surprise"], table["boundary_after"], table["entropy"]
+        steps = map(Watched, *columns, table["kl_update"])
+        for trial in trials:
+            yield [next(steps) for _ in steps_of(trial)]
+
     @cached_property
     def _partitions(self) -> Partitions:
         return self._informed.partitions()
+
+    @cached_property
+    def _blank(self) -> World:
+        """The world with all its own data, and with every pair hidden that was not walked."""
+        world = self.world
+        own = {"tasks": world.tasks, "rewards": world._reward_rows(), "features": world.features}
+        return World.from_walks(world.walks, world.nodes).replace(**own)
+
+    @cached_property
+    def _untrained_filter(self) -> ParticleFilter:
+        given: dict[str, Any] = {"particles": self._particles, **self.inference.parameters}
+        return ParticleFilter(self._blank, model=self.inference.model, seed=self.seed, **given)

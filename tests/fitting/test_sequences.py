@@ -11,6 +11,7 @@ from scipy import stats
 import hierarchy_ppl as hp
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.fitting import fit, predict, regressors, simulate
+from hierarchy_ppl.inference import ParticleFilter
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.rivals import PartitionTheory
 from hierarchy_ppl.studies import random_walks
@@ -71,6 +72,20 @@ def test_rivals_come_to_feel_the_communities(model):
     crosses = table["path"].map(lambda step: community[step[0]] != community[step[1]])
     assert stats.ttest_ind(table["boundary"][crosses], table["boundary"][~crosses]).statistic > 5
     assert table["surprise"].mean() < np.log2(14)
+
+
+def test_tomov_walks_starts_from_the_states_alone_and_agrees_with_the_filter():
+    table = regressors(STEPS, BELL, alpha=2.0, particles=50, seed=3)[1:]
+    given = {"model": "tomov_walks", "alpha": 2.0, "particles": 50, "seed": 3}
+    learner = ParticleFilter.from_states(BELL.nodes, **given)
+    learner.observe_walk(STEPS["state"])
+    expected = learner.table()[["surprise", "entropy", "kl_update", "boundary_after"]].to_numpy()
+    assert table[["surprise", "entropy", "update", "boundary"]].to_numpy() == pytest.approx(
+        expected
+    )
+    assert table["surprise"][1] == pytest.approx(np.log2(5), abs=0.5)
+    presses = predict(BELL, table, response="press", epsilon=1.0, **given).query("option == True")
+    assert presses["probability"].to_numpy() == pytest.approx(expected[:, 3])
 
 
 def test_simulated_times_have_the_models_distribution():

@@ -11,6 +11,7 @@ import numpyro.distributions as dist
 from hierarchy_ppl.fitting.likelihood.rules import Rule, blank_trial
 from hierarchy_ppl.fitting.lookup import Candidate
 from hierarchy_ppl.learning.discovery import Discovery
+from hierarchy_ppl.learning.watching import WatchingDiscovery
 from hierarchy_ppl.rivals.baselines import Chance
 
 _SOURCE = re.compile(r"([A-Z]\w+)(?: et al\.|, \w+ and \w+) \(?((?:19|20)\d\d)")
@@ -20,8 +21,8 @@ _END_OF_SENTENCE = re.compile(r"(?<!\bal)(?<!e\.g)(?<!i\.e)\.(?:\s|$)")
 def describe(candidate: Candidate) -> dict[str, Any]:
     """As plain values, which a stored fit keeps. Use it with 64-bit JAX."""
     theory, rule = candidate.tabulator.theory, candidate.rule
-    has_posterior = isinstance(theory, Discovery)
-    definition = theory.inference.model.function if isinstance(theory, Discovery) else type(theory)
+    model = theory.inference.model if isinstance(theory, Discovery | WatchingDiscovery) else None
+    has_posterior, definition = model is not None, model.function if model else type(theory)
     scales = {name: rule.declared.spread_scales.get(name, 1.0) for name in rule.varying}
     return {
         "theory": "" if isinstance(theory, Chance) else _summary(definition) or theory.name,
