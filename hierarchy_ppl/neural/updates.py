@@ -62,11 +62,16 @@ def bayesian_updates(
         if not hasattr(edge, "__len__") or len(edge) != 2 or not world.graph.has_edge(*edge):
             raise InputError(f"{edge!r} is not an edge of the graph.")
     learner = ParticleFilter(nx.empty_graph(world.nodes), resample=False, seed=seed, **options)
-    met, is_first = set[Any](), []
     for source, target in shown:
         learner.observe_pair(source, target, True)
-        is_first.append(not met >= {source, target})
-        met |= {source, target}
     table = learner.table().rename(columns={"first": "source", "second": "target"})
-    trials = table[["source", "target"]].assign(is_first_edge=is_first, signal=table["kl_update"])
-    return Updates(trials, learner.dissimilarity(logarithms=True))
+    distances = learner.dissimilarity(logarithms=True)
+    return updates_of(table[["source", "target"]], table["kl_update"], distances)
+
+
+def updates_of(edges: pd.DataFrame, signals: Any, dissimilarity: pd.DataFrame) -> Updates:
+    met, is_first = set[Any](), []
+    for edge in edges.itertuples(index=False):
+        is_first.append(not met >= set(edge))
+        met |= set(edge)
+    return Updates(edges.assign(is_first_edge=is_first, signal=signals), dissimilarity)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hierarchy_ppl import plots
 from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.reproduction.procedures import Variant
 from hierarchy_ppl.reproduction.results import Drawing, Row, StudyResult, rows_of
 from hierarchy_ppl.studies import ModelLearner, Rate
 from hierarchy_ppl.studies.conditions import answers_of
@@ -21,11 +22,20 @@ _WORTH_NAMING = 0.05  # the probability of a partition
 _KINDS = {"Rate": "rate", "Difference": "difference in rates", "Slope": "slope of the log odds"}
 
 
-def rerun(study: Published, learner: ModelLearner, schedules: int, seed: int) -> StudyResult:
-    rows = rows_of(study, study.study.run(learner, schedules=schedules, seed=seed))
+def rerun(
+    design: Published, procedure: str, variant: Variant, schedules: int, seed: int
+) -> StudyResult:
+    study, learner = variant.change(design), variant.learner
+    predictions = study.study.run(learner, epsilon=variant.epsilon, schedules=schedules, seed=seed)
+    rows = rows_of(study, predictions, procedure)
     hierarchy, note = _likeliest(study, learner, schedules, seed)
-    notes = [note] if note else []
+    notes = list(filter(None, [variant.name, *study.notes, note]))
     for row in rows:
+        if row.is_claim and row.is_marginal:
+            notes.append(
+                f'"{row.measure}" is at the edge of the range: {row.tail:.1%} of runs are as '
+                "extreme as the published one."
+            )
         if row.is_claim and row.power is not None and row.power < 0.5:
             notes.append(f'Most runs miss significance on "{row.measure}" (power {row.power:.2f}).')
     draw = partial(_draw, study, rows, hierarchy)

@@ -13,6 +13,8 @@ from scipy.stats import spearmanr
 from hierarchy_ppl import neural
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.reproduction.authors_particles import authors_updates
+from hierarchy_ppl.reproduction.procedures import AS_PUBLISHED
 from hierarchy_ppl.reproduction.results import Drawing, StudyResult, judged
 from hierarchy_ppl.reproduction.verdicts import of_runs
 from hierarchy_ppl.studies.published.findings import world_named
@@ -34,14 +36,15 @@ _NOTES = [
 ]
 
 
-def rerun_neural(schedules: int, seed: int) -> StudyResult:
+def rerun_neural(procedure: str, schedules: int, seed: int) -> StudyResult:
     subway = Hierarchy(world_named("subway10"), [11] * 3 + [12] * 3 + [13] * 4)
     circuit, recording = neural.Circuit(subway), neural.navigate(subway, 6, 1)
     wave = circuit.wave(6, 1)
     apart = Hierarchy(nx.Graph({1: [2], 3: []}), {1: 4, 2: 4, 3: 5})
     weights = neural.hebbian_learning(apart, [(1, 3), (2, 3)] * 5)
+    updates = authors_updates if procedure == AS_PUBLISHED else neural.bayesian_updates
     runs = [
-        neural.bayesian_updates(world_named("solway4"), SOLWAY4_EDGES, seed=derive_seed(seed, run))
+        updates(world_named("solway4"), SOLWAY4_EDGES, seed=derive_seed(seed, run))
         for run in range(max(schedules // _SCHEDULES_PER_RUN, 2))
     ]
     is_first = runs[0].trials["is_first_edge"]
@@ -63,7 +66,7 @@ def rerun_neural(schedules: int, seed: int) -> StudyResult:
         "F: distance grows with the gap": ([_drift(run.dissimilarity) for run in runs], 0, None),
     }
     rows = [
-        judged("neural", name, of_runs(values, null), None, published)
+        judged("neural", name, of_runs(values, null), None, published, procedure=procedure)
         for name, (values, null, published) in found.items()
     ]
     caption = (

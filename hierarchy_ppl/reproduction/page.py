@@ -31,6 +31,7 @@ def write_folder(done: ReproductionTables, folder: str | PathLike[str]) -> None:
     with staged_folder(folder) as scratch:
         tables = {
             "results": done.table(),
+            "columns": done.column_table() if done.others else pd.DataFrame(),
             "side": done.side_table(),
             "theories": done.theory_table(),
         }

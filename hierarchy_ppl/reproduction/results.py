@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hierarchy_ppl.reproduction import causes, verdicts
+from hierarchy_ppl.reproduction.procedures import CONVERGED
 from hierarchy_ppl.studies import Correlation, Prediction, Rate
 from hierarchy_ppl.studies.published.findings import Finding, Published
 from hierarchy_ppl.studies.rules import Scores
@@ -39,6 +40,13 @@ class Row(NamedTuple):
     human_statistic: float | None = None
     human_p: float | None = None
     human_unit: str | None = None
+    tail: float | None = None
+
+    @property
+    def is_marginal(self) -> bool:
+        """Whether it is reproduced only at the very edge of the range."""
+        is_far = self.tail is not None and self.tail < verdicts.NARROWLY
+        return is_far and self.verdict == verdicts.REPRODUCED
 
 
 class Drawing(NamedTuple):
@@ -71,36 +79,41 @@ def judged(
     published: float | None,
     *,
     is_claim: bool = True,
+    procedure: str = CONVERGED,
     **more: Any,
 ) -> Row:
     verdict = verdicts.verdict(prediction, published, human)
     ours, theirs = prediction.expected - prediction.null, (published or 0.0) - prediction.null
-    is_stronger = published is not None and ours * theirs > theirs**2
+    is_stronger = None if published is None else ours * theirs > theirs**2
+    cause = causes.cause_of(procedure, study, measure, is_stronger)
     return Row(
         measure,
         human,
         published,
         prediction.expected,
         verdict,
-        None if verdict == verdicts.REPRODUCED else causes.cause_of(study, measure, is_stronger),
+        None if verdict == verdicts.REPRODUCED else cause,
         is_claim,
         prediction.null,
         prediction.error,
         prediction.low,
         prediction.high,
         _number(prediction.power),
+        tail=verdicts.tail(prediction, published),
         **more,
     )
 
 
-def rows_of(study: Published, predictions: Mapping[str, Prediction]) -> list[Row]:
+def rows_of(
+    study: Published, predictions: Mapping[str, Prediction], procedure: str = CONVERGED
+) -> list[Row]:
     rows = []
     for name, finding in study.findings.items():
         published = finding.published
         if published is None:
             published = float(finding.measure.value(_read(finding, study.published))[0])
         human, more = people_in(study, finding)
-        more |= {"is_claim": finding.is_claim, "test": finding.measure.test}
+        more |= {"is_claim": finding.is_claim, "test": finding.measure.test, "procedure": procedure}
         rows.append(judged(study.name, name, predictions[name], human, published, **more))
     return rows
 

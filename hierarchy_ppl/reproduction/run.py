@@ -1,6 +1,7 @@
 """`reproduce`: rerun the published studies."""
 
 from collections.abc import Iterable
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,21 @@ from hierarchy_ppl.reproduction import people, text
 from hierarchy_ppl.reproduction.behaviour import rerun
 from hierarchy_ppl.reproduction.neural_panels import rerun_neural
 from hierarchy_ppl.reproduction.page import write_folder
+from hierarchy_ppl.reproduction.procedures import CONVERGED, PROCEDURES
+from hierarchy_ppl.reproduction.results import StudyResult
 from hierarchy_ppl.reproduction.side import ANALYSES, SideRow, side_rows
 from hierarchy_ppl.reproduction.solway_graphs import rerun_solway
 from hierarchy_ppl.reproduction.tables import ReproductionTables
 from hierarchy_ppl.reproduction.theories import TheoryRow, theory_rows
 from hierarchy_ppl.rivals import load_theory, theory_names
-from hierarchy_ppl.studies import ModelLearner, Study
+from hierarchy_ppl.studies import Study
 from hierarchy_ppl.studies.published import PUBLISHED
 from hierarchy_ppl.studies.published.findings import Published, world_named
 from hierarchy_ppl.studies.study import SCHEDULES
 
 STUDIES = (*PUBLISHED, "neural", "solway")
 MAX_SCHEDULES = 10_000
+_ALL = "all"
 
 
 class Reproduction(ReproductionTables):
@@ -54,6 +58,7 @@ def published_study(name: str) -> Study:
 def reproduce(
     studies: Iterable[str] = STUDIES,
     *,
+    procedure: str = CONVERGED,
     human_data: str | PathLike[str] | None = None,
     side: Iterable[str] | bool = False,
     theories: Iterable[str | PathLike[str]] | bool = False,
@@ -67,6 +72,11 @@ def reproduce(
     ----------
     studies
         Any of "sim1"…"sim5", "exp1"…"exp8", "neural" and "solway". By default, all.
+    procedure
+        "converged" samples the paper's model to convergence. "as_published" does as the authors
+        did, with their sampler, their lapse and their program for Exp 8. "extended" runs the
+        models that they propose, on the studies that have one. "all" is "converged", with the
+        other two beside it in `column_table()`.
     human_data
         A folder of the participants' data. Simulated participants then get real ones' trials,
         and the human figures are recomputed.
@@ -91,7 +101,18 @@ def reproduce(
     schedules = require_count("schedules", schedules, least=8, most=MAX_SCHEDULES)
     seed = require_count("seed", seed, least=0)
     require_count("The number of studies", len(names))
+    [chosen] = _known("procedure", [procedure], [*PROCEDURES, _ALL])
+    main = CONVERGED if chosen == _ALL else chosen
+    variants = {name: PROCEDURES[name].variants() for name in PROCEDURES if chosen in (name, _ALL)}
+    covered = {name: [*variants[name], *PROCEDURES[name].others] for name in variants}
+    if lacking := [name for name in names if name not in covered[main]]:
+        if len(names) < len(STUDIES):
+            fitting = ", ".join(name for name in STUDIES if name in covered[main])
+            raise InputError(f"There is no {main} model for {lacking[0]}. Choose from {fitting}.")
+        names = [name for name in names if name not in lacking]
     analyses = _side_analyses(side, names)
+    if analyses and main != CONVERGED:
+        raise InputError("Side analyses are set beside the converged posterior; run them with it.")
     rivals = _theories(theories, names)
     files = None if human_data is None else people.find_files(Path(human_data))
     designs: dict[str, Published] = {name: PUBLISHED[name]() for name in names if name in PUBLISHED}
@@ -101,21 +122,24 @@ def reproduce(
     def shown(items: list[str], unit: str) -> Iterable[str]:
         return tqdm(items, unit=f" {unit}", disable=not (progress and items), leave=False)
 
-    learner, results = ModelLearner(), {}
-    for name in shown(names, "studies"):
+    solway = cache(rerun_solway)  # it has no sampler, so it is the same by any procedure
+
+    def result_of(name: str, way: str) -> StudyResult:
         if name in designs:
-            results[name] = rerun(designs[name], learner, schedules, seed)
-        else:
-            results[name] = (
-                rerun_neural(schedules, seed) if name == "neural" else rerun_solway(seed)
-            )
+            return rerun(designs[name], way, variants[way][name], schedules, seed)
+        return rerun_neural(way, schedules, seed) if name == "neural" else solway(seed)
+
+    found = {}
+    for way in variants:
+        studied = shown([name for name in names if name in covered[way]], "studies")
+        found[way] = {name: result_of(name, way) for name in studied}
     changed, compared = list[SideRow](), list[TheoryRow]()
     for analysis in shown(analyses, "side analyses"):
         changed += side_rows(analysis, designs, schedules // 2, seed)
     for theory in shown(rivals, "theories"):
         compared += theory_rows(theory, designs, schedules // 4, seed)
     paired = tuple(name for name in designs if name in (files or {}))
-    return Reproduction(results, changed, compared, paired, schedules, seed)
+    return Reproduction(found.pop(main), changed, compared, paired, schedules, seed, main, found)
 
 
 def _side_analyses(side: Iterable[str] | bool, names: list[str]) -> list[str]:

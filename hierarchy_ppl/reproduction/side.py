@@ -1,23 +1,21 @@
 """Side analyses: the same studies with one thing changed. None is the headline result."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.stats import binom
 
+from hierarchy_ppl.reproduction.procedures import INVERTING_LAPSE, Variant, with_rewards
 from hierarchy_ppl.reproduction.results import rows_of
 from hierarchy_ppl.studies import ModelLearner, PaperLearner
-from hierarchy_ppl.studies.lapses import EPSILON
-from hierarchy_ppl.studies.published import experiments
+from hierarchy_ppl.studies.published import experiments, extended
 from hierarchy_ppl.studies.published.findings import Published
 
 _SIMULATIONS = tuple(f"sim{number}" for number in range(1, 6))
 _WITH_A_HIERARCHY = (*_SIMULATIONS, *(f"exp{number}" for number in range(1, 8)))
 _ALPHAS = (0.25, 0.5, 2.0, 4.0)
-_PAYING_ALIKE = ((1, 2, 3), (4, 5, 6), (7, 8, 9, 10))
 
 
 class SideRow(NamedTuple):
@@ -35,38 +33,22 @@ class SideRow(NamedTuple):
     power: float | None
 
 
-class _Variant(NamedTuple):
-    name: str
-    learner: ModelLearner
-    change: Callable[[Published], Published] = lambda study: study
-    epsilon: float = EPSILON
-
-
 Studies = Mapping[str, Published]
 
 
 class Analysis(NamedTuple):
     description: str
     studies: tuple[str, ...]
-    variants: Callable[[Studies, int, int], list[_Variant]]  # given the schedules and the seed
-
-
-def _group_rewards(rng: np.random.Generator) -> list[tuple[int, float]]:
-    values = zip(_PAYING_ALIKE, rng.uniform(0, 30, len(_PAYING_ALIKE)), strict=True)
-    return [(state, value) for states, value in values for state in states]
-
-
-def _with_random_rewards(study: Published) -> Published:
-    main = replace(study.conditions["main"], rewards=_group_rewards)
-    return replace(study, conditions={"main": main})
+    variants: Callable[[Studies, int, int], list[Variant]]  # given the schedules and the seed
 
 
 def _with_denser_graph(study: Published) -> Published:
     changed = experiments.exp8(study.human, second="active_2_modelled")
-    return changed.only([name for name in changed.findings if name.startswith("graph 2")])
+    kept = [name for name in changed.findings if name.startswith(("graph 2", "correlation"))]
+    return changed.only(kept)
 
 
-def _mixtures(studies: Studies, schedules: int, seed: int) -> list[_Variant]:
+def _mixtures(studies: Studies, schedules: int, seed: int) -> list[Variant]:
     """Rates are linear in the share of flat planners, so its two extremes give the best fit."""
     groups = studies["exp5"].only(list(studies["exp5"].conditions))
     ends = (
@@ -81,35 +63,44 @@ def _mixtures(studies: Studies, schedules: int, seed: int) -> list[_Variant]:
     ).x
     shares = {f"{share:.0%} flat": share for share in (0.25, 0.5, 0.75)}
     shares[f"{best:.0%} flat, fitted to people"] = best
-    return [_Variant(name, ModelLearner(flat_share=share)) for name, share in shares.items()]
+    return [Variant(name, ModelLearner(flat_share=share)) for name, share in shares.items()]
 
 
 ANALYSES = {
     "adjacent": Analysis(
         "The model tomov_adjacent, which links clusters as the authors' MATLAB code does.",
         (*_WITH_A_HIERARCHY, "exp8"),
-        lambda *_: [_Variant("tomov_adjacent", ModelLearner("tomov_adjacent"))],
+        lambda *_: [Variant("tomov_adjacent", ModelLearner("tomov_adjacent"))],
     ),
     "paper_sampler": Analysis(
         "The paper's algorithm with correct Hastings ratios, stopped at 10,000 sweeps from the "
         "prior. Each probe of Exp 3 has a fresh chain.",
         _WITH_A_HIERARCHY,
-        lambda *_: [_Variant("10,000 sweeps", PaperLearner())],
+        lambda *_: [Variant("10,000 sweeps", PaperLearner())],
     ),
     "alpha": Analysis(
         "Other concentrations than the paper's alpha = 1.",
         _WITH_A_HIERARCHY,
-        lambda *_: [_Variant(f"alpha {alpha:g}", ModelLearner(alpha=alpha)) for alpha in _ALPHAS],
+        lambda *_: [Variant(f"alpha {alpha:g}", ModelLearner(alpha=alpha)) for alpha in _ALPHAS],
     ),
     "three_levels": Analysis(
         "The clusters are clustered again, and the planner uses all three levels.",
         ("sim4",),
-        lambda *_: [_Variant("3 levels", ModelLearner(levels=3))],
+        lambda *_: [Variant("3 levels", ModelLearner(levels=3))],
     ),
     "random_rewards": Analysis(
         "Each group's reward is uniform from 0 to 30, as the paper's text has it.",
         ("exp7",),
-        lambda *_: [_Variant("random rewards", ModelLearner(), _with_random_rewards)],
+        lambda *_: [
+            Variant("random rewards", ModelLearner(), with_rewards(extended.group_rewards))
+        ],
+    ),
+    "changing_rewards": Analysis(
+        "The model sees the changing rewards that people saw, and takes their means to be fixed.",
+        ("exp7",),
+        lambda *_: [
+            Variant("changing rewards", ModelLearner(), with_rewards(extended.drifting_rewards))
+        ],
     ),
     "mixture": Analysis(
         "Some participants plan by shortest paths, as the authors suggest.", ("exp5",), _mixtures
@@ -117,13 +108,13 @@ ANALYSES = {
     "inverting_lapse": Analysis(
         "A lapse inverts the response, as the paper's plotted bars imply.",
         ("sim1", "sim5"),
-        # Inverting 40% of responses is the same as a fair coin on 80% of them.
-        lambda *_: [_Variant("inverting lapse", ModelLearner(), epsilon=2 * EPSILON - 1)],
+        lambda *_: [Variant("inverting lapse", ModelLearner(), epsilon=INVERTING_LAPSE)],
     ),
     "denser_graph": Analysis(
-        "Graph 2 as the authors modelled it: two nearly complete groups, not two 5-cycles.",
+        "Graph 2 as the authors modelled it: two nearly complete groups, not two 5-cycles. The "
+        "rows for graph 2 are rates of choosing pair A.",
         ("exp8",),
-        lambda *_: [_Variant("active_2_modelled", ModelLearner(), _with_denser_graph)],
+        lambda *_: [Variant("active_2_modelled", ModelLearner(), _with_denser_graph)],
     ),
 }
 

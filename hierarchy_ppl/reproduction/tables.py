@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from hierarchy_ppl.reproduction import verdicts
+from hierarchy_ppl.reproduction.procedures import CONVERGED, PROCEDURES
 from hierarchy_ppl.reproduction.results import Row, StudyResult
 from hierarchy_ppl.reproduction.side import SideRow
 from hierarchy_ppl.reproduction.theories import TheoryRow
 from hierarchy_ppl.studies.published import PUBLISHED
+
+_SHARED = ("measure", "is_claim", "human", "human_unit", "published")
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,12 +25,39 @@ class ReproductionTables:
     paired: tuple[str, ...]  # the studies whose human figures were read from files
     schedules: int
     seed: int
+    procedure: str = CONVERGED  # of `results`
+    others: dict[str, dict[str, StudyResult]] = field(default_factory=dict)  # by procedure
 
     def table(self) -> pd.DataFrame:
         """A row for each measure of each study."""
         rows = [(name, *row) for name, result in self.results.items() for row in result.rows]
         table = pd.DataFrame(rows, columns=["study", *Row._fields])
         return table.astype({"human_count": "Int64", "human_of": "Int64"})
+
+    def column_table(self) -> pd.DataFrame:
+        """A row for each measure, with the expected value and verdict of each procedure run."""
+        rows = []
+        for (study, _), found in self._by_measure().items():
+            cells = {"study": study} | {key: getattr(found[self.procedure], key) for key in _SHARED}
+            for procedure, row in found.items():
+                cells |= {procedure: row.ours, f"{procedure}_verdict": row.verdict}
+            rows.append(cells)
+        return pd.DataFrame(rows)
+
+    def _by_measure(self) -> dict[tuple[str, str], dict[str, Row]]:
+        """By study and measure, the row of each procedure that has one."""
+        run = {self.procedure: self.results} | self.others
+        return {
+            (study, measure): {
+                procedure: row
+                for procedure in PROCEDURES
+                if study in run.get(procedure, ())
+                for row in run[procedure][study].rows
+                if row.measure == measure
+            }
+            for study, result in self.results.items()
+            for measure, *_ in result.rows
+        }
 
     def side_table(self) -> pd.DataFrame:
         """A row for each measure of each side analysis."""

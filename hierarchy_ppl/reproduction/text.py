@@ -5,17 +5,15 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from hierarchy_ppl.reproduction import theories, verdicts
+from hierarchy_ppl.reproduction.procedures import PROCEDURES
 from hierarchy_ppl.reproduction.results import Row, StudyResult
-from hierarchy_ppl.reproduction.side import ANALYSES
+from hierarchy_ppl.reproduction.side import ANALYSES, SideRow
 from hierarchy_ppl.reproduction.tables import ReproductionTables
+from hierarchy_ppl.studies.published import PUBLISHED
 
-KEY = (
-    "Ours is the expected value under the converged posterior, ± its Monte Carlo error where that "
-    "shows. Runs is the central 95% of runs at the human N, and power the share with p < 0.05. "
-    "* marks a claim."
-)
 THEORY_KEY = "The authors' judgement is in brackets, and ! marks where the two differ."
 _STATISTICS = {"chi2": "χ²", "F": "F"}
+_TICK = "✓ would count as reproduced."
 _WIDTH = 100
 
 
@@ -28,6 +26,28 @@ class TextTable(NamedTuple):
     numbers: Sequence[int] = ()
     flagged: Sequence[int] = ()
     note: str = ""
+
+
+def key(done: ReproductionTables) -> str:
+    return (
+        f"Ours is the expected value {PROCEDURES[done.procedure].meaning}, ± its Monte Carlo error "
+        "where that shows. Runs is the central 95% of runs at the human N, and power the share "
+        "with p < 0.05. * marks a claim."
+    )
+
+
+def column_tables(done: ReproductionTables) -> list[TextTable]:
+    """The procedures side by side, if several were run."""
+    if not done.others:
+        return []
+    rows = []
+    for (study, measure), found in done._by_measure().items():
+        usual = found[done.procedure]
+        cells = [_ticked(found[name]) if name in found else "" for name in PROCEDURES]
+        rows.append([study, measure + " *" * usual.is_claim, *_reference(usual), *cells])
+    headings = ["study", "measure", "people", "published"]
+    headings += [name.replace("_", " ") for name in PROCEDURES]
+    return [TextTable("Each procedure's expected value.", headings, rows, note=_TICK)]
 
 
 def measure_table(result: StudyResult) -> TextTable:
@@ -70,19 +90,14 @@ def side_tables(done: ReproductionTables) -> list[TextTable]:
         cells: dict[tuple[str, str], dict[str, str]] = {}
         for row in done.side:
             if row.analysis == analysis:
-                shown = _with_error(row.ours, row.error) + " ✓" * (
-                    row.verdict == verdicts.REPRODUCED
-                )
-                cells.setdefault((row.study, row.measure), {})[row.variant] = shown
+                cells.setdefault((row.study, row.measure), {})[row.variant] = _ticked(row)
         rows = []
-        for key, variants in cells.items():
-            usual = headline[key]
-            people = _people(usual._replace(human_count=None, human_p=None))
-            figures = people, _number(usual.published), _number(usual.ours)
-            rows.append([*key, *figures, *variants.values()])
+        for names, variants in cells.items():
+            usual = headline[names]
+            rows.append([*names, *_reference(usual), _number(usual.ours), *variants.values()])
         headings = ["study", "measure", "people", "published", "ours", *next(iter(cells.values()))]
         caption = f"{analysis}: {ANALYSES[analysis].description}"
-        tables.append(TextTable(caption, headings, rows, note="✓ would count as reproduced."))
+        tables.append(TextTable(caption, headings, rows, note=_TICK))
     return tables
 
 
@@ -108,13 +123,19 @@ def caveats(done: ReproductionTables) -> list[str]:
 
 def summary(done: ReproductionTables) -> list[str]:
     """The counts, which cover the simulations and experiments."""
+    marginal = [
+        name
+        for name, result in done.results.items()
+        if name in PUBLISHED and any(row.is_claim and row.is_marginal for row in result.rows)
+    ]
+    edge = f"Some claims are reproduced only at the edge of the range, in {', '.join(marginal)}."
     return [
         f"{name.capitalize()}: {tally[verdicts.REPRODUCED]} of {total} reproduced, "
         f"{tally[verdicts.SAME_DIRECTION]} in the same direction, "
         f"{tally[verdicts.NOT_REPRODUCED]} not reproduced."
         for name, tally in done.counts().items()
         if (total := sum(tally.values()))
-    ]
+    ] + [edge] * bool(marginal)
 
 
 def source_of_people(done: ReproductionTables) -> str:
@@ -128,6 +149,8 @@ def as_text(done: ReproductionTables) -> str:
     for name, result in done.results.items():
         lines = [f"{name}: {result.title} [{result.verdict}]", *_aligned(measure_table(result))]
         blocks.append(lines + _wrapped(remarks(result), "  "))
+    for table in column_tables(done):
+        blocks.append([f"{table.caption} {table.note}", *_aligned(table)])
     for table in side_tables(done):
         blocks.append(
             [*_wrapped([f"Side analysis {table.caption} {table.note}"]), *_aligned(table)]
@@ -135,10 +158,18 @@ def as_text(done: ReproductionTables) -> str:
     if done.theories:
         blocks.append(_wrapped([f"Theories. {theories.RULE} {THEORY_KEY}"]))
         blocks += filter(None, [*map(_aligned, theory_tables(done)), _wrapped(caveats(done), "  ")])
-    blocks.append(_wrapped([f"{KEY} {source_of_people(done)}", verdicts.RULE]))
+    blocks.append(_wrapped([f"{key(done)} {source_of_people(done)}", verdicts.RULE]))
     if counts := summary(done):
         blocks.append(["Over the simulations and experiments:", *_wrapped(counts, "  ")])
     return "\n\n".join(map("\n".join, blocks))
+
+
+def _ticked(row: Row | SideRow) -> str:
+    return _with_error(row.ours, row.error) + " ✓" * (row.verdict == verdicts.REPRODUCED)
+
+
+def _reference(row: Row) -> tuple[str, str]:
+    return _people(row._replace(human_count=None, human_p=None)), _number(row.published)
 
 
 def _people(row: Row) -> str:

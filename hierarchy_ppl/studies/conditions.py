@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,6 @@ from hierarchy_ppl.learning.trial import Trial, trials_of
 from hierarchy_ppl.studies.learners import Cohort, Experience, TheoryLearner
 from hierarchy_ppl.studies.rules import Answers, ResponseRule
 from hierarchy_ppl.studies.schedules import MAX_ROWS, PROBE, Schedule, length_of_training
-from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 MAX_PARTICIPANTS = 100_000
@@ -35,8 +35,8 @@ class Condition:
     schedule
         What simulated participants are trained on, if anything.
     rewards
-        A function from a NumPy generator to one participant's rows of (state, reward), which
-        replace the world's.
+        A function from a NumPy generator to one participant's rows of (state, reward) or
+        (state, reward, time), which replace the world's.
     """
 
     world: World
@@ -44,7 +44,7 @@ class Condition:
     participants: int | pd.DataFrame
     _: KW_ONLY
     schedule: Schedule | None = None
-    rewards: Callable[[np.random.Generator], Iterable[tuple[State, float]]] | None = None
+    rewards: Callable[[np.random.Generator], Iterable[Sequence[Any]]] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.world, World) or not isinstance(self.rule, ResponseRule):
@@ -81,9 +81,10 @@ def answers_of(
     if key not in learner.remembered:
         if len(learner.remembered) >= _MOST_REMEMBERED:
             learner.remembered.clear()
+        met = _experiences(condition, schedules, seed)
         learner.remembered[key] = {
-            occasion: condition.rule.answers(learner, Cohort(experiences, schedules, seed))
-            for occasion, experiences in _experiences(condition, schedules, seed).items()
+            name: condition.rule.answers(learner, Cohort(met[name], schedules, seed, at, len(met)))
+            for at, name in enumerate(met)
         }
     return learner.remembered[key]
 

@@ -10,7 +10,7 @@ from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.moves.target import Target
-from hierarchy_ppl.inference.paper import run_paper_chain
+from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.learning.belief import Belief
@@ -40,6 +40,8 @@ class Cohort(NamedTuple):
     experiences: Sequence[Experience]
     repeats: int
     seed: int
+    occasion: int = 0  # the same participants are asked on each of `occasions`, in order
+    occasions: int = 1
 
     @property
     def is_lone(self) -> bool:
@@ -131,23 +133,34 @@ class PaperLearner(ModelLearner):
     """Each participant holds the last state of the paper's sampler, started from the prior.
 
     The chain has correct Hastings ratios, and stops after `sweeps` whether or not it has mixed.
+    Each probe has a fresh chain. With `one_chain`, a participant's chain goes on from probe to
+    probe, and the probes share the sweeps.
     """
 
     def __init__(
-        self, model: ModelLike = "tomov", *, sweeps: int = 10_000, **parameters: Any
+        self,
+        model: ModelLike = "tomov",
+        *,
+        sweeps: int = 10_000,
+        one_chain: bool = False,
+        **parameters: Any,
     ) -> None:
         super().__init__(model, **parameters)
-        self._sweeps = require_count("sweeps", sweeps)
+        self._sweeps, self._has_one_chain = require_count("sweeps", sweeps), bool(one_chain)
+        self._last_states: list[PaperDraws] = []
         if self._levels > 2 or self._flat_share:
             raise InputError("The paper's sampler takes neither levels nor flat_share.")
 
     def beliefs(self, cohort: Cohort) -> list[Belief]:
         worlds = worlds_seen(self, cohort)
         targets = [self.target(world) for world in worlds]
+        sweeps = -(-self._sweeps // (cohort.occasions if self._has_one_chain else 1))
+        goes_on = self._has_one_chain and cohort.occasion > 0
 
-        def last_state(number: int, stop: threading.Event) -> Belief:
-            seed = derive_seed(cohort.seed, number)
-            drawn = run_paper_chain(targets[number], seed, self._sweeps - 1, 1, stop)
-            return Belief.of(worlds[number], drawn.labels)
+        def last_state(number: int, stop: threading.Event) -> PaperDraws:
+            seed = derive_seed(cohort.seed, number, *[cohort.occasion] * goes_on)
+            start = self._last_states[number] if goes_on else None
+            return run_paper_chain(targets[number], seed, sweeps - 1, 1, stop, start)
 
-        return on_all_cores(last_state, len(worlds))
+        self._last_states = on_all_cores(last_state, len(worlds))
+        return list(map(Belief.of, worlds, (drawn.labels for drawn in self._last_states)))

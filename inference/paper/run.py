@@ -2,7 +2,6 @@
 
 from math import log
 from threading import Event
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,28 +13,26 @@ from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
 from hierarchy_ppl.inference.paper.likelihood import edge_logs
 from hierarchy_ppl.inference.paper.metropolis import flip_links, walk_density, walk_rewards
 from hierarchy_ppl.inference.paper.reassign import draw_theta, reassign
-from hierarchy_ppl.inference.paper.state import PaperChain, start_chain
+from hierarchy_ppl.inference.paper.state import PaperChain, PaperDraws, start_chain
 
 MAX_STATES = limits.PAPER.max_states
 _MAX_BYTES = 2_000_000_000
 _SEGMENT_STEPS = 20_000_000
 
 
-class PaperDraws(NamedTuple):
-    labels: Array  # (draws, states) int32, in order of first appearance
-    logits: Array  # (draws, 4): of p, q, p_high and p_task
-    links: Array  # (draws, pairs): True where the two states lie in linked clusters
-    theta: Array  # (draws, states): by label; the labels not in use are drawn from the prior
-    mu: Array  # (draws, states)
-
-
 def run_paper_chain(
-    target: Target, seed: int, warmup: int, draws: int, stop: Event | None = None
+    target: Target,
+    seed: int,
+    warmup: int,
+    draws: int,
+    stop: Event | None = None,
+    start: PaperDraws | None = None,
 ) -> PaperDraws:
     """Metropolis within Gibbs from the prior, with one sweep for each draw.
 
     A sweep updates each state's cluster, each density, the links, theta and mu. Only the bridges
     are summed out. The GIL is released, so chains can run in threads; setting `stop` abandons one.
+    Given `start`, the chain goes on from its last draw, under this target's data.
 
     Raises
     ------
@@ -47,23 +44,47 @@ def run_paper_chain(
     rng = np.random.default_rng(require_count("seed", seed, least=0))
     warmup, draws = require_count("warmup", warmup, least=0), require_count("draws", draws)
     _require_feasible(target, draws)
-    chain, pairs = start_chain(target, rng), np.array(target.pairs, np.int32, order="C")
+    chain, pairs = start_chain(target, rng, start), np.array(target.pairs, np.int32, order="C")
     num_states = len(chain.states)
     # At worst, each state's move searches the whole graph.
     segment = max(1, _SEGMENT_STEPS // (num_states * (num_states + len(chain.neighbours)) + 100))
-    drawn = PaperDraws(
-        np.empty((draws, num_states), np.int32),
-        np.empty((draws, 4)),
-        np.empty((draws, len(pairs)), bool),
-        np.empty((draws, num_states)),
-        np.empty((draws, num_states)),
-    )
+    drawn = _room_for(target, draws)
     for first in range(-warmup, draws, segment):
         if stop is not None and stop.is_set():
             break
         last = min(first + segment, draws)
         run_segment(chain, pairs, int(rng.integers(2**32)), first, last, drawn)
     return drawn
+
+
+def prior_particles(target: Target, count: int, rng: np.random.Generator) -> PaperDraws:
+    """Independent starts of a chain, before any sweep."""
+    drawn, pairs = _room_for(target, count), np.array(target.pairs, np.int32, order="C")
+    for row in range(count):
+        _record_start(start_chain(target, rng), pairs, int(rng.integers(2**32)), drawn, row)
+    return drawn
+
+
+def advance_particles(
+    target: Target, particles: PaperDraws, sweeps: int, rng: np.random.Generator
+) -> PaperDraws:
+    """Each draw, after so many sweeps of a chain of its own."""
+    moved = []
+    for row in range(len(particles.labels)):
+        start = PaperDraws(*(values[row : row + 1] for values in particles))
+        moved.append(run_paper_chain(target, int(rng.integers(2**32)), sweeps - 1, 1, None, start))
+    return PaperDraws(*map(np.concatenate, zip(*moved, strict=True)))
+
+
+def _room_for(target: Target, draws: int) -> PaperDraws:
+    by_state = draws, target.num_states
+    return PaperDraws(
+        np.empty(by_state, np.int32),
+        np.empty((draws, 4)),
+        np.empty((draws, len(target.pairs)), bool),
+        np.empty(by_state),
+        np.empty(by_state),
+    )
 
 
 def _require_feasible(target: Target, draws: int) -> None:
@@ -98,6 +119,12 @@ def run_segment(
         walk_rewards(chain)
         if draw >= 0:
             _record(chain, pairs, drawn, draw)
+
+
+@compiled
+def _record_start(chain: PaperChain, pairs: Array, seed: int, drawn: PaperDraws, row: int) -> None:
+    np.random.seed(seed)
+    _record(chain, pairs, drawn, row)
 
 
 @inner

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.special import expit
 
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.target import (
@@ -48,12 +49,25 @@ class PaperChain(NamedTuple):
     growth: Array  # (2, states): prior weight of joining a cluster of n, and of opening beside K
 
 
-def start_chain(target: Target, rng: np.random.Generator) -> PaperChain:
-    """A draw from the prior, less the links that no edge or hidden pair could bridge."""
+class PaperDraws(NamedTuple):
+    labels: Array  # (draws, states) int32, in order of first appearance
+    logits: Array  # (draws, 4): of p, q, p_high and p_task
+    links: Array  # (draws, pairs): True where the two states lie in linked clusters
+    theta: Array  # (draws, states): by label; the labels not in use are drawn from the prior
+    mu: Array  # (draws, states)
+
+
+def start_chain(
+    target: Target, rng: np.random.Generator, start: PaperDraws | None = None
+) -> PaperChain:
+    """A draw from the prior, less the links that no edge or hidden pair could bridge.
+
+    Or else the last draw of `start`. Unless links follow adjacency, its pairs must be the target's.
+    """
     num_states, tasks = target.num_states, np.reshape(target.tasks, (-1, 3)).astype(int)
     growth = np.exp([np.diff(target.size_weights), np.diff(target.count_weights)])
     growth[1] *= np.exp(target.size_weights[1])
-    labels = _seat(growth, rng)
+    labels = _seat(growth, rng) if start is None else start.labels[-1].astype(np.int64)
 
     states = np.zeros(num_states, STATE)
     neighbours, bounds = _list_neighbours(target, tasks)
@@ -66,14 +80,20 @@ def start_chain(target: Target, rng: np.random.Generator) -> PaperChain:
     clusters["starts"] = np.bincount(labels, states["starts"], len(clusters))
     clusters["roster"] = clusters["place"] = np.arange(len(clusters))
     clusters["theta"] = rng.normal(target.theta_mean, target.theta_sd, len(clusters))
+    if start is not None:
+        clusters["theta"][:-1] = start.theta[-1]
 
     trust = target.mu_sd**2 * target.reward_precisions
     states["reward"], states["trust"] = target.reward_means, np.where(trust > 1 - 1e-12, 1, trust)
-    prior_mu = rng.normal(clusters["theta"][labels], target.mu_sd)
-    states["mu"] = np.where(states["trust"] == 1, target.reward_means, prior_mu)
+    mu = rng.normal(clusters["theta"][labels], target.mu_sd) if start is None else start.mu[-1]
+    states["mu"] = np.where(states["trust"] == 1, target.reward_means, mu)
 
-    densities = _draw_densities(target, rng)
+    densities = _draw_densities(target, rng, start)
     contacts = _draw_contacts(target, labels, densities["value"][P_HIGH], rng)
+    if start is not None and target.link_rule == RANDOM_LINKS:
+        first, second = labels[target.pairs].T
+        contacts["is_linked"][first, second] = start.links[-1]
+        contacts["is_linked"][second, first] = start.links[-1]
     totals = _count(target, labels, tasks)
     return PaperChain(states, neighbours, clusters, contacts, densities, totals, growth)
 
@@ -102,11 +122,13 @@ def _list_neighbours(target: Target, tasks: Array) -> tuple[Array, Array]:
     return listed.ravel()[order], bounds
 
 
-def _draw_densities(target: Target, rng: np.random.Generator) -> Array:
+def _draw_densities(target: Target, rng: np.random.Generator, start: PaperDraws | None) -> Array:
     densities = np.zeros(4, DENSITY)
     densities["a"], densities["b"] = target.priors.T
     values, is_free = np.array(target.densities, float), densities["a"] > 0
-    values[is_free] = rng.beta(*target.priors[is_free].T)
+    values[is_free] = (
+        rng.beta(*target.priors[is_free].T) if start is None else expit(start.logits[-1, is_free])
+    )
     densities["value"] = np.maximum(values, _LEAST_DENSITY)
     densities["complement"] = np.maximum(1 - values, _LEAST_DENSITY)
     return densities

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom
 
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.reproduction import published_study, reproduce, verdicts
@@ -46,7 +47,8 @@ def test_the_verdict_rule():
         )
 
     assert verdict(0.4, 0.6, 0.59) == "reproduced"
-    assert verdict(0.7, 0.9, 0.65) == verdict(0.48, 0.6, 0.7) == "same direction"
+    assert verdict(0.7, 0.9, 0.65) == verdict(0.55, 0.68, 0.7) == "same direction"
+    assert verdict(0.5, 0.6, 0.9) == "not reproduced"  # on the right side, and far too small
     assert verdict(0.45, 0.6, 0.7) == verdict(0.7, 0.9, 0.4) == "not reproduced"
     assert verdict(0.1, 0.3, None, human=0.2) == "same direction"
     assert verdict(0.1, 0.3, None, human=0.7) == verdict(0.5, 0.5, 0.7) == "not reproduced"
@@ -70,6 +72,29 @@ def test_the_command_gives_json_tables_figures_and_a_page(capsys, tmp_path):
     page = (tmp_path / "out" / "report.html").read_text()
     assert re.findall(r'src="(\w+):', page) == ["data"] * 3
     assert command(capsys, *words)[1] == out != command(capsys, *words, "--seed", 1)[1]
+
+
+def test_a_figure_at_the_end_of_the_range_is_pointed_out():
+    done = reproduce(["exp7"])
+    [row] = done.results["exp7"].rows
+    assert row.tail == pytest.approx(binom.sf(107, 174, row.ours), abs=0.007)  # 4 errors
+    assert "at the edge of the range" in str(done) and "30, 20 and 10" in str(done)
+
+
+@pytest.mark.slow
+def test_the_three_procedures_side_by_side(capsys, tmp_path):
+    words = ["exp6", "exp7", "--schedules", 8, "--json"]
+    data = json.loads(command(capsys, *words, "--all-three", "--out", tmp_path)[1])
+    alone = json.loads(command(capsys, *words, "--as-published")[1])
+    assert set(alone) == set(data) - {"columns"}
+    mines, rewards = data["columns"]
+    assert rewards["converged"] == data["studies"]["exp7"][0]["ours"]
+    assert rewards["as_published"] == alone["studies"]["exp7"][0]["ours"] != rewards["converged"]
+    assert mines["extended"] is None and 0.2 < rewards["extended"] < 0.8
+    assert pd.read_csv(tmp_path / "columns.csv")["extended"][1] == pytest.approx(
+        rewards["extended"]
+    )
+    assert "as published" in (tmp_path / "report.html").read_text()
 
 
 def test_a_study_gives_the_same_alone_as_among_others():
@@ -138,6 +163,8 @@ def test_theories_are_computed_beside_the_authors_judgement(tmp_path):
     [
         (["exp9"], "no study 'exp9'"),
         (["exp1", "--side", "mixture"], "is for exp5"),
+        (["exp1", "--extended"], "no extended model for exp1"),
+        (["exp7", "--as-published", "--side"], "beside the converged posterior"),
         (["neural", "--theories"], "name such a study"),
         (["--theories", "freud"], "no model named 'freud'"),
         (["--human-data", "nowhere"], "no such folder"),

@@ -16,6 +16,16 @@ from hierarchy_ppl.cli.output import Files, Output
 if TYPE_CHECKING:
     from hierarchy_ppl.reproduction import Reproduction
 
+_PROCEDURES = {
+    "--as-published": (
+        "as_published",
+        "do as the authors did: their sampler, their lapse and their program for Exp 8 "
+        "(default: the converged posterior)",
+    ),
+    "--extended": ("extended", "run the models that the paper proposes, where one applies"),
+    "--all-three": ("all", "set both of those beside the converged posterior"),
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -24,6 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="STUDY",
         help="sim1 to sim5, exp1 to exp8, neural or solway (default: all)",
     )
+    procedures = parser.add_mutually_exclusive_group()
+    for flag, (procedure, meaning) in _PROCEDURES.items():
+        procedures.add_argument(
+            flag, dest="procedure", action="store_const", const=procedure, help=meaning
+        )
     parser.add_argument(
         "--human-data",
         metavar="DIR",
@@ -35,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         metavar="NAME",
         help="add side analyses: all, or any of adjacent, paper_sampler, alpha, three_levels, "
-        "random_rewards, mixture, inverting_lapse and denser_graph",
+        "random_rewards, changing_rewards, mixture, inverting_lapse and denser_graph",
     )
     parser.add_argument(
         "--theories",
@@ -63,6 +78,7 @@ def run(arguments: argparse.Namespace) -> Output:
 
     done = reproduce(
         arguments.studies or STUDIES,
+        procedure=arguments.procedure or "converged",
         human_data=arguments.human_data,
         side=_named_or_all(arguments.side),
         theories=_named_or_all(arguments.theories),
@@ -90,6 +106,8 @@ def _as_data(done: Reproduction) -> dict[str, Any]:
         "side": [row._asdict() for row in done.side],
         "theories": [row._asdict() for row in done.theories],
     }
+    if done.others:
+        data["columns"] = done.column_table().to_dict("records")
     if "solway" in results:
         data["optimal"] = results["solway"].details
     return data

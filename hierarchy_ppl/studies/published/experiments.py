@@ -4,7 +4,9 @@ The schedules and counts are theirs, from the paper's text and plots and from th
 github.com/tomov/chunking. Exp 8's data are Wanqian Yang's.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from hierarchy_ppl.studies import (
@@ -21,10 +23,10 @@ from hierarchy_ppl.studies import (
 )
 from hierarchy_ppl.studies.published.findings import Finding, Published, counted, world_named
 from hierarchy_ppl.studies.rules import Scores
+from hierarchy_ppl.worlds.topology import Pair
 
 TEST_TASK, COUNTED_MOVE = (6, 1), 5
 TO_FIVE = FirstMove(*TEST_TASK, COUNTED_MOVE)
-PAPER_ESTIMATOR = "paper's estimator"
 
 
 def _training(*tasks: tuple[int, int], each: int = 20, random: int = 20) -> Stage:
@@ -135,7 +137,12 @@ def exp6() -> Published:
 
 
 def exp7() -> Published:
-    return _main("exp7", "rewards shape the hierarchy", "mines10", _Group(None, 174, 102, 108))
+    study = _main("exp7", "rewards shape the hierarchy", "mines10", _Group(None, 174, 102, 108))
+    note = (
+        "The model is given the rewards 30, 20 and 10 of the authors' code. With the random ones "
+        "of their text there is no effect (side analysis random_rewards)."
+    )
+    return replace(study, notes=(note,))
 
 
 # For each graph: the hidden pair that is counted (A or B), and its count for people and the model.
@@ -150,16 +157,30 @@ HIDDEN_PAIR_COUNTS = {
 }
 
 
-def exp8(people: Mapping[str, Scores] | None = None, *, second: str = "active_2") -> Published:
-    """Each graph twice: by the exact expected entropy, and by the paper's estimator of it."""
+_ENTROPY_RULES: dict[str, Callable[[Pair], PairToReveal]] = {
+    "": PairToReveal,
+    ", paper's estimator": partial(PairToReveal, method="paper"),
+}
+
+
+def exp8(
+    people: Mapping[str, Scores] | None = None,
+    *,
+    second: str = "active_2",
+    rules: Mapping[str, Callable[[Pair], PairToReveal]] = _ENTROPY_RULES,
+) -> Published:
+    """Each graph by each rule, whose key ends its measures' names.
+
+    By default they are the exact expected entropy, and the paper's estimator of it.
+    """
     conditions, findings, human, model = {}, {}, {}, {}
-    for estimator, method in (("exact", "auto"), (PAPER_ESTIMATOR, "paper")):
-        suffix, rates = "" if estimator == "exact" else f", {estimator}", {}
+    for suffix, rule in rules.items():
+        rates = {}
         for number, (letter, chosen, published) in HIDDEN_PAIR_COUNTS.items():
             world = world_named(second if number == 2 else f"active_{number}")
             key, pair = f"graph {number}{suffix}", world.hidden["ABC".index(letter)]
-            conditions[key] = Condition(world, PairToReveal(pair, method=method), 40)
-            is_effect = estimator == "exact" and number not in (3, 7)
+            conditions[key] = Condition(world, rule(pair), 40)
+            is_effect = not suffix and number not in (3, 7)
             rate = Rate(key, 1 / len(world.hidden), comparisons=7)
             findings[key] = Finding(rate, is_effect=is_effect)
             human[key] = (people or {}).get(f"graph {number}", counted(chosen, 40))

@@ -37,6 +37,7 @@ class Published:
     human: Mapping[str, Scores] = field(default_factory=dict)
     published: Mapping[str, Scores] = field(default_factory=dict)
     human_unit: str | None = None  # where people's figures are not on the model's scale
+    notes: tuple[str, ...] = ()  # what a reader of its result should know
 
     @property
     def study(self) -> Study:
