@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hierarchy_ppl.reproduction.pair_program import ProgramsChoice
+from hierarchy_ppl.reproduction.walk_learner import WalkLearner
 from hierarchy_ppl.studies import ModelLearner, PaperLearner
 from hierarchy_ppl.studies.lapses import EPSILON
 from hierarchy_ppl.studies.published import PUBLISHED, experiments, extended
@@ -65,6 +66,19 @@ def _as_published() -> dict[str, Variant]:
 def _extended() -> dict[str, Variant]:
     persistence = 1 - extended.REDRAW_CHANCE
     return {
+        "sim1": Variant(
+            "tomov_walks is not shown the graph, and learns it from a participant's 36 paths.",
+            WalkLearner(extended.community_paths),
+        ),
+        "sim4": Variant(
+            "tomov_nested infers groups of clusters together with the clusters, and plans on both.",
+            ModelLearner("tomov_nested"),
+        ),
+        "sim5": Variant(
+            "tomov_walks is not shown the graph. It learns it from a walk like the one that is "
+            "scored, and takes that walk's jumps for edges (side analysis walk_without_jumps).",
+            WalkLearner(extended.jumping_walk),
+        ),
         "exp7": Variant(
             f"tomov_drift sees every mine on each of {extended.MINE_TRIALS} trials, as people did. "
             f"Its persistence is the schedule's own, {persistence:g}.",

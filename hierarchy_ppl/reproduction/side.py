@@ -1,6 +1,7 @@
 """Side analyses: the same studies with one thing changed. None is the headline result."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.stats import binom
 
 from hierarchy_ppl.reproduction.procedures import INVERTING_LAPSE, Variant, with_rewards
 from hierarchy_ppl.reproduction.results import rows_of
+from hierarchy_ppl.reproduction.walk_learner import WalkLearner
 from hierarchy_ppl.studies import ModelLearner, PaperLearner
 from hierarchy_ppl.studies.published import experiments, extended
 from hierarchy_ppl.studies.published.findings import Published
@@ -109,6 +111,13 @@ ANALYSES = {
         "A lapse inverts the response, as the paper's plotted bars imply.",
         ("sim1", "sim5"),
         lambda *_: [Variant("inverting lapse", ModelLearner(), epsilon=INVERTING_LAPSE)],
+    ),
+    "walk_without_jumps": Analysis(
+        "tomov_walks learns the graph from a walk that has no jumps.",
+        ("sim5",),
+        lambda *_: [
+            Variant("no jumps", WalkLearner(partial(extended.jumping_walk, has_jumps=False)))
+        ],
     ),
     "denser_graph": Analysis(
         "Graph 2 as the authors modelled it: two nearly complete groups, not two 5-cycles. The "

@@ -50,7 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         metavar="NAME",
         help="add side analyses: all, or any of adjacent, paper_sampler, alpha, three_levels, "
-        "random_rewards, changing_rewards, mixture, inverting_lapse and denser_graph",
+        "random_rewards, changing_rewards, mixture, inverting_lapse, walk_without_jumps and "
+        "denser_graph",
     )
     parser.add_argument(
         "--theories",

@@ -2,9 +2,33 @@
 
 import numpy as np
 
+from hierarchy_ppl.studies.published.simulations import (
+    JUMPS,
+    PATH_LENGTH,
+    PATHS_OF_A_KIND,
+    WALK_STEPS,
+)
+from hierarchy_ppl.studies.walks import hamiltonian_paths, random_walks
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
+
 PAYING_ALIKE = ((1, 2, 3), (4, 5, 6), (7, 8, 9, 10))
 # Exp 7 had 100 trials. Values were redrawn with probability 0.2 on each of its 60 free ones.
 MINE_TRIALS, REDRAW_CHANCE = 100, 0.12
+
+
+def community_paths(world: World, rng: np.random.Generator) -> list[list[State]]:
+    """The random walks and Hamiltonian paths of Sim 1."""
+    walks = random_walks(world, PATHS_OF_A_KIND, PATH_LENGTH - 1, seed=rng)
+    return walks + hamiltonian_paths(world, PATHS_OF_A_KIND, rng)
+
+
+def jumping_walk(
+    world: World, rng: np.random.Generator, has_jumps: bool = True
+) -> list[list[State]]:
+    """The one walk of Sim 5."""
+    jumps = JUMPS["short"] | JUMPS["long"] if has_jumps else None
+    return random_walks(world, 1, WALK_STEPS, start=1, jumps=jumps, seed=rng)
 
 
 def group_rewards(rng: np.random.Generator) -> list[tuple[int, float]]:

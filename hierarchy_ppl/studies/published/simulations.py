@@ -25,6 +25,8 @@ HANOI_TASKS = (
     (9, 16, 8, 19),
     (19, 12, 20, 9),
 )
+PATHS_OF_A_KIND, PATH_LENGTH = 18, 15  # in Sim 1
+WALK_STEPS, JUMPS = 1_500, {"short": {2: 20}, "long": {3: 20, 4: 10}}  # in Sim 5
 
 
 def sim1() -> Published:
@@ -39,7 +41,12 @@ def sim1() -> Published:
             findings[f"{name}: {edges} edges"] = Finding(rate, human[kind], model[kind])
         people, published = (round(first - second, 3) for first, second in (human, model))
         findings[name] = Finding(Difference(*keys, test="t"), people, published, True, True)
-    rule = BoundaryPress([(3, 6), (10, 12), (4, 11)], walks=18, length=15, hamiltonian=18)
+    rule = BoundaryPress(
+        [(3, 6), (10, 12), (4, 11)],
+        walks=PATHS_OF_A_KIND,
+        length=PATH_LENGTH,
+        hamiltonian=PATHS_OF_A_KIND,
+    )
     conditions = {"main": Condition(world_named("schapiro"), rule, 30)}
     return Published("sim1", "Key presses at a change of community", conditions, findings)
 
@@ -73,7 +80,7 @@ def sim4() -> Published:
 
 
 def sim5() -> Published:
-    rule = JumpCost({"short": {2: 20}, "long": {3: 20, 4: 10}}, steps=1_500, start=1)
+    rule = JumpCost(JUMPS, steps=WALK_STEPS, start=1)
     contrast = Difference("main long", "main short", test="t")
     return Published(
         "sim5",
