@@ -15,6 +15,7 @@ import pandas as pd
 import planted_modes
 import recovery
 import shapes
+import walks
 
 from hierarchy_ppl import InputWarning
 from hierarchy_ppl.worlds.study_graphs import STUDY_GRAPHS
@@ -43,6 +44,8 @@ def main() -> None:
         "models": own_models.effective_draws,
         "built-in": lambda: own_models.beside_release(released),
         "command": own_models.whole_command,
+        "filter": lambda: walks.speed(released),
+        "emergence": walks.emergence,
         "modes": planted_modes.false_verdicts,
         "shapes": shapes.sweep_costs,
         "scaling": lambda: shapes.scaling(released),

@@ -72,7 +72,7 @@ class NestedLinks(Term):
         across_gaps = _pairs_of(sizes.sum()) - inside_pairs - across
         # Each listed pair of states has a share of its two groups, and the density of their links.
         top_shares = top.count_links(top.crosses)[0]
-        linked = top.total(shares) / jnp.prod(sizes[groups[self.world.pairs]], axis=1)
+        linked = top.total(shares) / jnp.prod(sizes.clip(1)[groups[self.world.pairs]], axis=1)
         apart = _pairs_of(jnp.sum(sizes > 0)) - jnp.round(top_shares.sum())
         counts = jnp.stack([inside, inside_pairs - inside, across, across_gaps, apart])
         return counts, top_shares, linked, is_valid

@@ -24,10 +24,13 @@ _BEST_ORDER_UP_TO = 500  # it takes cubic time
 
 
 def ordered_coclustering(
-    posterior: Posterior, states: Iterable[State] | None = None
+    posterior: Posterior, states: Iterable[State] | None = None, *, upper: bool = False
 ) -> pd.DataFrame:
-    """`posterior.coclustering(states)`, ordered by average linkage so that clusters are blocks."""
-    together = posterior.coclustering(states)
+    """`posterior.coclustering(states)`, ordered by average linkage so that clusters are blocks.
+
+    With `upper`, it is `upper_coclustering`.
+    """
+    together = (posterior.upper_coclustering if upper else posterior.coclustering)(states)
     if len(together) < 3:
         return together
     apart = squareform(1 - together.to_numpy(), checks=False)
@@ -44,9 +47,10 @@ def plot_coclustering(
     states: Iterable[State] | None = None,
     names: bool | None = None,
     colorbar: bool = True,
+    upper: bool = False,
 ) -> Axes:
-    """Draw `ordered_coclustering(posterior, states)`. By default, up to 50 names are written."""
-    together, world = ordered_coclustering(posterior, states), posterior.world
+    """Draw `ordered_coclustering`. By default, up to 50 names are written."""
+    together, world = ordered_coclustering(posterior, states, upper=upper), posterior.world
     if together.empty:
         raise InputError("states is empty; name at least one state to draw.")
     size = len(together)
@@ -66,7 +70,8 @@ def plot_coclustering(
         ax.set(xticks=[], yticks=[], xlabel=f"{size:,} states")
     ax.spines[:].set_color(style.PALE)
     if colorbar:
-        ax.figure.colorbar(image, ax=ax, shrink=0.6, fraction=0.05, label="P(same cluster)")
+        label = "P(same group of clusters)" if upper else "P(same cluster)"
+        ax.figure.colorbar(image, ax=ax, shrink=0.6, fraction=0.05, label=label)
     return ax
 
 

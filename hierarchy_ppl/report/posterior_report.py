@@ -105,6 +105,8 @@ def _figures(
             ),
             (_FULL, rows * (3.1 * shape + 0.5)),
         )
+    if posterior.upper is not None:
+        figures["groups"] = single(plots.plot_coclustering, (_HALF, 3.9), states=states, upper=True)
     if count := min(len(estimate.upper), 3):
         size = (_FULL, _FULL / max(count, 2) * shape + 0.3)
         figures["upper"] = embed(partial(_draw_upper, estimate, positions, count), size)

@@ -1,10 +1,12 @@
 """The tables of a posterior's report, as arguments of the `table` macro. Long ones are cut."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.diagnostics import FORMATS, MAX_RHAT, MIN_ESS
@@ -25,6 +27,10 @@ def tables(posterior: Posterior, estimate: Hierarchy) -> dict[str, Table]:
     bridge = posterior.bridge_probabilities().to_numpy()
     subgoal = posterior.subgoal_probabilities().to_numpy()
     reward = posterior.state_rewards().to_numpy()
+    hidden = {"Bridge": bridge[seen:]}
+    with suppress(InputError):  # the model's code is not at hand
+        if np.isfinite(edge := posterior.edge_probabilities().to_numpy()).all():
+            hidden = {"Edge": edge} | hidden
 
     def names(*states: int) -> list[str]:
         return [shortened(world.names[state]) for state in states]
@@ -54,9 +60,12 @@ def tables(posterior: Posterior, estimate: Hierarchy) -> dict[str, Table]:
         ),
         "hidden": ranked(
             "Hidden pairs",
-            ["From", "To", "Bridge"],
-            bridge[seen:],
-            lambda pair: [*names(*pairs[seen + pair]), percent(bridge[seen + pair])],
+            ["From", "To", *hidden],
+            next(iter(hidden.values())),
+            lambda pair: [
+                *names(*pairs[seen + pair]),
+                *(percent(x[pair]) for x in hidden.values()),
+            ],
             first=2,
         ),
         "rewards": ranked(

@@ -38,6 +38,7 @@ def pooled(*collections: Landmarks) -> Landmarks:
     """
     capacity, size = collections[0].labels.shape
     labels, heights, upper = map(np.concatenate, zip(*collections, strict=True))
+    labels = labels.astype(np.int32)  # a callback hands them over as floats
     order = np.argsort(-heights, kind="stable")
     order = order[heights[order] > heights.max(initial=-np.inf) - _DEPTH]
     order = order[np.sort(np.unique(_keys(labels[order], upper[order]), return_index=True)[1])]

@@ -1,14 +1,11 @@
 """Each move alone must leave the exact posterior unchanged, and must not once it is broken."""
 
-import inspect
-import types
-
 import jax
 import networkx as nx
-import numba
 import numpy as np
 import pytest
 from monte_carlo import MOST_ERRORS, errors, label_free
+from mutants import alone, mutant
 from scipy.special import expit
 from small_targets import plain_target, random_target
 
@@ -19,7 +16,6 @@ from hierarchy_ppl.inference.mcmc.landmarks import Landmarks, leap_table
 from hierarchy_ppl.inference.mcmc.starts import prior_partition
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves import leap, patch, regroup, single_state, split_merge
-from hierarchy_ppl.inference.moves.build import build_chain, read_state
 from hierarchy_ppl.inference.moves.chain import Ties
 from hierarchy_ppl.inference.moves.sweep import MoveCounts
 from hierarchy_ppl.inference.tracing.formulas import LogWeights, make_formula
@@ -99,31 +95,8 @@ def test_each_move_keeps_the_posterior(move, target):
     assert drift(target, exact, moved, 4_500) < MOST_ERRORS
 
 
-def mutant(module, name, *changes):
-    source = inspect.getsource(module)
-    for right, wrong in changes:
-        assert right in source
-        source = source.replace(right, wrong)
-    copy = types.ModuleType("mutant")
-    exec(source, vars(copy))
-    return getattr(copy, name)
-
-
 def drift_of(move, exact, *arguments):
-    @numba.njit
-    def repeat(chain, seed, labels, logits, arguments):
-        np.random.seed(seed)
-        for _ in range(200):
-            move(chain, *arguments)
-        read_state(chain, labels, logits)
-
-    def moved(seed, labels, logits):
-        logits = logits.copy()
-        chain = build_chain(WORLD, labels, logits, Ties(labels, 0.0))
-        repeat(chain, seed, labels, logits, arguments)
-        return labels, logits
-
-    return drift(WORLD, exact, moved, 4_500)
+    return drift(WORLD, exact, alone(WORLD, move, *arguments), 4_500)
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_running_counts_stay_true_on_a_larger_world():
     chain, drawn = state.start_chain(target, rng), run_paper_chain(target, 0, 0, 1)
     for seed in range(20):
         run.run_segment(chain, target.pairs, seed, -20, 1, drawn)
-        recounted = state._count(target, drawn.labels[0], target.tasks)
+        recounted = state._count(target, drawn.labels[0], target.tasks.astype(int))
         recounted["searches"] = chain.totals["searches"]
         assert chain.totals == recounted
 
