@@ -27,9 +27,8 @@ def scalar_sites(samples: Mapping[str, Array]) -> dict[str, Array]:
 
 def groups_in(samples: Mapping[str, Array]) -> Array | None:
     """A nested model's draws of each state's group."""
-    groups = samples.get(UPPER)
-    is_labels = groups is not None and groups.dtype.kind == "i"
-    return groups if is_labels and np.shape(groups) == samples["cluster"].shape else None
+    groups = samples.get(UPPER, np.empty(0))
+    return groups if groups.dtype.kind == "i" and groups.shape == samples["cluster"].shape else None
 
 
 def quantities(

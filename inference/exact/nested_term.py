@@ -56,7 +56,7 @@ class NestedTerm(GraphTerm):
             means[:2] += (
                 by_choice @ self._tables.edge_moments[found.gaps, found.across, on_edges, 1:]
             )
-            for choice in np.flatnonzero(by_choice > _NEGLIGIBLE):
+            for choice in np.flatnonzero(by_choice > _NEGLIGIBLE).tolist():
                 means[2:] += self._upper(found, choice).means(found.groups, shares[choice])[0]
             for pair in np.flatnonzero(found.contact_of >= 0):
                 alike = np.sum(
@@ -91,7 +91,7 @@ class NestedTerm(GraphTerm):
                 groups = found.groups[groupings[choices == choice]]
                 upper = self._upper(found, choice).draw_logits(groups, rng)
                 drawn[places[choices == choice], 2:5] = upper
-        drawn[:, 0], drawn[:, 1] = self._draw_p_and_q(*counts, rng)
+        drawn[:, 0], drawn[:, 1] = self._draw_p_and_q(counts[0], counts[1], counts[2], rng)
         return drawn
 
     def _sum(self, labels: Array) -> _Sum:

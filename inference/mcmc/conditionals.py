@@ -65,8 +65,10 @@ def complete(target: Target, seed: int, labels: Array, logits: Array) -> Complet
     size, columns = labels.shape[1], target.columns
     seen = np.ones((len(labels), target.num_edges * target.has_latent_edges), bool)
     drawn = Completion(
-        *masks,
-        *np.empty((2, *labels.shape)),
+        masks[0],
+        masks[1],
+        np.empty(labels.shape),
+        np.empty(labels.shape),
         np.hstack([seen, logits[:, columns.edges] > 0]),
         logits[:, columns.upper].astype(np.int32),
         expit(logits[:, columns.upper_densities]),
