@@ -207,7 +207,7 @@ def _general_form(series: Series, drift: Drift) -> tuple[Array, dict[str, Any]]:
     # The prior precision of theta is tridiagonal. The corner's 1 keeps the whole matrix definite.
     decays, now = drift.persistence ** np.diff(series.times), np.arange(1, count)
     gains = 1 / jnp.maximum(1 - decays**2, _LEAST_RENEWAL)
-    entries = [np.ones(2), gains, gains * decays**2, -gains * decays, -gains * decays]
+    entries: list[Any] = [np.ones(2), gains, gains * decays**2, -gains * decays, -gains * decays]
     first = np.concatenate([[0, count], now, now - 1, now, now - 1])
     second = np.concatenate([[0, count], now, now - 1, now - 1, now])
     prior = _added((count + 1, count + 1), (first, second), jnp.concatenate(entries))

@@ -32,8 +32,8 @@ def authors_updates(world: World, edges: Sequence[Pair], *, seed: int) -> Update
     target = closed_target("tomov_adjacent", blank, {"alpha": _ALPHA})
     particles = prior_particles(target, _PARTICLES, rng)
     weighed, signals = [log_weights(target, particles)], []
-    for edge in edges:
-        target = with_pair(target, *map(blank.index, edge), True)
+    for first, second in edges:
+        target = with_pair(target, blank.index(first), blank.index(second), True)
         after = log_weights(target, particles)
         signals.append(max(np.exp(after) @ (after - weighed[-1]), 0.0) / np.log(2))
         particles = advance_particles(target, particles, _SWEEPS, rng)

@@ -6,6 +6,7 @@ import jax
 import networkx as nx
 import numpy as np
 import pytest
+from extension_cases import assert_both_methods_match, reference_case
 from monte_carlo import MOST_ERRORS, errors, label_free
 from scipy import stats
 from scipy.special import logsumexp, softmax
@@ -148,19 +149,6 @@ def test_the_commands(tmp_path, capsys):
 
 
 def test_the_reference_case(reference_data):
-    cases = json.loads((reference_data / "extension_reference.json").read_text())["cases"]
-    [case] = [case for case in cases if case["name"] == "drift"]
+    case = reference_case(reference_data, "drift")
     world = hp.World(nx.Graph(case["edges"]), rewards=case["timed_rewards"])
-    settings = {"model": "tomov_drift", **case["set"]}
-    exact = hp.infer(world, method="exact", **settings)
-    assert exact.log_evidence == pytest.approx(case["log_evidence"], abs=1e-5)
-    np.testing.assert_allclose(exact.coclustering(), case["coclustering"], atol=1e-5)
-    np.testing.assert_allclose(exact.num_clusters(), case["num_clusters"], atol=1e-5)
-
-    sampled = hp.infer(world, method="mcmc", draws=3_000, evidence=True, **settings)
-    together = np.array(case["coclustering"])[np.triu_indices(6, 1)]
-    expected = [*together, np.arange(6) @ case["num_clusters"]]
-    draws = label_free(np.concatenate(sampled.samples["cluster"]))
-    assert errors(draws, expected).max() < MOST_ERRORS
-    miss = abs(sampled.log_evidence - case["log_evidence"])
-    assert 0 < miss < MOST_ERRORS * sampled.log_evidence_error < 0.5
+    assert_both_methods_match(world, case)

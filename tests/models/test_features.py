@@ -1,13 +1,11 @@
 """Features in a world, and `tomov_features` against calculations that share nothing with it."""
 
-import json
-
 import jax
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from monte_carlo import MOST_ERRORS, errors, label_free
+from extension_cases import assert_both_methods_match, reference_case
 from numpyro import handlers
 from scipy import stats
 from synthetic import posterior_of
@@ -110,20 +108,6 @@ def test_a_model_that_ignores_the_features_says_so():
 
 @pytest.mark.filterwarnings("error::hierarchy_ppl.InputWarning")
 def test_the_reference_case(reference_data):
-    cases = json.loads((reference_data / "extension_reference.json").read_text())["cases"]
-    [case] = [case for case in cases if case["name"] == "features"]
+    case = reference_case(reference_data, "features")
     world = hp.World(nx.Graph(case["edges"]), case["tasks"], features=case["features"])
-    settings = {"model": "tomov_features", **case["set"]}
-    exact = hp.infer(world, method="exact", **settings)
-    assert exact.log_evidence == pytest.approx(case["log_evidence"], abs=1e-5)
-    np.testing.assert_allclose(exact.coclustering(), case["coclustering"], atol=1e-5)
-    np.testing.assert_allclose(exact.num_clusters(), case["num_clusters"], atol=1e-5)
-
-    sampled = hp.infer(world, method="mcmc", draws=3_000, evidence=True, **settings)
-    together = np.array(case["coclustering"])[np.triu_indices(6, 1)]
-    expected = [*together, np.arange(6) @ case["num_clusters"]]
-    assert (
-        errors(label_free(np.concatenate(sampled.samples["cluster"])), expected).max() < MOST_ERRORS
-    )
-    miss = abs(sampled.log_evidence - case["log_evidence"])
-    assert 0 < miss < MOST_ERRORS * sampled.log_evidence_error < 0.5
+    assert_both_methods_match(world, case)

@@ -1,15 +1,26 @@
 import json
 import re
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binom
 
+from hierarchy_ppl import World
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.reproduction import published_study, reproduce, verdicts
 from hierarchy_ppl.reproduction.side import ANALYSES
-from hierarchy_ppl.studies import ModelLearner, TheoryLearner
+from hierarchy_ppl.reproduction.walk_learner import WalkLearner
+from hierarchy_ppl.studies import (
+    BoundaryPress,
+    Condition,
+    ModelLearner,
+    Rate,
+    Study,
+    TheoryLearner,
+    random_walks,
+)
 from hierarchy_ppl.studies.published import PUBLISHED
 
 
@@ -95,6 +106,31 @@ def test_the_three_procedures_side_by_side(capsys, tmp_path):
         rewards["extended"]
     )
     assert "as published" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_long_walk_teaches_what_the_graph_would():
+    world = World(nx.barbell_graph(3, 0))
+    rule = BoundaryPress([(2, 3)], hamiltonian=0)
+    study = Study({"main": Condition(world, rule, 5)}, {"it": Rate("main border", test=None)})
+
+    def expected(learner):
+        return study.run(learner, epsilon=1, schedules=20, runs=1)["it"].expected
+
+    long, short = (
+        expected(WalkLearner(lambda world, rng, n=steps: random_walks(world, 1, n, seed=rng)))
+        for steps in (2_000, 1)
+    )
+    # 2,000 draws, of which at least 400 are effective, give an error of 0.022.
+    assert long == pytest.approx(expected(ModelLearner()), abs=0.09)
+    assert short < long - 0.09
+
+
+@pytest.mark.slow
+def test_drift_finds_the_groups_of_exp7_in_the_rewards_that_people_saw():
+    [row] = reproduce(["exp7"], procedure="extended", schedules=60).results["exp7"].rows
+    assert row.ours == pytest.approx(0.63, abs=0.02 + 4 * row.error)  # an independent calculation
+    assert row.ours > 0.5 + 3 * row.error
 
 
 def test_a_study_gives_the_same_alone_as_among_others():
