@@ -120,5 +120,8 @@ def _table(name: str, table: Any, rows: int, order: str) -> Any:
             f"shape {numbers.shape}."
         )
     if not is_traced and not np.isfinite(numbers).all():
-        raise ModelError(f"ClusterFactor's {name} must be finite. Write 0 for a missing value.")
+        raise ModelError(
+            f"ClusterFactor's {name} must be finite. For a missing value write 0, and count the "
+            "rows that have a value by a column of 1s and 0s, in place of the cluster's size."
+        )
     return numbers[:, None] if numbers.ndim == 1 else numbers

@@ -260,7 +260,8 @@ def _refuse_unfitted(free: Iterable[str], candidates: list[Candidate]) -> None:
     for name in (name for name in free if name not in known):
         raise InputError(
             f"{name!r} cannot be made free. These theories list in `fitted`: "
-            f"{', '.join(known) or 'nothing'}."
+            f"{', '.join(known) or 'nothing'}. For a keyword of a generative model's file, fit "
+            "several fixed values and compare them."
         )
 
 
@@ -271,7 +272,8 @@ def _refuse_unused(parameters: Iterable[str], candidates: list[Candidate]) -> No
             known = dict.fromkeys(name for c in candidates for name in (*c.rule.free, *c.held))
             raise InputError(
                 f"{key!r} is not a parameter of {' or '.join(c.name for c in candidates)}. "
-                f"Besides a theory's own settings, there is: {', '.join(known) or 'none'}."
+                f"Besides the keywords of a theory or a model file, there is: "
+                f"{', '.join(known) or 'none'}."
             )
 
 

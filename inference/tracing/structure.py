@@ -14,6 +14,7 @@ from numpyro.ops.provenance import eval_provenance
 
 from hierarchy_ppl import distributions as hd
 from hierarchy_ppl import limits
+from hierarchy_ppl.distributions.term import Term
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.moves.target import UPPER_DENSITIES
 from hierarchy_ppl.inference.tracing import terms
@@ -155,6 +156,11 @@ def _find_latents(model: BoundModel, world: World) -> tuple[dict[str, Any], dict
             raise ModelError(
                 f"The site {site['name']!r} is given a value, by `substitute` or `replay`, but is "
                 "still latent. To hold it fixed, use numpyro.handlers.condition."
+            )
+        if isinstance(site["fn"], Term) and not site["fn"].event_shape:
+            raise ModelError(
+                f"The site {site['name']!r} is a factor, so sample it with obs=True. Its data are "
+                "in the term's own arguments."
             )
         support, shape = site["fn"].support, site["fn"].shape(site["kwargs"]["sample_shape"])
         if not support.is_discrete:

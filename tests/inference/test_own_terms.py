@@ -184,6 +184,24 @@ def test_every_method_matches_the_models_own_density(model):
                 assert run.log_density[0] == pytest.approx(np.asarray(truth))
 
 
+@pytest.mark.parametrize(
+    ("score", "keywords", "message"),
+    [
+        (lambda size, sums, _: sums[0] - sums[1], {"obs": True}, "past the end"),
+        (lambda size, sums, _: sums[-2], {"obs": True}, "past the end"),
+        (lambda size, sums, _: sums[0], {}, "obs=True"),
+    ],
+)
+def test_slips_that_jax_would_pass_are_refused(score, keywords, message):
+    def model(world):
+        cluster = base(world)
+        term = hd.ClusterFactor(world, cluster, score, states=np.ones(world.num_states))
+        sample("mine", term, **keywords)
+
+    with pytest.raises(hp.ModelError, match=message):
+        hp.infer(WORLD, model=model)
+
+
 def test_a_score_with_no_formula_is_pointed_out():
     with pytest.warns(hp.InputWarning, match="'mixed' cannot run in the compiled moves.*'sort'"):
         hp.infer(WORLD, model=sorted_score, method="exact", draws=4)
