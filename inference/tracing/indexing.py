@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from jax.lax import GatherScatterMode
 
-from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.moves import formula as op
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.inference.tracing.recorder import CLUSTER, NoFormulaError, Recorder, Registers
+from hierarchy_ppl.inference.tracing.recorder import NoFormulaError, Recorder, Registers
 
 
 def _locate(
@@ -83,14 +82,6 @@ def _gather(recorder: Recorder, operands: list[Any], equation: Any) -> Registers
 
 def _dynamic_slice(recorder: Recorder, operands: list[Any], equation: Any) -> Registers:
     array, window = recorder.in_order(operands[0]), _shape_of(equation)
-    for start, width, length in zip(operands[1:], window, array.at.shape, strict=True):
-        # JAX would take the last element instead, in silence.
-        is_checked = array.part == CLUSTER and not isinstance(start, Registers)
-        if is_checked and not 0 <= start <= length - width:
-            raise ModelError(
-                f"A score reads past the end of an array of length {length}. "
-                "A ClusterFactor's sums have one element for each column of its table."
-            )
     starts = dict(enumerate(map(recorder.place, operands[1:])))
     fixed = (array.at - array.at.flat[0])[tuple(map(slice, window))]
     return _load(recorder, array, fixed, _locate(recorder, array.at.shape, window, starts, True)[0])

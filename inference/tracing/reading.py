@@ -1,5 +1,6 @@
 """Read the target of the compiled moves off a model's trace, and score what it leaves out."""
 
+from contextlib import suppress
 from copy import copy
 from math import prod
 from typing import Any, cast
@@ -12,6 +13,7 @@ from numpyro import handlers
 from numpyro.distributions.transforms import biject_to
 
 from hierarchy_ppl.distributions import ChineseRestaurant
+from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.moves.formula import WRITTEN, Formula
 from hierarchy_ppl.inference.moves.target import (
     ADJACENT_LINKS,
@@ -141,6 +143,7 @@ def read_target(
 def check_cluster_factor(model: BoundModel, name: str, values: Values) -> None:
     """Raise `NoFormulaError` unless the factor's score can be written as steps."""
     site = terms.run(model, values)[name]
+    _check_indices(name, site["fn"])
     make_formula(
         lambda _, __, *sums: LogWeights(cluster=_cluster_score([site], *sums)),
         np.empty((0, 2)),
@@ -148,6 +151,21 @@ def check_cluster_factor(model: BoundModel, name: str, values: Values) -> None:
         site["fn"].states.shape[1],
         site["fn"].edges.shape[1],
     )
+
+
+def _check_indices(name: str, factor: Any) -> None:
+    """Past an array's end JAX reads its last element, so try the score on NumPy's arrays."""
+    sums = np.ones(factor.states.shape[1]), np.ones(factor.edges.shape[1])
+    try:
+        # Some scores take only JAX's arrays.
+        with suppress(TypeError, AttributeError), np.errstate(all="ignore"):
+            factor._score_one(np.float64(1), *sums)
+    except IndexError as error:
+        if "out of bounds" in str(error):
+            raise ModelError(
+                f"The score of {name!r} reads past the end of an array: {error}. Its sums have "
+                "one element for each column of its table."
+            ) from None
 
 
 def _cluster_score(factors: list[Site], size: Any, state_sums: Any, edge_sums: Any) -> Array:
