@@ -66,5 +66,5 @@ class WatchingDiscovery(PartitionTheory):
 
     @cached_property
     def _untrained_filter(self) -> ParticleFilter:
-        given: dict[str, Any] = {"particles": self._particles, **self.inference.parameters}
-        return ParticleFilter(self._blank, model=self.inference.model, seed=self.seed, **given)
+        given: dict[str, Any] = {"model": self.inference.model, "particles": self._particles}
+        return ParticleFilter(self._blank, seed=self.seed, **given | self.inference.parameters)

@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+import jax
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from scipy.stats import norm
 
 import hierarchy_ppl as hp
 from hierarchy_ppl.cli.main import main
-from hierarchy_ppl.fitting import fit, load_fit, predict, simulate
+from hierarchy_ppl.fitting import Choices, fit, load_fit, predict, simulate
+from hierarchy_ppl.fitting.data.choices import with_weights
 from hierarchy_ppl.readers import read_trials
 
 pytestmark = pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
@@ -84,6 +86,16 @@ def test_the_prediction_is_renormalised_over_the_offered_options():
     assert len(limited) == 5
     limited = limited.query("trial == 2").set_index("option")["probability"]
     assert limited.to_dict() == pytest.approx((0.8 * whole / whole.sum() + 0.1).to_dict())
+
+
+@pytest.mark.parametrize("alpha", [0.01, 3.0, 100.0])
+def test_stored_weights_change_no_prediction(alpha):
+    rng = np.random.default_rng(0)
+    log_mass, given = -rng.exponential(20, (2, 5, 13)), rng.dirichlet([1, 1, 1], (2, 5, 13))
+    plain = Choices(None, None, None, log_mass - log_mass.max(2, keepdims=True), given, None)
+    with jax.enable_x64():
+        slow, fast = (np.array(each.predicted(alpha)) for each in (plain, with_weights(plain)))
+    assert with_weights(plain).weighted is not None and fast == pytest.approx(slow)
 
 
 def test_options_that_the_model_rules_out_are_equally_likely():

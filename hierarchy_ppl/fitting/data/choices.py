@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from hierarchy_ppl.errors import ModelError
 
 _FEW_OPTIONS = 4
+_MOST_COUNTS, _MOST_TILT = 20, 16.0  # so that no power of alpha overflows, even when squared
 _NO_PROBABILITY = 1e-12  # offered options with far less than this between them are equally likely
 _DEGREES = 5  # of Student's t, whose tails allow for the steps on which someone looked away
 _PEAK = 8 / (3 * math.pi * math.sqrt(_DEGREES))
@@ -48,6 +50,8 @@ class Choices(NamedTuple):
         the columns `NAME_STATE`.
     limited : (trials, 1) or None
         1 on the trials that offered only some of the options; None if there are no such trials.
+    weighted : (trials, 1 + options, counts) or None
+        exp(`log_mass`), and then that times `given_count`. It only makes `predicted` faster.
 
     Examples
     --------
@@ -68,6 +72,7 @@ class Choices(NamedTuple):
     terms: Any = None
     columns: Any = None
     limited: Any = None
+    weighted: Any = None
 
     def predicted(self, alpha: Any = 1.0) -> Array:
         """The theory's prediction, averaged over the posterior given the earlier trials.
@@ -77,8 +82,13 @@ class Choices(NamedTuple):
         some options were offered, the average is renormalised over those.
         """
         counts = jnp.arange(self.log_mass.shape[-1])
-        weights = jax.nn.softmax(self.log_mass + counts * jnp.log(alpha), axis=-1)
-        average = jnp.einsum("...k,...ko->...o", weights, self.given_count)
+        if self.weighted is not None and jnp.ndim(alpha) == 0:
+            tilts = (counts - len(counts) / 2) * jnp.clip(jnp.log(alpha), -_MOST_TILT, _MOST_TILT)
+            sums = self.weighted @ jnp.exp(tilts)
+            average = sums[..., 1:] / sums[..., :1]
+        else:
+            weights = jax.nn.softmax(self.log_mass + counts * jnp.log(alpha), axis=-1)
+            average = jnp.einsum("...k,...ko->...o", weights, self.given_count)
         if self.limited is None:
             return average
         return jnp.where(self.limited > 0, renormalised(average, self.chance), average)
@@ -118,6 +128,17 @@ class Choices(NamedTuple):
                 "states, such as betweenness."
             )
         return self.logit(beta * self.scores)
+
+
+def with_weights(choices: Choices) -> Choices:
+    """Stacked tables, with the exponentials that every step of a sampler would take again."""
+    *leading, counts = choices.log_mass.shape
+    if len(leading) != 2 or not 1 < counts <= _MOST_COUNTS:
+        return choices
+    # The floor keeps clear of subnormal numbers, which are slow.
+    mass = np.exp(np.maximum(choices.log_mass, -_MOST_COUNTS * _MOST_TILT))[..., None, :]
+    given = np.swapaxes(choices.given_count, -1, -2)
+    return choices._replace(weighted=np.concatenate([mass, mass * given], axis=-2))
 
 
 def renormalised(chances: Any, chance: Any) -> Any:

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.fitting.data.choices import with_weights
 from hierarchy_ppl.fitting.data.dataset import Dataset, Tabulate, laid_out
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood import rules
@@ -52,7 +53,9 @@ class Estimation:
         self.chosen = rules.probabilities(self.rule, self.choices, centres, self.held)[..., 0]
         self._refuse_impossible(candidate.name)
         counts = laid_out(data.counts[data.rows_in_cell_order], self.is_real, 0.0)
-        self.direct = Direct(self.choices, counts, self.held)
+        # With every parameter varying there is a spline, and the sum over trials is seldom needed.
+        tables = with_weights(self.choices) if self.layout.is_mixed else self.choices
+        self.direct = Direct(tables, counts, self.held)
         declared, varying = self.rule.declared, self.layout.names(self.layout.varying)
         scales = np.array([declared.spread_scales.get(name, 1.0) for name in varying], float)
         included = np.ones(len(centres))
