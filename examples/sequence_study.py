@@ -1,7 +1,7 @@
 """Simulate a sequence study, save it as jsPsych would, read it back and recover its parameters.
 
 People watch a random walk on the graph of Schapiro et al. (2013), and learn it as `tomov_walks`
-does. In one study they press the space bar at a boundary, and in another they name each state.
+does. They press the space bar at a boundary or, with --response rt, respond to each state.
 """
 
 import argparse
@@ -40,22 +40,23 @@ def save_as_jspsych(trials: pd.DataFrame, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--response", choices=TRUTHS, default="press")
+    parser.add_argument("--model", action="append", help="to fit; may be repeated")
     parser.add_argument("--participants", type=int, default=20)
     parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--processes", type=int)
     arguments = parser.parse_args()
     world, workers = hp.load_world("schapiro"), Workers(processes=arguments.processes)
-    for response, truth in TRUTHS.items():
-        size, given = (arguments.steps, arguments.participants), {"response": response}
-        trials = simulate(world, *size, model="tomov_walks", workers=workers, **given, **truth)
-        with tempfile.TemporaryDirectory() as folder:
-            save_as_jspsych(trials, Path(folder))
-            steps, _ = read_trials(folder, world, columns=COLUMNS[response])
-        # With another seed, the fit's particles are not those that made the responses.
-        result = fit(steps, world, seed=1, workers=workers, **given)
-        print(
-            result, "", "The truth: " + ", ".join(f"{k} = {v}" for k, v in truth.items()), sep="\n"
-        )
+    given, truth = {"response": arguments.response, "workers": workers}, TRUTHS[arguments.response]
+    size = arguments.steps, arguments.participants
+    trials = simulate(world, *size, model="tomov_walks", **given, **truth)
+    with tempfile.TemporaryDirectory() as folder:
+        save_as_jspsych(trials, Path(folder))
+        steps, _ = read_trials(folder, world, columns=COLUMNS[arguments.response])
+    models = arguments.model or ["tomov_walks", "successor", "association"]
+    # With another seed, the fit's particles are not those that made the responses.
+    print(fit(steps, world, models=models, seed=1, **given))
+    print("\nThe truth:", ", ".join(f"{name} = {value}" for name, value in truth.items()))
 
 
 if __name__ == "__main__":
