@@ -102,8 +102,8 @@ def infer(
         method, chains, warmup, draws, thinning, levels, progress, evidence
     ).checked()
     job = _Job(load_model(model), parameters, settings)
-    if isinstance(world, World) and (world._topology.features or world.walks):
-        job.warn_of_unread_data(world)
+    if isinstance(world, World) and world._topology.features:
+        job.warn_if_blind_to_features(world)
     return job.run(world, seed, checkpoint)
 
 
@@ -184,25 +184,23 @@ class _Job:
             evidence=outcome.evidence,
         )
 
-    def warn_of_unread_data(self, world: World) -> None:
+    def warn_if_blind_to_features(self, world: World) -> None:
         with jax.enable_x64():
             found = self._program(world).structure
-        faults = []
-        may_read = found.cluster_factors or found.partition_factors or found.needs_correction
-        if world._topology.features and not may_read:
-            faults.append("ignores the features. The model tomov_features reads them.")
-        if world.walks and "graph" not in found.roles:
-            faults.append("takes the walks only as seen edges. The model tomov_walks reads them.")
-        for fault in faults:
-            warnings.warn(f"{self._model.name} {fault}", InputWarning, stacklevel=3)
+        if not (found.cluster_factors or found.partition_factors or found.needs_correction):
+            message = (
+                f"{self._model.name} ignores the features. The model tomov_features reads them."
+            )
+            warnings.warn(message, InputWarning, stacklevel=3)
 
     def _program(self, world: World) -> Program:
         shape = shape_of(world)
-        if shape in self._programs:
-            return self._programs[shape]
-        program = program_for(self._model, world, self._parameters)
+        program = self._programs.get(shape) or program_for(self._model, world, self._parameters)
         if program.is_reusable:
             self._programs[shape] = program
+        if world.walks and "graph" not in program.structure.roles:
+            message = "takes the walks only as seen edges. The model tomov_walks reads them."
+            warnings.warn(f"{self._model.name} {message}", InputWarning, stacklevel=2)
         return program
 
     def _sample(

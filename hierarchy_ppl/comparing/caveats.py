@@ -75,10 +75,14 @@ def _terms(replay: Replay) -> _Terms:
         term, value = site["fn"], np.asarray(site["value"], float)
         if isinstance(term, hd.Connectivity):
             penalty += float(term.penalty)
-        elif isinstance(term, hd.AdjacentLinks | hd.GroupConnectivity | dist.Unit):
+        elif isinstance(term, hd.GroupConnectivity):
+            continue  # like that of the clusters, its penalty only takes mass away
+        elif isinstance(term, hd.AdjacentLinks | dist.Unit):
             factors.append(name)
         elif isinstance(term, hd.Tasks) and not value[:, 2].any():
             continue
+        elif isinstance(term, hd.Walks):
+            data |= {term.world.walks: name} if term.world.walks else {}
         elif isinstance(term, hd.Rewards | hd.DriftingRewards):
             if rewards := [reward for _, reward in term.world.rewards]:
                 # Its value is a summary, where a user's own site would observe the list.

@@ -70,10 +70,10 @@ class Replay:
         """Refuse a model whose graph does not follow from `cluster`, `p`, `q` and `p_high`."""
         if "edges" not in self.roles:
             raise ModelError(f"{self.name} has no Edges site that scores the seen graph.")
-        if "groups" in self.roles:
+        if self.roles.keys() & {"groups", "graph"}:
             raise ModelError(
-                f"{self.name} has links that depend on groups of clusters, and these checks are "
-                "for links of one density. Compare it by its evidence."
+                f"{self.name} has latent edges or groups of clusters, which this check does not "
+                "cover. Compare it by its evidence."
             )
 
         def scores(**values: Any) -> dict[str, Any]:

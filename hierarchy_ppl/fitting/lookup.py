@@ -138,7 +138,7 @@ def find_candidates(
 
 def world_key(world: World) -> str:
     """Text that differs between any two worlds that a model could tell apart."""
-    parts = world.nodes, world.names, world.edges, world.hidden, world.one_way
+    parts = world.nodes, world.names, world.edges, world.hidden, world.one_way, world.walks
     attributes = list(world.graph.nodes.data()), list(world.graph.edges.data())
     return repr((parts, attributes, world.tasks, world._reward_rows(), world.features.to_csv()))
 

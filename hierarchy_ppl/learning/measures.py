@@ -50,7 +50,8 @@ class TaskMeasurer:
         if isinstance(theory, Discovery):
             keywords = theory.inference.keywords | ({} if alpha is None else {"alpha": alpha})
             self._inference = Inference(theory.inference.model, keywords)
-            if self._inference.settings.levels != 2:
+            is_nested = "groups" in self._inference.program(self._world).structure.roles
+            if is_nested or self._inference.settings.levels != 2:
                 raise InputError("Regressors are for hierarchies of two levels.")
             if isinstance(theory.follower, ExactFollower):
                 reader = ModelReader(self._inference, self._world)

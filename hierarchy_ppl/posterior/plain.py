@@ -47,6 +47,7 @@ def describe_world(world: World) -> dict[str, Any]:
         "tasks": [[position(start), position(goal), count] for start, goal, count in world.tasks],
         "rewards": [[position(state), *rest] for state, *rest in world._reward_rows()],
         "walks": [list(map(position, walk)) for walk in world.walks],
+        "walked": [list(map(position, pair)) for pair in world._walked],
         "features": [list(feature) for feature in world._topology.features],
     }
 
@@ -71,6 +72,7 @@ def rebuild_world(described: Mapping[str, Any], pairs: Any) -> World:
     )
     # Passing a directed graph instead would reorder the edges, which the draws follow.
     world._topology.one_way = tuple((states[a], states[b]) for a, b in described["one_way"])
+    world._walked = tuple((states[a], states[b]) for a, b in described.get("walked", ()))
     world._topology.features = tuple(Feature(*row) for row in described.get("features", ()))
     return world
 

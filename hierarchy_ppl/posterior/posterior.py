@@ -142,7 +142,10 @@ class Posterior:
     def upper_coclustering(self, states: Iterable[State] | None = None) -> pd.DataFrame:
         """P(same group of clusters), laid out as `coclustering`."""
         if self._upper_partitions is None:
-            raise InputError("No level lies above the clusters. Use tomov_nested, or levels=3.")
+            remedy = "Too few draws agree with what was given, so infer with more."
+            if self.condition is None or self.condition.kept is not None:
+                remedy = "Use tomov_nested, or levels=3."
+            raise InputError(f"No level lies above the clusters. {remedy}")
         return self._together(self._upper_partitions, states)
 
     def num_clusters(self) -> pd.Series:

@@ -19,7 +19,9 @@ Route = tuple[State, ...]
 
 _NO_STATE = MISSING | {"-1", "-1.0", "-1,0", "−1", "-1e+00", "undefined", "<na>", "[]", "()"}
 _SIMPLE_NAME = re.compile(r"[\w.-]+")
-_SEPARATORS = tuple(map(re.compile, (r"\s+", ",", ";", r"\|", "-+>|>|→", "-")))
+_SPACES, _DASH = re.compile(r"\s+"), re.compile("[-–—]")
+_MARKS = tuple(map(re.compile, ("[-=]*>|→", ";", r"\|", ",", r"\s[-–—]\s")))
+_SEPARATORS, _BY_PRIORITY = (_SPACES, *_MARKS[::-1], _DASH), (*_MARKS, _SPACES, _DASH)
 _PARENTHESES = re.compile(r"\([^()]*\)")
 _ARRAY = re.compile(r"\b(?:np\.)?(?:array|tensor)\((\[.*?\])(?:,\s*dtype=[^()]*)?\)", re.DOTALL)
 _R_VECTOR = re.compile(r"\Ac\((.*)\)\Z", re.DOTALL)
@@ -100,20 +102,27 @@ class Cells:
         yield [text]
 
 
-def split_route(text: str) -> list[str]:
-    """The names in a path, where no world can say which way of splitting it is right.
+def split_routes(texts: list[str]) -> list[list[str]]:
+    """The names in each path of a file, where no world can say which way of splitting is right.
 
-    A mark such as a comma or an arrow comes before spaces, which a name may hold.
+    One separator serves the whole file. Any mark comes before spaces, which a name may hold.
     """
-    names = _literal_list(text)
-    if names is None:
-        bracketed = _BRACKETED.fullmatch(text)
-        inner = text if bracketed is None or ") (" in text else bracketed[1] or bracketed[2] or ""
-        marks = (*_SEPARATORS[1:-1], _SEPARATORS[0], _SEPARATORS[-1])
-        names = next((mark.split(inner) for mark in marks if mark.search(inner)), [inner])
-        if "(" in inner and not any(map(str.isalnum, _PARENTHESES.sub("", inner))):
-            names = _PARENTHESES.findall(inner)
-    return [name for part in names if (name := part.strip()).lower() not in _NO_STATE]
+    rows = [_literal_list(text) or _cells_in(text) or _unbracketed(text) for text in texts]
+    plain = [row for row in rows if isinstance(row, str)]
+    mark = next((mark for mark in _BY_PRIORITY if any(map(mark.search, plain))), _SPACES)
+    split = (mark.split(row) if isinstance(row, str) else row for row in rows)
+    return [[x.strip() for x in row if x.strip().lower() not in _NO_STATE] for row in split]
+
+
+def _cells_in(text: str) -> list[str]:
+    """Names such as (0, 1), if there are several and only marks between them."""
+    names = _PARENTHESES.findall(text)
+    return names if names[1:] and not any(map(str.isalnum, _PARENTHESES.sub("", text))) else []
+
+
+def _unbracketed(text: str) -> str:
+    found = _BRACKETED.fullmatch(text)
+    return text if found is None else found[1] or found[2] or ""
 
 
 def _literal_list(text: str) -> list[str] | None:

@@ -63,6 +63,14 @@ class Topology:
         other.one_way = tuple(arc for arc in self.one_way if not known.get(frozenset(arc)))
         return other
 
+    def hiding(self, edges: tuple[Pair, ...]) -> "Topology":
+        """With these edges as hidden pairs."""
+        other, graph = copy.copy(self), nx.Graph(self.graph)
+        graph.remove_edges_from(edges)
+        other.graph, other.edges = nx.freeze(graph), tuple(graph.edges)
+        pairs = sorted(self.hidden + edges, key=lambda pair: tuple(map(self.index, pair)))
+        return other.with_hidden(pairs)
+
     def index(self, state: State, role: str = "State") -> int:
         """The position of `state` in `nodes`; `role` begins the message if there is none."""
         try:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.worlds.topology import State, Topology
+from hierarchy_ppl.worlds.topology import Pair, State, Topology
 
 MAX_STEPS = 10_000_000
 Paths = tuple[tuple[State, ...], ...]
@@ -26,6 +26,11 @@ class WalkError(InputError):
         return WalkError, (self.number, self.fault)
 
 
+def may_be_state(value: Any) -> bool:
+    """None and NaN are what pads a table."""
+    return isinstance(value, Hashable) and value is not None and value == value
+
+
 def as_paths(walks: Any) -> Paths:
     if isinstance(walks, str) or not isinstance(walks, Iterable):
         raise InputError(f"The walks are {walks!r}; {_EXAMPLE}")
@@ -34,8 +39,10 @@ def as_paths(walks: Any) -> Paths:
         if isinstance(walk, str) or not isinstance(walk, Iterable):
             raise InputError(f"Walk {number} is {walk!r}; {_EXAMPLE}")
         paths.append(tuple(walk.tolist() if isinstance(walk, np.ndarray) else walk))
-        if not paths[-1] or not all(isinstance(state, Hashable) for state in paths[-1]):
-            raise InputError(f"Walk {number} is empty or holds what is no state; {_EXAMPLE}")
+        if not paths[-1] or not all(map(may_be_state, paths[-1])):
+            raise InputError(
+                f"Walk {number} is empty or holds a missing value or a list; {_EXAMPLE}"
+            )
     require_count("The number of steps", sum(map(len, paths)) - len(paths), 0, MAX_STEPS)
     return tuple(paths)
 
@@ -52,8 +59,8 @@ def step_fault(source: State, target: State, is_listed: bool) -> str:
     return ""
 
 
-def follow_walks(topology: Topology, paths: Paths) -> tuple[Topology, Paths, NDArray[Any]]:
-    """The graph with the walked pairs as edges, the walks, and each state's starts and exits."""
+def follow_walks(topology: Topology, paths: Paths) -> tuple[tuple[Pair, ...], Paths, NDArray[Any]]:
+    """The hidden pairs that were walked, the walks, and each state's starts and exits."""
     counts, walks = np.zeros((len(topology.nodes), 2)), []
     hidden, walked = set(map(frozenset, topology.hidden)), set()
     for number, path in enumerate(paths, start=1):
@@ -68,5 +75,8 @@ def follow_walks(topology: Topology, paths: Paths) -> tuple[Topology, Paths, NDA
                 raise WalkError(number, fault)
             walked.add(frozenset(step))
     # In the order of the pairs, so that walks over the same edges share compiled code.
-    revealed = {pair: True for pair in topology.hidden if frozenset(pair) in walked}
-    return topology.revealing(revealed) if revealed else topology, tuple(walks), counts
+    return (
+        tuple(pair for pair in topology.hidden if frozenset(pair) in walked),
+        tuple(walks),
+        counts,
+    )

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.worlds.features import as_frame
 from hierarchy_ppl.worlds.topology import Pair, State, Topology
-from hierarchy_ppl.worlds.walks import as_paths, follow_walks
+from hierarchy_ppl.worlds.walks import as_paths, follow_walks, may_be_state
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,6 +90,7 @@ class World:
     # If there are walks, (states, 2): how many start at each state, and how many steps leave it.
     _walk_counts: Any = np.empty((0, 2))
     _walks: tuple[tuple[State, ...], ...] = ()
+    _walked: tuple[Pair, ...] = ()  # the edges that only the walks revealed
 
     def __init__(
         self,
@@ -119,9 +120,10 @@ class World:
         World(4 states, 2 edges, 4 hidden pairs, 1 walk)
         """
         paths = as_paths(walks)
-        if not (states is None or isinstance(states, Iterable)):
+        states = chain.from_iterable(paths) if states is None else states
+        if not isinstance(states, Iterable) or not all(map(may_be_state, states := list(states))):
             raise InputError(f"Give the states themselves, such as range(10), not {states!r}.")
-        graph = nx.empty_graph(list(chain.from_iterable(paths) if states is None else states))
+        graph = nx.empty_graph(states)
         require_count(
             "With no pair seen, the number of states", len(graph), 1, MAX_UNOBSERVED_STATES
         )
@@ -157,10 +159,17 @@ class World:
         features: Any = None,
         walks: Iterable[Iterable[State]] | None = None,
     ) -> World:
-        """The same graph with other data. Whatever is not given is kept."""
+        """The same graph with other data. Whatever is not given is kept.
+
+        With other `walks`, the edges that only the old ones revealed are hidden again.
+        """
         topology = self._topology if hidden is None else self._topology.with_hidden(hidden)
         topology = topology if features is None else topology.with_features(features)
         world = object.__new__(World)
+        if walks is None:
+            world._walked = self._walked
+        elif self._walked:
+            topology = topology.hiding(self._walked)
         world._fill(
             topology,
             self.tasks if tasks is None else tasks,
@@ -173,7 +182,8 @@ class World:
         """The world in which each of these pairs was seen to be an edge, or not."""
         world = copy(self)
         world._topology = self._topology.revealing(outcomes)
-        world.pairs = world._topology.pairs
+        world.pairs, seen = world._topology.pairs, set(map(frozenset, outcomes))
+        world._walked = tuple(pair for pair in self._walked if frozenset(pair) not in seen)
         return world
 
     @property
@@ -290,7 +300,9 @@ class World:
 
     def _fill(self, topology: Topology, tasks: Any, rewards: Any, walks: Any) -> None:
         if paths := as_paths(walks):
-            topology, self._walks, self._walk_counts = follow_walks(topology, paths)
+            walked, self._walks, self._walk_counts = follow_walks(topology, paths)
+            topology = topology.revealing(dict.fromkeys(walked, True)) if walked else topology
+            self._walked += walked
         self._topology, self._is_observed = topology, True
         self.pairs = topology.pairs
         self.task_table = _count_tasks(topology, _rows(tasks))

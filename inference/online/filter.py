@@ -172,7 +172,11 @@ class ParticleFilter:
         position = self._position if state is None else self._start.index(state)
         if position is None:
             raise InputError("No walk has begun, so name the state to step from.")
-        chances = self._step_chances(position).tolist()
+        assert isinstance(self._particles, Walking | Afresh)
+        chances = self._particles.step_chances(position)
+        if not chances.any():
+            raise InputError(f"No step can leave {self._start.nodes[position]!r}: it has no edge.")
+        chances = (chances / chances.sum()).tolist()
         return {other: chances[at] for at, other in enumerate(self._start.nodes) if at != position}
 
     def forget(self, retention: float) -> None:
@@ -256,11 +260,6 @@ class ParticleFilter:
             self._observe(Observation("step", *ends, float(begins_walk and not number)))
             self._position = ends[1]
 
-    def _step_chances(self, position: int) -> Array:
-        assert isinstance(self._particles, Walking | Afresh)
-        chances = self._particles.step_chances(position)
-        return chances / max(chances.sum(), 1e-300)
-
     def _begin(self, particles: Resampled | Unresampled | Afresh) -> None:
         self._particles = particles
         self._history, self._partitions = History(self._start), self._distinct()
@@ -276,10 +275,11 @@ class ParticleFilter:
         if isinstance(self._particles, Afresh):
             world = revisions.world_after(self._start, [*self._observations, seen])
             is_predicted = seen.kind == "step" and self._reader.has_walks
-            chance = self._step_chances(seen.first)[seen.second] if is_predicted else None
+            can_leave = self._particles.step_chances(seen.first).sum() if is_predicted else 1.0
             update = self._particles.advance(world)
-            if chance is not None:
-                update = update._replace(log_prediction=math.log(max(chance, 1e-300)))
+            if is_predicted:  # the ratio of evidences, given the walk's start and that it goes on
+                rest = math.log(world.num_states**seen.value / max(can_leave, 1e-300))
+                update = update._replace(log_prediction=update.log_ratio + rest)
             self._record(seen, update)
             return
         before = self._particles.target
@@ -290,10 +290,10 @@ class ParticleFilter:
             return
         if seen.kind == "reward" and abs(after.log_constant - before.log_constant) > _MOST_NATS:
             raise too_far()
+        stages = partial(self._reader.revise, before, seen)
         if isinstance(self._particles, Walking):
-            update = self._particles.observe(seen, after)
+            update = self._particles.observe(seen, stages)
         elif seen.kind == "reward":
-            stages = partial(self._reader.revise, before, seen)
             update = self._particles.advance(after, stages=stages)
         elif is_new_edge and before.has_edges:
             with_gap = revisions.with_pair(before, seen.first, seen.second, False)

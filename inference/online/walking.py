@@ -1,9 +1,9 @@
 """Particles that carry a whole graph each, for a model that learns it from walks."""
 
-from math import log, nan
+from math import ceil, inf, log, log2, nan
 
 import numpy as np
-from scipy.special import expit, log_expit, logsumexp, rel_entr
+from scipy.special import expit, log_expit, logsumexp, rel_entr, softmax
 
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.inference.mcmc.advance import log_densities
@@ -12,11 +12,12 @@ from hierarchy_ppl.inference.online.afresh import chao_shen
 from hierarchy_ppl.inference.online.draws import MAX_LABELS, Recapture
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.online.lean import Lean
-from hierarchy_ppl.inference.online.particles import Update
+from hierarchy_ppl.inference.online.particles import Stages, Update
 from hierarchy_ppl.inference.online.revisions import find_pair
 from hierarchy_ppl.posterior.partitions import distinct_rows
 
 _STILL_EFFECTIVE = 0.95  # the share of the particles above which they are not resampled or moved
+_NATS_AT_ONCE = 8.0  # of a reward's surprise
 
 
 class Walking(Lean):
@@ -33,31 +34,49 @@ class Walking(Lean):
         self._log_gain = 0.0
         self.first = self._update(0.0, nan, self.weights)._replace(divergence=nan)
 
-    def observe(self, seen: Observation, after: Target) -> Update:
-        before, log_normaliser = self.target, 0.0
+    def observe(self, seen: Observation, stages: Stages) -> Update:
+        after = stages(1.0)
         if seen.kind in ("step", "pair"):
-            row = find_pair(before.pairs, seen.first, seen.second)
-            gains = np.zeros(len(self.labels))
-            if seen.kind == "step":
-                # A state with no edge cannot be left, which is possible only where a walk begins.
-                log_normaliser = log(max(self.weights @ (self._degrees(seen.first) > 0), 1e-300))
-            if row is not None and row >= before.num_edges:
-                sign = 1 if after.num_edges > before.num_edges else -1
-                gains += log_expit(sign * self._log_odds(row))
-                self.logits = np.delete(self.logits, self._column(row), axis=1)
-            self.target = after
-            if seen.kind == "step":
-                gains -= np.log(self._degrees(seen.first))
-            log_chance = logsumexp(gains, b=self.weights)
-            log_ratio = log_chance + after.log_constant - before.log_constant
-        else:
-            old, new = (log_densities(each, self.labels, self.logits) for each in (before, after))
-            self.target, gains = after, new - old
-            log_ratio = log_chance = logsumexp(gains, b=self.weights)
+            return self._meet_pair(seen, after)
+        # A far reward can favour partitions that no particle holds, so it comes in by stages.
+        nats = abs(after.log_constant - self.target.log_constant) * (seen.kind == "reward")
+        halvings = ceil(log2(max(nats / _NATS_AT_ONCE, 1)))
+        updates = [self._carry(stages(0.5**halved)) for halved in range(halvings, -1, -1)]
+        log_ratio = sum(update.log_ratio for update in updates)
+        return updates[-1]._replace(
+            log_ratio=log_ratio,
+            log_prediction=log_ratio,
+            divergence=nan if halvings else updates[0].divergence,
+            effective_size=min(update.effective_size for update in updates),
+        )
+
+    def _carry(self, after: Target) -> Update:
+        old, new = (log_densities(each, self.labels, self.logits) for each in (self.target, after))
+        self.target = after
+        return self._weigh(new - old, 0.0, 0.0, least_share=inf)
+
+    def _meet_pair(self, seen: Observation, after: Target) -> Update:
+        before, gains, can_leave = self.target, np.zeros(len(self.labels)), 1.0
+        row = find_pair(before.pairs, seen.first, seen.second)
+        if seen.kind == "step":
+            # A state with no edge cannot be left, which is possible only where a walk begins.
+            can_leave = max(self.weights @ (self._degrees(seen.first) > 0), 1 / len(gains))
+        if row is not None and row >= before.num_edges:
+            sign = 1 if after.num_edges > before.num_edges else -1
+            gains += log_expit(sign * self._log_odds(row))
+            self.logits = np.delete(self.logits, self._column(row), axis=1)
+        self.target = after
+        if seen.kind == "step":
+            gains -= np.log(self._degrees(seen.first))
+        of_start = after.log_constant - before.log_constant
+        return self._weigh(gains, of_start, log(can_leave), _STILL_EFFECTIVE)
+
+    def _weigh(self, gains: Array, constant: float, given: float, least_share: float) -> Update:
+        """The evidence gains `constant` too, and the prediction is conditional on `given`."""
+        log_chance = float(logsumexp(gains, b=self.weights))
         log_weights = self._log_weights + gains
-        weights = np.exp(log_weights - logsumexp(log_weights))
-        update = self._update(float(log_ratio), log_chance - log_normaliser, weights)
-        self._reweigh(log_weights, _STILL_EFFECTIVE)
+        update = self._update(log_chance + constant, log_chance - given, softmax(log_weights))
+        self._reweigh(log_weights, least_share)
         return update
 
     def step_chances(self, state: int) -> Array:

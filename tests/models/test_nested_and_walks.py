@@ -190,6 +190,7 @@ def test_walks_reveal_their_pairs_and_are_stored(tmp_path):
     assert (world.edges, world.walks) == (((1, 2), (1, 3)), ((3, 1, 2, 1), (4,)))
     assert set(world.hidden) == set(combinations(range(5), 2)) - set(world.edges)
     assert world.replace(tasks=[(0, 1)]).walks == world.walks
+    assert world.replace(tasks=[]).replace(walks=[[3, 4]]).edges == ((3, 4),)
     posterior = hp.infer(SMALL, model="tomov_walks", draws=5)
     posterior.save(tmp_path)
     loaded = hp.load(tmp_path)
@@ -208,6 +209,8 @@ def test_walks_reveal_their_pairs_and_are_stored(tmp_path):
         ([0, 1, 2], "list of walks"),
         (["012"], "list of walks"),
         ([[]], "empty"),
+        (np.array([[0, 1, np.nan]]), "missing value"),
+        ([[0, None]], "missing value"),
     ],
 )
 def test_impossible_walks_are_refused(walks, message):

@@ -61,6 +61,17 @@ def test_a_new_edge_that_is_not_weighed_is_caught(monkeypatch):
     assert largest_error() > 6
 
 
+def test_a_far_reward_is_followed_by_every_seed():
+    world, gains = hp.World(nx.barbell_graph(4, 0), walks=[[0, 1, 2, 3]]), []
+    for seed in range(5):
+        learner = ParticleFilter(world, model="tomov_walks", seed=seed)
+        for state, value in enumerate((0.0, 100.0, -100.0)):
+            learner.observe_reward(state, value)
+        gains.append(learner.table()["log_evidence_gain"].iloc[-1])
+    truth = exactly(learner.world).log_evidence - exactly(world).log_evidence
+    assert np.abs(np.subtract(gains, truth)).max() < 3  # a missed mode costs 28 nats
+
+
 def test_surprise_is_of_the_predicted_step_and_falls_to_the_degree():
     learner = ParticleFilter.from_states("abcd", model="tomov_walks")
     assert list(learner.next_probabilities("a").values()) == pytest.approx([1 / 3] * 3, abs=0.06)

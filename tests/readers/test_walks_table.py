@@ -19,7 +19,9 @@ def written(tmp_path, text):
         "path\n1 2 3\n3 4\n",
         'person,Path\nann,"1,2,3"\n\nbo,"3, 4"\n',
         'PATH;person\r\n[1, 2, 3];ann\r\n"[""3"",""4""]";bo\r\n',
-        "walk\tperson\n1 -> 2 -> 3\tann\n3-4\tbo\n",
+        "walk\tperson\n1 -> 2 -> 3\tann\n3=>4\tbo\n",
+        "path\n1 - 2 - 3\n3 – 4\n",
+        "path\n1–2–3\n3-4\n",
         'person,path\nann,"c(1, 2, 3)"\nbo,[3 4]\n',
     ],
 )
@@ -36,6 +38,9 @@ def test_every_spelling_gives_the_same_walks(tmp_path, text):
         ("path\nBank -> Old Street -> Bank\n", ("Bank", "Old Street")),
         ("path\nroom-1 room-2\n", ("room-1", "room-2")),
         ('path\n"(0, 1) (0, 2)"\n', ("(0, 1)", "(0, 2)")),
+        ('path\n"(0, 1) -> (0, 2)"\n', ("(0, 1)", "(0, 2)")),
+        ("path\nroom-1 room-2\nroom-1\n", ("room-1", "room-2")),
+        ("path\nliving room -> hall\nliving room\n", ("living room", "hall")),
     ],
 )
 def test_without_a_world_names_may_hold_spaces_and_marks(tmp_path, text, states):
@@ -54,6 +59,12 @@ def test_without_a_world_names_may_hold_spaces_and_marks(tmp_path, text, states)
 def test_a_fault_is_named_with_its_line(tmp_path, text, message):
     with pytest.raises(hp.InputError, match=message):
         hp.load_world("subway10", walks=written(tmp_path, text))
+
+
+@pytest.mark.parametrize("rows", ["abcab", "a -> b\nb c", "a + b + c"])
+def test_without_a_world_no_state_is_invented(tmp_path, rows):
+    with pytest.raises(hp.InputError, match=r"one state|does not look like a state"):
+        hp.load_world(walks=written(tmp_path, f"path\n{rows}\n"))
 
 
 def test_infer_takes_walks_in_place_of_a_world(tmp_path, capsys):
