@@ -170,3 +170,12 @@ def test_betweenness_on_the_teleport_choices_has_the_published_weight():
     given = {"response": "bus_stop", "phases": "teleport", "checks": False, "beta": 0.579}
     elpd = fit(trials, worlds, models="betweenness", **given)["betweenness"].elpd
     assert 2 * (elpd + 806 * np.log(8)) == pytest.approx(307.3, abs=0.1)
+
+
+def test_simulated_people_keep_their_own_parameters_in_every_world():
+    worlds = {"bell": BELL, "ring": hp.World(nx.cycle_graph(5))}
+    rows = [(person, name, 0, 2) for person in "ab" for name in list(worlds) * 20]
+    table = pd.DataFrame(rows, columns=["participant", "world", "start", "goal"])
+    trials = simulate(worlds, table, model="flat", epsilon=[1.0, 0.0])
+    paths = trials.groupby(["participant", "world"])["path"].agg(set)
+    assert paths["a"].tolist() == [{(0, 2)}, {(0, 1, 2)}] and paths["b"].map(len).min() > 1
