@@ -13,6 +13,7 @@ from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_INNER = {"error_model": "numpy", "_nrt": False}
 
 
 @cache
@@ -62,4 +63,9 @@ def inner(function: Function) -> Function:
     Without Numba's runtime, passing arrays costs no reference counting.
     """
     # Unlike `njit`, this does not compile again for each constant argument.
-    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
+    return cast(Function, register_jitable(**_INNER, forceinline=False)(function))
+
+
+def inlined(function: Function) -> Function:
+    """As `inner`, for one that runs so often that passing it many arrays would cost too much."""
+    return cast(Function, register_jitable(**_INNER, forceinline=True)(function))

@@ -1,6 +1,6 @@
 """Searches inside one cluster, for the connectivity penalty."""
 
-from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.compiled import inlined, inner
 from hierarchy_ppl.inference.moves.chain import NONE, QUEUE, Chain
 from hierarchy_ppl.inference.moves.factors import plain_factor
 from hierarchy_ppl.inference.moves.upper_score import upper_score
@@ -67,7 +67,7 @@ def partition_factor(chain: Chain) -> float:
     return plain_factor(chain) + (upper_score(chain) if chain.totals[0].has_upper else 0.0)
 
 
-@inner
+@inlined
 def follow_upper(chain: Chain) -> None:
     """After a change to the groups or the densities, on which only a nested model's depends."""
     if chain.totals[0].has_upper:
@@ -87,7 +87,7 @@ def is_accepted(chain: Chain, first: int, second: int, margin: float) -> bool:
     return passes
 
 
-@inner
+@inlined
 def _bears_penalty(chain: Chain, first: int, second: int, margin: float) -> bool:
     """The searches are skipped if mending both clusters whole could not save the move."""
     penalty, clusters = chain.totals[0].penalty, chain.clusters

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.compiled import inlined, inner
 from hierarchy_ppl.inference.moves.chain import ROSTER, Chain
 from hierarchy_ppl.inference.moves.connectivity import follow_upper
 from hierarchy_ppl.inference.moves.scores import (
@@ -58,7 +58,7 @@ def slice_density(chain: Chain, which: int) -> None:
     follow_upper(chain)
 
 
-@inner
+@inlined
 def _typical(chain: Chain, which: int) -> tuple[float, float]:
     """Roughly where a density's logit lies given the partition, and how widely.
 

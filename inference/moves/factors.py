@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.compiled import inlined, inner
 from hierarchy_ppl.inference.moves.chain import LABELS, NONE, QUEUE, Chain
 from hierarchy_ppl.inference.moves.formula import SIZE, SUMS, run_steps
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array
@@ -14,7 +14,7 @@ def or_else(score: float, impossible: float) -> float:
     return score if abs(score) < np.inf else impossible
 
 
-@inner
+@inlined
 def factor_with(chain: Chain, label: int, mover: int, sign: int) -> float:
     """The rewards and cluster factors of a cluster, with `mover` added (1) or taken out (−1)."""
     totals, registers, rows = chain.totals[0], chain.registers, chain.rows
@@ -38,7 +38,7 @@ def factor_with(chain: Chain, label: int, mover: int, sign: int) -> float:
     return score
 
 
-@inner
+@inlined
 def factor_of(chain: Chain, label: int) -> float:
     """The same for a cluster as it is, kept until the cluster changes."""
     cluster = chain.clusters[label]
@@ -47,7 +47,7 @@ def factor_of(chain: Chain, label: int) -> float:
     return cluster.factor
 
 
-@inner
+@inlined
 def move_sums(chain: Chain, mover: int, source: int, target: int) -> None:
     """Before `mover` changes cluster: take its row, and its inner edges' rows, along."""
     totals, sums, rows, state = chain.totals[0], chain.sums, chain.rows, chain.states[mover]

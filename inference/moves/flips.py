@@ -4,7 +4,7 @@ from math import log
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.compiled import inlined, inner
 from hierarchy_ppl.inference.moves.chain import EXITS, NONE, Chain, widen
 from hierarchy_ppl.inference.moves.connectivity import broken_pairs
 from hierarchy_ppl.inference.moves.scores import link_factor
@@ -12,7 +12,7 @@ from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.moves.transfer import close_contact, open_contact
 
 
-@inner
+@inlined
 def flip(chain: Chain, row: int) -> None:
     """Redraw whether a hidden pair is an edge.
 

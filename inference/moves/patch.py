@@ -7,7 +7,7 @@ from math import log
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.compiled import inlined, inner
 from hierarchy_ppl.inference.moves.chain import MOVERS, Chain, widen
 from hierarchy_ppl.inference.moves.scores import multiply
 from hierarchy_ppl.inference.moves.split_merge import test_transfer
@@ -62,7 +62,7 @@ def move_patch(chain: Chain, joint_share: float) -> None:
         test_transfer(chain, source, target, size, size, hastings, is_joint)
 
 
-@inner
+@inlined
 def _bond(chain: Chain, mover: int, other: int, reach: float, keeps_branches: bool) -> float:
     """The chance that a patch spreads along an edge. It must not depend on the partition."""
     first, second = chain.states[chain.lists[MOVERS, mover]], chain.states[other]

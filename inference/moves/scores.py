@@ -3,7 +3,7 @@
 from math import exp, lgamma, log, log1p
 from typing import Any
 
-from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.compiled import inlined, inner
 from hierarchy_ppl.inference.moves.chain import (
     BIAS,
     COUNT_WEIGHT,
@@ -17,7 +17,7 @@ from hierarchy_ppl.inference.moves.factors import factor_of
 from hierarchy_ppl.inference.moves.target import ADJACENT_LINKS, NO_LINKS, P_HIGH, P_TASK, P, Q
 
 
-@inner
+@inlined
 def set_density(chain: Chain, which: int, logit: float) -> None:
     """Set one density from its logit, and refresh what depends on it."""
     density = chain.densities[which]
@@ -91,7 +91,7 @@ def unlinked_score(totals: Any, num_clusters: int) -> float:
     return 0.5 * num_clusters * min(num_clusters - 1.0, totals.most_links) * totals.log_unlinked
 
 
-@inner
+@inlined
 def count_score(chain: Chain, num_clusters: int) -> float:
     totals = chain.totals[0]
     score = chain.tables[COUNT_WEIGHT, num_clusters] + unlinked_score(totals, num_clusters)
@@ -106,12 +106,12 @@ def coarseness(totals: Any, inside_pairs: float) -> int:
     return int(totals.bias_scale * log(1 + 2 * inside_pairs / totals.num_states) + 0.5)
 
 
-@inner
+@inlined
 def bias_score(chain: Chain, inside_pairs: float) -> float:
     return chain.tables[BIAS, coarseness(chain.totals[0], inside_pairs)]
 
 
-@inner
+@inlined
 def totals_score(chain: Chain) -> float:
     """The terms that need only counts over the whole graph."""
     totals = chain.totals[0]
@@ -130,7 +130,7 @@ def totals_score(chain: Chain) -> float:
     )
 
 
-@inner
+@inlined
 def _own_score(chain: Chain, label: int) -> float:
     cluster = chain.clusters[label]
     if cluster.size == 0:
@@ -157,7 +157,7 @@ def local_score(chain: Chain, first: int, second: int) -> float:
     return score + log(product)
 
 
-@inner
+@inlined
 def links_score(chain: Chain) -> float:
     clusters, contacts, totals = chain.clusters, chain.contacts, chain.totals[0]
     score, product = 0.0, 1.0
@@ -174,7 +174,7 @@ def links_score(chain: Chain) -> float:
     return score + log(product)
 
 
-@inner
+@inlined
 def clusters_score(chain: Chain) -> float:
     score = 0.0
     for place in range(chain.totals[0].num_clusters):
@@ -182,7 +182,7 @@ def clusters_score(chain: Chain) -> float:
     return score
 
 
-@inner
+@inlined
 def prior_score(chain: Chain) -> float:
     """The priors of the scalars and of the densities that move, as densities of their logits."""
     score = chain.totals[0].scalars_factor

@@ -4,7 +4,7 @@ from math import exp, log
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.compiled import inlined, inner
 from hierarchy_ppl.inference.moves.chain import (
     CHOICE_WEIGHT,
     IS_TIE,
@@ -34,7 +34,7 @@ from hierarchy_ppl.inference.moves.upper import seat
 _MOST_CHOICES = 6
 
 
-@inner
+@inlined
 def gibbs(chain: Chain, mover: int) -> None:
     """Redraw a state's cluster among those that it has an edge to, and a new one.
 
@@ -68,7 +68,7 @@ def gibbs(chain: Chain, mover: int) -> None:
             transfer(chain, 0, 1, choice, home)
 
 
-@inner
+@inlined
 def _tally(chain: Chain, mover: int) -> int:
     """Count a state's edges, hidden pairs and tasks by cluster; list the clusters it touches."""
     states, neighbours, clusters = chain.states, chain.neighbours, chain.clusters
@@ -90,7 +90,7 @@ def _tally(chain: Chain, mover: int) -> int:
     return touched
 
 
-@inner
+@inlined
 def _choose(chain: Chain, mover: int, touched: int) -> int:
     """Draw a cluster, or NONE for a new one. Weights are relative to the graph without `mover`."""
     state, clusters, totals = chain.states[mover], chain.clusters, chain.totals[0]
@@ -126,7 +126,7 @@ def _choose(chain: Chain, mover: int, touched: int) -> int:
     return NONE
 
 
-@inner
+@inlined
 def _list_choices(chain: Chain, mover: int, touched: int) -> int:
     """The clusters to choose among, with the log of a weight for each.
 
@@ -150,7 +150,7 @@ def _list_choices(chain: Chain, mover: int, touched: int) -> int:
     return _MOST_CHOICES
 
 
-@inner
+@inlined
 def _join_gain(chain: Chain, mover: int, label: int, touched: int) -> float:
     state, cluster, totals = chain.states[mover], chain.clusters[label], chain.totals[0]
     own = 1 if label == state.cluster else 0
@@ -169,7 +169,7 @@ def _join_gain(chain: Chain, mover: int, label: int, touched: int) -> float:
     return gain + _links_gain(chain, widen(state.cluster), label, touched)
 
 
-@inner
+@inlined
 def _links_gain(chain: Chain, home: int, label: int, touched: int) -> float:
     """The change in the link terms when the tallied state, taken from `home`, joins `label`."""
     clusters, contacts, totals = chain.clusters, chain.contacts, chain.totals[0]

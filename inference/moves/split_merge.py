@@ -9,7 +9,7 @@ from math import exp, log
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.compiled import inlined, inner
 from hierarchy_ppl.inference.moves.chain import MEMBERS, MOVERS, NONE, Chain, widen
 from hierarchy_ppl.inference.moves.connectivity import is_accepted
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
@@ -100,7 +100,7 @@ def test_transfer(
             restore(chain)
 
 
-@inner
+@inlined
 def _wander(chain: Chain, position: int) -> int:
     """The end of a short random walk that does not turn back."""
     previous = NONE
@@ -117,7 +117,7 @@ def _wander(chain: Chain, position: int) -> int:
             return position
 
 
-@inner
+@inlined
 def _list_members(chain: Chain, first: int, second: int) -> int:
     count = 0
     for label in (first, second):
@@ -129,7 +129,7 @@ def _list_members(chain: Chain, first: int, second: int) -> int:
     return count
 
 
-@inner
+@inlined
 def _list_movers(chain: Chain, count: int, label: int, side: int, movers: int) -> int:
     for index in range(count):
         member = chain.lists[MEMBERS, index]

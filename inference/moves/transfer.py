@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.compiled import inlined, inner
 from hierarchy_ppl.inference.moves.chain import (
     IS_TIE,
     MOVERS,
@@ -16,7 +16,7 @@ from hierarchy_ppl.inference.moves.factors import clear_sums, move_sums
 from hierarchy_ppl.inference.moves.target import Array
 
 
-@inner
+@inlined
 def empty_cluster(chain: Chain) -> int:
     """A label that is not in use. There is a spare one even when every state is alone."""
     return chain.lists[ROSTER, chain.totals[0].num_clusters]
@@ -94,7 +94,7 @@ def _leave(states: Array, clusters: Array, mover: int) -> None:
     cluster.starts -= state.starts
 
 
-@inner
+@inlined
 def _swap_places(chain: Chain, label: int, place: int) -> None:
     roster, clusters = chain.lists[ROSTER], chain.clusters
     displaced, vacated = roster[place], clusters[label].place
@@ -115,7 +115,7 @@ def _index_contacts(clusters: Array, contacts: Array, source: int, target: int, 
         entry = contacts[entry].following
 
 
-@inner
+@inlined
 def _add_contact(
     chain: Chain, source: int, target: int, owner: int, other: int, edges: int, hidden: int
 ) -> None:
