@@ -23,6 +23,12 @@ def reference_data():
 
 
 @pytest.fixture
+def rough_evidence(monkeypatch):
+    """Twice the usual standard error, in a quarter of the time."""
+    monkeypatch.setattr("hierarchy_ppl.inference.mcmc.evidence.WANTED_ERRORS", (0.05, 0.25))
+
+
+@pytest.fixture
 def largest_file(monkeypatch):
     """As `ulimit -f` does, in bytes. To a writer this is much like a full disk."""
     resource = pytest.importorskip("resource")

@@ -27,6 +27,7 @@ from hierarchy_ppl.posterior.partitions import blocks, distinct_rows
 
 _MOST_WORK = 4e8  # states and pairs swept in one pass over the stages: a minute or two
 _DRAWS, _FEWEST_DRAWS = 1_000, 50  # of each chain at each stage
+WANTED_ERRORS = (0.025, 0.25)  # in nats, for the smallest worlds and the largest
 _SETTLING_SHARE = 0.1
 _COMMON_ENOUGH = 0.4
 _LONGEST_STEP, _STRONGEST = 1.0, 60.0
@@ -58,7 +59,7 @@ def estimate_evidence(
     affordable = _MOST_WORK / (stages * len(states) * sweep_work)  # sweeps of a chain at a stage
     draws = int(np.clip(affordable, _FEWEST_DRAWS, min(_DRAWS, max(clusters.shape[1], 200))))
     plan = Round(1, 0, draws, int(np.clip(affordable / draws, 1, thinning)))
-    wanted = float(np.clip(len(chosen) / 1_200, 0.025, 0.25))
+    wanted = float(np.clip(len(chosen) / 1_200, *WANTED_ERRORS))
 
     def attempt(repeats: int) -> tuple[float, float]:
         own = derive_seed(seed, repeats)

@@ -30,13 +30,13 @@ def standard_scores(seeds):
 
 
 @pytest.mark.slow
-def test_the_standard_error_is_calibrated():
+def test_the_standard_error_is_calibrated(rough_evidence):
     scores = standard_scores(range(20))
     low, high = chi2.ppf([0.0005, 0.9995], len(scores))
     assert low < np.sum(scores**2) < high and abs(scores.mean()) * np.sqrt(len(scores)) < 4
 
 
-def test_a_distance_that_the_moves_do_not_share_is_caught(monkeypatch):
+def test_a_distance_that_the_moves_do_not_share_is_caught(monkeypatch, rough_evidence):
     assert abs(standard_scores([0])[0]) < 4
     distances = evidence._Ladder.distances
     monkeypatch.setattr(evidence._Ladder, "distances", lambda *given: 2 * distances(*given))

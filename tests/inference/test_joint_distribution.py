@@ -55,13 +55,13 @@ def worst_drift(generated, parameters):
         target = template._replace(
             pairs=blank.pairs[data["edges"]],
             num_edges=int(data["edges"].sum()),
-            tasks=data["tasks"].astype(np.int32),
+            tasks=data["tasks"].astype(float),
             reward_means=data["rewards"][:, 0].copy(),
         )
         densities = np.array([data[name] for name in DENSITIES])
         walk = advance.blank(SIZE)._replace(labels=data["cluster"], logits=logit(densities))
         walk = advance.draw(target, walk, index, 1, 10)[0]
-        _, bridges, theta, mu = complete(target, index, walk.labels[None], walk.logits[None])
+        _, bridges, theta, mu, *_ = complete(target, index, walk.labels[None], walk.logits[None])
         before = data["cluster"], densities, data["bridges"], data["theta"], data["mu"]
         after = walk.labels, expit(walk.logits), bridges[0], theta[0], mu[0]
         differences.append(

@@ -152,7 +152,7 @@ NO_EVIDENCE = ["conditioned theta"]  # for its time alone
 
 
 @pytest.mark.parametrize("case", [pytest.param(case, marks=SLOW.get(case, ())) for case in CASES])
-def test_the_kernel_matches_the_models_own_density(case):
+def test_the_kernel_matches_the_models_own_density(case, rough_evidence):
     model, scalars, vectors = CASES[case]
     truth, log_evidence = brute_force(model, scalars, vectors)
     options = {"chains": 2, "warmup": 300, "draws": 1_500, "evidence": case not in NO_EVIDENCE}

@@ -146,7 +146,7 @@ def brute_force(model, names, world=WORLD):
     "model",
     [pytest.param(x, marks=() if CASES[x][1] else pytest.mark.slow, id=x.__name__) for x in CASES],
 )
-def test_every_method_matches_the_models_own_density(model):
+def test_every_method_matches_the_models_own_density(model, rough_evidence):
     names, kind = CASES[model]
     log_evidence, means = brute_force(model, names)
     with jax.enable_x64():
@@ -161,7 +161,7 @@ def test_every_method_matches_the_models_own_density(model):
             errors(label_free(draws) if name == "cluster" else draws, expected).max() < MOST_ERRORS
         )
     if has_evidence:
-        assert 0 < sampled.log_evidence_error < 0.04
+        assert 0 < sampled.log_evidence_error < 0.075
         assert abs(sampled.log_evidence - log_evidence) < 4 * sampled.log_evidence_error
 
     runs = [sampled]

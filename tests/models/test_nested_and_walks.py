@@ -137,7 +137,7 @@ def with_a_factor_on_the_groups(world):
 def test_every_site_follows_the_models_own_density(model, world, site, methods):
     evidence, truth = brute_force(model, world, site)
     for method in ("mcmc", "exact")[:methods]:
-        found = hp.infer(world, model=model, method=method, draws=1_500, thinning=2)
+        found = hp.infer(world, model=model, method=method, chains=2, draws=1_500)
         for name, expected in truth.items():
             rows = np.concatenate(found.samples[name])
             rows = label_free(rows) if name.startswith("cluster") else rows
