@@ -44,11 +44,8 @@ def learned_discount(world: hp.World) -> Any:
 def rate(world: hp.World, model: Any, draws: int) -> float:
     """The smallest effective sample size for each CPU second of warm-up and sampling."""
     seconds = []
-    for length in (
-        4,
-        4,
-        draws,
-    ):  # the first compiles, and the second times the reading of the model
+    # The first compiles, and the second times the reading of the model.
+    for length in (4, 4, draws):
         began = time.process_time()
         found = hp.infer(world, model=model, method="mcmc", warmup=length // 4, draws=length)
         seconds.append(time.process_time() - began)
@@ -56,19 +53,19 @@ def rate(world: hp.World, model: Any, draws: int) -> float:
 
 
 def kernel_rate(world: hp.World, draws: int) -> float:
-    """The same inside NumPyro's own `MCMC`, whose second run compiles nothing."""
-    lengths = {"num_warmup": draws // 4, "num_samples": draws}
-    mcmc = numpyro.infer.MCMC(HierarchyGibbs(tomov.model), progress_bar=False, **lengths)
-    runs, seconds = [], []
+    """The same inside NumPyro's own `MCMC`, which compiles every time. One chain is cut in four."""
+    seconds = []
     with jax.enable_x64():
-        for chain in range(5):
+        for length in (4, 4, 16 * draws):
+            lengths = {"num_warmup": length // 4, "num_samples": length}
+            mcmc = numpyro.infer.MCMC(HierarchyGibbs(tomov.model), progress_bar=False, **lengths)
             began = time.process_time()
-            mcmc.run(jax.random.key(chain), world)
+            mcmc.run(jax.random.key(0), world)
             energy = mcmc.get_extra_fields()["potential_energy"]
-            runs.append(jax.device_get(mcmc.get_samples() | {"lp": -energy}))
+            run = jax.device_get(mcmc.get_samples() | {"lp": -energy})
             seconds.append(time.process_time() - began)
-    sites = {name: np.stack([run[name] for run in runs[1:]]) for name in runs[0]}
-    return float(diagnose(world, sites, sites.pop("lp")).min_ess / sum(seconds[1:]))
+    sites = {name: rows.reshape(4, -1, *rows.shape[1:]) for name, rows in run.items()}
+    return float(diagnose(world, sites, sites.pop("lp")).min_ess / (seconds[2] - seconds[1]))
 
 
 def built_in_rates() -> dict[str, float]:
