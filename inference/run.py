@@ -153,7 +153,7 @@ class _Job:
         limits.INFERENCE.check(world.num_states)
         began = time.perf_counter()
         with jax.enable_x64(), Progress(settings.progress) as progress:
-            progress.begin("compiling (up to a minute on first use)")
+            progress.begin("compiling (a minute or two on first use)")
             program = self._program(world)
             outcome = self._sample(program, world, seed, checkpoint, progress)
             compiling = time.perf_counter() - began - outcome.seconds - outcome.checking_seconds
