@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from functools import partial
+from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow
-from hierarchy_ppl.inference.tracing.lookup import ModelLike
+from hierarchy_ppl.inference.tracing.lookup import ModelLike, load_model
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.partitioned import checked_partitions
@@ -110,8 +112,13 @@ class ModelLearner(TheoryLearner):
         flat_share: float = 0.0,
         **parameters: Any,
     ) -> None:
-        self._inference = Inference(model, parameters)
-        self.model = self._inference.model.function
+        found = load_model(model)
+        self.model = found.function
+        # `Discovery` has settings of these names too, and would take them for its own.
+        shared = {"epsilon", "particles"}.intersection(parameters, signature(self.model).parameters)
+        if own := {name: parameters.pop(name) for name in shared}:
+            found = found._replace(function=partial(self.model, **own), path="")
+        self._inference = Inference(found, parameters)
         self._levels = require_count("levels", levels, least=2)
         self._flat_share = require_number("flat_share", flat_share, 0, 1)
         super().__init__(ModelSource(*self._inference.model), levels=levels, **parameters)

@@ -8,6 +8,7 @@ import hierarchy_ppl as hp
 from hierarchy_ppl import InputError, plots
 from hierarchy_ppl import studies as st
 from hierarchy_ppl.learning import belief
+from hierarchy_ppl.models import tomov
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.studies.mixed import mixed_slope
 from hierarchy_ppl.studies.rules import Scores
@@ -88,6 +89,16 @@ def test_the_other_ways_to_the_posterior_agree_with_enumeration(monkeypatch):
         assert abs(found.expected - to_one(TASKS)) < 4.5 * found.error
     mixed = study.run(st.ModelLearner(flat_share=0.75), runs=10)["it"]
     assert abs(mixed.expected - 0.25 * to_one(TASKS) - 0.75 * 0.5) < 4.5 * mixed.error
+
+
+def test_a_models_own_epsilon_reaches_it():
+    def model(world, *, epsilon=1.0):
+        return tomov.model(world, alpha=epsilon)
+
+    study = single(st.Condition(RING.replace(tasks=[(1, 3, 2)]), TO_ONE, 10))
+    learners = st.ModelLearner(model, epsilon=9.0), st.ModelLearner(alpha=9.0), st.ModelLearner()
+    own, same, usual = (study.run(learner, runs=10)["it"].expected for learner in learners)
+    assert own == pytest.approx(same) and own != pytest.approx(usual)
 
 
 def one_run(values, counts=1):
