@@ -3,6 +3,7 @@
 The folder holds edges.csv (graph,u,v), choices.csv (graph,probe,node,count) and tasks.csv
 (graph,phase,start,goal). Two of the questions were about a task, but their counts are summed over
 tasks. So a state's probability is averaged over the graph's tasks, which `fit` does not do.
+On the explicit question, naming the goal meant "no subgoal", and that answer has its own intercept.
 """
 
 import argparse
@@ -21,11 +22,16 @@ from hierarchy_ppl.rivals import load_theory
 PROBES = {"teleport": [], "implicit": ["start", "goal"], "explicit": ["start"]}
 
 
+def is_among(ends: list[pd.DataFrame], states: list[str]) -> np.ndarray:
+    """With axes (graphs, tasks, states), from each graph's table with a row for each task."""
+    return (np.array(ends, object)[..., None] == np.array(states)).any(axis=2)
+
+
 def log_likelihoods(
     weights: np.ndarray, scores: np.ndarray, is_allowed: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
-    """For each graph, from (graphs, states, theories), (graphs, tasks, states) and its counts."""
-    utilities = np.where(is_allowed, (scores @ weights)[:, None], -np.inf)
+    """For each graph, from scores with axes (graphs, tasks, states, weights)."""
+    utilities = np.where(is_allowed, scores @ weights, -np.inf)
     chances = softmax(utilities, axis=2).mean(axis=1)
     return np.sum(counts * np.log(chances.clip(1e-300)), axis=1)
 
@@ -37,7 +43,7 @@ def held_out(scores: np.ndarray, is_allowed: np.ndarray, counts: np.ndarray) -> 
         each = log_likelihoods(weights, scores, is_allowed, counts)
         return (each[without] - each.sum()) / counts.sum()
 
-    start, graphs = np.zeros(scores.shape[2]), range(len(counts))
+    start, graphs = np.zeros(scores.shape[3]), range(len(counts))
     best = [minimize(loss, start, (graph,)).x if len(start) else start for graph in graphs]
     return np.array([log_likelihoods(best[g], scores, is_allowed, counts)[g] for g in graphs])
 
@@ -61,10 +67,14 @@ def main() -> None:
     for probe, ends in PROBES.items():
         counts = choices[choices["probe"] == probe].pivot_table("count", "graph", "node")
         counts = counts.loc[list(worlds), states].to_numpy()
-        barred = [tasks.loc[(probe, graph), ends] if ends else [[]] for graph in worlds]
-        is_allowed = (np.array(barred, object)[..., None] != np.array(states)).all(axis=2)
+        asked = [tasks.loc[probe, graph] if ends else tasks[:1] for graph in worlds]
+        is_allowed = ~is_among([table[ends] for table in asked], states)
+        is_goal = is_among([table[["goal"]] for table in asked], states)
+        terms = np.stack(np.broadcast_arrays(*np.moveaxis(scores[:, None], 3, 0), is_goal), axis=3)
+        intercept = [len(SCORES)] if ends == ["start"] else []
         each = {
-            name: held_out(scores[..., own], is_allowed, counts) for name, own in models.items()
+            name: held_out(terms[..., own + intercept], is_allowed, counts)
+            for name, own in models.items()
         }
         gaps = pd.DataFrame(each).sub(each["betweenness"], axis=0) / counts.sum()
         table = {"nats a choice": -pd.DataFrame(each).sum() / counts.sum()}
