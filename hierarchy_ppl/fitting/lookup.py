@@ -35,6 +35,7 @@ from hierarchy_ppl.rivals.lookup import (
     resolve,
     takes_choices,
 )
+from hierarchy_ppl.user_files import constants_of
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.world import World
 
@@ -103,6 +104,12 @@ class Candidate(NamedTuple):
         """ "exact", or how the posteriors over hierarchies are sampled in some world."""
         methods = (each.method for each in self.tabulators.values())
         return next((method for method in methods if method != "exact"), "exact")
+
+    @property
+    def has_idle_alpha(self) -> bool:
+        """Whether the rule estimates an alpha that cannot reach the prior over partitions."""
+        is_generative = isinstance(self.tabulator.theory, Discovery)
+        return is_generative and "alpha" in self.rule.free and not self.tabulator.has_alpha
 
     def within(self, name: str) -> "Candidate":
         """The same model on one of its worlds."""
@@ -290,7 +297,7 @@ def _parts(model: ModelLike, watches: bool = False) -> tuple[ModelSource, ModelS
     if not takes_choices(source.definition):
         source = in_sequences(source) if watches else source
         return source, source
-    theory = getattr(source.definition, "__globals__", {}).get("THEORY", "tomov")
+    theory = constants_of(source.definition).get("THEORY", "tomov")
     if source.path and isinstance(theory, str) and theory.lower().endswith(".py"):
         theory = Path(source.path).parent / theory
     if takes_choices((found := _resolved(theory, False)).definition):

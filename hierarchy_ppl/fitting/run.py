@@ -231,6 +231,11 @@ def _fit_one(
         samples, diagnostics = estimation.samples(), estimation.run.diagnostics
         diverging = estimation.run.trace.diverging
         notes = estimation.unidentified() if diagnostics.converged else [diagnostics.verdict]
+    if candidate.has_idle_alpha:
+        notes.append(
+            "Its alpha does not change the hierarchy, whose posterior cannot be reweighted with "
+            "this theory and method. Set alpha to a value, and compare fits at several."
+        )
     unscored = pd.DataFrame({"elpd": [], "pareto_k": [], "refitted": []})
     scores, terms = unscored, None
     if refits is not None:

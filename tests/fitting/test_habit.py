@@ -104,6 +104,24 @@ def test_refusals(tmp_path):
             fit(trials, WORLD, models=path)
 
 
+@pytest.mark.parametrize(
+    "borrowing",
+    [
+        "from hierarchy_ppl.models.choice.habit_tomov import model",
+        "import functools, hierarchy_ppl.models.choice.habit_tomov as shipped\n"
+        "model = functools.partial(shipped.model)",
+    ],
+    ids=["imported", "partial"],
+)
+def test_a_file_that_borrows_its_model_still_sets_the_theory(borrowing, tmp_path):
+    path, trials = tmp_path / "borrowed.py", table([*HISTORY, ("a", "e", "abce")])
+    path.write_text(f"{borrowing}\nTHEORY = 'chance'\n")
+    # A theory that favours no move adds nothing to habit.
+    ours, plain = (last_chances(trials, model=model) for model in (path, "habit"))
+    np.testing.assert_allclose(ours, plain)
+    assert abs(last_chances(trials, model="habit_tomov") - plain).max() > 0.01
+
+
 def test_simulated_people_move_as_predicted_from_their_own_routes():
     world = World(nx.convert_node_labels_to_integers(nx.grid_2d_graph(3, 3)))
     schedule = Schedule(Stage([(0, 8, 12), (4, 8, 6), (1, 6, 6)]))

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from hierarchy_ppl import ModelError, World, infer, models
-from hierarchy_ppl.fitting import predict
+from hierarchy_ppl.fitting import FitWarning, fit, predict
 from hierarchy_ppl.inference import ParticleFilter, probe
 
 RING = World(nx.cycle_graph(6))
@@ -40,6 +40,22 @@ def test_each_state_can_have_its_own_reward_sd():
     moves = predict(RING, trials, model=noisy, epsilon=1.0, phases="b")
     exact = infer(RING.replace(tasks=TASKS[:3], rewards=rewards), model=noisy, draws=1)
     assert moves["probability"][0] == pytest.approx(exact.first_step_probabilities(0, 3)[1])
+
+
+@pytest.mark.parametrize(("power", "is_idle"), [(1, False), (2, True)])
+def test_a_fit_says_when_its_alpha_cannot_reach_the_hierarchy(power, is_idle, tmp_path):
+    (tmp_path / "theory.py").write_text(
+        "from hierarchy_ppl.models import tomov\n"
+        f"def model(world, alpha=1.0):\n    return tomov.model(world, alpha=alpha**{power})\n"
+    )
+    (tmp_path / "rule.py").write_text(
+        "from hierarchy_ppl.models.choice.hierarchical import model\nTHEORY = 'theory.py'\n"
+    )
+    trials = TRIALS.assign(participant=1, path=[(0, 1), (0, 1), (3, 2), (0, 1, 2, 3)])
+    quick = {"held_out": False, "checks": False, "warmup": 20, "draws": 20}
+    with pytest.warns(FitWarning) as caught:
+        fit(trials, RING, models=str(tmp_path / "rule.py"), **quick)
+    assert any("alpha does not change" in str(each.message) for each in caught) == is_idle
 
 
 def idle_switch(world):

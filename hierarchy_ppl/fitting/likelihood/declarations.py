@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hierarchy_ppl.errors import ModelError
+from hierarchy_ppl.user_files import constants_of
 
 
 class Declarations(NamedTuple):
@@ -25,7 +26,7 @@ class Declarations(NamedTuple):
 
 @lru_cache(maxsize=64)
 def declarations(function: Callable[..., Any], label: str) -> Declarations:
-    constants = getattr(inspect.unwrap(function), "__globals__", {})
+    constants = constants_of(function)
 
     def names(key: str) -> tuple[str, ...] | None:
         given = constants.get(key)
