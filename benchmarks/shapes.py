@@ -73,7 +73,7 @@ def default_runs(sources: list[str], seeds: int) -> dict[str, Any]:
     return found
 
 
-def time_to_verdict(released: str | None, sources: list[Any], seeds: int = 3) -> pd.DataFrame:
+def time_to_verdict(released: str | None, sources: list[Any], seeds: int = 10) -> pd.DataFrame:
     """Mean CPU seconds of a default run, and the largest gap in an edge's P(boundary)."""
     versions, rows = side_by_side(released, default_runs, list(map(str, sources)), seeds), []
     for source in versions["now"]:

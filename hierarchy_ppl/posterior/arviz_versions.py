@@ -46,18 +46,23 @@ def container(groups: Mapping[str, Any]) -> Any:
     return xarray.DataTree.from_dict(groups)
 
 
+def _has_two_values(values: NDArray[Any]) -> bool:
+    """Ranking is slow, and on two values it is a linear map, which changes no R-hat or ESS."""
+    return bool(((values == values.min()) | (values == values.max())).all())
+
+
 def rank_rhat(values: NDArray[Any]) -> float:
     """Rank-normalised split R-hat of (chains, draws)."""
     with _fixed_settings():
-        rhat = float(_arviz().rhat(values, method="rank"))
-        # Two equally common values fold to a constant, which leaves only the bulk part defined.
+        rhat = float(_arviz().rhat(values, method="split" if _has_two_values(values) else "rank"))
+        # Values that fold to a constant leave only the bulk part defined.
         return float(_arviz().rhat(values, method="z_scale")) if math.isnan(rhat) else rhat
 
 
 def bulk_ess(values: NDArray[Any]) -> float:
     """Bulk effective sample size of (chains, draws)."""
     with _fixed_settings():
-        return float(_arviz().ess(values, method="bulk"))
+        return float(_arviz().ess(values, method="mean" if _has_two_values(values) else "bulk"))
 
 
 def with_lowest_untied(log_likelihood: NDArray[Any]) -> NDArray[Any]:

@@ -44,6 +44,18 @@ def test_one_chain_stuck_on_one_edge_is_found(chains):
     assert not found.converged and '"123 with 124"' in found.verdict
 
 
+@pytest.mark.parametrize("draws", [40, 501])
+@pytest.mark.parametrize("levels", [[0, 1], [0, 0, 0, 0, 1], [-3, 7, 7], [0, 1, 100]])
+def test_series_of_few_values_get_the_rank_statistics_of_arviz(levels, draws):
+    runs = np.random.default_rng(0).choice(levels, (4, draws)).astype(float)
+    values = np.repeat(runs, 3, axis=1)[:, :draws]
+    ours = arviz_versions.rank_rhat(values), arviz_versions.bulk_ess(values)
+    import arviz
+
+    theirs = arviz.rhat(values, method="rank"), arviz.ess(values, method="bulk")
+    assert ours == pytest.approx(tuple(map(float, theirs)), rel=1e-9)
+
+
 def test_a_slow_edge_is_found_though_every_half_chain_agrees():
     cuts = independent_cuts(300)
     cuts[..., 77] = np.arange(500) // 125 % 2
