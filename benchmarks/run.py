@@ -49,7 +49,7 @@ def main() -> None:
         "modes": planted_modes.false_verdicts,
         "shapes": shapes.sweep_costs,
         "scaling": lambda: shapes.scaling(released),
-        "studies": lambda: shapes.time_to_verdict(released, [*STUDY_GRAPHS]),
+        "studies": lambda: shapes.time_to_verdict(released, [*STUDY_GRAPHS], seeds=3, turns=4),
         "large": lambda: shapes.time_to_verdict(None, ["rooms10000"], 1),
         "interrupts": lambda: shapes.interrupts(["star", "dense", "rooms100000", *real[3:]]),
     }

@@ -73,11 +73,19 @@ def default_runs(sources: list[str], seeds: int) -> dict[str, Any]:
     return found
 
 
-def time_to_verdict(released: str | None, sources: list[Any], seeds: int = 10) -> pd.DataFrame:
-    """Mean CPU seconds of a default run, and the largest gap in an edge's P(boundary)."""
-    versions, rows = side_by_side(released, default_runs, list(map(str, sources)), seeds), []
-    for source in versions["now"]:
-        runs = {name: version[source] for name, version in versions.items()}
+def time_to_verdict(
+    released: str | None, sources: list[Any], seeds: int = 10, turns: int = 1
+) -> pd.DataFrame:
+    """Mean CPU seconds of a default run, and the largest gap in an edge's P(boundary).
+
+    A machine's speed drifts, so the releases can take several `turns`, and the quickest counts.
+    """
+    names, rows = list(map(str, sources)), []
+    taken = [side_by_side(released, default_runs, names, seeds) for _ in range(turns)]
+    for source in names:
+        runs = {name: version[source] for name, version in taken[0].items()}
+        for name, run in runs.items():
+            run["seconds"] = np.min([turn[name][source]["seconds"] for turn in taken], axis=0)
         row = {name: np.mean(run["seconds"]) for name, run in runs.items()}
         row["ratio"] = row["now"] / row.get("released", np.nan)
         row["converged"] = runs["now"]["converged"]
