@@ -1,6 +1,7 @@
 """Files that earlier releases wrote must open whole. Never regenerate those in tests/stored/."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -12,11 +13,12 @@ import pytest
 import hierarchy_ppl as hp
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.design import Workers, lists, write_trial_lists
-from hierarchy_ppl.fitting import load_fit
+from hierarchy_ppl.fitting import Fit, ModelFit, load_fit
 from hierarchy_ppl.fitting.results.storage import FORMAT as FIT
 from hierarchy_ppl.jobs.running import run_jobs
 from hierarchy_ppl.posterior.storage import FORMAT as POSTERIOR
 from hierarchy_ppl.readers import read_trials
+from hierarchy_ppl.rivals import Trial
 
 STORED = Path(__file__).with_name("stored")
 
@@ -92,6 +94,27 @@ def test_trial_lists_of_version_1_are_still_written(tmp_path):
     table = table.astype({"start": int, "goal": int})
     write_trial_lists(table, tmp_path / "lists.json", hp.load_world("subway10"))
     assert len(table) == 6 and json.loads((tmp_path / "lists.json").read_text()) == stored
+
+
+def test_a_pickled_posterior_of_the_first_release(tmp_path):
+    """It is stripped to that release's attributes: a stored pickle would tie pandas' version."""
+    fresh, old = (hp.load(STORED / "posterior-1-mcmc.nc") for _ in range(2))
+    for name in ("condition", "_estimates", "sample_stats", "log_evidence_error"):
+        delattr(old, name)
+    del old.world._topology.features
+    old.world._topology._fingerprint = b"by another formula"
+    opened = pickle.loads(pickle.dumps(old))
+    assert str(opened) == str(fresh) and opened.world._topology == fresh.world._topology
+    opened.save(tmp_path)
+    assert hp.load(tmp_path).coclustering().equals(fresh.coclustering())
+
+
+@pytest.mark.parametrize(
+    ("module", "kind"),
+    [("fitting.results", Fit), ("fitting.results", ModelFit), ("rivals.trial", Trial)],
+)
+def test_pickles_of_the_first_release_find_classes_that_moved(module, kind):
+    assert pickle.loads(f"chierarchy_ppl.{module}\n{kind.__name__}\n.".encode()) is kind
 
 
 def contents(folder):

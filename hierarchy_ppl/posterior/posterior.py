@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -329,8 +330,11 @@ class Posterior:
         return vars(self) | {"model_function": None}  # a model file's cannot be pickled
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle from 0.1.0 lacks these.
-        vars(self).update({"condition": None, "_estimates": {}} | state)
+        if "condition" not in state:  # pickled by 0.1.0: build it again, without what it cached
+            arguments = inspect.signature(Posterior).parameters.keys() & state.keys()
+            given = {name: state[name] for name in arguments}
+            state = vars(Posterior(**given, diagnostics=state["_diagnostics"]))
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         chains, draws = self.samples["cluster"].shape[:2]

@@ -110,6 +110,12 @@ class Topology:
         edges = list(self.graph.edges(data=True))
         return hashlib.sha256(_as_bytes((content, edges, looks))).digest()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "features" not in state:  # pickled by 0.1.0, whose fingerprint was another
+            self.features = ()
+            vars(self).pop("_fingerprint", None)
+
     def __eq__(self, other: object) -> bool:
         return self is other or (
             isinstance(other, Topology) and self._fingerprint == other._fingerprint
