@@ -18,7 +18,7 @@ from hierarchy_ppl.errors import InputError, InputWarning, require_count
 from hierarchy_ppl.inference import methods
 from hierarchy_ppl.inference.exact_method import exact_seconds, require_exact, run_exact
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed
-from hierarchy_ppl.inference.mcmc.checkpoint import run_folder
+from hierarchy_ppl.inference.mcmc.checkpoint import Journals, run_folder
 from hierarchy_ppl.inference.mcmc.levels import upper_levels
 from hierarchy_ppl.inference.mcmc.progress import Progress
 from hierarchy_ppl.inference.mcmc.rounds import Rounds
@@ -273,8 +273,9 @@ class _Job:
         fixed = {}
         if "cluster" not in structure.latents:
             fixed["cluster"] = trial.walk.labels
-        rounds = Rounds(structure, sampler, world, seed, folder, progress, fixed)
-        return methods.run_mcmc(rounds, states, settings, plan)
+        with Journals(folder) as journals:
+            rounds = Rounds(structure, sampler, world, seed, journals, progress, fixed)
+            return methods.run_mcmc(rounds, states, settings, plan)
 
 
 def _remarking_on_pieces(program: Program, world: World, outcome: Outcome) -> Diagnostics | None:

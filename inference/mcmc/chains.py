@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hierarchy_ppl.inference.mcmc.checkpoint import Journal, Record
+from hierarchy_ppl.inference.mcmc.checkpoint import Journals, Record
 from hierarchy_ppl.inference.mcmc.progress import Progress
 from hierarchy_ppl.inference.mcmc.samplers import Sampler
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
@@ -44,7 +43,7 @@ def run_round(
     *,
     sweep_work: float,
     seed: int,
-    folder: Path | None,
+    journals: Journals,
     progress: Progress,
     label: str,
 ) -> tuple[list[Any], Record]:
@@ -70,8 +69,8 @@ def run_round(
 
     def run_chain(chain: int, stop: threading.Event) -> Any:
         state, finished, kept = states[chain], 0, 0
-        journal = Journal(folder, f"round{plan.number}-chain{chain}")
-        for saved in journal.replay(state):
+        journal = f"round{plan.number}-chain{chain}"
+        for saved in journals.replay(journal, state):
             finished, state, kept = saved[0], saved[1], keep(chain, kept, saved[2])
         for index, (is_warm_up, first, count) in enumerate(segments):
             if index >= finished and not stop.is_set():
@@ -82,11 +81,13 @@ def run_round(
                 else:
                     moved, record = sampler.draw(state, own_seed, count, plan.thinning)
                 if not stop.is_set():  # or the moves were cut short
-                    keep(chain, first, record)
+                    rows = slice(first, keep(chain, first, record))
                     state, finished = moved, index + 1
-                    journal.note(finished, state, record, is_last=finished == len(segments))
+                    # Views, so that draws which wait to be saved are not held twice.
+                    record = {name: samples[name][chain, rows] for name in record}
+                    is_last = finished == len(segments)
+                    journals.note(journal, finished, state, record, is_last=is_last)
             if stop.is_set():
-                journal.save(finished, state)
                 break
             progress.advance(count if is_warm_up else count * plan.thinning)
         return state

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import shutil
+import threading
 import time
 import warnings
 from collections.abc import Iterator
@@ -51,17 +52,18 @@ def run_folder(parent: str | PathLike[str], identity: Any) -> Path:
     return folder
 
 
-class Journal:
+class _Journal:
     """One chain's segments in one round. Each file has a state and the draws since the last."""
 
-    def __init__(self, folder: Path | None, name: str) -> None:
+    def __init__(self, folder: Path, name: str) -> None:
         self._folder, self._name = folder, name
-        self._saved_at, self._saved_segments = time.monotonic(), 0
+        self._saved_segments = 0
+        self._latest: tuple[int, Any] | None = None  # the segments and the state, if not yet saved
         self._unsaved: list[Record] = []
 
     def replay(self, state_like: Any) -> Iterator[tuple[int, Any, Record]]:
         """Each save's number of finished segments, its state and its draws, up to any damage."""
-        paths = sorted(self._folder.glob(f"{self._name}-*.npz")) if self._folder else []
+        paths = sorted(self._folder.glob(f"{self._name}-*.npz"))
         for index, path in enumerate(paths):
             try:
                 self._saved_segments, state, record = self._read(path, state_like)
@@ -84,17 +86,14 @@ class Journal:
             record = {name: saved[f"site{i}"] for i, name in enumerate(saved["names"].tolist())}
             return int(saved["segments"]), state, record
 
-    def note(self, segments: int, state: Any, record: Record, *, is_last: bool) -> None:
-        if self._folder is None:
-            return
+    def note(self, segments: int, state: Any, record: Record) -> None:
+        self._latest = segments, state
         self._unsaved += [record] if record else []
-        is_due = time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES
-        if is_due or (is_last and self._folder.exists()):
-            self.save(segments, state)
 
-    def save(self, segments: int, state: Any) -> None:
-        if self._folder is None or segments == self._saved_segments:
+    def save(self) -> None:
+        if self._latest is None:
             return
+        segments, state = self._latest
         names = list(self._unsaved[0]) if self._unsaved else []
         arrays: dict[str, Any] = {f"state{i}": x for i, x in enumerate(jax.tree.leaves(state))}
         for index, name in enumerate(names):
@@ -104,5 +103,44 @@ class Journal:
             self._folder / f"{self._name}-{segments:09}.npz",
             lambda scratch: np.savez(scratch, segments=segments, **arrays),
         ):
-            self._saved_segments, self._unsaved = segments, []
-        self._saved_at = time.monotonic()
+            self._saved_segments, self._latest, self._unsaved = segments, None, []
+
+
+class Journals(contextlib.AbstractContextManager["Journals"]):
+    """All of a run's journals, saved by one clock, since a long run can be many short chains.
+
+    They are also saved if the run is cut short. With no folder, nothing is kept.
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder, self._saved_at, self._lock = folder, time.monotonic(), threading.Lock()
+        self._open: dict[str, _Journal] = {}
+        self._ended: list[_Journal] = []
+
+    def replay(self, name: str, state_like: Any) -> Iterator[tuple[int, Any, Record]]:
+        """Open a journal, and give what it has saved."""
+        if self._folder is None:
+            return iter(())
+        with self._lock:
+            journal = self._open[name] = _Journal(self._folder, name)
+        return journal.replay(state_like)
+
+    def note(self, name: str, segments: int, state: Any, record: Record, *, is_last: bool) -> None:
+        if self._folder is None:
+            return
+        with self._lock:
+            self._open[name].note(segments, state, record)
+            if is_last:
+                self._ended.append(self._open.pop(name))
+            if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:
+                self._save()
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure is not None or (self._folder is not None and self._folder.exists()):
+            with self._lock:
+                self._save()
+
+    def _save(self) -> None:
+        for journal in [*self._ended, *self._open.values()]:
+            journal.save()
+        self._ended, self._saved_at = [], time.monotonic()

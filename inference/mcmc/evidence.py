@@ -18,6 +18,7 @@ from scipy.stats import multivariate_t
 
 from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed, run_round
+from hierarchy_ppl.inference.mcmc.checkpoint import Journals
 from hierarchy_ppl.inference.mcmc.progress import Progress
 from hierarchy_ppl.inference.mcmc.samplers import PARAMETERS, Sampler, with_tuning
 from hierarchy_ppl.inference.moves.chain import Ties
@@ -140,7 +141,7 @@ class _Ladder:
                 plan._replace(number=repeat),
                 sweep_work=self._sweep_work,
                 seed=seed,
-                folder=None,
+                journals=Journals(),
                 progress=self._progress,
                 label=f"evidence, stage {self._stage} (more may follow)",
             )

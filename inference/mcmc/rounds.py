@@ -1,7 +1,6 @@
 """Rounds of sampling until the chains converge, or only one if the user set its length."""
 
 import time
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from hierarchy_ppl.inference.mcmc import verdict
 from hierarchy_ppl.inference.mcmc.advance import effective_clusters
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed, run_round
-from hierarchy_ppl.inference.mcmc.checkpoint import Record
+from hierarchy_ppl.inference.mcmc.checkpoint import Journals, Record
 from hierarchy_ppl.inference.mcmc.landmarks import Landmarks
 from hierarchy_ppl.inference.mcmc.progress import Progress
 from hierarchy_ppl.inference.mcmc.samplers import (
@@ -42,7 +41,7 @@ class Rounds(NamedTuple):
     sampler: Sampler
     world: World
     seed: int
-    folder: Path | None
+    journals: Journals
     progress: Progress
     constants: Record  # sites that the model holds, but the posterior needs
 
@@ -85,7 +84,7 @@ class Rounds(NamedTuple):
             plan,
             sweep_work=self.sweep_work,
             seed=self.seed,
-            folder=self.folder,
+            journals=self.journals,
             progress=self.progress,
             label=label if extends else "sampling",
         )
