@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 from hierarchy_ppl import __version__
 from hierarchy_ppl.cli import commands
+from hierarchy_ppl.cli.interrupts import repeating_dropped_interrupts
 from hierarchy_ppl.cli.output import Output
 from hierarchy_ppl.errors import InputError, InputWarning
 
@@ -52,9 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack a character
     arguments = build_parser().parse_args(argv)
     try:
-        with _keeping_output_clear():
-            output = arguments.run(arguments)
-        return _deliver(output, arguments.json)
+        with repeating_dropped_interrupts():
+            with _keeping_output_clear():
+                output = arguments.run(arguments)
+            return _deliver(output, arguments.json)
     except InputError as error:
         return _fail(_REFUSED, str(error))
     except OSError as error:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import time
 
 import networkx as nx
 import pytest
@@ -52,6 +53,22 @@ def test_an_interruption_leaves_an_earlier_result_whole(tmp_path, capsys, monkey
     monkeypatch.setattr(report, "write_report", interrupt)
     assert run(capsys, "infer", "subway10", "--out", tmp_path)[0] == 130
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_ctrl_c_acts_even_where_python_drops_exceptions(capsys, monkeypatch):
+    class Garbage:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def work(_):
+        Garbage()
+        for _ in range(1000):
+            time.sleep(0.01)
+        pytest.fail("The command went on.")
+
+    monkeypatch.setattr("hierarchy_ppl.cli.commands.infer.run", work)
+    assert main(["infer", "subway10"]) == 130
+    assert capsys.readouterr().err == "interrupted\n"
 
 
 @pytest.mark.parametrize(
