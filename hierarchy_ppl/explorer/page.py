@@ -56,6 +56,6 @@ class Explorer:
         # The sandbox keeps the page and the notebook out of each other's reach.
         return (
             f'<iframe title="The explorer" sandbox="allow-scripts" width="100%" '
-            f'height="{self._height}" style="border: 1px solid #d4d4d4" '
+            f'height="{self._height}" style="border: 1px solid #d4d4d4; box-sizing: border-box" '
             f'srcdoc="{html.escape(self._page.decode())}"></iframe>'
         )
