@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import signal
 from pathlib import Path
 
 import matplotlib
@@ -26,6 +27,14 @@ def reference_data():
 def rough_evidence(monkeypatch):
     """Twice the usual standard error, in a quarter of the time."""
     monkeypatch.setattr("hierarchy_ppl.inference.mcmc.evidence.WANTED_ERRORS", (0.05, 0.25))
+
+
+@pytest.fixture
+def interruptible():
+    """A shell's background job, as the tests may be, starts with Ctrl-C ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
 
 
 @pytest.fixture

@@ -1,5 +1,4 @@
 import json
-import signal
 import subprocess
 import sys
 import time
@@ -56,11 +55,7 @@ def test_an_interruption_leaves_an_earlier_result_whole(tmp_path, capsys, monkey
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_ctrl_c_acts_even_where_python_drops_exceptions(capsys, monkeypatch, request):
-    # A shell's background job, as the tests may be, starts with Ctrl-C ignored.
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
-
+def test_ctrl_c_acts_even_where_python_drops_exceptions(capsys, monkeypatch, interruptible):
     class Garbage:
         def __del__(self):
             raise KeyboardInterrupt

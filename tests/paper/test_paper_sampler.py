@@ -1,5 +1,4 @@
 import _thread
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -134,10 +133,8 @@ def test_one_state_and_held_densities():
     np.testing.assert_allclose(drawn.logits, np.tile([150, -150, 0, 0], (50, 1)))
 
 
-def test_an_interrupt_stops_a_long_run():
+def test_an_interrupt_stops_a_long_run(interruptible):
     run_paper_chain(PAIR, 0, 0, 1)
-    # A shell's background job ignores the signal, and would run on for hours.
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.1, _thread.interrupt_main)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -145,7 +142,6 @@ def test_an_interrupt_stops_a_long_run():
             run_paper_chain(PAIR, 0, 10**9, 1)
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, inherited)
 
 
 def test_refusals():
