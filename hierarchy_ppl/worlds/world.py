@@ -25,12 +25,14 @@ if TYPE_CHECKING:
 
 MAX_UNOBSERVED_STATES = 500
 MAX_TASKS = 1_000_000_000
+PAPER_REWARD_SPAN = (0.0, 30.0)
 _TASK_ROWS = 1024
 _ARRAYS = (
     "pairs",
     "task_table",
     "reward_counts",
     "reward_summary",
+    "reward_span",
     "_timed_values",
     "_walk_counts",
 )
@@ -61,6 +63,9 @@ class World:
         categories, unless the name ends in ":number" or ":category". None and NaN are missing.
     walks
         Lists of states that were visited in turn. A hidden pair that was walked becomes an edge.
+    reward_span
+        (low, high): the range that the models' reward priors are scaled to. By default it runs
+        from the lowest reward or 0 to the highest or 0. One that is given is kept by `replace`.
 
     Attributes
     ----------
@@ -72,6 +77,7 @@ class World:
     reward_counts : int array (states,)
     reward_summary : float array (states, 2)
         Each state's mean reward, and the sum of squared deviations from it.
+    reward_span : float array (2,)
 
     Examples
     --------
@@ -83,6 +89,8 @@ class World:
     task_table: Any
     reward_counts: Any
     reward_summary: Any
+    reward_span: Any
+    _fixed_span: tuple[float, float] | None = None
     # If any reward has a time: all their values, and each one's (position of the state, time).
     # The second is static, so worlds share compiled code when only the values differ.
     _timed_values: Any = np.empty(0)
@@ -101,7 +109,9 @@ class World:
         *,
         features: Any = None,
         walks: Iterable[Iterable[State]] = (),
+        reward_span: Sequence[float] | None = None,
     ) -> None:
+        self._fixed_span = _check_span(reward_span)
         topology = Topology(graph, hidden)
         topology = topology if features is None else topology.with_features(features)
         self._fill(topology, tasks, rewards, walks)
@@ -148,7 +158,8 @@ class World:
         graph = nx.empty_graph(self.num_states)
         graph.add_edges_from(self.pairs[present].tolist())
         rewards = np.asarray(draw["rewards"])[:, 0].tolist() if "rewards" in draw else []
-        return World(graph, np.asarray(draw.get("tasks", [])).tolist(), enumerate(rewards))
+        tasks = np.asarray(draw.get("tasks", [])).tolist()
+        return World(graph, tasks, enumerate(rewards), reward_span=self.reward_span)
 
     def replace(
         self,
@@ -158,6 +169,7 @@ class World:
         hidden: Iterable[Pair] | None = None,
         features: Any = None,
         walks: Iterable[Iterable[State]] | None = None,
+        reward_span: Sequence[float] | None = None,
     ) -> World:
         """The same graph with other data. Whatever is not given is kept.
 
@@ -166,6 +178,7 @@ class World:
         topology = self._topology if hidden is None else self._topology.with_hidden(hidden)
         topology = topology if features is None else topology.with_features(features)
         world = object.__new__(World)
+        world._fixed_span = _check_span(reward_span) or self._fixed_span
         if walks is None:
             world._walked = self._walked
         elif self._walked:
@@ -176,6 +189,17 @@ class World:
             self._reward_rows() if rewards is None else rewards,
             self._walks if walks is None else walks,
         )
+        return world
+
+    def expecting(self, rewards: Iterable[float] = ()) -> World:
+        """This world with its span fixed, to cover its own rewards and these values to come.
+
+        A learner's priors must not move while it learns. A span that is already fixed stays.
+        """
+        world = copy(self)
+        values = chain((value for _, value in self.rewards), rewards)
+        world._fixed_span = self._fixed_span or span_of(values)
+        world.reward_span = np.array(world._fixed_span)
         return world
 
     def _revealing(self, outcomes: Mapping[Pair, bool]) -> World:
@@ -319,6 +343,24 @@ class World:
         means = np.bincount(states, values, size) / np.maximum(self.reward_counts, 1)
         scatter = np.bincount(states, (values - means[states]) ** 2, size)
         self.reward_summary = np.stack([means, scatter], axis=1)
+        self.reward_span = np.array(self._fixed_span or span_of(values))
+
+
+def span_of(rewards: Iterable[float]) -> tuple[float, float]:
+    """From the lowest reward or 0 to the highest or 0; the paper's if there are only zeros."""
+    values = np.fromiter(chain([0.0], rewards), float)
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    return (low, high) if low < high else PAPER_REWARD_SPAN
+
+
+def _check_span(span: Any) -> tuple[float, float] | None:
+    if span is None:
+        return None
+    if np.shape(span) == (2,):
+        low, high = (_finite(end, "An end of reward_span") for end in span)
+        if low < high:
+            return low, high
+    raise InputError(f"reward_span is {span!r}; give a low and a higher number, such as (0, 30).")
 
 
 def _rows(table: Any) -> Iterable[Any]:
