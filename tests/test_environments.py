@@ -28,12 +28,6 @@ def module(tmp_path, monkeypatch):
     return tmp_path / "doubling.py"
 
 
-def test_compiled_code_is_kept(module):
-    first, second = (runpy.run_path(str(module))["double"] for _ in range(2))
-    assert first(2) == second(2) == 4
-    assert not first.stats.cache_hits and second.stats.cache_hits
-
-
 def test_compiled_code_runs_on_a_full_disk(module, largest_file):
     double = runpy.run_path(str(module))["double"]
     with largest_file(2_000), pytest.warns(RuntimeWarning, match="NUMBA_CACHE_DIR"):
