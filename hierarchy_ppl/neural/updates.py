@@ -36,7 +36,8 @@ def bayesian_updates(
     """Show a graph's edges one at a time to particles that are never resampled.
 
     This is the paper's simulation of parietal cortex. A pair that has not been shown counts as
-    absent. For signals from a filter that tracks the posterior, use `ParticleFilter` itself.
+    absent, and the penalty is the paper's 100. For signals from a filter that tracks the
+    posterior, use `ParticleFilter` itself.
 
     Parameters
     ----------
@@ -53,6 +54,8 @@ def bayesian_updates(
     [True, True, False]
     """
     from hierarchy_ppl.inference import ParticleFilter
+    from hierarchy_ppl.inference.paper import penalty_for
+    from hierarchy_ppl.inference.tracing.lookup import load_model
 
     world = as_world(world)
     shown = list(world.edges if edges is None else edges)
@@ -61,6 +64,7 @@ def bayesian_updates(
     for edge in shown:
         if not hasattr(edge, "__len__") or len(edge) != 2 or not world.graph.has_edge(*edge):
             raise InputError(f"{edge!r} is not an edge of the graph.")
+    options = penalty_for(load_model(options.get("model", "tomov")).function) | options
     learner = ParticleFilter(nx.empty_graph(world.nodes), resample=False, seed=seed, **options)
     for source, target in shown:
         learner.observe_pair(source, target, True)

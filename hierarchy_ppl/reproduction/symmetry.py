@@ -25,7 +25,7 @@ class SymmetricLearner(TheoryLearner):
     def beliefs(self, cohort: Cohort) -> list[Belief]:
         beliefs, (world, trials) = super().beliefs(cohort), cohort.experiences[0]
         has_data = not cohort.is_lone or trials or world.tasks or world.rewards
-        if has_data or not isinstance(self.on(world, cohort.seed), SearchingTheory):
+        if has_data or not isinstance(self.first(cohort), SearchingTheory):
             return beliefs
         (_, levels, log_weights), maps = beliefs[0], _symmetries(world)
         images = np.concatenate([levels[:, :, positions] for positions in maps])

@@ -27,6 +27,7 @@ class WalkLearner(ModelLearner):
         for number in range(max(cohort.repeats // _SCHEDULES_PER_WALK, 2)):
             rng = np.random.default_rng(derive_seed(cohort.seed, number, 0))
             seen = World.from_walks(self._walks(world, rng), states=world.nodes)
-            posterior = self._inference.run(seen, derive_seed(cohort.seed, number, 1), **_SHORT_RUN)
+            seed = derive_seed(cohort.seed, number, 1)
+            posterior = self.inference(cohort).run(seen, seed, **_SHORT_RUN)
             beliefs.append(Belief.of(world, np.concatenate(posterior.samples["cluster"])))
         return beliefs

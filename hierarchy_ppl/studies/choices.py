@@ -118,7 +118,7 @@ class RicherState(Choice):
         return _one_question(0.5 if np.isclose(first, second) else float(first > second))
 
     def answers(self, learner: TheoryLearner, cohort: Cohort) -> Answers:
-        theory = learner.on(cohort.experiences[0].world, cohort.seed)
+        theory = learner.first(cohort)
         if not isinstance(theory, Discovery):
             return super().answers(learner, cohort)
         if not theory.inference.is_closed(theory.seen):
@@ -165,7 +165,7 @@ class PairToReveal(Choice):
         return _one_question(1 / len(world.hidden))
 
     def answers(self, learner: TheoryLearner, cohort: Cohort) -> Answers:
-        theory = learner.on(cohort.experiences[0].world, cohort.seed)
+        theory = learner.first(cohort)
         if not isinstance(theory, Discovery):
             return super().answers(learner, cohort)
         chances, given = [], {"model": theory.inference.model, **theory.inference.parameters}

@@ -1,6 +1,6 @@
 """One group of participants: what they meet, and what they are asked."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -9,13 +9,14 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.learning.trial import Trial, trials_of
-from hierarchy_ppl.studies.learners import Cohort, Experience, TheoryLearner
+from hierarchy_ppl.studies.learners import Assumptions, Cohort, Experience, TheoryLearner
 from hierarchy_ppl.studies.rules import Answers, ResponseRule
 from hierarchy_ppl.studies.schedules import MAX_ROWS, PROBE, Schedule, length_of_training
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.world import World, span_of
 
 MAX_PARTICIPANTS = 100_000
 _MOST_REMEMBERED = 32
+_DRAWS_FOR_SPAN = 200
 History = Sequence[tuple[str, Trial]]  # each trial with its phase
 
 
@@ -37,6 +38,9 @@ class Condition:
     rewards
         A function from a NumPy generator to one participant's rows of (state, reward) or
         (state, reward, time), which replace the world's.
+    penalty
+        For a generative model whose penalty is infinite by default, unless the learner sets one.
+        The published studies have the paper's 100.
     """
 
     world: World
@@ -45,6 +49,7 @@ class Condition:
     _: KW_ONLY
     schedule: Schedule | None = None
     rewards: Callable[[np.random.Generator], Iterable[Sequence[Any]]] | None = None
+    penalty: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.world, World) or not isinstance(self.rule, ResponseRule):
@@ -72,18 +77,38 @@ class Condition:
         return self.participants
 
 
+def shared_span(conditions: Iterable[Condition]) -> tuple[float, float]:
+    """Of all the rewards that participants meet, in the worlds that have no span of their own."""
+    unfixed = (each for each in conditions if not each.world._fixed_span)
+    return span_of(value for each in unfixed for value in _rewards_in(each))
+
+
+def _rewards_in(condition: Condition) -> Iterator[float]:
+    world, rng = condition.world, np.random.default_rng(0)
+    for _ in range(_DRAWS_FOR_SPAN if condition.rewards else 1):
+        own = world.replace(rewards=condition.rewards(rng)) if condition.rewards else world
+        yield from (value for _, value in own.rewards)
+    if isinstance(condition.participants, pd.DataFrame):
+        yield from condition.participants.get("reward", pd.Series()).dropna()
+
+
 def answers_of(
-    condition: Condition, learner: TheoryLearner, schedules: int, seed: int
+    condition: Condition,
+    learner: TheoryLearner,
+    schedules: int,
+    seed: int,
+    reward_span: tuple[float, float] | None = None,
 ) -> dict[str, Answers]:
     """The learner's answers at "probe 1", "probe 2", … or, under the empty name, after training."""
     design = condition if condition.is_paired else (condition.schedule, condition.rewards)
-    key = condition.world, condition.rule, design, schedules, seed
+    assumed = Assumptions(condition.penalty, condition.world._fixed_span or reward_span)
+    key = condition.world, condition.rule, design, assumed, schedules, seed
     if key not in learner.remembered:
         if len(learner.remembered) >= _MOST_REMEMBERED:
             learner.remembered.clear()
-        met = _experiences(condition, schedules, seed)
+        met, answer = _experiences(condition, schedules, seed), condition.rule.answers
         learner.remembered[key] = {
-            name: condition.rule.answers(learner, Cohort(met[name], schedules, seed, at, len(met)))
+            name: answer(learner, Cohort(met[name], schedules, seed, at, len(met), assumed))
             for at, name in enumerate(met)
         }
     return learner.remembered[key]

@@ -4,23 +4,22 @@ import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
-from hierarchy_ppl.inference.moves.target import Target
-from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
+from hierarchy_ppl.inference.paper import PAPER_PENALTY, PaperDraws, penalty_for, run_paper_chain
 from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow
 from hierarchy_ppl.inference.tracing.lookup import ModelLike, load_model
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.partitioned import checked_partitions
 from hierarchy_ppl.rivals import Theory, Trial, load_theory
-from hierarchy_ppl.rivals.lookup import ModelSource, resolve
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.rivals.lookup import ModelSource, is_theory, resolve
+from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, World
 
 _BATCHES = 16  # chains, or sets of exact draws, whose spread gives the Monte Carlo error
 
@@ -30,6 +29,16 @@ class Experience(NamedTuple):
 
     world: World
     trials: Sequence[Trial] = ()
+
+
+class Assumptions(NamedTuple):
+    """What a condition asks of a generative model, unless the learner or world says otherwise."""
+
+    penalty: float | None = None
+    reward_span: tuple[float, float] | None = None
+
+
+_NONE = Assumptions()
 
 
 class Cohort(NamedTuple):
@@ -44,6 +53,7 @@ class Cohort(NamedTuple):
     seed: int
     occasion: int = 0  # the same participants are asked on each of `occasions`, in order
     occasions: int = 1
+    assumed: Assumptions = _NONE
 
     @property
     def is_lone(self) -> bool:
@@ -55,20 +65,32 @@ class TheoryLearner:
 
     def __init__(self, theory: ModelLike | ModelSource, **parameters: Any) -> None:
         self._source, self.parameters = resolve(theory), parameters
-        self._loaded: dict[tuple[World, int], Theory] = {}
+        self._loaded: dict[tuple[World, int, Assumptions], Theory] = {}
         self.remembered: dict[Any, Any] = {}  # the answers in conditions that it has been through
 
-    def on(self, world: World, seed: int) -> Theory:
+    def on(self, world: World, seed: int, assumed: Assumptions = _NONE) -> Theory:
         """The theory on this world. Its setup is kept for as long as the world is the same."""
-        if (world, seed) not in self._loaded:
-            theory = load_theory(self._source, world, seed=seed, **self.parameters)
-            self._loaded = {(world, seed): theory}
-        return self._loaded[world, seed]
+        if (key := (world, seed, assumed)) not in self._loaded:
+            if assumed.reward_span and not world._fixed_span:
+                world = world.replace(reward_span=assumed.reward_span)
+            parameters = self._assuming(assumed) | self.parameters
+            self._loaded = {key: load_theory(self._source, world, seed=seed, **parameters)}
+        return self._loaded[key]
+
+    def first(self, cohort: Cohort) -> Theory:
+        """The theory on the first participant's world."""
+        return self.on(cohort.experiences[0].world, cohort.seed, cohort.assumed)
+
+    def _assuming(self, assumed: Assumptions) -> dict[str, Any]:
+        model = self._source.definition
+        if is_theory(model) or assumed.penalty is None:
+            return {}
+        return penalty_for(model, assumed.penalty)
 
     def trained(self, cohort: Cohort) -> Iterator[Theory]:
         """The theory after each experience in turn; each use ends the one before."""
         for world, trials in cohort.experiences:
-            theory = self.on(world, cohort.seed)
+            theory = self.on(world, cohort.seed, cohort.assumed)
             theory.reset()
             theory.learn(trials)
             yield theory
@@ -118,13 +140,13 @@ class ModelLearner(TheoryLearner):
         shared = {"epsilon", "particles"}.intersection(parameters, signature(self.model).parameters)
         if own := {name: parameters.pop(name) for name in shared}:
             found = found._replace(function=partial(self.model, **own), path="")
-        self._inference = Inference(found, parameters)
+        Inference(found, parameters)  # refuses a bad setting now
         self._levels = require_count("levels", levels, least=2)
         self._flat_share = require_number("flat_share", flat_share, 0, 1)
-        super().__init__(ModelSource(*self._inference.model), levels=levels, **parameters)
+        super().__init__(ModelSource(*found), levels=levels, **parameters)
 
-    def target(self, world: World) -> Target:
-        return self._inference.target(world)
+    def inference(self, cohort: Cohort) -> Inference:
+        return cast(Discovery, self.first(cohort)).inference
 
     def beliefs(self, cohort: Cohort) -> list[Belief]:
         beliefs = super().beliefs(cohort)
@@ -141,7 +163,8 @@ class PaperLearner(ModelLearner):
 
     The chain has correct Hastings ratios, and stops after `sweeps` whether or not it has mixed.
     Each probe has a fresh chain. With `one_chain`, a participant's chain goes on from probe to
-    probe, and the probes share the sweeps.
+    probe, and the probes share the sweeps. Unless they are set, the penalty and the span of
+    rewards are the paper's: 100, and 0 to 30.
     """
 
     def __init__(
@@ -158,9 +181,15 @@ class PaperLearner(ModelLearner):
         if self._levels > 2 or self._flat_share:
             raise InputError("The paper's sampler takes neither levels nor flat_share.")
 
+    def on(self, world: World, seed: int, assumed: Assumptions = _NONE) -> Theory:
+        penalty = PAPER_PENALTY if assumed.penalty is None else assumed.penalty
+        return super().on(
+            world, seed, assumed._replace(penalty=penalty, reward_span=PAPER_REWARD_SPAN)
+        )
+
     def beliefs(self, cohort: Cohort) -> list[Belief]:
         worlds = worlds_seen(self, cohort)
-        targets = [self.target(world) for world in worlds]
+        targets = list(map(self.inference(cohort).target, worlds))
         sweeps = -(-self._sweeps // (cohort.occasions if self._has_one_chain else 1))
         goes_on = self._has_one_chain and cohort.occasion > 0
 

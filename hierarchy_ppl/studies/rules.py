@@ -91,8 +91,7 @@ class ResponseRule:
         raise NotImplementedError
 
     def answers(self, learner: TheoryLearner, cohort: Cohort) -> Answers:
-        world = cohort.experiences[0].world
-        theory = learner.on(world, cohort.seed)
+        world, theory = cohort.experiences[0].world, learner.first(cohort)
         has_partitions = self.reads_partitions and "partitions" in theory.predictions
         if not (has_partitions or isinstance(theory, Discovery)):
             return Answers.one_each(list(map(self.of_theory, learner.trained(cohort))))

@@ -10,7 +10,7 @@ import pandas as pd
 from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.studies.conditions import Condition, answers_of
+from hierarchy_ppl.studies.conditions import Condition, answers_of, shared_span
 from hierarchy_ppl.studies.lapses import EPSILON
 from hierarchy_ppl.studies.learners import ModelLearner, TheoryLearner
 from hierarchy_ppl.studies.measures import Measure
@@ -59,6 +59,8 @@ class _Sampled(NamedTuple):
 
 class Study:
     """Conditions, and the measures that are taken of them.
+
+    A model's reward priors are scaled to one span, which covers the rewards of all conditions.
 
     Parameters
     ----------
@@ -124,8 +126,9 @@ class Study:
             "Runs × participants", require_count("runs", runs) * everyone, 1, MAX_SIMULATED
         )
         rng, scores = np.random.default_rng(derive_seed(seed, 0)), {}
+        span = shared_span(self.conditions.values())
         for name, condition in self.conditions.items():
-            answers = answers_of(condition, learner, schedules, seed)
+            answers = answers_of(condition, learner, schedules, seed, span)
             for key, sampled in _sample(condition, answers, epsilon, runs, rng).items():
                 scores[f"{name} {key}".strip()] = sampled
         return {name: _predict(measure, scores, rng) for name, measure in self.measures.items()}

@@ -95,6 +95,11 @@ def _require_feasible(target: Target, draws: int) -> None:
             "The paper's sampler takes only the built-in terms, and whole counts of tasks. The "
             "method mcmc can sample this model."
         )
+    if np.isinf(target.penalty):
+        raise ModelError(
+            "The paper's sampler starts from clusters in pieces, so it needs a finite penalty, "
+            "such as the paper's 100. The method mcmc can sample this model."
+        )
     most_draws = _MAX_BYTES // (20 * num_states + len(target.pairs) + 32)
     require_count("On this world, draws", draws, most=most_draws)
     if min(target.size_weights.min(), target.count_weights.min()) <= IMPOSSIBLE:

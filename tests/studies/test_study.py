@@ -1,3 +1,5 @@
+import math
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -10,7 +12,10 @@ from hierarchy_ppl import studies as st
 from hierarchy_ppl.learning import belief
 from hierarchy_ppl.models import tomov
 from hierarchy_ppl.readers import read_trials
+from hierarchy_ppl.reproduction import published_study
+from hierarchy_ppl.rivals.baselines import Flat
 from hierarchy_ppl.studies.mixed import mixed_slope
+from hierarchy_ppl.studies.published.findings import Finding, Published
 from hierarchy_ppl.studies.rules import Scores
 
 RING = hp.World(nx.cycle_graph(6))
@@ -99,6 +104,52 @@ def test_a_models_own_epsilon_reaches_it():
     learners = st.ModelLearner(model, epsilon=9.0), st.ModelLearner(alpha=9.0), st.ModelLearner()
     own, same, usual = (study.run(learner, runs=10)["it"].expected for learner in learners)
     assert own == pytest.approx(same) and own != pytest.approx(usual)
+
+
+def watching(seen):
+    """`tomov` with connected clusters, which notes the penalty that it is given."""
+
+    def model(world, *, penalty=math.inf):
+        seen.add(penalty)
+        return tomov.model(world, penalty=min(penalty, 100.0))
+
+    return model
+
+
+def test_the_papers_penalty_is_for_its_own_studies_and_sampler():
+    def penalties(study, kind, **parameters):
+        study.run(kind(watching(seen := set()), **parameters), schedules=2, runs=2)
+        return seen
+
+    own, published = single(st.Condition(RING, TO_ONE, 10)), published_study("exp7")
+    assert penalties(own, st.ModelLearner) == {math.inf}
+    assert penalties(own, st.PaperLearner, sweeps=2) == {100}
+    assert penalties(published, st.TheoryLearner) == {100}
+    assert penalties(published, st.ModelLearner, penalty=7.0) == {7}
+
+
+def test_one_span_of_rewards_serves_every_condition_and_participant():
+    class Noting(Flat):
+        def setup(self):
+            super().setup()
+            spans.add(tuple(self.world.reward_span))
+
+    paid = pd.DataFrame({"participant": ["a"], "start": 0, "goal": 1, "path": "0 1", "reward": 900})
+    conditions = {
+        "fixed": st.Condition(RING.replace(rewards=[(1, 2.0)]), TO_ONE, 5),
+        "drawn": st.Condition(RING, TO_ONE, 5, rewards=lambda rng: [(1, -rng.integers(1, 5))]),
+        "real": st.Condition(RING, TO_ONE, read_trials(paid, RING)[0]),
+    }
+    study, spans = st.Study(conditions, {"it": st.Rate("fixed")}), set()
+    study.run(st.TheoryLearner(Noting), schedules=4, runs=2)
+    Published("", "", conditions, {"it": Finding(st.Rate("fixed"))}).only(["it"]).study.run(
+        st.TheoryLearner(Noting), runs=2
+    )
+    assert spans == {(-4, 900)}
+    spans.clear()
+    published_study("exp7").run(st.TheoryLearner(Noting), runs=2)
+    assert spans == {(0, 30)}
+    assert st.PaperLearner().on(conditions["fixed"].world, 0).world.reward_span.tolist() == [0, 30]
 
 
 def one_run(values, counts=1):

@@ -10,7 +10,6 @@ from functools import partial
 from typing import NamedTuple
 
 from hierarchy_ppl.studies import (
-    Condition,
     Correlation,
     Difference,
     FirstMove,
@@ -21,7 +20,13 @@ from hierarchy_ppl.studies import (
     Slope,
     Stage,
 )
-from hierarchy_ppl.studies.published.findings import Finding, Published, counted, world_named
+from hierarchy_ppl.studies.published.findings import (
+    Finding,
+    Published,
+    counted,
+    paper_condition,
+    world_named,
+)
 from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.worlds.topology import Pair
 
@@ -58,7 +63,10 @@ def _subway(
     return Published(
         name,
         f"Moves to 5 on the task 6→1: {title}",
-        {key: Condition(world, TO_FIVE, g.size, schedule=g.schedule) for key, g in groups.items()},
+        {
+            key: paper_condition(world, TO_FIVE, g.size, schedule=g.schedule)
+            for key, g in groups.items()
+        },
         {key: Finding(Rate(key)) for key in groups} | dict(findings),
         {key: counted(group.human, group.size) for key, group in groups.items()},
         {key: counted(group.published, group.size) for key, group in groups.items()},
@@ -102,7 +110,9 @@ def exp3() -> Published:
         {key: counted(hits, 127) for key, hits in zip(keys, counts, strict=True)}
         for counts in ((65, 60, 52, 73, 70, 68), (49, 37, 35, 96, 88, 93))
     )
-    conditions = {"main": Condition(world_named("subway10"), TO_FIVE, 127, schedule=RELEARNING)}
+    conditions = {
+        "main": paper_condition(world_named("subway10"), TO_FIVE, 127, schedule=RELEARNING)
+    }
     title = "Moves to 5 on the task 6→1: learning, then relearning"
     return Published("exp3", title, conditions, findings, human, model)
 
@@ -129,7 +139,7 @@ def exp6() -> Published:
     return Published(
         "exp6",
         "Choices of mine 3, in the cluster of a mine that paid well",
-        {"main": Condition(world_named("mines"), RicherState(3, 7), 32)},
+        {"main": paper_condition(world_named("mines"), RicherState(3, 7), 32)},
         {"main": Finding(Rate("main"), is_claim=True, is_effect=True)},
         {"main": counted(24, 32)},
         {"main": counted(24, 32)},
@@ -179,7 +189,7 @@ def exp8(
         for number, (letter, chosen, published) in HIDDEN_PAIR_COUNTS.items():
             world = world_named(second if number == 2 else f"active_{number}")
             key, pair = f"graph {number}{suffix}", world.hidden["ABC".index(letter)]
-            conditions[key] = Condition(world, rule(pair), 40)
+            conditions[key] = paper_condition(world, rule(pair), 40)
             is_effect = not suffix and number not in (3, 7)
             rate = Rate(key, 1 / len(world.hidden), comparisons=7)
             findings[key] = Finding(rate, is_effect=is_effect)

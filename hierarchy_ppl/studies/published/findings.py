@@ -2,18 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from hierarchy_ppl.inference.paper import PAPER_PENALTY
 from hierarchy_ppl.studies import Condition, Study
+from hierarchy_ppl.studies.conditions import shared_span
 from hierarchy_ppl.studies.measures import Measure
 from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.worlds import builtin
+from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, World
 
-# Studies with one design share a world, and so the work of inference.
-world_named = cache(builtin)
+paper_condition = partial(Condition, penalty=PAPER_PENALTY)
+
+
+@cache  # studies with one design share a world, and so the work of inference
+def world_named(name: str) -> World:
+    return builtin(name).replace(reward_span=PAPER_REWARD_SPAN)
 
 
 class Finding(NamedTuple):
@@ -38,6 +45,14 @@ class Published:
     published: Mapping[str, Scores] = field(default_factory=dict)
     human_unit: str | None = None  # where people's figures are not on the model's scale
     notes: tuple[str, ...] = ()  # what a reader of its result should know
+
+    def __post_init__(self) -> None:
+        # Fixed in the worlds, the span of the whole study stays when only a part of it is run.
+        span, fixed = shared_span(self.conditions.values()), dict(self.conditions)
+        for name, each in self.conditions.items():
+            if not each.world._fixed_span:
+                fixed[name] = replace(each, world=each.world.replace(reward_span=span))
+        object.__setattr__(self, "conditions", fixed)
 
     @property
     def study(self) -> Study:

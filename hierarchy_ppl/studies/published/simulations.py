@@ -7,14 +7,18 @@ Schapiro et al. (2013), Solway et al. (2014) and Lynn et al. (2018).
 from hierarchy_ppl.studies import (
     BoundaryPress,
     BusStop,
-    Condition,
     Difference,
     FirstSubgoal,
     JumpCost,
     Rate,
     RouteChoice,
 )
-from hierarchy_ppl.studies.published.findings import Finding, Published, world_named
+from hierarchy_ppl.studies.published.findings import (
+    Finding,
+    Published,
+    paper_condition,
+    world_named,
+)
 
 # Start, goal, and the first moves of the shortest routes over one border and over two.
 HANOI_TASKS = (
@@ -47,7 +51,7 @@ def sim1() -> Published:
         length=PATH_LENGTH,
         hamiltonian=PATHS_OF_A_KIND,
     )
-    conditions = {"main": Condition(world_named("schapiro"), rule, 30)}
+    conditions = {"main": paper_condition(world_named("schapiro"), rule, 30)}
     return Published("sim1", "Key presses at a change of community", conditions, findings)
 
 
@@ -55,7 +59,7 @@ def sim2() -> Published:
     return Published(
         "sim2",
         "Bus stops placed on a bottleneck",
-        {"main": Condition(world_named("solway1"), BusStop([5, 6], picks=3), 40)},
+        {"main": paper_condition(world_named("solway1"), BusStop([5, 6], picks=3), 40)},
         {"main": Finding(Rate("main", 0.2, test="right"), 0.81, 0.65, True, True)},
     )
 
@@ -65,7 +69,7 @@ def sim3() -> Published:
     return Published(
         "sim3",
         "The bottleneck comes to mind first",
-        {"main": Condition(world_named("solway2"), rule, 10)},
+        {"main": paper_condition(world_named("solway2"), rule, 10)},
         {"main": Finding(Rate("main", 0.32, test="permutation"), 0.74, 0.60, True, True)},
     )
 
@@ -74,7 +78,7 @@ def sim4() -> Published:
     return Published(
         "sim4",
         "Moves onto the route with fewer borders, in the Towers of Hanoi",
-        {"main": Condition(world_named("solway4"), RouteChoice(HANOI_TASKS), 35)},
+        {"main": paper_condition(world_named("solway4"), RouteChoice(HANOI_TASKS), 35)},
         {"main": Finding(Rate("main", test="right"), 0.72, 0.714, True, True)},
     )
 
@@ -85,7 +89,7 @@ def sim5() -> Published:
     return Published(
         "sim5",
         "The extra cost of a jump",
-        {"main": Condition(world_named("lynn"), rule, 78)},
+        {"main": paper_condition(world_named("lynn"), rule, 78)},
         {
             "short": Finding(Rate("main short", 0.0, test=None), 38.0, 0.038),
             "long": Finding(Rate("main long", 0.0, test=None), 63.0, 0.076),
