@@ -2,6 +2,7 @@ from .comparing.comparison import Comparison as Comparison
 from .comparing.predictive import PredictiveCheck as PredictiveCheck
 from .comparing.predictive import predictive_check as predictive_check
 from .comparing.run import compare as compare
+from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
 from .errors import ModelError as ModelError

@@ -16,6 +16,10 @@ class InputWarning(UserWarning):
     """Part of the input was dropped, merged or ignored."""
 
 
+class ConvergenceWarning(UserWarning):
+    """A run or a fit did not converge, so its numbers are not to be relied on."""
+
+
 def require_count(name: str, value: object, least: int = 1, most: int | None = None) -> int:
     """Return `value` if it is a whole number in range, and refuse it otherwise."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

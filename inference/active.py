@@ -10,11 +10,12 @@ from scipy.special import expit, logsumexp, softmax
 from scipy.stats import entropy
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.inference.defaults import default_model
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
 from hierarchy_ppl.inference.hidden_pairs import edge_chances
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
-from hierarchy_ppl.inference.moves.target import Target
+from hierarchy_ppl.inference.moves.target import Target, as_in_paper
 from hierarchy_ppl.inference.online import afresh
 from hierarchy_ppl.inference.online import draws as sampling
 from hierarchy_ppl.inference.online.revisions import ModelReader, with_pair
@@ -40,7 +41,7 @@ class _Ranking(NamedTuple):
 def probe(
     world: World,
     *,
-    model: ModelLike = "tomov",
+    model: ModelLike | None = None,
     method: str = "auto",
     draws: int | None = None,
     seed: int = 0,
@@ -97,7 +98,7 @@ def probe(
     count = sampling.require_room(
         "draws", usual if draws is None else draws, world.num_states, least
     )
-    reader = ModelReader(Inference.of(model, parameters), world)
+    reader = ModelReader(Inference.of(model or default_model(world), parameters), world)
     if "edges" not in reader.inference.program(world).structure.roles:
         raise ModelError("probe needs a model with the Edges term, to predict a hidden pair.")
     if (obstacle := reader.obstacle("pair")) is None and not can_merge(reader.start):
@@ -141,7 +142,7 @@ def _hidden(target: Target) -> range:
 
 def _rank(target: Target, method: str, count: int, seed: int) -> _Ranking:
     if method == "paper":
-        return _as_in_paper(target, count, seed)
+        return _by_the_papers_estimator(as_in_paper(target), count, seed)
     if method == "exact" or (method == "auto" and _is_cheap(target)):
         try:
             return _exactly(target)
@@ -221,7 +222,7 @@ def _afresh(inference: Inference, world: World, seed: int) -> _Ranking:
     return _Ranking("infer", float(present[0] / log(2)), is_lower_bound, rows)
 
 
-def _as_in_paper(target: Target, count: int, seed: int) -> _Ranking:
+def _by_the_papers_estimator(target: Target, count: int, seed: int) -> _Ranking:
     labels, logits, _ = sampling.posterior_sample(target, count, derive_seed(seed, 0))
     nodes, rows = Nodes.at(target, logits), []
     p, q = np.where(target.priors[:, 0] > 0, expit(logits), target.densities).T[:2]

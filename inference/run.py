@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from os import PathLike
 from typing import Any
 
@@ -14,8 +14,9 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from hierarchy_ppl import limits
-from hierarchy_ppl.errors import InputError, InputWarning, require_count
+from hierarchy_ppl.errors import ConvergenceWarning, InputError, InputWarning, require_count
 from hierarchy_ppl.inference import methods
+from hierarchy_ppl.inference.defaults import default_model
 from hierarchy_ppl.inference.exact_method import exact_seconds, require_exact, run_exact
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed
 from hierarchy_ppl.inference.mcmc.checkpoint import Journals, run_folder
@@ -30,7 +31,7 @@ from hierarchy_ppl.inference.mcmc.samplers import (
 )
 from hierarchy_ppl.inference.mcmc.verdict import note_on_pieces
 from hierarchy_ppl.inference.methods import Outcome
-from hierarchy_ppl.inference.moves.target import Target
+from hierarchy_ppl.inference.moves.target import Target, as_in_paper
 from hierarchy_ppl.inference.settings import Settings
 from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
@@ -48,7 +49,7 @@ _MCMC_SECONDS = 1.0
 def infer(
     world: World | nx.Graph,
     *,
-    model: ModelLike = "tomov",
+    model: ModelLike | None = None,
     method: str = "auto",
     chains: int = 4,
     warmup: int | None = None,
@@ -68,7 +69,8 @@ def infer(
     world
         A `World`, or a networkx graph.
     model
-        A built-in name, a Python file that defines `model(world)`, or such a function.
+        A built-in name, a Python file that defines `model(world)`, or such a function. By
+        default it is `tomov`, extended to any features, timed rewards or walks of the world.
     method
         "exact" sums over partitions, "mcmc" samples them, and "paper" is the algorithm of
         Tomov et al. "auto" takes "exact" where it is valid for the model and cheaper.
@@ -101,16 +103,20 @@ def infer(
     settings = Settings(
         method, chains, warmup, draws, thinning, levels, progress, evidence
     ).checked()
-    job = _Job(load_model(model), parameters, settings)
-    if isinstance(world, World) and world._topology.features:
+    world = _as_world(world)
+    job = _Job(load_model(model or default_model(world)), parameters, settings)
+    if world._topology.features:
         job.warn_if_blind_to_features(world)
-    return job.run(world, seed, checkpoint)
+    posterior = job.run(world, seed, checkpoint)
+    if not posterior.diagnostics.converged:
+        warnings.warn(posterior.diagnostics.verdict, ConvergenceWarning, stacklevel=2)
+    return posterior
 
 
 def infer_many(
     worlds: Iterable[World],
     *,
-    model: ModelLike = "tomov",
+    model: ModelLike | None = None,
     method: str = "auto",
     chains: int = 4,
     warmup: int | None = None,
@@ -134,9 +140,24 @@ def infer_many(
     if isinstance(worlds, World | nx.Graph):
         raise InputError("infer_many takes a list of worlds; use infer for one.")
     settings = Settings(method, chains, warmup, draws, thinning, levels, False, evidence).checked()
-    job, first = _Job(load_model(model), parameters, settings), require_count("seed", seed, 0)
+    first, chosen = require_count("seed", seed, 0), model and load_model(model)
+    job_of = cache(lambda name: _Job(chosen or load_model(name), parameters, settings))
     shown = tqdm(worlds, unit=" worlds", disable=not progress, leave=False)
-    return [job.run(world, first + index, None) for index, world in enumerate(shown)]
+    posteriors = [
+        job_of(default_model(world)).run(world, first + index, None)
+        for index, world in enumerate(map(_as_world, shown))
+    ]
+    if failed := [index for index, one in enumerate(posteriors) if not one.diagnostics.converged]:
+        message = (
+            f"{len(failed):,} of {len(posteriors):,} runs did not converge. The first is "
+            f"worlds[{failed[0]}]. {posteriors[failed[0]].diagnostics.verdict}"
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return posteriors
+
+
+def _as_world(given: World | nx.Graph) -> World:
+    return given if isinstance(given, World) else World(given)
 
 
 class _Job:
@@ -147,9 +168,8 @@ class _Job:
         self._programs: dict[Any, Program] = {}
         self._kernels: dict[Program, CompiledKernel] = {}
 
-    def run(self, given: Any, seed: int, checkpoint: str | PathLike[str] | None) -> Posterior:
+    def run(self, world: World, seed: int, checkpoint: str | PathLike[str] | None) -> Posterior:
         seed, settings = require_count("seed", seed, least=0), self._settings
-        world = given if isinstance(given, World) else World(given)
         limits.INFERENCE.check(world.num_states)
         began = time.perf_counter()
         with jax.enable_x64(), Progress(settings.progress) as progress:
@@ -216,9 +236,8 @@ class _Job:
         if settings.method == "paper":
             require_closed(structure, "The method paper")
             progress.begin("sampling")
-            outcome = methods.run_paper(
-                structure, program.target(world), settings.chains, plan, seed
-            )
+            target = as_in_paper(program.target(world))
+            outcome = methods.run_paper(structure, target, settings.chains, plan, seed)
             if not settings.evidence:
                 return outcome
             # The evidence is the model's, and this sampler does not mix well enough to find it.

@@ -1,5 +1,7 @@
 """The hierarchy-discovery model of Tomov et al. (2020), as the paper's equations have it."""
 
+from math import inf
+
 import numpyro.distributions as dist
 from jax import Array
 from numpyro import sample
@@ -12,11 +14,11 @@ def model(
     world: World,
     *,
     alpha: float = 1.0,
-    penalty: float = 100.0,
-    theta_mean: float = 15.0,
-    theta_sd: float = 10.0,
-    mu_sd: float = 10.0,
-    reward_sd: float = 5.0,
+    penalty: float = inf,
+    theta_mean: float | None = None,
+    theta_sd: float | None = None,
+    mu_sd: float | None = None,
+    reward_sd: float | None = None,
 ) -> Array:
     cluster = sample("cluster", hd.ChineseRestaurant(world.num_states, alpha))
 
@@ -32,6 +34,8 @@ def model(
     p_task = sample("p_task", dist.Beta(1.0, 1.0))  # weight of a goal in another cluster
     sample("tasks", hd.Tasks(world, cluster, p_task), obs=world.observed("tasks"))
 
+    given = theta_mean, theta_sd, mu_sd, reward_sd
+    theta_mean, theta_sd, mu_sd, reward_sd = hd.reward_priors(world, *given)  # None: to scale
     # There can be as many clusters as states. The labels that are not in use keep their prior.
     theta = sample("theta", dist.Normal(theta_mean, theta_sd).expand([world.num_states]).to_event())
     mu = sample("mu", hd.StateMeans(cluster, theta, mu_sd))

@@ -35,11 +35,16 @@ def model(
     world: World, *, concentration: float = 1.0, within: float = 0.25, **parameters: Any
 ) -> Array:
     cluster = tomov.model(world, **parameters)
+    observe_features(world, cluster, concentration, within)
+    return cluster
+
+
+def observe_features(world: World, cluster: Array, concentration: float, within: float) -> None:
     positive("concentration", concentration)
     checked("within", within, lambda share: 0 < share < 1, "between 0 and 1")
     features = world.features.loc[:, world.features.nunique() > 1]  # the rest say nothing
     if features.empty:
-        return cluster
+        return
     one_hot = [pd.get_dummies(column) for _, column in features.select_dtypes("category").items()]
     numbers = features.select_dtypes("number")
     spreads = numbers.std(ddof=0).to_numpy(float)
@@ -53,8 +58,7 @@ def model(
         return measured.sum() + sum(categorical(one, concentration) for one in counts)
 
     table = np.hstack([block.to_numpy(float) for block in blocks])
-    factor = hd.ClusterFactor(
+    factor = hd.ClusterLikelihood(
         world, cluster, score, states=table, concentration=concentration, within=within
     )
     sample("features", factor, obs=True)
-    return cluster

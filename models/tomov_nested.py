@@ -1,5 +1,6 @@
 """States, clusters and groups of clusters at once: the same process generates the links."""
 
+from math import inf
 from typing import Any
 
 import numpyro.distributions as dist
@@ -11,7 +12,7 @@ from hierarchy_ppl import distributions as hd
 from hierarchy_ppl.models import tomov
 
 
-def model(world: World, *, alpha: float = 1.0, penalty: float = 100.0, **parameters: Any) -> Array:
+def model(world: World, *, alpha: float = 1.0, penalty: float = inf, **parameters: Any) -> Array:
     cluster = sample("cluster", hd.ChineseRestaurant(world.num_states, alpha))
     groups = sample("cluster_2", hd.Groups(cluster, alpha))
     p_2 = sample("p_2", dist.Beta(1.0, 1.0))  # density of links inside a group

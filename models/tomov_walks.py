@@ -1,5 +1,8 @@
 """Learn the graph and its hierarchy from walks. The hidden pairs are latent edges."""
 
+from collections.abc import Callable
+from functools import partial
+from math import inf
 from typing import Any
 
 from jax import Array
@@ -10,10 +13,14 @@ from hierarchy_ppl import distributions as hd
 from hierarchy_ppl.models import tomov
 
 
-def model(world: World, *, penalty: float = 100.0, **parameters: Any) -> Array:
-    # All of tomov but its connectivity, which is now scored on the completed graph.
+def model(world: World, *, penalty: float = inf, **parameters: Any) -> Array:
+    return with_walks(partial(tomov.model, world, **parameters), world, penalty)
+
+
+def with_walks(base: Callable[[], Array], world: World, penalty: float) -> Array:
+    """All of the model `base` but its connectivity, which is scored on the completed graph."""
     with handlers.block(hide=["connected"]), handlers.trace() as sites:
-        cluster = tomov.model(world, **parameters)
+        cluster = base()
     graph = sample("graph", hd.HiddenEdges(sites["edges"]["fn"], sites["edges"]["value"]))
     sample("connected", hd.Connectivity(world, cluster, graph, penalty), obs=True)
     sample("walks", hd.Walks(world, graph), obs=True)

@@ -1,7 +1,6 @@
 """Files that earlier releases wrote must open whole. Never regenerate those in tests/stored/."""
 
 import json
-import pickle
 import shutil
 from pathlib import Path
 
@@ -13,12 +12,11 @@ import pytest
 import hierarchy_ppl as hp
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.design import Workers, lists, write_trial_lists
-from hierarchy_ppl.fitting import Fit, ModelFit, load_fit
+from hierarchy_ppl.fitting import load_fit
 from hierarchy_ppl.fitting.results.storage import FORMAT as FIT
 from hierarchy_ppl.jobs.running import run_jobs
 from hierarchy_ppl.posterior.storage import FORMAT as POSTERIOR
 from hierarchy_ppl.readers import read_trials
-from hierarchy_ppl.rivals import Trial
 
 STORED = Path(__file__).with_name("stored")
 
@@ -30,7 +28,9 @@ def test_each_format_version_has_a_file():
             assert list(STORED.glob(f"{kind}-{version}*"))
 
 
-@pytest.mark.parametrize(("version", "method"), [(1, "exact"), (1, "mcmc"), (2, "mcmc")])
+@pytest.mark.parametrize(
+    ("version", "method"), [(1, "exact"), (1, "mcmc"), (2, "mcmc"), (3, "mcmc")]
+)
 def test_posteriors(version, method):
     posterior = hp.load(STORED / f"posterior-{version}-{method}.nc")
     world = posterior.world
@@ -38,12 +38,14 @@ def test_posteriors(version, method):
     assert (world.tasks, world.rewards) == ([("a", 2, 30)], (("東", 40.0),))
     assert (world.hidden, world.one_way) == ((("a", 5.5),), (("東", 5.5),))
     assert (posterior.method, posterior.seed, posterior.parameters) == (method, 7, {"alpha": 2.0})
+    assert world.reward_span.tolist() == ([0, 30] if version < 3 else [-10, 50])
     assert posterior.samples["mu"].shape == (2, 10, 5)
     assert posterior.samples["links"].dtype == posterior.samples["bridges"].dtype == bool
     assert posterior.coclustering().iloc[0, 1] > 0.99
     assert hp.plan(posterior.point_estimate(), "a", "東", cost="minutes").cost == 6
     if method == "exact":
-        assert posterior.log_evidence == pytest.approx(hp.infer(world, alpha=2.0).log_evidence)
+        again = hp.infer(world, alpha=2.0, penalty=100.0)
+        assert posterior.log_evidence == pytest.approx(again.log_evidence)
 
 
 def test_a_posterior_of_version_2_with_features_an_evidence_and_nuts():
@@ -94,27 +96,6 @@ def test_trial_lists_of_version_1_are_still_written(tmp_path):
     table = table.astype({"start": int, "goal": int})
     write_trial_lists(table, tmp_path / "lists.json", hp.load_world("subway10"))
     assert len(table) == 6 and json.loads((tmp_path / "lists.json").read_text()) == stored
-
-
-def test_a_pickled_posterior_of_the_first_release(tmp_path):
-    """It is stripped to that release's attributes: a stored pickle would tie pandas' version."""
-    fresh, old = (hp.load(STORED / "posterior-1-mcmc.nc") for _ in range(2))
-    for name in ("condition", "_estimates", "sample_stats", "log_evidence_error"):
-        delattr(old, name)
-    del old.world._topology.features
-    old.world._topology._fingerprint = b"by another formula"
-    opened = pickle.loads(pickle.dumps(old))
-    assert str(opened) == str(fresh) and opened.world._topology == fresh.world._topology
-    opened.save(tmp_path)
-    assert hp.load(tmp_path).coclustering().equals(fresh.coclustering())
-
-
-@pytest.mark.parametrize(
-    ("module", "kind"),
-    [("fitting.results", Fit), ("fitting.results", ModelFit), ("rivals.trial", Trial)],
-)
-def test_pickles_of_the_first_release_find_classes_that_moved(module, kind):
-    assert pickle.loads(f"chierarchy_ppl.{module}\n{kind.__name__}\n.".encode()) is kind
 
 
 def contents(folder):

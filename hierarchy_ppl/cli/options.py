@@ -61,7 +61,7 @@ def add_features(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--features",
         metavar="CSV",
-        help="a table of state, then a column for each feature; the model tomov_features reads it",
+        help="a table of state, then a column for each feature",
     )
 
 
@@ -80,8 +80,7 @@ def add_world(parser: argparse.ArgumentParser, *, with_data: bool = True) -> Non
         parser.add_argument(
             "--walks",
             metavar="CSV",
-            help="a table with a column path; the model tomov_walks reads it. With no WORLD, "
-            "every pair that was not walked is hidden",
+            help="a table with a column path. With no WORLD, every pair not walked is hidden",
         )
 
 
@@ -120,9 +119,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
-        default="tomov",
         metavar="NAME|FILE.py",
-        help="a built-in model (default: tomov) or a file that defines model(world)",
+        help="a built-in model, or a file that defines model(world). The default is tomov, "
+        "extended to any features, timed rewards or walks",
     )
     add_settings(parser)
 

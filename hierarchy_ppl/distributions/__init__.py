@@ -1,6 +1,7 @@
 """The NumPyro distributions that model files are written with."""
 
 from hierarchy_ppl.distributions.cluster_factor import ClusterFactor
+from hierarchy_ppl.distributions.cluster_likelihood import ClusterLikelihood
 from hierarchy_ppl.distributions.connectivity import Connectivity, GroupConnectivity
 from hierarchy_ppl.distributions.drift import DriftingRewards
 from hierarchy_ppl.distributions.edges import Edges
@@ -12,7 +13,7 @@ from hierarchy_ppl.distributions.partition import (
     PitmanYor,
     partitions,
 )
-from hierarchy_ppl.distributions.rewards import Rewards, StateMeans
+from hierarchy_ppl.distributions.rewards import Rewards, StateMeans, reward_priors
 from hierarchy_ppl.distributions.swap import swap_priors
 from hierarchy_ppl.distributions.tasks import Tasks
 from hierarchy_ppl.distributions.walks import HiddenEdges, Walks
@@ -22,6 +23,7 @@ __all__ = [
     "Bridges",
     "ChineseRestaurant",
     "ClusterFactor",
+    "ClusterLikelihood",
     "Connectivity",
     "DriftingRewards",
     "Edges",
@@ -37,5 +39,6 @@ __all__ = [
     "Tasks",
     "Walks",
     "partitions",
+    "reward_priors",
     "swap_priors",
 ]

@@ -15,9 +15,9 @@ class Connectivity(Term):
     """A penalty on clusters that are in pieces. Sample it with ``obs=True``.
 
     It adds −`penalty` to the log density for each two states of a cluster that have no path
-    between them inside it.
+    between them inside it. An infinite `penalty` rules such clusters out.
 
-    It is not normalised, and `Predictive` ignores it: generated worlds are those of penalty 0.
+    It is not normalised, and NumPyro's `Predictive` ignores it, as it does every factor.
     """
 
     support = constraints.boolean
@@ -44,7 +44,7 @@ class Connectivity(Term):
         return (jnp.sum(cluster_sizes(cluster) ** 2) - jnp.sum(cluster_sizes(pieces) ** 2)) / 2
 
     def _score(self, broken_pairs: Array) -> Array:
-        return -self.penalty * broken_pairs
+        return _penalised(self.penalty, broken_pairs)
 
 
 class GroupConnectivity(Term):
@@ -76,11 +76,15 @@ class GroupConnectivity(Term):
         joins = groups[ends[0]] == groups[ends[1]]
         pieces = _components(len(cluster), first, jnp.where(joins, second, first))[cluster]
         squares = clusters_in(cluster, groups) ** 2 - clusters_in(cluster, pieces) ** 2
-        return -self.penalty_2 * jnp.sum(squares) / 2
+        return _penalised(self.penalty_2, jnp.sum(squares) / 2)
 
 
 def _checked_penalty(penalty: Any) -> Any:
-    return checked("penalty", penalty, lambda x: 0 <= x <= 1e9, "from 0 to 1e9")
+    return checked("penalty", penalty, lambda x: x >= 0, "at least 0")
+
+
+def _penalised(penalty: Any, broken_pairs: Array) -> Array:
+    return -jnp.where(broken_pairs > 0, penalty, 0.0) * broken_pairs  # ∞ × 0 would be NaN
 
 
 def _components(num_states: int, first: Array, second: Array) -> Array:

@@ -9,7 +9,8 @@ from jax import Array
 from jax.lax.linalg import cholesky_p, triangular_solve
 from numpyro.util import not_jax_tracer
 
-from hierarchy_ppl.distributions.cluster_factor import ClusterFactor
+from hierarchy_ppl.distributions.cluster_likelihood import ClusterLikelihood
+from hierarchy_ppl.distributions.rewards import reward_priors
 from hierarchy_ppl.distributions.term import checked, positive
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.worlds.world import World
@@ -66,7 +67,7 @@ class Series(NamedTuple):
         return bool((self.when == self.when[0]).all() and (self.counts == self.counts[0]).all())
 
 
-class DriftingRewards(ClusterFactor):
+class DriftingRewards(ClusterLikelihood):
     """The likelihood of rewards with times, where clusters' and states' means drift.
 
     Use it as ``numpyro.sample("rewards", DriftingRewards(...), obs=True)``, in place of the sites
@@ -88,17 +89,18 @@ class DriftingRewards(ClusterFactor):
         cluster: Array,
         persistence: Any,
         *,
-        theta_mean: Any = 15.0,
-        theta_sd: Any = 10.0,
-        mu_sd: Any = 10.0,
-        reward_sd: Any = 5.0,
+        theta_mean: Any = None,
+        theta_sd: Any = None,
+        mu_sd: Any = None,
+        reward_sd: Any = None,
     ) -> None:
         if world.reward_times is None:
             raise ModelError("DriftingRewards needs rewards of the form (state, value, time).")
+        theta_mean, *deviations = reward_priors(world, theta_mean, theta_sd, mu_sd, reward_sd)
         given = (
             checked("persistence", persistence, lambda rho: 0 <= rho <= 1, "from 0 to 1"),
             checked("theta_mean", theta_mean, np.isfinite, "a finite number"),
-            *map(positive, Drift._fields[2:], (theta_sd, mu_sd, reward_sd)),
+            *map(positive, Drift._fields[2:], deviations),
         )
         self.drift = drift = Drift(*map(self._shaped, Drift._fields, given))
         is_still = not_jax_tracer(persistence) and float(np.ravel(persistence)[0]) == 1

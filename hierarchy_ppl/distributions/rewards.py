@@ -13,6 +13,30 @@ from hierarchy_ppl.distributions.term import Term, positive
 from hierarchy_ppl.worlds.world import World
 
 
+def reward_priors(
+    world: World,
+    theta_mean: Any = None,
+    theta_sd: Any = None,
+    mu_sd: Any = None,
+    reward_sd: Any = None,
+) -> tuple[Any, ...]:
+    """These four parameters, with any that is None scaled to `world.reward_span`.
+
+    So the clusters do not depend on the unit of reward. A span of 0 to 30 gives the paper's values.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> world = World(nx.path_graph(2), rewards=[(0, 30.0)])
+    >>> [float(value) for value in reward_priors(world, reward_sd=1)]
+    [15.0, 10.0, 10.0, 1.0]
+    """
+    low, high = world.reward_span
+    given = theta_mean, theta_sd, mu_sd, reward_sd
+    scaled = (low + high) / 2, (high - low) / 3, (high - low) / 3, (high - low) / 6
+    return tuple(usual if own is None else own for own, usual in zip(given, scaled, strict=True))
+
+
 def reward_score(
     size: Any, state_sums: Any, edge_sums: Any, *, theta_mean: Any, theta_variance: Any
 ) -> Array:

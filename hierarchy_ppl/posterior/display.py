@@ -51,6 +51,7 @@ def facts(posterior: Posterior) -> dict[str, str]:
     found = {
         "World": repr(posterior.world).removeprefix("World(").removesuffix(")"),
         "Model": posterior.model + (f" ({settings})" if settings else ""),
+        "Reward span": _span_in_words(posterior.world),
         "Given": given,
         "Method": f"{posterior.method}, {run}, seed {posterior.seed}",
         "Cluster count": _likeliest_counts(posterior._partitions),
@@ -69,6 +70,10 @@ def facts(posterior: Posterior) -> dict[str, str]:
     elif posterior.left_out:
         found["Mass left out"] = f"at most {posterior.left_out:.2g}"
     return {name: text for name, text in found.items() if text}
+
+
+def _span_in_words(world: World) -> str:
+    return "{:g} to {:g}".format(*world.reward_span) if world.rewards else ""
 
 
 def _likeliest_counts(partitions: Partitions | None) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputWarning
 from hierarchy_ppl.worlds.features import Feature
-from hierarchy_ppl.worlds.world import FadedCount, World
+from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, FadedCount, World
 
 _TAG = "__type__"
 _BUILDERS: dict[str, Callable[[Any], Any]] = {
@@ -46,6 +46,7 @@ def describe_world(world: World) -> dict[str, Any]:
         "one_way": [[position(source), position(target)] for source, target in world.one_way],
         "tasks": [[position(start), position(goal), count] for start, goal, count in world.tasks],
         "rewards": [[position(state), *rest] for state, *rest in world._reward_rows()],
+        "reward_span": world._fixed_span,
         "walks": [list(map(position, walk)) for walk in world.walks],
         "walked": [list(map(position, pair)) for pair in world._walked],
         "features": [list(feature) for feature in world._topology.features],
@@ -69,6 +70,8 @@ def rebuild_world(described: Mapping[str, Any], pairs: Any) -> World:
         rewards=[(states[state], *rest) for state, *rest in described["rewards"]],
         hidden=ends[num_edges:],
         walks=[[states[place] for place in walk] for walk in described.get("walks", ())],
+        # Before format 3 the reward priors were the paper's, whatever the rewards.
+        reward_span=described.get("reward_span", PAPER_REWARD_SPAN),
     )
     # Passing a directed graph instead would reorder the edges, which the draws follow.
     world._topology.one_way = tuple((states[a], states[b]) for a, b in described["one_way"])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -328,13 +327,6 @@ class Posterior:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"model_function": None}  # a model file's cannot be pickled
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "condition" not in state:  # pickled by 0.1.0: build it again, without what it cached
-            arguments = inspect.signature(Posterior).parameters.keys() & state.keys()
-            given = {name: state[name] for name in arguments}
-            state = vars(Posterior(**given, diagnostics=state["_diagnostics"]))
-        vars(self).update(state)
 
     def __repr__(self) -> str:
         chains, draws = self.samples["cluster"].shape[:2]

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from hierarchy_ppl.posterior.posterior import Posterior
 
 # Version 1 stored masks as booleans, with no list of them, and had no sampled evidence
-# and no condition.
-FORMAT = StoredFormat("posterior", "infer", 2, "/posterior", "hierarchy_ppl_format")
+# and no condition. Version 2 had no span of rewards.
+FORMAT = StoredFormat("posterior", "infer", 3, "/posterior", "hierarchy_ppl_format")
 
 SETTINGS = ("method", "model", "parameters", "seed", "seconds", "versions")
 _EXACT_AXES = {

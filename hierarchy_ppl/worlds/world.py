@@ -243,6 +243,11 @@ class World:
         return self._walks
 
     @property
+    def has_walks(self) -> bool:
+        """Unlike `walks`, this can be read inside JAX."""
+        return len(self._walk_counts) > 0
+
+    @property
     def features(self) -> pd.DataFrame:
         """A row for each state, and a column of categories or of floats for each feature."""
         return as_frame(self._topology.features, self._topology.state_index())

@@ -25,11 +25,14 @@ _REMEDY = "Use --method mcmc."
 
 def lists_every_partition(target: Target) -> bool:
     """With a plain factor, that is the only way to bound the mass left out."""
-    return target.num_states <= _MOST_STATES_TO_LIST or target.penalty == 0
+    is_small = target.num_states <= _MOST_STATES_TO_LIST
+    return is_small or target.penalty == 0 or target.forbids_pieces
 
 
 def usual_budget(target: Target, has_plain_factor: bool = False) -> int:
     """The most broken pairs that a partition can have and still matter without tasks or rewards."""
+    if target.forbids_pieces:
+        return 0
     any_number = len(target.size_weights) ** 2
     has_plain_factor |= target.formula.layout.has_partition_score
     is_listed = has_plain_factor and lists_every_partition(target)

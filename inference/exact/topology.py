@@ -33,7 +33,8 @@ class GraphPartitions:
         self.broken = broken_pairs(num_states, np.asarray(target.pairs)[: target.num_edges])
         no_ceilings = np.zeros(len(self.broken))
         labels, _ = partitions_above(-most_broken, -self.broken, no_ceilings, self.broken)
-        self.is_complete = self.broken.max() == 0 or most_broken >= comb(num_states, 2)
+        are_all_listed = self.broken.max() == 0 or most_broken >= comb(num_states, 2)
+        self.is_complete = are_all_listed or target.forbids_pieces
 
         self._sizes = subset_sizes(num_states)
         self._count_weights = np.array(target.count_weights, np.float64)
@@ -109,8 +110,8 @@ def topology_partitions(target: Target, most_broken: int | None = None) -> Weigh
         The work is shared between targets that differ only in tasks and rewards.
     most_broken
         The most same-cluster pairs with no path inside their cluster that a partition may have.
-        The default allows 50 nats of penalty: connected clusters at the usual penalty, and
-        every partition at penalty 0. Hundreds of tasks can outweigh the penalty, and only
+        The default allows 50 nats of penalty: connected clusters at any higher penalty, and
+        every partition at penalty 0. Hundreds of tasks can outweigh a finite one, and only
         `enumerate_posterior` checks for that.
     """
     labels, log_weights, num_clusters = topology_of(target, most_broken).partitions

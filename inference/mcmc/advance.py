@@ -13,7 +13,11 @@ from hierarchy_ppl.inference.mcmc.landmarks import (
     leap_table,
     no_landmarks,
 )
-from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE, starting_partition
+from hierarchy_ppl.inference.mcmc.starts import (
+    MOST_STATES_TO_EXPLORE,
+    connected,
+    starting_partition,
+)
 from hierarchy_ppl.inference.mcmc.threads import stop_flag
 from hierarchy_ppl.inference.moves.chain import NONE, Ties
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
@@ -21,6 +25,7 @@ from hierarchy_ppl.inference.moves.scoring import factor_scores, with_scalars
 from hierarchy_ppl.inference.moves.sweep import Draws, Guides, MoveCounts, run_sweeps, score_states
 from hierarchy_ppl.inference.moves.target import (
     DENSITIES,
+    FORBIDDING,
     IMPOSSIBLE,
     Array,
     Columns,
@@ -30,6 +35,7 @@ from hierarchy_ppl.inference.moves.target import (
 from hierarchy_ppl.inference.tracing.checks import valid_scalars
 
 _STEPS_FOR_A_PAIR = 100  # of a formula, which take as long as sweeping one state or pair
+_FREQUENT = 10  # repeats of a task, past which it can hold a cluster to a corridor
 _COST_OF_NESTING = 4.0  # sweeps
 _DENSITIES_ALONE = columns_for(0, 0, 0)
 
@@ -73,6 +79,8 @@ def start(target: Target, seed: int, most_landmarks: int = 0) -> Walk:
     if target.has_latent_edges:
         degrees = rng.uniform(0, len(labels), len(target.pairs) - target.num_edges)
         walk.logits[columns.edges] = degrees < rng.uniform(0, 3)
+    if target.nesting.penalty_2 >= FORBIDDING:  # one group for each piece of the graph
+        walk.logits[columns.upper] = connected(target, 0 * labels)
     return retuned(walk._replace(labels=labels))
 
 
@@ -103,7 +111,7 @@ def short_block(target: Target, walk: Walk, seed: int, share: float) -> Walk:
     """Random moves, on average `share` of a sweep."""
     schedule = schedule_for(target, walk)
     length = len(walk.labels) + schedule.jumps + schedule.patches + schedule.split_merges
-    length += schedule.upper_patches + len(walk.logits[target.columns.edges])
+    length += schedule.swaps + schedule.upper_patches + len(walk.logits[target.columns.edges])
     count = 1 + int(2 * share * length * np.random.default_rng(seed).random())
     return run(target, walk, schedule._replace(random_moves=count), seed)[0]
 
@@ -153,6 +161,7 @@ def schedule_for(target: Target, walk: Walk) -> MoveCounts:
     return MoveCounts(
         scans=1,
         jumps=size if is_loose else 2,
+        swaps=size * bool(not is_loose and target.tasks[:, 2].max(initial=0) > _FREQUENT),
         patches=int(size * min((mean_size / 40) ** 2, 6.0) * sparseness),
         split_merges=int(split_merges),
         reach=max(40.0, 300 * sparseness, size / split_merges),

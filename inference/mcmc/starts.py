@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from hierarchy_ppl.distributions.product_draws import draw_partition, relabel
 from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.posterior.partitions import pieces
 
 # Larger worlds take too long to mend the clusters of a prior draw, which ignores the edges.
 _MOST_STATES_FROM_PRIOR = 32
@@ -17,7 +18,8 @@ def starting_partition(target: Target, rng: np.random.Generator) -> Array:
     """A draw from the prior on a small world; else singletons or random connected pieces."""
     size = target.num_states
     if size <= _MOST_STATES_FROM_PRIOR:
-        return prior_partition(target, rng)
+        labels = prior_partition(target, rng)
+        return connected(target, labels) if target.forbids_pieces else labels
     if rng.random() < 0.3:
         return np.arange(size, dtype=np.int32)
     edges = target.pairs[: target.num_edges]
@@ -27,6 +29,11 @@ def starting_partition(target: Target, rng: np.random.Generator) -> Array:
     kept = edges[rng.random(len(edges)) * len(edges) < per_state * size]
     joins = coo_array((np.ones(len(kept)), tuple(kept.T)), shape=(size, size))
     return relabel(connected_components(joins, directed=False)[1])
+
+
+def connected(target: Target, labels: Array) -> Array:
+    """The partition in which each piece of a cluster is a cluster."""
+    return relabel(pieces(labels, target.pairs[: target.num_edges]))
 
 
 def prior_partition(target: Target, rng: np.random.Generator) -> Array:

@@ -72,6 +72,6 @@ def note_on_pieces(world: World, labels: Array) -> str:
     shown = ", ".join(names + ["…"] * (len(members) > _MOST_NAMED))
     return (
         f" The best partition has a cluster in {counts.max():,} pieces, {{{shown}}}, that no path "
-        "inside it joins: the evidence outweighs `penalty`. Raise `penalty` to keep clusters "
-        "connected."
+        "inside it joins: the evidence outweighs `penalty`. The default, which is infinite, "
+        "keeps clusters connected."
     )

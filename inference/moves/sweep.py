@@ -17,6 +17,7 @@ from hierarchy_ppl.inference.moves.scalars import move_scalar
 from hierarchy_ppl.inference.moves.scores import coarseness, posterior_score
 from hierarchy_ppl.inference.moves.single_state import gibbs, jump
 from hierarchy_ppl.inference.moves.split_merge import split_merge
+from hierarchy_ppl.inference.moves.swap import swap
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.moves.upper_patch import move_upper_patch
 
@@ -40,6 +41,7 @@ class MoveCounts(NamedTuple):
     restarts: bool = False  # whether each draw starts from the state already in its row of `Draws`
     flips: int = 0  # Gibbs passes over all latent edges: 0 or 1
     upper_patches: int = 0
+    swaps: int = 0
 
 
 class Guides(NamedTuple):
@@ -72,7 +74,8 @@ def _sweep(
     flips_end = scalars_end + max(len(chain.pairs) - chain.totals[0].num_seen, 0) * schedule.flips
     upper_end = flips_end + schedule.upper_patches * chain.totals[0].has_upper
     jumps_end = upper_end + schedule.jumps
-    patches_end = jumps_end + schedule.patches
+    swaps_end = jumps_end + schedule.swaps
+    patches_end = swaps_end + schedule.patches
     split_merges_end = patches_end + schedule.split_merges
     length = split_merges_end + schedule.regroups + 1
     is_backwards = np.random.random() < 0.5
@@ -94,6 +97,8 @@ def _sweep(
             move_upper_patch(chain)
         elif index < jumps_end:
             jump(chain)
+        elif index < swaps_end:
+            swap(chain)
         elif index < patches_end:
             move_patch(chain, schedule.joint_share)
         elif index < split_merges_end:

@@ -17,6 +17,8 @@ UPPER_DENSITIES = ("q_2", "p_top")  # of a nested model, in which p_2 has the pl
 Q_2, P_TOP = range(4, 6)
 NO_LINKS, RANDOM_LINKS, ADJACENT_LINKS = range(3)
 IMPOSSIBLE = -1e8  # a log prior weight this low stands for −∞
+# This stands for an infinite penalty, which would give NaN when no pair is broken.
+FORBIDDING = 1e30
 
 
 class Nesting(NamedTuple):
@@ -68,6 +70,10 @@ class Target(NamedTuple):
         return len(self.formula.ranges)
 
     @property
+    def forbids_pieces(self) -> bool:
+        return self.penalty >= FORBIDDING
+
+    @property
     def has_latent_edges(self) -> bool:
         return len(self.exits) > 0
 
@@ -107,6 +113,11 @@ def columns_for(scalars: int, latent_edges: int, nested_states: int) -> Columns:
 def without_own_factors(target: Target) -> Target:
     layout = target.formula.layout._replace(has_cluster_score=False, has_partition_score=False)
     return target._replace(formula=target.formula._replace(layout=layout))
+
+
+def as_in_paper(target: Target) -> Target:
+    """The paper's procedures start from clusters in pieces, so they need a finite penalty."""
+    return target._replace(penalty=100.0) if target.forbids_pieces else target
 
 
 def holding(target: Target, which: int, value: float) -> Target:

@@ -27,11 +27,10 @@ def requirements(target: Target, free: Any) -> dict[str, Any]:
         ).all(),
         "p, q, p_high and p_task must be from 0 to 1": ((densities >= 0) & (densities <= 1)).all(),
         "A Beta prior's parameters must be positive": ((priors > 0) & (priors < np.inf)).all(),
-        "penalty must be from 0 to 1e9": (target.penalty >= 0) & (target.penalty <= 1e9),
+        "penalty must be at least 0": (target.penalty >= 0) & (nesting.penalty_2 >= 0),
         "The groups' alpha and Beta priors must be positive": (nesting.alpha_2 > 0)
         & (nesting.priors[is_free] > 0).all(),
         "q_2 and p_top must be from 0 to 1": (abs(nesting.densities - 0.5) <= 0.5).all(),
-        "The groups' penalty must be from 0 to 1e9": abs(nesting.penalty_2 - 5e8) <= 5e8,
         "theta_sd and mu_sd must be from 1e-50 to 1e50": (target.theta_sd > 1e-50)
         & (target.mu_sd > 1e-50)
         & (target.theta_sd + target.mu_sd < 1e50),

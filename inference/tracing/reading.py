@@ -18,6 +18,7 @@ from hierarchy_ppl.inference.moves.formula import WRITTEN, Formula
 from hierarchy_ppl.inference.moves.target import (
     ADJACENT_LINKS,
     DENSITIES,
+    FORBIDDING,
     NO_LINKS,
     RANDOM_LINKS,
     UPPER_DENSITIES,
@@ -184,6 +185,7 @@ def read_numbers(sites: Sites, structure: ModelStructure, world: World) -> Targe
     slots: dict[str, Any] = dict.fromkeys(DENSITIES, 0.5) | {"penalty": 0.0, "penalty_2": 0.0}
     for role in roles.keys() & SLOTS.keys():
         slots |= terms.slots_of(role, sites[roles[role]]["fn"])
+    slots |= {name: jnp.minimum(slots[name], FORBIDDING) for name in ("penalty", "penalty_2")}
     dependent = {slot for role in structure.dependent_roles for slot in SLOTS[role]}
     for slot in dependent.intersection(DENSITIES + UPPER_DENSITIES, slots):
         # The block may use any value, but 0 or 1 would rule out states that the model allows.

@@ -161,7 +161,7 @@ def match_cluster_factors(sites: Sites, world: World) -> list[str]:
     return [
         name
         for name, site in sites.items()
-        if type(site.get("fn")) in (hd.ClusterFactor, hd.DriftingRewards)
+        if type(site.get("fn")) in (hd.ClusterFactor, hd.ClusterLikelihood, hd.DriftingRewards)
         and site["is_observed"]
         and np.ndim(site["value"]) == np.ndim(site["scale"]) == 0
         and site["fn"].cluster is sites["cluster"]["value"]

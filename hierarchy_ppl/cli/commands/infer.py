@@ -138,10 +138,12 @@ def _as_data(posterior: Posterior, loss: str) -> dict[str, Any]:
         "rewards_over_time": None
         if drifting is None
         else {"times": drifting.index.tolist(), "rewards": by_name(drifting.to_numpy().T.tolist())},
+        "reward_span": world.reward_span.tolist(),
         "log_evidence": posterior.log_evidence,
         "log_evidence_error": posterior.log_evidence_error,
         "left_out": posterior.left_out,
         "left_out_is_bound": None if posterior.exact is None else posterior.exact.is_bounded,
+        "model": posterior.model,
         "method": posterior.method,
         "diagnostics": {
             name: getattr(diagnostics, name)
