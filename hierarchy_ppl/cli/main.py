@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from hierarchy_ppl import __version__
 from hierarchy_ppl.cli import commands
 from hierarchy_ppl.cli.interrupts import repeating_dropped_interrupts
-from hierarchy_ppl.cli.output import Output
+from hierarchy_ppl.cli.output import Destination, Output
 from hierarchy_ppl.errors import InputError, InputWarning
 
 _UNWRITTEN = 1
@@ -35,16 +35,16 @@ def build_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=__version__)
-    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for found in pkgutil.iter_modules(commands.__path__):
         module = importlib.import_module(f"{commands.__name__}.{found.name}")
         summary = module.__doc__ or ""
         command = subparsers.add_parser(
             found.name, help=summary.splitlines()[0], description=summary, allow_abbrev=False
         )
+        command.set_defaults(run=module.run, destination=lambda _: None)
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print one JSON object")
-        command.set_defaults(run=module.run)
     return parser
 
 
@@ -54,9 +54,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
         with repeating_dropped_interrupts():
+            if (destination := arguments.destination(arguments)) is not None:
+                destination.check()
             with _keeping_output_clear():
                 output = arguments.run(arguments)
-            return _deliver(output, arguments.json)
+            return _deliver(output, destination, arguments.json)
     except InputError as error:
         return _fail(_REFUSED, str(error))
     except OSError as error:
@@ -76,16 +78,19 @@ def _keeping_output_clear() -> Iterator[None]:
         yield
 
 
-def _deliver(output: Output, as_json: bool) -> int:
+def _deliver(output: Output, destination: Destination | None, as_json: bool) -> int:
     """Printing and writing are each tried whatever becomes of the other, so no run is lost."""
     status, files = _print(output.as_json() if as_json else output.text), output.files
     if files is None:
         return status
     try:
         with _keeping_output_clear():
-            files.write(files.path)
-    except OSError as error:
-        cause = error.strerror or error
+            if destination is None:
+                files.write(files.path)
+            else:
+                destination.write(files)
+    except (OSError, InputError) as error:
+        cause = getattr(error, "strerror", None) or error
         return _fail(_UNWRITTEN, f"Could not write {files.what} to {files.path}: {cause}")
     return status or (0 if as_json else _print(f"Wrote {files.what} to {files.path}"))
 

@@ -1,19 +1,71 @@
 """What a command prints and writes."""
 
+import argparse
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from hierarchy_ppl.atomic import check_file, check_folder, check_replaceable, staged_results
 
 _MOST_STATES_IN_MATRIX = 500
 
 
 class Files(NamedTuple):
-    """What a command saves: `write(path)` writes `what`, whole or not at all."""
+    """What a command saves: `write(path)` writes `what`, and `tidy()` runs once it is in place."""
 
     what: str
     path: str
     write: Callable[[str], object]
+    tidy: Callable[[], object] = lambda: None
+
+
+class Destination(NamedTuple):
+    """Where the user sent a command's files."""
+
+    path: Path
+    results: Sequence[str]  # patterns of the names in a folder, or none if `path` is the file
+    command: str
+    overwrite: bool
+
+    def check(self) -> None:
+        """Refuse now what `write` would refuse after the long work."""
+        (check_folder if self.results else check_file)(self.path)
+        found = [path for pattern in self.results for path in self.path.glob(pattern)]
+        check_replaceable(*self._owner(), found if self.results else [self.path], self.overwrite)
+
+    def write(self, files: Files) -> None:
+        with staged_results(*self._owner(), overwrite=self.overwrite) as scratch:
+            files.write(str(scratch if self.results else scratch / self.path.name))
+        files.tidy()
+
+    def _owner(self) -> tuple[Path, str]:
+        if self.results:
+            return self.path, self.command
+        return self.path.parent, f"{self.command}-{self.path.name}"
+
+
+def add_out(
+    parser: argparse.ArgumentParser, *results: str, flag: str = "--out", **options: Any
+) -> None:
+    """The flag that names a command's one file, or with `results` the folder for all of them."""
+    name = parser.add_argument(flag, **options).dest
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="also replace files that this command did not write, or that were edited since",
+    )
+    parser.set_defaults(destination=partial(_destination, name, results))
+
+
+def _destination(
+    name: str, results: Sequence[str], arguments: argparse.Namespace
+) -> Destination | None:
+    if (path := getattr(arguments, name)) is None:
+        return None
+    return Destination(Path(path), results, arguments.command, arguments.overwrite)
 
 
 class Output(NamedTuple):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.atomic import staged_results
 from hierarchy_ppl.plots.style import BLUE, GREY, PALETTE, as_text, figure_or_new, open_frame
 from hierarchy_ppl.tables import write_csv
 
@@ -88,7 +88,7 @@ class Recovery:
         """Write the four tables as CSV and the plot as recovery.png, all or none."""
         from matplotlib.figure import Figure
 
-        with staged_folder(folder) as scratch:
+        with staged_results(folder, "recover") as scratch:
             write_csv(self.estimates, scratch / "estimates.csv")
             write_csv(self.fits, scratch / "fits.csv")
             write_csv(self.summary(), scratch / "summary.csv", index=True)

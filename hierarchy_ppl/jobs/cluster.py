@@ -1,50 +1,44 @@
-"""joblib's Dask backend. Importing this needs the extra `cluster`."""
+"""Jobs on a Dask cluster. Importing this needs the extra `cluster`."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import islice
+from typing import Any, TypeVar
 
-from distributed import Client, KilledWorker
-from joblib._dask import DaskDistributedBackend
+from distributed import Client, Future, KilledWorker, as_completed
 
 from hierarchy_ppl.errors import InputError
 
-
-class _Backend(DaskDistributedBackend):
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        """With one worker up, joblib would run every job here; with none, it would give up.
-
-        A batch system starts workers late and one by one, so the jobs wait at the scheduler.
-        """
-        return max(sum(self.client.nthreads().values()), 2)
-
-    def submit(self, func: Any, callback: Callable[[Any], None]) -> Future[Any]:
-        """joblib's own waits for ever on a task that Dask has given up on."""
-
-        def report_failure(done: Future[Any]) -> None:
-            if (error := done.exception()) is not None:
-                callback(error)
-
-        future = super().submit(func, callback)
-        future.add_done_callback(report_failure)
-        return future
+Result = TypeVar("Result")
+_MOST_SUBMITTED = 10_000  # at once, so that a cluster that grows finds work waiting
 
 
-@contextmanager
-def dask_backend(cluster: Any) -> Iterator[DaskDistributedBackend]:
-    """A client that is given stays open; one that is made from an address is closed."""
+def on_cluster(cluster: Any, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+    """Results as they arrive. A client that is given stays open; one made here is closed."""
     with ExitStack() as stack:
         if isinstance(cluster, str):
             cluster = stack.enter_context(_connect(cluster))
         elif not isinstance(cluster, Client):
             raise InputError("The cluster must be a scheduler's address or a distributed.Client.")
-        try:
-            yield _Backend(client=cluster)
-        except KilledWorker as error:
-            raise InputError(
-                "A job ended every worker that tried it. Give the workers more memory or time."
-            ) from error
+        waiting, arrivals = iter(calls), as_completed(loop=cluster.loop)
+        submitted: set[Future] = set()
+        stack.callback(lambda: cluster.cancel(list(submitted)))
+
+        def submit(count: int) -> None:
+            futures = [cluster.submit(call, pure=False) for call in islice(waiting, count)]
+            submitted.update(futures)
+            arrivals.update(futures)
+
+        submit(_MOST_SUBMITTED)
+        for future in arrivals:
+            submitted.remove(future)
+            try:
+                yield future.result()
+            except KilledWorker as error:
+                raise InputError(
+                    "A job ended every worker that tried it. Give the workers more memory or time."
+                ) from error
+            submit(1)
 
 
 def _connect(address: str) -> Client:

@@ -1,18 +1,18 @@
-"""Hand jobs to joblib, and keep each result as it arrives."""
+"""Hand jobs to joblib or Dask, and keep each result as it arrives."""
 
 import json
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, redirect_stdout
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 from joblib.externals.loky import BrokenProcessPool
@@ -21,8 +21,8 @@ from tqdm.auto import tqdm
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.jobs.store import Store, as_json, code_digest, digest
 
+Result = TypeVar("Result")
 MAX_JOBS = 1_000_000
-_MOST_SUBMITTED = 10_000  # at once, so that a cluster that grows finds work waiting
 # NumPyro's handlers are global to a process, and a Dask worker may have several threads.
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -114,6 +114,22 @@ def run_jobs(
     return results
 
 
+def run_here(
+    work: Callable[[], Result],
+    settings: Any,
+    workers: Workers,
+    save: Callable[[Result, Path], object],
+    load: Callable[[Path], Result],
+) -> Result:
+    """One job in this process, whose result is kept in a netCDF file that it saves and loads."""
+    if workers.folder is None:
+        return work()
+    store, key = Store(Path(workers.folder), ".nc"), digest([code_digest(), settings])
+    if (result := store.load(key, load)) is None:
+        store.save(key, partial(save, result := work()))
+    return result
+
+
 def _as_finished(
     calls: deque[Any], workers: Workers, patience: float
 ) -> Generator[Any, None, None]:
@@ -123,22 +139,17 @@ def _as_finished(
         while calls and (time.perf_counter() - began) * len(calls) < patience * max(done, 1):
             yield calls.popleft()()
             done += 1
-    if calls:
-        with _engine(workers, len(calls)) as engine:
-            parallel = joblib.Parallel(**engine, batch_size=1, return_as="generator_unordered")
-            yield from parallel(joblib.delayed(call)() for call in calls)
-
-
-@contextmanager
-def _engine(workers: Workers, count: int) -> Iterator[dict[str, Any]]:
-    if workers.cluster is not None:
-        from hierarchy_ppl.jobs.cluster import dask_backend
-
-        with dask_backend(workers.cluster) as backend:
-            yield {"backend": backend, "n_jobs": -1, "pre_dispatch": _MOST_SUBMITTED}
+    if not calls:
         return
+    if workers.cluster is not None:
+        from hierarchy_ppl.jobs.cluster import on_cluster
+
+        yield from on_cluster(workers.cluster, calls)
+        return
+    processes = min(workers.processes or joblib.cpu_count(), len(calls))
+    parallel = joblib.Parallel(processes, "loky", "generator_unordered", batch_size=1)
     try:
-        yield {"backend": "loky", "n_jobs": min(workers.processes or joblib.cpu_count(), count)}
+        yield from parallel(joblib.delayed(call)() for call in calls)
     except BrokenProcessPool as error:
         raise InputError(
             "A worker process ended early, as when memory runs out. Use fewer processes."

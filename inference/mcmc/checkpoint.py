@@ -14,10 +14,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from hierarchy_ppl import __version__
 from hierarchy_ppl.atomic import keep_if_possible
 from hierarchy_ppl.errors import InputWarning
 from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.jobs.store import code_digest
 
 FORMAT_VERSION = 2
 SECONDS_BETWEEN_SAVES = 20.0
@@ -43,9 +43,9 @@ class Checkpoints(PathLike[str]):
 
 def run_folder(parent: str | PathLike[str], identity: Any) -> Path:
     """A folder named for everything that decides the draws, so no other run can resume from it."""
-    digest = hashlib.sha256(f"{FORMAT_VERSION} {__version__}".encode())
+    digest = hashlib.sha256(f"{FORMAT_VERSION} {code_digest()}".encode())
     for leaf in jax.tree.leaves(identity):
-        digest.update(leaf.tobytes() if isinstance(leaf, np.ndarray) else repr(leaf).encode())
+        digest.update(leaf.tobytes() if hasattr(leaf, "tobytes") else repr(leaf).encode())
     folder = Path(parent) / f"checkpoint-{digest.hexdigest()[:16]}"
     if isinstance(parent, Checkpoints):
         parent.own.append(folder)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import joblib
@@ -11,6 +11,7 @@ import numpy as np
 from hierarchy_ppl.inference.moves.target import Array
 
 Result = TypeVar("Result")
+_SECONDS_OF_WAITING = 0.1  # on Windows, Ctrl-C does not end a wait
 
 
 class _Stop(threading.Event):
@@ -37,6 +38,8 @@ def on_all_cores(work: Callable[[int, threading.Event], Result], count: int) -> 
 
     def guarded(index: int) -> Result:
         _thread.stop = stop
+        if stop.is_set():
+            raise CancelledError
         try:
             return work(index, stop)
         except BaseException:
@@ -45,10 +48,13 @@ def on_all_cores(work: Callable[[int, threading.Event], Result], count: int) -> 
 
     with ThreadPoolExecutor(min(count, joblib.cpu_count())) as pool:
         try:
-            results = list(pool.map(guarded, range(count)))
+            futures = [pool.submit(guarded, index) for index in range(count)]
+            while wait(futures, _SECONDS_OF_WAITING).not_done:
+                pass
         except BaseException:
             stop.set()
             raise
-    if stop.is_set():  # from outside, since this call is itself some thread's work
-        raise CancelledError
-    return results
+    if stop.is_set():  # perhaps from outside, since this call may itself be some thread's work
+        errors = filter(None, (future.exception() for future in futures))
+        raise next((e for e in errors if not isinstance(e, CancelledError)), CancelledError())
+    return [future.result() for future in futures]

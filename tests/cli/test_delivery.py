@@ -4,13 +4,14 @@ import io
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from hierarchy_ppl.cli import main as cli
-from hierarchy_ppl.cli.commands import subgoals
-from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.cli.commands import recover
+from hierarchy_ppl.cli.output import Files, Output, add_out
 
 TASKS = "--tasks tasks.csv --participants 4"
 FLAT = "--model flat --chains 2 --draws 20"
@@ -48,7 +49,7 @@ def test_on_a_full_disk_the_result_is_still_printed(command, largest_file, capsy
     assert error.count("\n") == 1 and error.endswith(f"to {command.split()[-1]}: File too large\n")
     # Finished jobs stay, so that the same command resumes once there is room.
     kept = {"recover": "jobs", "fit": "unfinished-fit"}.get(command.split()[0])
-    left = {path.name for path in Path().rglob("*") if path.parent.name != kept}
+    left = {path.name for path in Path().rglob("*") if kept not in path.parent.parts}
     assert left - {"tasks.csv", "trials.csv"} == ({"new", "out", kept} if kept else set())
 
 
@@ -61,10 +62,11 @@ def test_a_place_that_cannot_be_written_is_refused_before_the_work(command, caps
 
 def deliver_to(stream, text, monkeypatch):
     output = Output({}, text, Files("it", "kept", lambda path: Path(path).touch()))
-    monkeypatch.setattr(subgoals, "run", lambda _: output)
+    monkeypatch.setattr(recover, "run", lambda _: output)
+    monkeypatch.setattr(recover, "add_arguments", partial(add_out, default="kept"))
     with monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", stream)
-        status = cli.main(["subgoals", "mines"])
+        status = cli.main(["recover"])
     assert Path("kept").exists()
     return status
 

@@ -1,6 +1,7 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from hierarchy_ppl.design import Workers, design
 from hierarchy_ppl.errors import InputError, InputWarning
 from hierarchy_ppl.jobs import store
-from hierarchy_ppl.jobs.running import run_jobs
+from hierarchy_ppl.jobs.running import run_here, run_jobs
 from hierarchy_ppl.studies import Schedule, Stage
 from hierarchy_ppl.worlds import builtin
 
@@ -57,7 +58,7 @@ def test_a_rerun_resumes_and_never_reuses_what_is_stale(tmp_path, monkeypatch):
     assert calls(log) == list(range(5, 12))
 
     damaged = next(kept.folder.iterdir())
-    damaged.write_text('{"format": 1, "ke')
+    damaged.write_text('{"cut sh')
     with pytest.warns(InputWarning, match=f"{damaged.name} is damaged"):
         assert run_jobs(drawing(log), JOBS, {"seed": 0}, kept) == EXPECTED
     assert len(calls(log)) == 1
@@ -72,6 +73,17 @@ def test_a_rerun_resumes_and_never_reuses_what_is_stale(tmp_path, monkeypatch):
     monkeypatch.setattr("hierarchy_ppl.jobs.running.code_digest", lambda: "another release")
     run_jobs(drawing(log), JOBS, {"seed": 1}, kept)
     assert len(calls(log)) == 12
+
+
+def test_a_job_that_saves_itself_is_done_once_for_each_setting(tmp_path):
+    answers, kept = iter("abc"), Workers(folder=tmp_path)
+
+    def run(setting):
+        return run_here(
+            answers.__next__, setting, kept, lambda text, to: to.write_text(text), Path.read_text
+        )
+
+    assert [run(1), run(2), run(1)] == ["a", "b", "a"]
 
 
 def test_jobs_that_cannot_be_kept_are_still_returned(tmp_path, largest_file):

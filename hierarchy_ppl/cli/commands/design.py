@@ -16,11 +16,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hierarchy_ppl import limits
-from hierarchy_ppl.atomic import check_file
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.commands.recover import add_experiment, read_schedule
 from hierarchy_ppl.cli.conditions import read_parameters
-from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.cli.output import Files, Output, add_out
 from hierarchy_ppl.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,7 +63,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--significance", type=float, metavar="LEVEL", help="two-tailed (default: 0.05)")
     add("--against", metavar="MODEL", help="the model whose rate is the null (default: chance)")
     add("--participants", type=count(1), metavar="N", help="in all conditions, for power and lists")
-    add("--lists", metavar="FILE", help="write counterbalanced trial lists, as .csv or .json")
+    add_out(
+        parser,
+        flag="--lists",
+        metavar="FILE",
+        help="write counterbalanced trial lists, as .csv or .json",
+    )
     add("--names", metavar="CSV", help="counterbalance the names or pictures in its column name")
     add(
         "--shuffle-names",
@@ -99,7 +103,6 @@ def run(arguments: argparse.Namespace) -> Output:
         from hierarchy_ppl.design.lists import check_list_file
 
         check_list_file(arguments.lists)
-        check_file(arguments.lists)
         if arguments.participants is None:
             raise InputError("--lists needs --participants.")
     elif arguments.names or arguments.shuffle_names:

@@ -12,10 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hierarchy_ppl.atomic import check_folder
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.conditions import add_conditions, read_schedules
-from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.cli.output import Files, Output, add_out
 from hierarchy_ppl.errors import InputError
 
 if TYPE_CHECKING:
@@ -95,7 +94,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_free(parser)
     add("--chains", type=count(2), default=4, metavar="N")
     add("--draws", type=count(20), metavar="N", help="per chain (default: until it converges)")
-    add("--out", metavar="DIR", help="for the tables and a plot; DIR/jobs is the default --keep")
+    add_out(
+        parser,
+        *("estimates.csv", "fits.csv", "summary.csv", "confusion.csv", "recovery.png"),
+        metavar="DIR",
+        help="for the tables and a plot; DIR/jobs is the default --keep",
+    )
 
 
 def run(arguments: argparse.Namespace) -> Output:
@@ -110,7 +114,6 @@ def run(arguments: argparse.Namespace) -> Output:
     settings |= {name: getattr(arguments, name) for name in _SETTINGS}
     settings |= {"models": arguments.models} if arguments.models else {}
     if arguments.out is not None:
-        check_folder(arguments.out)
         workers = replace(workers, folder=workers.folder or Path(arguments.out, "jobs"))
     truth = dict(arguments.truth)
     found = recover(
