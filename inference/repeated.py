@@ -13,6 +13,7 @@ from hierarchy_ppl.inference.exact import estimated_seconds
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.run import _Job, infer
 from hierarchy_ppl.inference.settings import Settings
+from hierarchy_ppl.inference.tracing.data_use import DataUse, density_digest, find_data_use
 from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, check_parameters, load_model
 from hierarchy_ppl.inference.tracing.program import Program, require_closed
 from hierarchy_ppl.posterior import Posterior
@@ -45,9 +46,6 @@ class Inference:
     def __reduce__(self) -> tuple[Any, ...]:
         return Inference, (self.model.path or self.model, self.keywords)
 
-    def __deepcopy__(self, memo: Any) -> "Inference":
-        return self  # a copy would run the model's file, and compile it, again
-
     def program(self, world: World) -> Program:
         with jax.enable_x64():
             return self._job(**_ONE_EXACT_DRAW)._program(world)
@@ -63,6 +61,17 @@ class Inference:
             require_closed(program.structure, "This method")
         with jax.enable_x64():
             return program.target(world)
+
+    def data_use(self, world: World) -> DataUse:
+        program = self.program(world)
+        with jax.enable_x64():
+            return find_data_use(program.bind, program.structure, world)
+
+    def digest(self, world: World) -> str | None:
+        """Of the model's density for any history on this world, if one trace can show that."""
+        program = self.program(world)
+        with jax.enable_x64():
+            return density_digest(program.bind, program.structure, world)
 
     def run(self, world: World, seed: int, **changes: Any) -> Posterior:
         return self._job(**changes).run(world, seed, self.keywords.get("checkpoint"))

@@ -80,6 +80,9 @@ class Discovery(PartitionTheory):
         self._trials.append(trial)
         self._latest = None
 
+    def digest(self) -> str | None:
+        return self.inference.digest(self.world)
+
     @cached_property
     def follower(self) -> Follower:
         return choose_follower(self.inference, self.world, self._method, self._particles)

@@ -24,7 +24,7 @@ from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial, observations
 from hierarchy_ppl.posterior.partitions import Array
 
 _LOG_MOST_LEFT_OUT = log(1e-6)
-_CHECKED_LOG_ALPHAS = np.log([0.01, 1.0, 100.0])
+ALPHAS = (1e-3, 1.0, 1e3)  # the ends and middle of the range over which an open alpha is checked
 _DEPTHS = (40.0, 60.0, 90.0)  # nats below the evidence at which a search stops
 
 
@@ -39,8 +39,8 @@ class ExactFollower:
         self.topology = topology_of(probe)
         self.plans = Plans(world, self.topology.partitions.labels)
         self.width = world.num_states if has_alpha else 1
-        self.log_alphas = _CHECKED_LOG_ALPHAS if has_alpha else np.zeros(1)
-        self.uses_tasks, table = reader.terms[0], probe.tasks.astype(np.int64)
+        self.log_alphas = np.log(ALPHAS) if has_alpha else np.zeros(1)
+        self.uses_tasks, table = "task" in reader.use.scored, probe.tasks.astype(np.int64)
         require_count("The number of the world's own tasks", int(table[:, 2].sum()), 0, MAX_TRIALS)
         self.is_faded = bool((table != probe.tasks).any())  # some count is not a whole number
         self.first_tasks = np.repeat(table[:, :2], table[:, 2], axis=0)

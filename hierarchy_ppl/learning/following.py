@@ -9,14 +9,13 @@ from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.online.revisions import ModelReader
-from hierarchy_ppl.inference.repeated import CHANGING, Inference, is_enumerable, warn_slow
+from hierarchy_ppl.inference.repeated import Inference, is_enumerable, warn_slow
 from hierarchy_ppl.learning.afresh import AfreshFollower
-from hierarchy_ppl.learning.exact import ExactFollower
+from hierarchy_ppl.learning.exact import ALPHAS, ExactFollower
 from hierarchy_ppl.learning.particles import ParticleFollower
 from hierarchy_ppl.worlds.world import World
 
 _USUAL_TRIALS = 80  # so that following is exact up to about 30,000 partitions
-_LONG_SESSION = 1_000  # trials; a model may stay the same at first, and change with practice
 
 # Each has its `method`, and `has_alpha` if it leaves alpha open, with a column for each count.
 Follower = ExactFollower | ParticleFollower | AfreshFollower
@@ -28,8 +27,6 @@ def choose_follower(inference: Inference, world: World, method: str, particles: 
         return AfreshFollower(world, inference)
     reader, is_deep = ModelReader(inference, world), inference.settings.levels != 2
     obstacle = "has more than two levels" if is_deep else reader.obstacle("task", "reward")
-    if obstacle is None and not reader.follows([Observation("task", 0, 0)] * _LONG_SESSION):
-        obstacle = CHANGING
     if obstacle is not None:
         if method == "particles":
             raise ModelError(f"The method particles cannot follow a model that {obstacle}.")
@@ -44,18 +41,21 @@ def choose_follower(inference: Inference, world: World, method: str, particles: 
 
 
 def _probe_at_unit_alpha(inference: Inference, world: World) -> Target | None:
-    """None unless alpha is left open, and doubling it does nothing but weigh K clusters by 2^K."""
+    """None unless alpha is left open, and does nothing but weigh K clusters by alpha^K."""
     if "alpha" in inference.parameters:
         return None
     try:
-        one, two = (
-            Inference(inference.model, inference.keywords | {"alpha": a}).target(world)
-            for a in (1.0, 2.0)
-        )
+        targets = {
+            alpha: Inference(inference.model, inference.keywords | {"alpha": alpha}).target(world)
+            for alpha in ALPHAS
+        }
     except InputError:  # the model has no alpha
         return None
-    gains = np.diff(np.subtract(two.count_weights, one.count_weights)[1:])
     blank: dict[str, Any] = dict.fromkeys(["count_weights", "log_constant"])
-    ours, theirs = (jax.tree.leaves(target._replace(**blank)) for target in (one, two))
-    are_alike = len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
-    return one if are_alike and np.allclose(gains, np.log(2)) else None
+    unit = targets.pop(1.0)
+    for alpha, target in targets.items():
+        gains = np.diff(np.subtract(target.count_weights, unit.count_weights)[1:])
+        ours, theirs = (jax.tree.leaves(each._replace(**blank)) for each in (unit, target))
+        if not all(map(np.array_equal, ours, theirs)) or not np.allclose(gains, np.log(alpha)):
+            return None
+    return unit

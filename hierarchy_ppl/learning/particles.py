@@ -1,7 +1,7 @@
 """The posterior before each trial on a larger world, from particle filters.
 
-Particles drawn at one alpha can be reweighted only to values near it. So three filters run, at a
-low, a middle and a high alpha, and their particles are pooled.
+Particles drawn at one alpha can be reweighted only to values near it. So five filters run, from a
+low to a high alpha, and their particles are pooled.
 """
 
 import copy
@@ -21,7 +21,7 @@ from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
 
 PARTICLES = 200  # in each filter
-_LOG_ALPHAS = np.array([-2.0, 0.0, 2.0])
+_LOG_ALPHAS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
 _MOST_ROUNDS, _TOLERANCE = 200, 1e-6
 
 
@@ -38,7 +38,7 @@ class ParticleFollower:
     def follow(
         self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
     ) -> Iterator[Predictor]:
-        filters, done = copy.deepcopy(self._untrained(seed), {id(self._world): self._world}), 0
+        filters, done = copy.deepcopy(self._untrained(seed)), 0
         for position in at:
             for seen in observations(self._world, trials[done:position], retention):
                 for learner in filters:

@@ -47,6 +47,8 @@ class Theory:
         The graph, with any tasks and rewards that are known before the first trial.
     seed
         For any random numbers that the theory uses.
+    reward_span
+        (low, high): the range of the rewards to come. By default it is the world's.
     **parameters
         Passed to `setup`.
 
@@ -82,12 +84,19 @@ class Theory:
     _plans_subgoals = False  # whether it names a subgoal by planning, and not by its scores
     _likelihood = "exact"  # or how it samples, if its predictions depend on the seed
 
-    def __init__(self, world: World, *, seed: int = 0, **parameters: Any) -> None:
+    def __init__(
+        self,
+        world: World,
+        *,
+        seed: int = 0,
+        reward_span: Sequence[float] | None = None,
+        **parameters: Any,
+    ) -> None:
         self.name = self.name or type(self).__name__
         require_size(world, self.name, self.max_states)
         if self.needs_connected:
             require_connected(world, self.name)
-        self.world = world
+        self.world = world.replace(reward_span=reward_span).expecting()
         self.seed = require_count("seed", seed, least=0)
         signature = inspect.signature(self.setup)
         try:
@@ -106,6 +115,14 @@ class Theory:
 
     def update(self, trial: Trial) -> None:
         """Take in one trial, which `learn` has checked. Callers use `learn`."""
+
+    def digest(self) -> str | None:
+        """Text that changes with all that the theory computes from, beyond its world and keywords.
+
+        Finished jobs are reused only under the same digest. Python code can read anything, so
+        a theory of yours has None, and its jobs are never reused, unless you override this.
+        """
+        return "" if type(self).__module__.startswith("hierarchy_ppl.") else None
 
     def learn(self, trials: Trials) -> None:
         """Add trials to the experience, in order. If one is impossible, none is added.

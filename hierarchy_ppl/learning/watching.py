@@ -34,6 +34,9 @@ class WatchingDiscovery(PartitionTheory):
         if not self._learns:
             self._likelihood = "infer" if self._informed.posterior.exact is None else "exact"
 
+    def digest(self) -> str | None:
+        return self.inference.digest(self._blank if self._learns else self.world)
+
     def partitions(self) -> Partitions:
         return self._partitions
 
@@ -41,7 +44,7 @@ class WatchingDiscovery(PartitionTheory):
         if not self._learns:
             yield from super()._watch(trials)
             return
-        learner = copy.deepcopy(self._untrained_filter, {id(self._blank): self._blank})
+        learner = copy.deepcopy(self._untrained_filter)
         for trial in trials:
             for step in steps_of(trial):
                 learner.observe_step(*step)
@@ -62,7 +65,9 @@ class WatchingDiscovery(PartitionTheory):
         """The world with all its own data, and with every pair hidden that was not walked."""
         world = self.world
         own = {"tasks": world.tasks, "rewards": world._reward_rows(), "features": world.features}
-        return World.from_walks(world.walks, world.nodes).replace(**own)
+        return World.from_walks(world.walks, world.nodes).replace(
+            **own, reward_span=world.reward_span
+        )
 
     @cached_property
     def _untrained_filter(self) -> ParticleFilter:

@@ -1,7 +1,8 @@
 """`ParticleFilter`: the posterior over hierarchies, one observation at a time."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import copy, deepcopy
 from functools import partial
 from itertools import pairwise
 from numbers import Real
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
-from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online import revisions
 from hierarchy_ppl.inference.online.afresh import Afresh
 from hierarchy_ppl.inference.online.draws import require_room
@@ -25,7 +26,7 @@ from hierarchy_ppl.inference.online.walking import Walking
 from hierarchy_ppl.inference.repeated import CHANGING, Inference
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.posterior.partitions import Partitions
-from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.walks import as_paths, step_fault
 from hierarchy_ppl.worlds.world import World
 
@@ -43,6 +44,9 @@ class ParticleFilter:
     model
         As for `infer`. If it has sites of its own, or changes as the data arrive, then `infer` is
         run after every trial in place of particles, with a warning that this is slow.
+    reward_span
+        (low, high): the range of the rewards to come, to which the priors are scaled. By default
+        it is the world's. It does not move as rewards are observed.
     particles
         By default 500, and the paper's 100 without resampling.
     sweeps
@@ -80,9 +84,11 @@ class ParticleFilter:
         sweeps: int | None = None,
         seed: int = 0,
         resample: bool = True,
+        reward_span: Sequence[float] | None = None,
         **parameters: Any,
     ) -> None:
-        self._start = start = world if isinstance(world, World) else World(world)
+        start = world if isinstance(world, World) else World(world)
+        self._start = start = start.replace(reward_span=reward_span).expecting()
         form, count, moves = (self._resampled, 500, 1) if resample else (Unresampled, 100, 10)
         count = count if particles is None else particles
         count = require_room("particles", count, start.num_states, least=2)
@@ -91,11 +97,9 @@ class ParticleFilter:
         inference = Inference.of(model, parameters)
         self._reader = reader = revisions.ModelReader(inference, start, takes_walks=resample)
         self._position = start.index(start.walks[-1][-1]) if start.walks else None
-        self._resample, self._verified = resample, 0
-        if (obstacle := reader.obstacle("task", "reward", "pair")) is None:
-            least = revisions.LEAST_VARIANCE * reader.start.mu_sd**2
-            if (variances := reader.terms[1]) is not None and variances.min() <= least:
-                raise ModelError("The filter needs a reward_sd of at least mu_sd / 30,000.")
+        self._resample = resample
+        self._revealed: dict[Pair, bool] = {}
+        if (obstacle := reader.obstacle()) is None:
             form = Walking if reader.start.has_latent_edges else form
             self._begin(form(reader.start, count, moves, self._rng))
         else:
@@ -216,7 +220,6 @@ class ParticleFilter:
             latent edges it is always true, as `entropy` and `kl_update` then come from the
             particles' frequencies, and only the gain of the log evidence is known.
         """
-        self._verify()
         return self._history.table()
 
     def boundary_probabilities(self) -> pd.DataFrame:
@@ -233,6 +236,13 @@ class ParticleFilter:
         if logarithms and self._resample:
             raise InputError("logarithms is for the particles' weights, with resample=False.")
         return self._history.dissimilarity(logarithms)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "ParticleFilter":
+        """A copy learns on its own, but shares the model and the starting world."""
+        memo |= {id(shared): shared for shared in (self._reader, self._start)}
+        other = copy(self)
+        vars(other).update(deepcopy(vars(self), memo))
+        return other
 
     def __repr__(self) -> str:
         count, trials = len(self._particles.labels), len(self._history.trials) - 1
@@ -283,11 +293,13 @@ class ParticleFilter:
             self._record(seen, update)
             return
         before = self._particles.target
-        after = self._reader.revise(before, seen)
-        is_new_edge = after.num_edges > before.num_edges and not before.has_latent_edges
-        if self._resample and is_new_edge and not can_merge(before):
-            self._start_over(UNMERGEABLE, [*self._observations, seen])
+        if obstacle := self._obstacle(before, seen):
+            observations = [*self._observations, seen]
+            self._begin_afresh(obstacle)
+            for observation in observations:
+                self._observe(observation)
             return
+        after = self._reader.revise(before, seen)
         if seen.kind == "reward" and abs(after.log_constant - before.log_constant) > _MOST_NATS:
             raise too_far()
         stages = partial(self._reader.revise, before, seen)
@@ -295,15 +307,31 @@ class ParticleFilter:
             update = self._particles.observe(seen, stages)
         elif seen.kind == "reward":
             update = self._particles.advance(after, stages=stages)
-        elif is_new_edge and before.has_edges:
+        elif after.num_edges > before.num_edges and before.has_edges:
             with_gap = revisions.with_pair(before, seen.first, seen.second, False)
             update = self._particles.advance(after, with_gap=with_gap)
         else:
             update = self._particles.advance(after)
         self._record(seen, update)
-        # Each check compiles the model, so they get rarer.
-        if len(self._history.trials) > 4 * max(self._verified, 1):
-            self._verify()
+
+    def _obstacle(self, before: Target, seen: Observation) -> str | None:
+        """Why the particles cannot be carried over this observation, if they cannot."""
+        if seen.kind in self._reader.use.read:
+            return CHANGING
+        if seen.kind not in ("pair", "step"):
+            return None
+        is_edge = seen.kind == "step" or bool(seen.value)
+        after = revisions.with_pair(before, seen.first, seen.second, is_edge)
+        if (after.num_edges, len(after.pairs)) == (before.num_edges, len(before.pairs)):
+            return None
+        if self._resample and is_edge and not before.has_latent_edges and not can_merge(before):
+            return UNMERGEABLE
+        nodes = self._start.nodes
+        revealed = self._revealed | {(nodes[seen.first], nodes[seen.second]): is_edge}
+        if not self._reader.follows_graph(revealed):
+            return CHANGING
+        self._revealed = revealed
+        return None
 
     def _record(self, seen: Observation, update: Update) -> None:
         before, self._partitions = self._partitions, self._distinct()
@@ -312,19 +340,6 @@ class ParticleFilter:
 
     def _distinct(self) -> Partitions:
         return Partitions.merged([self._particles.labels], [self._particles.weights])
-
-    def _verify(self) -> None:
-        """If a user's model turns out to have changed with the data, go over the trials again."""
-        seen = self._observations
-        is_due, self._verified = self._verified != len(seen), len(seen)
-        if is_due and not isinstance(self._particles, Afresh) and not self._reader.follows(seen):
-            self._verified = -1  # so that a refusal is repeated
-            self._start_over(CHANGING, seen)
-
-    def _start_over(self, obstacle: str, observations: list[Observation]) -> None:
-        self._begin_afresh(obstacle)
-        for observation in observations:
-            self._observe(observation)
 
 
 class LeanFilter(ParticleFilter):

@@ -1,22 +1,24 @@
-"""A `Target` after one more observation, derived in NumPy and checked against the model."""
+"""A `Target` after one more observation, derived in NumPy where the model allows that."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property, reduce
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from math import log, pi
 from typing import Any
 
+import jax
 import numpy as np
 
 from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.repeated import CHANGING, OWN_SITES, Inference, warn_slow
+from hierarchy_ppl.inference.tracing.data_use import DataUse
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import FadedCount, World
 
-LEAST_VARIANCE = 1e-9  # of a reward, over mu_sd²; below it, too few digits are left to read it
+_LEAST_VARIANCE = 1e-9  # of a reward, over mu_sd²; below it, too few digits are left to read it
 
 
 def find_pair(pairs: Array, first: int, second: int) -> int | None:
@@ -119,7 +121,9 @@ class ModelReader:
 
     def __init__(self, inference: Inference, world: World, takes_walks: bool = False) -> None:
         """`takes_walks` says that the caller can carry latent edges."""
-        self.inference, self.world, self._takes_walks = inference, world, takes_walks
+        self.inference, self.world, self._takes_walks = inference, world.expecting(), takes_walks
+        # The package's own models meet the graph and the rewards' times only through their terms.
+        self._is_built_in = inference.model.function in BUILT_IN.values()
 
     @cached_property
     def start(self) -> Target:
@@ -139,10 +143,10 @@ class ModelReader:
     def revise(self, target: Target, seen: Observation, share: float = 1.0) -> Target:
         """A model ignores the kinds of data that it has no term for, as it does in `infer`."""
         kind, first, second, value = seen
-        if kind == "task" and self.terms[0]:
+        if kind == "task" and kind in self.use.scored:
             return with_task(target, first, second)
-        if kind == "reward" and (variances := self.terms[1]) is not None:
-            return with_reward(target, first, value, variances[first] / share)
+        if kind == "reward" and kind in self.use.scored:
+            return with_reward(target, first, value, self.reward_variances[first] / share)
         if kind == "step":
             return with_step(target, first, second, bool(value))
         if kind == "forgetting":
@@ -150,14 +154,16 @@ class ModelReader:
         return with_pair(target, first, second, bool(value)) if kind == "pair" else target
 
     def obstacle(self, *kinds: str) -> str | None:
-        """Why these kinds of observation cannot simply be added, judged on made-up ones."""
+        """Why observations of these kinds cannot simply be added to the target, if they cannot.
+
+        "pair" stands for either outcome of any one hidden pair.
+        """
         if not self.inference.is_closed(self.world) and not self._is_walking(self.world):
             return OWN_SITES
-        last, hidden = self.world.num_states - 1, self.world.pairs[len(self.world.edges) :].tolist()
-        trials = [Observation("task", 0, last), Observation("task", last, last)]
-        trials += [Observation("reward", 0, value=value) for value in (1.0, -2.0)]
-        trials += [Observation("pair", a, b, 1.0 - n) for n, (a, b) in enumerate(hidden[:2])]
-        return None if self.follows([each for each in trials if each.kind in kinds]) else CHANGING
+        outcomes = ({pair: is_edge} for pair in self.world.hidden for is_edge in (True, False))
+        if "pair" in kinds and not all(map(self.follows_graph, outcomes)):
+            return CHANGING
+        return CHANGING if self.use.read.intersection(kinds) else None
 
     def fall_back(self, obstacle: str, when: str, **settings: Any) -> Inference:
         """The model with these settings of `infer`, and a warning that it will be run so often."""
@@ -165,43 +171,43 @@ class ModelReader:
         return Inference(self.inference.model, self.inference.keywords | settings)
 
     @cached_property
-    def terms(self) -> tuple[bool, Array | None]:
-        """Whether the model scores tasks, and the variance of each state's rewards, if any."""
-        world, read = self.world, self._read
-        blank = read(world.replace(tasks=[], rewards=[]))
-        task, rewards = (world.nodes[0], world.nodes[-1]), dict.fromkeys(world.nodes, 0.0)
-        full = read(world.replace(tasks=[task], rewards=rewards))
-        has_tasks = full.tasks[:, 2].sum() > blank.tasks[:, 2].sum()
-        if not (full.reward_precisions > blank.reward_precisions).all():
-            return bool(has_tasks), None
+    def use(self) -> DataUse:
+        scored, read = self.inference.data_use(self.world)
+        if self.world.reward_times and not self._is_built_in:  # a trace does not follow the times
+            read |= {"reward"}
+        return DataUse(scored, read)
+
+    @cached_property
+    def reward_variances(self) -> Array:
+        """Of each state's rewards about its mu, for a model that scores them and reads no more."""
+        full = self._read(self.world.replace(rewards=dict.fromkeys(self.world.nodes, 0.0)))
         variances = 1 / full.reward_precisions - full.mu_sd**2
-        return bool(has_tasks), variances.clip(LEAST_VARIANCE * full.mu_sd**2)
+        if variances.min() <= _LEAST_VARIANCE * full.mu_sd**2:
+            raise ModelError("To follow rewards, reward_sd must be at least mu_sd / 30,000.")
+        return variances
 
-    def follows(self, observations: list[Observation]) -> bool:
-        """Whether revising gives the model's own target. A user's may be compiled anew for this."""
-        if self.inference.model.function in BUILT_IN.values() and not self.world.reward_times:
+    def follows_graph(self, outcomes: Mapping[Pair, bool]) -> bool:
+        """Whether `with_pair` gives the model's own target, once these pairs have been seen.
+
+        A model reads the graph in Python, so a user's is compiled anew for this.
+        """
+        if self._is_built_in:
             return True
+        derived, world = self.start, self.world._revealing(outcomes)
+        for (first, second), is_edge in outcomes.items():
+            derived = with_pair(derived, world.index(first), world.index(second), is_edge)
         try:
-            derived = reduce(self.revise, observations, self.start)
-            read = self._read(world_after(self.world, observations))
-        except ModelError:  # it is not closed on some world, or cannot do without its rewards
+            ours, theirs = _numbers(derived), _numbers(self._read(world))
+        except ModelError:  # it is not closed on that graph
             return False
-        fields = (
-            [_comparable(each, name) for each in (derived, read)] for name in Target._fields[1:]
+        return self.inference.data_use(world).read <= self.use.read and all(
+            a.shape == b.shape and np.allclose(a, b, 1e-12, 0, equal_nan=True)
+            for a, b in zip(ours, theirs, strict=True)
         )
-        return all(a.shape == b.shape and np.allclose(a, b, 1e-6, 1e-9) for a, b in fields)
 
 
-def _comparable(target: Target, name: str) -> Array:
-    if name == "formula":
-        formula = target.formula
-        return np.append(formula.steps, np.nan_to_num(formula.registers))
-    if name == "nesting":
-        return np.concatenate([np.ravel(part) for part in target.nesting])
-    if name == "edge_table":
-        return target.edge_table[np.lexsort(np.sort(target.pairs[: target.num_edges], axis=1).T)]
-    if name != "tasks":
-        return np.asarray(getattr(target, name), float)
-    tasks, which = np.unique(target.tasks[:, :2], axis=0, return_inverse=True)
-    counts = np.bincount(which.ravel(), target.tasks[:, 2])
-    return np.column_stack([tasks, counts])[counts > 1e-9]
+def _numbers(target: Target) -> list[Array]:
+    """All but the pairs, in a form that does not depend on their order."""
+    order = np.lexsort(np.sort(target.pairs[: target.num_edges], axis=1).T)
+    parts: Any = target._replace(pairs=np.empty(0), edge_table=target.edge_table[order])
+    return [np.asarray(leaf, float) for leaf in jax.tree.leaves(parts)]

@@ -14,6 +14,7 @@ from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.choice import find_structure
+from hierarchy_ppl.inference.tracing.data_use import NEEDS_VALUES, computation_digest
 from hierarchy_ppl.inference.tracing.lookup import (
     BUILT_IN,
     Model,
@@ -85,7 +86,7 @@ class Program:
             names = (*structure.extra_factors, *structure.own_factors, *dependent_roles)
             return [terms.log_prob(sites[name]) for name in names]
 
-        return "" if structure.is_compiled else jax.jit(scores).lower(structure.latents).as_text()
+        return "" if structure.is_compiled else computation_digest(scores, structure.latents)
 
     @contextmanager
     def refusing(self) -> Iterator[None]:
@@ -105,7 +106,7 @@ class Program:
         """False for a model that loops over `world.tasks`, say, in Python."""
         try:
             jax.eval_shape(self._read_target, self._world, self._own_shapes())
-        except (InputError, TypeError, IndexError, NoFormulaError):
+        except (*NEEDS_VALUES, NoFormulaError):
             return False
         return True
 

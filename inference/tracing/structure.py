@@ -123,7 +123,7 @@ def find_dependencies(model: BoundModel, world: World) -> Dependencies:
         betas.update(terms.match_densities(sites, roles))
         factors.extend(terms.match_cluster_factors(sites, world))
         deterministic.extend(name for name, site in sites.items() if site["type"] != "sample")
-        return _ingredients(sites, roles, betas, factors)
+        return ingredients_of(sites, roles, betas, factors)
 
     traced = eval_provenance(ingredients, **latents)
     needs = {key: frozenset().union(*jax.tree.leaves(part)) for key, part in traced.items()}
@@ -209,7 +209,7 @@ def _check_cluster(site: Site | None, world: World) -> None:
         raise ModelError(f"'cluster' must have one label for each of {world.num_states} states.")
 
 
-def _ingredients(
+def ingredients_of(
     sites: Sites, roles: dict[str, str], betas: dict[str, str], factors: list[str]
 ) -> dict[Any, Any]:
     """What each site's density is computed from, apart from the wiring that was matched."""
@@ -233,7 +233,8 @@ def _ingredients(
         elif role == "mu":
             parts[name, "own"] = term.mu_sd, site["value"] if site["is_observed"] else ()
         elif role == "rewards":
-            parts[name, "own"] = term.reward_sd, site["value"]
+            parts[name, "own"] = term.reward_sd
+            parts[name, "data"] = site["value"], term.world.reward_counts
         elif name in betas.values():
             parts[name, "own"] = term.concentration1, term.concentration0
         elif name in factors:
@@ -277,7 +278,9 @@ def assign_sites(
     )
     is_mu_free = is_theta_free and roles["mu"] in latents
     is_mu_free = is_mu_free and not uses(roles["mu"]) and not follows_block("rewards")
-    dropped = ["theta", "mu", "rewards"][3 if is_mu_free else 2 if is_theta_free else 0 :]
+    # The roles that cannot be summed out, and so are scored like any other site.
+    is_summed = {"theta": is_theta_free, "mu": is_theta_free, "rewards": is_mu_free}
+    dropped = [role for role, summed in is_summed.items() if not summed]
     dependent_roles = tuple(role for role in SLOTS if follows_block(role))
     if "graph" in roles and "edges" in dependent_roles:
         raise ModelError("With HiddenEdges, p and q cannot depend on the partition or the graph.")

@@ -81,11 +81,12 @@ def test_an_edge_is_as_surprising_as_probe_says():
 
 def test_no_trial_reads_a_built_in_model_again(monkeypatch):
     learner = ParticleFilter(PATH, particles=10)
+    learner.observe_task(1, 2)
     monkeypatch.setattr(revisions.Inference, "target", None)
     for _ in range(3):
         learner.observe_pair(0, 2, True)
         learner.observe_task(1, 2)
-    assert len(learner.table()) == 6
+    assert len(learner.table()) == 7
 
 
 def test_a_world_too_diffuse_for_its_evidence_says_so():
@@ -149,10 +150,10 @@ def test_a_model_that_changes_late_is_gone_over_again():
         return tomov.model(world, alpha=1.0 + (world.task_table[:, 2].sum() > 2))
 
     learner = ParticleFilter(hp.World(nx.path_graph(3)), model=tires, particles=10)
-    for _ in range(3):
-        learner.observe_task(0, 1)
     with pytest.warns(UserWarning, match="changes as the data arrive.*slow"):
-        found = learner.table()["log_evidence"][3]
+        for _ in range(3):
+            learner.observe_task(0, 1)
+    found = learner.table()["log_evidence"][3]
     assert found == pytest.approx(hp.infer(learner.world, alpha=2.0, draws=1).log_evidence)
 
 
