@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.plots.colours import cluster_colours
 from hierarchy_ppl.plots.layouts import Positions, cell_points, points_of
 from hierarchy_ppl.plots.style import PALETTE
@@ -46,6 +46,8 @@ def content_of(posterior: Posterior, positions: Positions | None) -> dict[str, A
     partition = posterior._partitions.rows_of(rows.levels[:, 0])
     typical = np.array([_levels(mode.typical, depth) for mode in modes])
     edges, points = edges_of(world), points_of(modes[0].typical, positions)
+    moves = moves_of(world)
+    barred = [[not moves.has_edge(a, b), not moves.has_edge(b, a)] for a, b in world.edges]
     points = points - points.min(axis=0)
     return {
         "names": [shortened(name, _LONGEST_NAME) for name in world.names],
@@ -59,6 +61,9 @@ def content_of(posterior: Posterior, positions: Positions | None) -> dict[str, A
         "arrays": {
             "points": _packed(points / (points.max() or 1.0), "<f4"),
             "edges": _packed(edges),
+            "barred": _packed(
+                np.array(barred)
+            ),  # for each end of an edge: no move leaves it that way
             "labels": _packed(rows.levels),
             "weights": _packed(rows.weights, "<f8"),
             "visits": _packed(rows.visits),

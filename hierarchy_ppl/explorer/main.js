@@ -19,7 +19,7 @@ class Explorer {
   constructor(content) {
     this.content = content;
     this.everything = this.posterior = new Posterior(content);
-    this.neighbours = neighboursOf(content.edges, content.size);
+    this.graph = graphOf(content);
     this.map = new WorldMap(byId("map"), content);
     // `place` is that of the shown row among those that the pins allow, or null to show `mode`.
     Object.assign(this, { level: 0, mode: null, place: null });
@@ -194,7 +194,7 @@ class Explorer {
 
   /** Simulate plans in short spells, so that the page stays responsive. */
   plan(ends) {
-    const plans = this.plans = ends && new Plans(this.posterior, this.neighbours, ...ends);
+    const plans = this.plans = ends && new Plans(this.posterior, this.graph, ...ends);
     const trace = (path) => {
       this.traced = path;
       this.compose();

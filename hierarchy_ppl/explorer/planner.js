@@ -9,16 +9,23 @@ function seededRandom() {
   return () => (state = (Math.imul(state, 1664525) + 1013904223) >>> 0) / 2 ** 32;
 }
 
-function neighboursOf(edges, size) {
+/** `neighbours` are where each node leads, and `sources` are the nodes that lead to it. */
+function directed(neighbours) {
+  const sources = neighbours.map(() => []);
+  neighbours.forEach((others, near) => others.forEach((far) => sources[far].push(near)));
+  return { neighbours, sources };
+}
+
+function graphOf({ edges, barred, size }) {
   const neighbours = range(size).map(() => []);
-  for (let end = 0; end < edges.length; end++) neighbours[edges[end]].push(edges[end ^ 1]);
-  return neighbours;
+  edges.forEach((state, end) => barred[end] || neighbours[state].push(edges[end ^ 1]));
+  return directed(neighbours);
 }
 
 /** The graph of each level, states first. All but the last have `clusterOf`, and `links`: the
  * arcs from each cluster to each other. */
-function stackOf(neighbours, levels) {
-  const stack = [{ neighbours }];
+function stackOf(graph, levels) {
+  const stack = [{ ...graph }];
   levels.forEach((labels, depth) => {
     const level = stack[depth];
     level.clusterOf = depth ? [] : labels;
@@ -33,13 +40,13 @@ function stackOf(neighbours, levels) {
         links.get(cluster).push([near, far]);
       }
     });
-    stack.push({ neighbours: level.links.map((links) => [...links.keys()]) });
+    stack.push(directed(level.links.map((links) => [...links.keys()])));
   });
   return stack;
 }
 
 /** A uniform one of the shortest routes inside the goal's cluster, or null if there is none. */
-function shortestRoute({ neighbours, clusterOf }, start, goal, random) {
+function shortestRoute({ sources, clusterOf }, start, goal, random) {
   const found = new Map([[goal, { distance: 0, routes: 1, next: null }]]);
   for (const [node, { distance, routes }] of found) {
     if (node === start) {
@@ -47,7 +54,7 @@ function shortestRoute({ neighbours, clusterOf }, start, goal, random) {
       while (path.at(-1) !== goal) path.push(found.get(path.at(-1)).next);
       return path;
     }
-    for (const other of neighbours[node]) {
+    for (const other of sources[node]) {
       if (clusterOf && clusterOf[other] !== clusterOf[goal]) continue;
       const known = found.get(other);
       if (!known) {
@@ -83,15 +90,15 @@ function drawRoute(stack, depth, start, goal, random) {
 
 /** Counts of what simulated plans do, over the posterior. `extend` adds to them for a moment. */
 class Plans {
-  constructor(posterior, neighbours, start, goal) {
-    Object.assign(this, { posterior, neighbours, start, goal, random: seededRandom() });
+  constructor(posterior, graph, start, goal) {
+    Object.assign(this, { posterior, graph, start, goal, random: seededRandom() });
     this.count = this.fallbacks = this.milliseconds = 0;
     this.routes = new Map();
     this.firstMoves = new Map();
     this.subgoals = new Map();
     this.moves = new Map(); // by lower state × size + higher state
     this.stacks = new Map();
-    this.isPossible = shortestRoute({ neighbours }, start, goal, this.random) !== null;
+    this.isPossible = shortestRoute(graph, start, goal, this.random) !== null;
     let total = 0;
     this.totals = posterior.rows.map((row) => (total += posterior.weight(row)));
   }
@@ -108,14 +115,14 @@ class Plans {
   }
 
   addPlan() {
-    const { neighbours, start, goal, random, posterior } = this;
+    const { graph, start, goal, random, posterior } = this, { size } = posterior.content;
     // Multiples of the golden ratio cover the rows evenly, however early the counting stops.
     const spot = ((this.count + 0.5) * GOLDEN_RATIO) % 1;
     const row = posterior.rows.at(this.totals.findIndex((total) => total > spot));
-    const stack = this.stacks.get(row) ?? stackOf(neighbours, posterior.hierarchies[row]);
-    if (this.stacks.size * neighbours.length < 1e6) this.stacks.set(row, stack);
+    const stack = this.stacks.get(row) ?? stackOf(graph, posterior.hierarchies[row]);
+    if (this.stacks.size * size < 1e6) this.stacks.set(row, stack);
     const plan = drawRoute(stack, 0, start, goal, random);
-    const path = plan?.path ?? shortestRoute({ neighbours }, start, goal, random);
+    const path = plan?.path ?? shortestRoute(graph, start, goal, random);
     this.count += 1;
     this.fallbacks += plan ? 0 : 1;
     tally(this.routes, path.join(), 1);
@@ -125,7 +132,7 @@ class Plans {
     }
     for (let step = 1; step < path.length; step++) {
       const from = path[step - 1], to = path[step];
-      tally(this.moves, Math.min(from, to) * neighbours.length + Math.max(from, to), 1);
+      tally(this.moves, Math.min(from, to) * size + Math.max(from, to), 1);
     }
   }
 }

@@ -2,13 +2,15 @@
 
 import math
 from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
 
 from hierarchy_ppl import planning
 from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, Question, route_or_other
 from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.planning.batch import as_hierarchy, first_step_table
+from hierarchy_ppl.planning.batch import as_hierarchy, first_step_table, rules_for
+from hierarchy_ppl.planning.levels import Rules
 from hierarchy_ppl.planning.probabilities import opening_probability
 from hierarchy_ppl.posterior.hierarchies import edges_of
 from hierarchy_ppl.posterior.partitions import Array
@@ -19,10 +21,14 @@ _REMEMBERED_ANSWERS = 200_000
 _REMEMBERED_ENTRIES = 20_000_000
 _BRIDGE_DRAWS = 2_048
 _ALWAYS_LISTED = 256  # choices of bridges
+_Key = tuple[bytes, bytes | None]
 
 
 class Plans:
-    """Answers on any hierarchy. Those on the rows of `catalogue` are kept as arrays."""
+    """Answers on any hierarchy. Those on the rows of `catalogue` are kept as arrays.
+
+    Hierarchies that come with `bridges`, as masks over `world.pairs`, keep to those links.
+    """
 
     def __init__(self, world: World, catalogue: Array | None = None) -> None:
         self._world = world
@@ -33,13 +39,17 @@ class Plans:
         most = min(_REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES // world.num_states)
         self._answer = lru_cache(most)(self._work_out)
 
-    def hierarchy(self, levels: Array) -> Hierarchy:
-        return self._hierarchy(_key(levels))
+    def hierarchy(self, levels: Array, bridges: Array | None = None) -> Hierarchy:
+        return self._hierarchy(_key(levels, bridges))
 
-    def chances(self, levels: Array, rows: Array, question: Question) -> Array:
+    def chances(
+        self, levels: Array, rows: Array, question: Question, bridges: Array | None = None
+    ) -> Array:
         """(rows, options), for ascending `rows` of `levels`, which begins with the catalogue."""
         if len(set(question.route)) < len(question.route):
             return np.tile(route_or_other(0.0), (len(rows), 1))  # no plan visits a state twice
+        if bridges is not None:
+            return self._answers(levels[rows], question, bridges[rows])
         listed, others = np.split(rows, [np.searchsorted(rows, self._num_listed)])
         parts = [self._answers(levels[others], question)] if len(others) else []
         if len(listed):
@@ -49,10 +59,17 @@ class Plans:
             parts.insert(0, known[listed])
         return np.vstack(parts)
 
-    def _answers(self, levels: Array, question: Question) -> Array:
-        if question.response == MOVE:
-            return first_step_table(self._world, levels, question.start, question.goal)
-        return np.array([self._answer(_key(row), question) for row in levels])
+    def _answers(self, levels: Array, question: Question, bridges: Array | None = None) -> Array:
+        world, (response, start, goal, *_) = self._world, question
+        if response == MOVE:
+            rules, neighbours = rules_for(bridges), list(world.graph[start])
+            table = first_step_table(world, levels, start, goal, bridges=bridges, rules=rules)
+            return table[:, list(map(neighbours.index, question.options(world)))]
+        if response == BUS_STOP and bridges is not None:
+            is_end = sampled_ends(world, bridges)
+            return is_end / is_end.sum(axis=1, keepdims=True)
+        keys = map(_key, levels, repeat(None) if bridges is None else bridges)
+        return np.array([self._answer(key, question) for key in keys])
 
     def _known(self, question: Question) -> Array:
         if question not in self._listed:
@@ -63,28 +80,37 @@ class Plans:
             self._num_entries += self._listed[question].size
         return self._listed[question]
 
-    def _index(self, key: bytes) -> Hierarchy:
-        labels, *upper = np.frombuffer(key, np.int32).reshape(-1, self._world.num_states)
-        return as_hierarchy(self._world, labels, upper)
+    def _index(self, key: _Key) -> Hierarchy:
+        labels, *upper = np.frombuffer(key[0], np.int32).reshape(-1, self._world.num_states)
+        bridges = None if key[1] is None else np.frombuffer(key[1], bool)
+        return as_hierarchy(self._world, labels, upper, bridges)
 
-    def _work_out(self, key: bytes, question: Question) -> Array:
+    def _work_out(self, key: _Key, question: Question) -> Array:
         world, (response, start, goal, route, _) = self._world, question
         if response == BUS_STOP:
-            rng = np.random.default_rng(0)
-            return pick_shares(
-                edges_of(world), np.frombuffer(key, np.int32, world.num_states), _BRIDGE_DRAWS, rng
-            )
+            labels = np.frombuffer(key[0], np.int32, world.num_states)
+            return pick_shares(edges_of(world), labels, _BRIDGE_DRAWS, np.random.default_rng(0))
+        hierarchy, is_sampled = self._hierarchy(key), key[1] is not None
         if response == ROUTE and route[-1] == goal:
-            return route_or_other(planning.route_probability(self._hierarchy(key), route))
+            chance = planning.route_probability(hierarchy, route, sampled_links=is_sampled)
+            return route_or_other(chance)
         if response == ROUTE:
-            return route_or_other(opening_probability(self._hierarchy(key), route, goal))
-        chances = planning.subgoal_probabilities(self._hierarchy(key), start, goal)
+            rules = Rules(sampled_links=is_sampled)
+            return route_or_other(opening_probability(hierarchy, route, goal, rules))
+        chances = planning.subgoal_probabilities(hierarchy, start, goal, sampled_links=is_sampled)
         chances[goal] = chances.pop(None, 0.0)
         return np.array([chances.get(option, 0.0) for option in question.options(world)])
 
 
-def _key(levels: Array) -> bytes:
-    return levels.astype(np.int32).tobytes()
+def _key(levels: Array, bridges: Array | None) -> _Key:
+    return levels.astype(np.int32).tobytes(), None if bridges is None else bridges.tobytes()
+
+
+def sampled_ends(world: World, bridges: Array) -> Array:
+    """(hierarchies, states): which states end a sampled bridge, or all of them if there is none."""
+    is_end, (rows, pairs) = np.zeros((len(bridges), world.num_states), bool), np.nonzero(bridges)
+    is_end[rows[:, None], np.asarray(world.pairs)[pairs]] = True
+    return is_end | ~is_end.any(axis=1, keepdims=True)
 
 
 def pick_shares(edges: Array, clusters: Array, draws: int, rng: np.random.Generator) -> Array:

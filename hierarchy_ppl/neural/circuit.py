@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.planning import Hierarchy, NoRouteError
+from hierarchy_ppl.planning import Hierarchy, NoRouteError, moves_of
 from hierarchy_ppl.worlds.topology import State
 
 MAX_UNITS = 5_000
@@ -49,7 +49,8 @@ class Wave:
 class Circuit:
     """The planning circuit of Tomov et al. (2020) for one hierarchy.
 
-    Two-way synapses of weight 1 follow the edges, the links between clusters, and membership.
+    Synapses of weight 1 follow the edges, the links between clusters, and membership. They go
+    both ways, unless the edge or link is one-way.
     `synapses` replaces them with another table of the same units, as from `graded_synapses`.
 
     Examples
@@ -156,13 +157,15 @@ def list_units(hierarchy: Hierarchy) -> tuple[tuple[Unit, ...], NDArray[np.intp]
 
 def wire(hierarchy: Hierarchy, lineage: NDArray[np.intp]) -> NDArray[np.float64]:
     weights = np.zeros((lineage.max() + 1,) * 2)
-    sources, targets = np.asarray(hierarchy.world.pairs)[: len(hierarchy.world.edges)].T
+    world = hierarchy.world
+    arcs = [list(map(world.index, arc)) for arc in moves_of(world).to_directed(as_view=True).edges]
+    sources, targets = np.array(arcs, int).reshape(-1, 2).T
     for units in lineage:
         weights[units[sources], units[targets]] = 1
     for members, clusters in pairwise(lineage):
-        weights[members, clusters] = 1
+        weights[members, clusters] = weights[clusters, members] = 1
     np.fill_diagonal(weights, 0)
-    return np.maximum(weights, weights.T)
+    return weights
 
 
 def unit_index(units: Iterable[Unit]) -> pd.MultiIndex:

@@ -95,9 +95,9 @@ def _plan_stretches(
         return is_state & (weights[cluster] > 0)
 
     def doors(cluster: int, beyond: int) -> NDArray[np.intp]:
-        return np.flatnonzero(members(cluster) & weights[members(beyond)].any(axis=0))
+        return np.flatnonzero(members(cluster) & weights[:, members(beyond)].any(axis=1))
 
-    plans = []
+    start, plans = state, []
     while state != goal:
         above, clusters = spread(weights, cluster_of[state], [cluster_of[goal]], is_cluster)
         if not clusters:
@@ -109,8 +109,9 @@ def _plan_stretches(
         if not stretch:
             flat, stretch = spread(weights, state, [goal], is_state)
             below += flat
-        if not stretch:
-            return None
+        if not stretch:  # a one-way edge led to a dead end, or there is no route at all
+            flat, stretch = spread(weights, start, [goal], is_state)
+            return [(flat, stretch)] if stretch else None
         plans.append((above + below, stretch))
         state = stretch[-1]
     return plans

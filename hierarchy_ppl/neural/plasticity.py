@@ -120,6 +120,8 @@ def graded_synapses(
         for pair, chance in zip(transitions, chances, strict=True):
             ends = _positions(world, pair)
             weights[ends, ends[::-1]] = chance
+        for source, target in world.one_way:
+            weights[world.index(target), world.index(source)] = 0
         _grade_links(weights, lineage)
     return pd.DataFrame(weights, unit_index(units), unit_index(units))
 

@@ -2,6 +2,7 @@
 
 from hierarchy_ppl.planning.chunks import ChunkingPlanner, Journey
 from hierarchy_ppl.planning.hierarchy import Hierarchy
+from hierarchy_ppl.planning.levels import moves_of
 from hierarchy_ppl.planning.planner import NoRouteError, Plan, first_step, flat_plan, plan
 from hierarchy_ppl.planning.probabilities import (
     first_step_probabilities,
@@ -18,6 +19,7 @@ __all__ = [
     "first_step",
     "first_step_probabilities",
     "flat_plan",
+    "moves_of",
     "plan",
     "route_probability",
     "subgoal_probabilities",

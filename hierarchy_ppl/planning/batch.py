@@ -8,12 +8,16 @@ import numpy as np
 
 from hierarchy_ppl.planning.compiled_steps import ArcList, Array, arriving_steps
 from hierarchy_ppl.planning.hierarchy import Hierarchy
-from hierarchy_ppl.planning.levels import Rules, check_cost, state_level
-from hierarchy_ppl.planning.probabilities import ROUNDING, first_step_probabilities
+from hierarchy_ppl.planning.levels import USUAL_RULES, Rules, check_cost, state_level
+from hierarchy_ppl.planning.probabilities import (
+    ROUNDING,
+    fallback_probability,
+    first_step_probabilities,
+)
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
-_USUAL_RULES = Rules()
+_ARCS_AT_ONCE = 1_000_000
 _ARCS: WeakKeyDictionary[nx.Graph, dict[tuple[str | None, bool], tuple[ArcList, Array]]] = (
     WeakKeyDictionary()
 )
@@ -26,7 +30,7 @@ def first_step_table(
     goal: State,
     *,
     bridges: Array | None = None,
-    rules: Rules = _USUAL_RULES,
+    rules: Rules = USUAL_RULES,
 ) -> Array:
     """`first_step_probabilities` as (hierarchies, neighbours in the order of `world.graph[start]`).
 
@@ -39,37 +43,38 @@ def first_step_table(
     >>> first_step_table(World(nx.cycle_graph(6)), levels, 0, 3).tolist()
     [[1.0, 0.0], [0.5, 0.5]]
     """
-    origin, target = world.index(start), world.index(goal)
-    levels = _numbered(levels[:, None] if levels.ndim == 2 else levels)
-    options = list(world.graph[world.nodes[origin]])
-    table = np.zeros((len(levels), len(options)))
-    if origin == target:
-        return table
+    levels = _numbered(levels)
+    options = list(world.graph[world.nodes[world.index(start)]])
+    if world.index(start) == world.index(goal):
+        return np.zeros((len(levels), len(options)))
 
     def by_definition(hierarchy: Hierarchy) -> list[float]:
         steps = first_step_probabilities(hierarchy, start, goal, **rules._asdict())
         return [steps.get(option, 0.0) for option in options]
 
-    is_left = np.full(len(levels), rules.best_bridge, bool)
-    if not rules.best_bridge:
-        graph, pair_of = _arcs(world, rules)
-        may_cross = np.ones((1, len(pair_of)), bool)
-        if bridges is not None or rules.sampled_links:
-            may_cross, is_left = _crossings(world, levels[:, 0], bridges, rules)
-        is_directed = bool(rules.one_way and world.one_way)
-        column_of = {world.index(option): column for column, option in enumerate(options)}
-        reached = graph.targets[graph.offsets[origin] : graph.offsets[origin + 1]]
-        table[:, [column_of[state] for state in reached.tolist()]] = arriving_steps(
-            graph, is_directed, levels, may_cross, origin, target
-        )
-        fallback = 1 - table.sum(axis=1)
-        is_left |= np.isnan(fallback)
-        if (falls := fallback > ROUNDING).any():
-            table[falls] += np.outer(fallback[falls], by_definition(Hierarchy.flat(world)))
-    for row in np.flatnonzero(is_left):
-        own = None if bridges is None else bridges[row]
-        table[row] = by_definition(as_hierarchy(world, levels[row, 0], levels[row, 1:], own))
+    table, fallback = _arriving(world, levels, start, goal, bridges, rules)
+    if (falls := fallback > ROUNDING).any():
+        table[falls] += np.outer(fallback[falls], by_definition(Hierarchy.flat(world)))
+    for row in np.flatnonzero(np.isnan(fallback)):
+        table[row] = by_definition(hierarchy_at(world, levels, bridges, row))
     return table
+
+
+def fallback_table(
+    world: World, levels: Array, start: State, goal: State, bridges: Array | None, rules: Rules
+) -> Array:
+    """`fallback_probability` for each hierarchy, given as for `first_step_table`."""
+    levels = _numbered(levels)
+    fallback = _arriving(world, levels, start, goal, bridges, rules)[1]
+    for row in np.flatnonzero(np.isnan(fallback)):
+        hierarchy = hierarchy_at(world, levels, bridges, row)
+        fallback[row] = fallback_probability(hierarchy, start, goal, rules)
+    return fallback * (fallback > ROUNDING)
+
+
+def rules_for(bridges: Array | None) -> Rules:
+    """A learner's hierarchies come with bridges only if it plans on its sampled links."""
+    return Rules(sampled_links=bridges is not None)
 
 
 def mean_first_steps(
@@ -80,7 +85,7 @@ def mean_first_steps(
     goal: State,
     *,
     bridges: Array | None = None,
-    rules: Rules = _USUAL_RULES,
+    rules: Rules = USUAL_RULES,
 ) -> dict[State, float]:
     """The weighted mean of `first_step_table`, for each neighbour of `start`."""
     table = first_step_table(world, levels, start, goal, bridges=bridges, rules=rules)
@@ -102,8 +107,35 @@ def as_hierarchy(
     )
 
 
+def hierarchy_at(world: World, levels: Array, bridges: Array | None, row: int) -> Hierarchy:
+    own = None if bridges is None else bridges[row]
+    return as_hierarchy(world, levels[row, 0], levels[row, 1:], own)
+
+
+def _arriving(
+    world: World, levels: Array, start: State, goal: State, bridges: Array | None, rules: Rules
+) -> tuple[Array, Array]:
+    """The first moves of plans that arrive, and the chance of a fallback: NaN if not settled."""
+    origin = world.index(start)
+    column_of = {world.index(s): n for n, s in enumerate(world.graph[world.nodes[origin]])}
+    table = np.zeros((len(levels), len(column_of)))
+    if rules.best_bridge:
+        return table, np.full(len(levels), np.nan)
+    graph, pair_of = _arcs(world, rules)
+    may_cross, has_several = np.ones((1, len(pair_of)), bool), np.zeros(len(levels), bool)
+    if bridges is not None or rules.sampled_links:
+        may_cross, has_several = _crossings(world, levels[:, 0], bridges, rules)
+    is_directed = bool(rules.one_way and world.one_way)
+    reached = graph.targets[graph.offsets[origin] : graph.offsets[origin + 1]]
+    table[:, [column_of[state] for state in reached.tolist()]] = arriving_steps(
+        graph, is_directed, levels, may_cross, origin, world.index(goal)
+    )
+    return table, np.where(has_several, np.nan, 1 - table.sum(axis=1))
+
+
 def _numbered(levels: Array) -> Array:
-    """Labels from 0 to below the number of states, which the compiled code uses as indices."""
+    """(hierarchies, levels, states), with labels that the compiled code can use as indices."""
+    levels = levels[:, None] if levels.ndim == 2 else levels
     is_index = levels.dtype.kind in "iu" and levels.min(initial=0) >= 0
     if not is_index or levels.max(initial=0) >= levels.shape[-1]:
         levels = np.apply_along_axis(lambda row: np.unique(row, return_inverse=True)[1], -1, levels)
@@ -113,11 +145,14 @@ def _numbered(levels: Array) -> Array:
 def _arcs(world: World, rules: Rules) -> tuple[ArcList, Array]:
     """The arcs that can be walked, and each one's row in `world.pairs`."""
     check_cost(rules.cost)
-    known, key = _ARCS.setdefault(world.graph, {}), (rules.cost, bool(rules.one_way))
+    known, key = (
+        _ARCS.setdefault(world.graph, {}),
+        (rules.cost, bool(rules.one_way and world.one_way)),
+    )
     if key not in known:
         edges = np.asarray(world.pairs, np.int64)[: len(world.edges)]
         sources, targets, costs = edges.ravel(), edges[:, ::-1].ravel(), np.ones(edges.size)
-        if rules.cost is not None or rules.one_way:
+        if key != (None, False):
             out = state_level(world, *key).out
             costs[0::2] = [out[source].get(target, np.nan) for source, target in world.edges]
             costs[1::2] = [out[target].get(source, np.nan) for source, target in world.edges]
@@ -136,15 +171,17 @@ def _crossings(
     A link is crossed by its bridge, or by any of its arcs if it has no bridge that can be walked.
     """
     (graph, pair_of), pairs, count = _arcs(world, rules), np.asarray(world.pairs), world.num_states
-    may_cross, has_several = (
-        np.zeros((len(labels), len(pair_of)), bool),
-        np.zeros(len(labels), bool),
-    )
-    for row, given in enumerate(() if bridges is None else bridges):
-        own = labels[row].astype(np.int64)
-        links, is_bridge = own[graph.sources] * count + own[graph.targets], given[pair_of]
-        has_several[row] = len(np.unique(links[is_bridge])) < is_bridge.sum()
-        may_cross[row] = is_bridge | ~np.isin(links, links[is_bridge])
+    may_cross = np.zeros((len(labels), len(pair_of)), bool)
+    has_several = np.zeros(len(labels), bool)
+    if bridges is None:
+        return may_cross, has_several
+    for rows in np.array_split(np.arange(len(labels)), may_cross.size // _ARCS_AT_ONCE + 1):
+        own, given = labels[rows].astype(np.int64), bridges[rows]
+        origins = (own + count * rows[:, None]) * count  # so that no two hierarchies share a link
+        links, is_bridge = origins[:, graph.sources] + own[:, graph.targets], given[:, pair_of]
+        bridged, times = np.unique(links[is_bridge], return_counts=True)
+        has_several[bridged[times > 1] // count**2] = True
+        may_cross[rows] = is_bridge | ~np.isin(links, bridged)
         if rules.sampled_links:
-            may_cross[row] &= np.isin(links, own[pairs[given]] @ [[count, 1], [1, count]])
+            may_cross[rows] &= np.isin(links, (origins[:, pairs] + own[:, pairs[:, ::-1]])[given])
     return may_cross, has_several

@@ -63,7 +63,7 @@ class ChunkingPlanner:
         practice: int = 3,
         seed: Seed = 0,
         cost: str | None = None,
-        one_way: bool = False,
+        one_way: bool = True,
         sampled_links: bool = False,
         best_bridge: bool = False,
     ) -> None:

@@ -18,15 +18,19 @@ from hierarchy_ppl.worlds.world import World
 _STATE_LEVELS: WeakKeyDictionary[nx.Graph, dict[tuple[str | None, bool], "Level"]] = (
     WeakKeyDictionary()
 )
+_DIRECTED: WeakKeyDictionary[nx.Graph, nx.DiGraph] = WeakKeyDictionary()
 
 
 class Rules(NamedTuple):
     """The options of `plan`."""
 
     cost: str | None = None
-    one_way: bool = False
+    one_way: bool = True
     sampled_links: bool = False
     best_bridge: bool = False
+
+
+USUAL_RULES = Rules()
 
 
 class Link(NamedTuple):
@@ -71,6 +75,23 @@ class Stack:
         return all(level.clusters_are_whole() for level in self.levels)
 
 
+def moves_of(world: World) -> nx.Graph:
+    """The moves that can be made: `world.graph`, or a directed graph if any edge is one-way.
+
+    Examples
+    --------
+    >>> list(moves_of(World(nx.path_graph("abc")))["b"])
+    ['a', 'c']
+    """
+    if not world.one_way:
+        return world.graph
+    if world.graph not in _DIRECTED:
+        arcs = nx.DiGraph(world.graph)
+        arcs.remove_edges_from((target, source) for source, target in world.one_way)
+        _DIRECTED[world.graph] = nx.freeze(arcs)
+    return _DIRECTED[world.graph]
+
+
 def check_cost(cost: object) -> None:
     if cost is not None and not isinstance(cost, str):
         raise InputError(f"cost must be the name of an edge attribute, not {cost!r}.")
@@ -86,10 +107,8 @@ def state_level(world: World, cost: str | None, one_way: bool) -> Level:
             state: dict.fromkeys(neighbours, 1.0)
             if cost is None
             else {end: _edge_cost((state, end), data, cost) for end, data in neighbours.items()}
-            for state, neighbours in world.graph.adjacency()
+            for state, neighbours in (moves_of(world) if one_way else world.graph).adjacency()
         }
-        for source, target in world.one_way if one_way else ():
-            del out[target][source]
         known[key] = Level(out, _reverse(out) if key[1] else out)
     return known[key]
 

@@ -58,7 +58,7 @@ def plan(
     *,
     seed: Seed = 0,
     cost: str | None = None,
-    one_way: bool = False,
+    one_way: bool = True,
     sampled_links: bool = False,
     best_bridge: bool = False,
 ) -> Plan:
@@ -77,9 +77,10 @@ def plan(
     cost
         An edge attribute to minimise in place of the number of moves.
     one_way
-        Walk the arcs of `world.one_way` forwards only.
+        Whether to keep to the directions in `world.one_way`. If not, every edge goes both ways.
     sampled_links
-        Cross only between clusters that `hierarchy.bridges` links. By default any edge links two.
+        Cross only between clusters that `hierarchy.bridges` links, as the paper's Algorithm 1
+        does. By default any edge links two, as in the authors' code.
     best_bridge
         Treat every edge between linked clusters as a bridge, and take the one on the cheapest way
         through this cluster and the next. By default a link is crossed by the hierarchy's bridge
@@ -109,7 +110,7 @@ def first_step(
     *,
     seed: Seed = 0,
     cost: str | None = None,
-    one_way: bool = False,
+    one_way: bool = True,
     sampled_links: bool = False,
     best_bridge: bool = False,
 ) -> Plan:
@@ -141,7 +142,7 @@ def flat_plan(
     *,
     seed: Seed = 0,
     cost: str | None = None,
-    one_way: bool = False,
+    one_way: bool = True,
 ) -> Plan:
     """Pick a uniform shortest route with no hierarchy, counting expanded states as `plan` does.
 

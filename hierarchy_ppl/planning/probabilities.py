@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.planning.hierarchy import Hierarchy, stack_of
-from hierarchy_ppl.planning.levels import Rules, Stack
+from hierarchy_ppl.planning.levels import USUAL_RULES, Rules, Stack
 from hierarchy_ppl.planning.planner import no_route, own_states
 from hierarchy_ppl.planning.process import Ahead, Place, Process
 from hierarchy_ppl.planning.search import Search
@@ -23,7 +23,7 @@ def first_step_probabilities(
     goal: State,
     *,
     cost: str | None = None,
-    one_way: bool = False,
+    one_way: bool = True,
     sampled_links: bool = False,
     best_bridge: bool = False,
 ) -> dict[State, float]:
@@ -63,7 +63,7 @@ def subgoal_probabilities(
     goal: State,
     *,
     cost: str | None = None,
-    one_way: bool = False,
+    one_way: bool = True,
     sampled_links: bool = False,
     best_bridge: bool = False,
 ) -> dict[State | None, float]:
@@ -96,7 +96,7 @@ def route_probability(
     path: Iterable[State],
     *,
     cost: str | None = None,
-    one_way: bool = False,
+    one_way: bool = True,
     sampled_links: bool = False,
     best_bridge: bool = False,
 ) -> float:
@@ -133,13 +133,20 @@ def route_probability(
     return sum(places.values()) + fallback
 
 
-def opening_probability(hierarchy: Hierarchy, opening: Sequence[State], goal: State) -> float:
+def opening_probability(
+    hierarchy: Hierarchy, opening: Sequence[State], goal: State, rules: Rules = USUAL_RULES
+) -> float:
     """The probability that a plan for `goal` begins with `opening`, which stops short of it."""
-    fallback = 1.0 - _arrival_after(hierarchy, opening[:1], goal)
-    if fallback > ROUNDING:
-        fallback *= _arrival_after(Hierarchy.flat(hierarchy.world), opening, goal)
-        return _arrival_after(hierarchy, opening, goal) + fallback
-    return _arrival_after(hierarchy, opening, goal)
+    fallback = fallback_probability(hierarchy, opening[0], goal, rules)
+    if fallback:
+        fallback *= _arrival_after(Hierarchy.flat(hierarchy.world), opening, goal, rules)
+    return _arrival_after(hierarchy, opening, goal, rules) + fallback
+
+
+def fallback_probability(hierarchy: Hierarchy, start: State, goal: State, rules: Rules) -> float:
+    """The probability that the hierarchy gives no route, so that flat search makes the plan."""
+    stack = stack_of(hierarchy, rules)
+    return _first_legs(stack, _exact_process(stack, start, goal), start)[1]
 
 
 def _exact_process(stack: Stack, start: State, goal: State) -> Process:
@@ -179,9 +186,11 @@ def _arrival(process: Process, start: State, first_bridge: Pair, beyond: Ahead) 
     return arrived
 
 
-def _arrival_after(hierarchy: Hierarchy, opening: Sequence[State], goal: State) -> float:
+def _arrival_after(
+    hierarchy: Hierarchy, opening: Sequence[State], goal: State, rules: Rules
+) -> float:
     """The chance of walking `opening` and then reaching the goal, with no search failing."""
-    process = Process(stack_of(hierarchy, Rules()).levels, opening[0], goal)
+    process = Process(stack_of(hierarchy, rules).levels, opening[0], goal)
     places: dict[Place, float] = {(opening[0], None, process.outset): 1.0}
     arrived, step = 0.0, 0
     while places:

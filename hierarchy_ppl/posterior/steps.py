@@ -23,6 +23,8 @@ def first_steps(
     posterior: Posterior, start: State, goal: State, options: dict[str, Any]
 ) -> dict[State, float]:
     rules = Rules(**options)
+    if "bridges" not in posterior.samples:  # a model that draws no links leaves none out
+        rules = rules._replace(sampled_links=False)
     levels, weights, bridges = _hierarchies(posterior, rules)
     steps = mean_first_steps(
         posterior.world, levels, weights, start, goal, bridges=bridges, rules=rules

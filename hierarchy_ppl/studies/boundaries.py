@@ -72,9 +72,8 @@ class _Watching(ResponseRule):
 
     def _pairs(self, world: World) -> Array:
         rings = (ring for far in self._distances for ring in enumerate(states_at(world, far)))
-        return np.array(
-            [(state, other) for state, ring in rings for other in ring if state < other]
-        )
+        pairs = (tuple(sorted((state, other))) for state, ring in rings for other in ring)
+        return np.array(list(dict.fromkeys(pairs)))
 
     def _tally(self, world: World, paths: Array, kinds: Array | int, num_kinds: int) -> Array:
         """`paths` is (participants, paths, states), and `kinds` goes with its steps."""

@@ -12,7 +12,7 @@ from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.discovery import Discovery
-from hierarchy_ppl.planning import Hierarchy, first_step_probabilities
+from hierarchy_ppl.planning import Hierarchy, first_step_probabilities, moves_of
 from hierarchy_ppl.rivals import NoPredictionError, Theory
 from hierarchy_ppl.studies.lapses import lapsed
 from hierarchy_ppl.studies.learners import Cohort, TheoryLearner, worlds_seen
@@ -59,6 +59,10 @@ class RouteChoice(Choice):
         if not self._tasks or any(len(task) != 4 for task in self._tasks):
             raise InputError("Give rows of (start, goal, the move that scores, the other move).")
 
+    @property
+    def tests(self) -> list[Pair]:
+        return [(start, goal) for start, goal, *_ in self._tasks]
+
     def check(self, world: World) -> None:
         for start, goal, *moves in self._tasks:
             if world.index(start) == world.index(goal):
@@ -66,16 +70,18 @@ class RouteChoice(Choice):
             for move in moves:
                 if not world.graph.has_edge(start, move):
                     raise InputError(f"{move!r} is not a neighbour of the start, {start!r}.")
+                if not moves_of(world).has_edge(start, move):
+                    raise InputError(f"The move from {start!r} to {move!r} is against its edge.")
 
     def of_hierarchy(self, hierarchy: Hierarchy) -> Array:
         return self._table(partial(first_step_probabilities, hierarchy))
 
     def of_theory(self, theory: Theory) -> Array:
-        return self._table(theory.next_move_probabilities)
+        return self._table(theory._checked_moves)
 
     def by_chance(self, world: World) -> Array:
-        graph = world.graph
-        return self._table(lambda start, _: dict.fromkeys(graph[start], 1 / graph.degree[start]))
+        moves = moves_of(world)
+        return self._table(lambda start, _: dict.fromkeys(moves[start], 1 / len(moves[start])))
 
     def _table(self, moves_of: Callable[[State, State], Mapping[State, float]]) -> Array:
         rows = []

@@ -11,7 +11,14 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.learning.trial import Trial, trials_of
 from hierarchy_ppl.studies.learners import Assumptions, Cohort, Experience, TheoryLearner
 from hierarchy_ppl.studies.rules import Answers, ResponseRule
-from hierarchy_ppl.studies.schedules import MAX_ROWS, PROBE, Schedule, length_of_training
+from hierarchy_ppl.studies.schedules import (
+    MAX_ROWS,
+    PROBE,
+    TEST,
+    Schedule,
+    Stage,
+    length_of_training,
+)
 from hierarchy_ppl.worlds.world import World, span_of
 
 MAX_PARTICIPANTS = 100_000
@@ -136,8 +143,12 @@ def _histories(condition: Condition, schedules: int, rng: np.random.Generator) -
         return [_history(rows) for _, rows in condition.participants.groupby("participant")]
     if condition.schedule is None:
         return [()] * (1 if condition.rewards is None else schedules)
-    require_count("Schedules × trials", schedules * condition.schedule.num_trials, 0, MAX_ROWS)
-    drawn = (condition.schedule.draw(condition.world, rng) for _ in range(schedules))
+    schedule = condition.schedule
+    require_count("Schedules × trials", schedules * schedule.num_trials, 0, MAX_ROWS)
+    if schedule.exclude_tests:  # no one learns from a closing test, and random tasks avoid it
+        test = Stage(condition.rule.tests, shuffle=False, phase=TEST)
+        schedule = Schedule(*schedule.stages, test, probes=dict(schedule.probes))
+    drawn = (schedule.draw(condition.world, rng) for _ in range(schedules))
     return [[(task.phase, Trial(task.start, task.goal)) for task in tasks] for tasks in drawn]
 
 

@@ -14,6 +14,7 @@ from hierarchy_ppl.planning.batch import as_hierarchy
 from hierarchy_ppl.posterior.partitions import distinct_rows
 from hierarchy_ppl.rivals import NoPredictionError, Theory
 from hierarchy_ppl.studies.learners import Cohort, TheoryLearner
+from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 
 
@@ -66,6 +67,11 @@ class ResponseRule:
 
     affordable = 2_000_000  # participants to simulate afresh; further runs reuse them
     reads_partitions = True  # of a theory that has them, in place of its other predictions
+
+    @property
+    def tests(self) -> list[Pair]:
+        """The tasks that are the study's test trials."""
+        return []
 
     def check(self, world: World) -> None:
         """Refuse a world that the rule does not fit."""

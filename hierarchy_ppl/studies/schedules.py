@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.planning.planner import Seed, generator
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
@@ -81,7 +84,8 @@ class Schedule:
         From a trial's number, counted from 1 over the whole schedule, to its (start, goal). The
         stages fill the other trials.
     exclude_tests
-        Whether to redraw a random task that is a test or a probe, or the reverse of one.
+        Whether to redraw a random task that is a test or a probe, or the reverse of one. In a
+        `Study`, the tasks of `FirstMove` and `RouteChoice` are tests too.
 
     Examples
     --------
@@ -96,7 +100,7 @@ class Schedule:
     exclude_tests: bool
 
     def __init__(
-        self, *stages: Stage, probes: Mapping[int, Pair] | None = None, exclude_tests: bool = False
+        self, *stages: Stage, probes: Mapping[int, Pair] | None = None, exclude_tests: bool = True
     ) -> None:
         if not all(isinstance(stage, Stage) for stage in stages):
             raise InputError("Write a schedule as Schedule(Stage(...), Stage(...), ...).")
@@ -183,6 +187,8 @@ def random_tasks(
 ) -> list[Pair]:
     """Uniform ordered pairs of different states, drawn with replacement, but none of `exclude`.
 
+    There is always a route from the start to the goal.
+
     Examples
     --------
     >>> import networkx as nx
@@ -193,18 +199,33 @@ def random_tasks(
     if not count:
         return []
     require_count("For random tasks, the number of states", size, least=2)
-    barred = {(world.index(start), world.index(goal)) for start, goal in exclude if start != goal}
-    if len(barred) == size * (size - 1):
-        raise InputError("Every task is excluded, so there is no random one to draw.")
+    barred = {(world.index(start), world.index(goal)) for start, goal in exclude}
     rng, nodes, tasks = generator(seed), world.nodes, list[Pair]()
+    has_route = _route_test(world)
+
+    def is_allowed(start: int, goal: int) -> bool:
+        return start != goal and (start, goal) not in barred and has_route(start, goal)
+
+    if not any(is_allowed(start, goal) for start in range(size) for goal in range(size)):
+        raise InputError(
+            "Every task is a test or has no route, so there is no random one to draw. "
+            "Schedule(exclude_tests=False) lets tests be drawn."
+        )
     while missing := count - len(tasks):
         starts = rng.integers(size, size=missing)
         goals = (starts + rng.integers(1, size, size=missing)) % size
         drawn = zip(starts.tolist(), goals.tolist(), strict=True)
-        tasks += [
-            (nodes[start], nodes[goal]) for start, goal in drawn if (start, goal) not in barred
-        ]
+        tasks += [(nodes[start], nodes[goal]) for start, goal in drawn if is_allowed(start, goal)]
     return tasks
+
+
+@lru_cache(maxsize=2)
+def _route_test(world: World) -> Callable[[int, int], bool]:
+    """Whether a route leads from the state at one position to that at another."""
+    pieces = nx.condensation(moves_of(world).to_directed(as_view=True))
+    piece = [pieces.graph["mapping"][state] for state in world.nodes]
+    beyond = cache(lambda first: nx.descendants(pieces, first) | {first})
+    return lambda start, goal: piece[goal] in beyond(piece[start])
 
 
 def _counted_task(task: Sequence[Any]) -> tuple[State, State, int]:

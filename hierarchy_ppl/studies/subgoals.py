@@ -15,7 +15,13 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.learning.plans import bridge_ends
 from hierarchy_ppl.learning.theory import checked_scores
-from hierarchy_ppl.planning import Hierarchy, first_step_probabilities, subgoal_probabilities
+from hierarchy_ppl.planning import (
+    Hierarchy,
+    first_step_probabilities,
+    moves_of,
+    subgoal_probabilities,
+)
+from hierarchy_ppl.planning.planner import own_states
 from hierarchy_ppl.posterior.hierarchies import edges_of
 from hierarchy_ppl.rivals import Theory
 from hierarchy_ppl.studies.lapses import lapsed
@@ -174,22 +180,25 @@ _flat = lru_cache(maxsize=2)(Hierarchy.flat)
 
 @lru_cache(maxsize=2)
 def _routes(world: World, tasks: tuple[Pair, ...]) -> list[_Routes]:
-    ends = {end: _count_paths(world, end) for task in tasks for end in task}
+    moves = moves_of(world)
+    back = nx.reverse_view(moves) if moves.is_directed() else moves
+    starts = {start: _count_paths(moves, *own_states(world, start)) for start in dict(tasks)}
+    goals = {goal: _count_paths(back, *own_states(world, goal)) for goal in {g for _, g in tasks}}
     found = []
     for start, goal in tasks:
-        hops, paths = ends[start].get(goal, (0, 1))
+        hops, paths = starts[start].get(goal, (0, 1))
         shares = {
-            state: out * ends[goal][state][1] / paths
-            for state, (far, out) in ends[start].items()
-            if 0 < far < hops and far + ends[goal][state][0] == hops
+            state: out * goals[goal][state][1] / paths
+            for state, (far, out) in starts[start].items()
+            if 0 < far < hops and state in goals[goal] and far + goals[goal][state][0] == hops
         }
         found.append(_Routes(hops - 1, shares))
     return found
 
 
-def _count_paths(world: World, source: State) -> dict[State, tuple[int, int]]:
+def _count_paths(graph: nx.Graph, source: State) -> dict[State, tuple[int, int]]:
     """Each state's distance from `source`, and the number of shortest paths to it."""
-    before, hops = nx.predecessor(world.graph, world.nodes[world.index(source)], return_seen=True)
+    before, hops = nx.predecessor(graph, source, return_seen=True)
     found: dict[State, tuple[int, int]] = {}
     for state in sorted(hops, key=hops.get):
         found[state] = hops[state], sum(found[earlier][1] for earlier in before[state]) or 1

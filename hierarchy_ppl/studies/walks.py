@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.planning.planner import Seed, generator
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -97,7 +98,7 @@ def states_at(world: World, distance: int) -> list[list[int]]:
     """For each state, the positions of those at exactly this graph distance."""
     found = []
     for state in world.nodes:
-        ring = nx.descendants_at_distance(world.graph, state, distance)
+        ring = nx.descendants_at_distance(moves_of(world), state, distance)
         if not ring:
             raise InputError(f"No state lies at distance {distance} from {state!r} to step to.")
         found.append(sorted(map(world.index, ring)))
@@ -109,7 +110,7 @@ def hamiltonian_positions(world: World) -> Array:
     size = world.num_states
     require_count("For Hamiltonian paths, the number of states", size, most=MAX_HAMILTONIAN_STATES)
     bits = np.uint64(1) << np.arange(size, dtype=np.uint64)
-    neighbours = nx.to_numpy_array(world.graph, weight=None, dtype=np.uint64) @ bits
+    neighbours = nx.to_numpy_array(moves_of(world), weight=None, dtype=np.uint64) @ bits
     paths, visited = np.arange(size, dtype=np.int8)[:, None], bits
     for _ in range(size - 1):
         open_to = neighbours[paths[:, -1]] & ~visited

@@ -99,6 +99,16 @@ def test_stepping_through_modes_and_draws_keeps_pythons_colours(explore, split):
         assert page.value("[...explorer.map.scene.fillOf]") == colours.tolist()
 
 
+@pytest.mark.filterwarnings("ignore::hierarchy_ppl.InputWarning")
+def test_plans_keep_to_one_way_edges(explore):
+    world = hp.World(nx.cycle_graph(6, nx.DiGraph))
+    page = explore(posterior_of(world, np.array([[[0] * 6, range(6), [0, 0, 1, 1, 2, 2]]])))
+    page.use("plan", 1, 0)
+    assert_simulates(page, "routes", {"1,2,3,4,5,0": 1.0})
+    fallbacks = page.value("explorer.plans.fallbacks / explorer.plans.count")
+    assert fallbacks == pytest.approx(1 / 3, abs=0.01)  # no route inside {0, 1} leads from 1 to 0
+
+
 def test_plans_on_an_exact_posterior_are_the_planners(explore):
     """The grid has ties and many bridges. A cluster in pieces makes some plans fall back."""
     world = hp.World(nx.convert_node_labels_to_integers(nx.grid_2d_graph(3, 4)))

@@ -150,3 +150,11 @@ def test_an_uncertain_transition_slows_the_wave_and_weakens_the_link():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.filterwarnings("ignore::hierarchy_ppl.InputWarning")
+def test_an_agent_keeps_to_one_way_edges_and_out_of_dead_ends():
+    ring = Hierarchy(nx.cycle_graph(6, nx.DiGraph), "aabbcc")
+    assert navigate(ring, 2, 1).path == [2, 3, 4, 5, 0, 1]
+    trap = nx.DiGraph([(0, 1), (0, 2), (2, 3), (3, 4), (4, 1)])
+    assert navigate(Hierarchy(trap, [{0}, {1, 4}, {2}, {3}]), 0, 4).path == [0, 2, 3, 4]

@@ -7,15 +7,21 @@ import numpy as np
 import pytest
 
 from hierarchy_ppl import World
-from hierarchy_ppl.planning import NoRouteError, batch, first_step_probabilities
-from hierarchy_ppl.planning.batch import as_hierarchy, first_step_table, mean_first_steps
+from hierarchy_ppl.planning import NoRouteError, batch, first_step_probabilities, plan
+from hierarchy_ppl.planning.batch import (
+    as_hierarchy,
+    fallback_table,
+    first_step_table,
+    mean_first_steps,
+)
 from hierarchy_ppl.planning.levels import Rules
+from hierarchy_ppl.planning.probabilities import fallback_probability
 from hierarchy_ppl.posterior.partitions import in_order, pieces
 
 pytestmark = pytest.mark.filterwarnings("ignore::hierarchy_ppl.InputWarning")
 GRAPHS = [nx.cycle_graph(9), nx.grid_2d_graph(4, 5), nx.petersen_graph(), nx.barbell_graph(4, 2)]
 GRAPHS += [nx.connected_watts_strogatz_graph(16, 4, 0.4, seed=1), nx.hypercube_graph(4)]
-RULES = [Rules(), Rules("minutes"), Rules(one_way=True), Rules(sampled_links=True)]
+RULES = [Rules(), Rules("minutes"), Rules(one_way=False), Rules(sampled_links=True)]
 RULES += [Rules("minutes", True, True), Rules(best_bridge=True)]
 
 
@@ -59,6 +65,21 @@ def test_the_table_equals_the_planner(rules, monkeypatch):
                     assert ((table[row] > 0) == (np.array(expected) > 0)).all()
     if rules == Rules():  # Of each kind's 96, only those with bridges may be left to the planner.
         assert max(left[kind] for kind in [(1, True), (1, False), (2, True), (3, True)]) < 48
+
+
+def test_the_chance_of_no_route_is_how_often_plans_fall_back(monkeypatch):
+    monkeypatch.setattr(batch, "_ARCS_AT_ONCE", 200)
+    rng, rules = np.random.default_rng(0), Rules(sampled_links=True)
+    world = world_of(GRAPHS[1], rng)
+    drawn = [random_levels(world, rng, 1, is_whole) for is_whole in [True, False] * 8]
+    levels, masks = map(np.array, zip(*drawn, strict=True))
+    chances = fallback_table(world, levels, (0, 0), (1, 2), masks, rules)
+    assert chances.min() == 0 and chances.max() == 1
+    for [labels], mask, chance in zip(levels, masks, chances, strict=True):
+        task = as_hierarchy(world, labels, (), mask), (0, 0), (1, 2)
+        assert chance == pytest.approx(fallback_probability(*task, rules))
+        fell = np.mean([plan(*task, seed=rng, sampled_links=True).fell_back for _ in range(200)])
+        assert abs(fell - chance) <= 4 * (chance * abs(1 - chance) / 200) ** 0.5 + 1e-9
 
 
 def test_any_labels_do_and_weights_are_averaged():

@@ -121,12 +121,12 @@ def test_a_hidden_bridge_links_clusters_but_is_not_walked():
     assert (found.path, found.fell_back) == (list("abcd"), False)
 
 
-def test_one_way_edges_count_on_request():
+def test_one_way_edges_count_by_default():
     with pytest.warns(InputWarning):
         hierarchy = Hierarchy(nx.path_graph("abcd", nx.DiGraph), HALVES)
-    assert plan(hierarchy, "d", "a").cost == 3
+    assert plan(hierarchy, "d", "a", one_way=False).cost == 3
     with pytest.raises(NoRouteError, match="one-way"):
-        plan(hierarchy, "d", "a", one_way=True)
+        plan(hierarchy, "d", "a")
 
 
 def test_the_best_bridge_is_not_merely_the_nearest():

@@ -14,7 +14,7 @@ from hierarchy_ppl.posterior.partitions import in_order, pieces
 from hierarchy_ppl.worlds import builtin
 
 pytestmark = pytest.mark.filterwarnings("ignore::hierarchy_ppl.InputWarning")
-OPTIONS = [{}, {"cost": "minutes"}, {"one_way": True}, {"sampled_links": True}]
+OPTIONS = [{}, {"cost": "minutes"}, {"one_way": False}, {"sampled_links": True}]
 OPTIONS.append({"cost": "minutes", "one_way": True, "sampled_links": True})
 
 
@@ -57,6 +57,17 @@ def test_first_steps_are_the_mean_over_draws(options, depth):
     assert posterior.first_step_probabilities(14, 29, **options) == pytest.approx(expected)
 
 
+def test_a_posteriors_first_step_keeps_to_the_arcs():
+    posterior = posterior_of(World(nx.cycle_graph(6, nx.DiGraph)), [[[0] * 6, [0, 0, 1, 1, 2, 2]]])
+    assert posterior.first_step_probabilities(1, 0) == {2: 1}
+    assert posterior.first_step_probabilities(1, 0, one_way=False) == {0: 1}
+
+
+def test_a_model_that_draws_no_links_plans_over_every_edge():
+    posterior = posterior_of(World(nx.cycle_graph(6)), [[[0, 0, 1, 1, 2, 2]]])
+    assert posterior.first_step_probabilities(1, 4, sampled_links=True) == {0: 1}
+
+
 def test_thinning_keeps_the_probabilities(monkeypatch):
     world = builtin("lynn")
     posterior = posterior_of(world, noisy_draws(world, np.arange(15) // 5, (2, 500), noise=1.0))
@@ -89,8 +100,10 @@ def test_the_command_takes_costs_and_directions_and_refuses_clearly(tmp_path, ca
     assert main(["plan", str(tmp_path), "a", "c", "--cost", "minutes", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert (result["path"], result["next"], result["cost"]) == (["a", "b", "c"], {"b": 1}, 2)
+    assert main(["plan", str(tmp_path), "c", "a", "--no-one-way"]) == 0
+    assert "c -> a" in capsys.readouterr().out
     for words, message in [
-        ([tmp_path, "c", "a", "--one-way"], "no route"),
+        ([tmp_path, "c", "a"], "no route"),
         ([tmp_path, "A", "c"], "Did you mean"),
         ([tmp_path, "a", "c", "--cost", "miles"], "no 'miles'"),
         ([tmp_path / "nowhere", "a", "c"], "There is no"),

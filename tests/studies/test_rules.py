@@ -140,10 +140,27 @@ def test_the_pair_to_reveal_is_the_best_probe_and_ties_are_shared():
     world = hp.World(nx.path_graph(6), hidden=[(0, 2), (3, 5), (0, 5)])
     entropies = probe(world).set_index(["source", "target"])["expected_entropy"]
     best = entropies.index[np.isclose(entropies, entropies.min())].tolist()
-    assert (0, 2) in best or (3, 5) not in best
+    assert sorted(best) == [
+        (0, 2),
+        (3, 5),
+    ]  # mirror images; the far pair is all but sure to be a gap
     for pair in world.hidden:
         found = predict(world, st.PairToReveal(pair[::-1]), st.ModelLearner())
         assert found.expected == pytest.approx(0.6 * (pair in best) / len(best) + 0.4 / 3)
+
+
+@pytest.mark.filterwarnings("ignore::hierarchy_ppl.InputWarning")
+def test_moves_and_lapses_keep_to_one_way_edges():
+    # From 0, the edge to the goal 5 is against its arc, and the way by 2 is the shorter other one.
+    graph = nx.DiGraph([*nx.cycle_graph(6, nx.DiGraph).edges, (0, 2)])
+    world, flat = hp.World(graph), st.TheoryLearner("flat")
+    assert predict(world, st.FirstMove(0, 5, 2), flat).expected == pytest.approx(0.6 + 0.4 / 2)
+    with pytest.raises(InputError, match="against"):
+        predict(world, st.FirstMove(0, 5, 5), flat)
+    assert predict(world, st.FirstSubgoal([3], [2], 0), flat, epsilon=1.0).expected == 0
+    presses = st.BoundaryPress([(5, 0)], hamiltonian=1, walks=2)
+    halves = st.TheoryLearner(Fixed, rows=[[0, 0, 0, 1, 1, 1]])
+    assert predict(world, presses, halves, "main border").expected == pytest.approx(0.8)
 
 
 def test_a_custom_choice_gives_the_coclustering():

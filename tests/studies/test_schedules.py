@@ -7,6 +7,8 @@ from scipy import stats
 
 from hierarchy_ppl import InputError, World
 from hierarchy_ppl.studies import (
+    Condition,
+    FirstMove,
     Schedule,
     Stage,
     hamiltonian_paths,
@@ -14,6 +16,8 @@ from hierarchy_ppl.studies import (
     random_walks,
     with_lapse,
 )
+from hierarchy_ppl.studies.conditions import _experiences
+from hierarchy_ppl.studies.published import PUBLISHED
 from hierarchy_ppl.worlds import builtin
 
 RING = builtin("subway10")
@@ -41,6 +45,32 @@ def test_random_tasks_are_uniform_over_ordered_pairs():
     counts = Counter(random_tasks(World(nx.path_graph(4)), 6_000))
     assert set(counts) == set(permutations(range(4), 2))
     assert stats.chisquare(list(counts.values())).pvalue > 1e-3
+
+
+@pytest.mark.filterwarnings("ignore::hierarchy_ppl.InputWarning")
+def test_random_tasks_and_walks_keep_to_one_way_edges():
+    assert set(random_tasks(World(nx.path_graph(3, nx.DiGraph)), 50)) == {(0, 1), (0, 2), (1, 2)}
+    ring = World(nx.cycle_graph(3, nx.DiGraph))
+    assert random_walks(ring, 1, 7, start=0) == [[0, 1, 2, 0, 1, 2, 0, 1]]
+    assert hamiltonian_paths(ring) == [[0, 1, 2], [1, 2, 0], [2, 0, 1]]
+
+
+def test_no_one_trains_on_a_test_unless_the_schedule_asks():
+    def trained_on(condition):
+        met = _experiences(condition, 10, 0)[""]
+        return {trial[:2] for experience in met for trial in experience.trials}
+
+    tests, rule, everything = {(6, 1), (1, 6)}, FirstMove(6, 1, 5), set(permutations(RING.nodes, 2))
+    listed = Schedule(Stage(random=2_000), Stage([(6, 1)], phase="test")).draw(RING)
+    assert {task[:2] for task in listed[:-1]} == everything - tests
+    condition = Condition(RING, rule, 5, schedule=Schedule(Stage(random=200)))
+    assert trained_on(condition) == everything - tests
+    for name in ("exp1", "exp2", "exp3", "exp4", "exp5"):
+        assert not any(
+            each.schedule.exclude_tests for each in PUBLISHED[name]().conditions.values()
+        )
+    asked = Schedule(Stage(random=200), exclude_tests=False)
+    assert trained_on(Condition(RING, rule, 5, schedule=asked)) == everything
 
 
 def test_walks_have_the_jumps_asked_for_and_uniform_steps():

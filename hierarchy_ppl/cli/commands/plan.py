@@ -18,7 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("start", metavar="START", help="a state's name, or row,column in a maze")
     parser.add_argument("goal", metavar="GOAL", help="likewise")
     parser.add_argument("--cost", metavar="ATTRIBUTE", help="an edge attribute to minimise")
-    parser.add_argument("--one-way", action="store_true", help="keep to the edges' directions")
+    parser.add_argument(
+        "--one-way",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="keep to the directions of a directed graph (default), or walk every edge both ways",
+    )
     options.add_loss(parser)
     options.add_seed(parser)
 

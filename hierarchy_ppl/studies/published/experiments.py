@@ -38,11 +38,13 @@ def _training(*tasks: tuple[int, int], each: int = 20, random: int = 20) -> Stag
     return Stage([(*task, each) for task in tasks], random=random)
 
 
-THREE_LINES = Schedule(_training((1, 3), (4, 6), (10, 7)))
-BAD = Schedule(_training((1, 3), (4, 6), (9, 7)))
-GOOD = Schedule(_training((1, 9), (2, 5), (8, 6)))
-RANDOM_20, RANDOM_80 = Schedule(Stage(random=20)), Schedule(Stage(random=80))
-RELEARNING = Schedule(
+# People's random tasks could be the test itself.
+_schedule = partial(Schedule, exclude_tests=False)
+THREE_LINES = _schedule(_training((1, 3), (4, 6), (10, 7)))
+BAD = _schedule(_training((1, 3), (4, 6), (9, 7)))
+GOOD = _schedule(_training((1, 9), (2, 5), (8, 6)))
+RANDOM_20, RANDOM_80 = _schedule(Stage(random=20)), _schedule(Stage(random=80))
+RELEARNING = _schedule(
     _training((2, 3), (4, 5), (10, 7), random=40),
     _training((1, 3), (4, 6), (10, 7), each=40),
     probes=dict.fromkeys((34, 68, 103, 150, 197, 246), TEST_TASK),
