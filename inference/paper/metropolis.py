@@ -16,7 +16,7 @@ from hierarchy_ppl.inference.paper.state import PaperChain
 
 _DENSITY_STEP = 0.1
 _FLIP_CHANCE = 0.1
-_REWARD_STEP = 1.0
+_STEPS_IN_AN_SD = 10  # the paper's steps of 1, where theta_sd and mu_sd are 10
 
 
 @inner
@@ -105,17 +105,18 @@ def walk_rewards(chain: PaperChain) -> None:
         mean = (
             totals.theta_mean * theta_precision + cluster.running_sum * mu_precision
         ) / precision
-        cluster.theta = _walk_normal(cluster.theta, mean, precision)
+        cluster.theta = _walk_normal(cluster.theta, mean, precision, totals.theta_sd)
     for state in range(len(states)):
         member = states[state]
         if member.trust < 1:
             theta = clusters[member.cluster].theta
             mean = theta + member.trust * (member.reward - theta)
-            member.mu = _walk_normal(member.mu, mean, mu_precision / (1 - member.trust))
+            precision = mu_precision / (1 - member.trust)
+            member.mu = _walk_normal(member.mu, mean, precision, totals.mu_sd)
 
 
 @inner
-def _walk_normal(value: float, mean: float, precision: float) -> float:
-    proposed = value + _REWARD_STEP * np.random.standard_normal()
+def _walk_normal(value: float, mean: float, precision: float, prior_sd: float) -> float:
+    proposed = value + prior_sd / _STEPS_IN_AN_SD * np.random.standard_normal()
     log_ratio = 0.5 * precision * ((value - mean) ** 2 - (proposed - mean) ** 2)
     return proposed if _accepts(log_ratio) else value

@@ -95,7 +95,7 @@ def _require_feasible(target: Target, draws: int) -> None:
             "The paper's sampler takes only the built-in terms, and whole counts of tasks. The "
             "method mcmc can sample this model."
         )
-    if np.isinf(target.penalty):
+    if target.forbids_pieces:
         raise ModelError(
             "The paper's sampler starts from clusters in pieces, so it needs a finite penalty, "
             "such as the paper's 100. The method mcmc can sample this model."

@@ -13,7 +13,13 @@ from small_targets import brute_force, plain_target, random_target
 from hierarchy_ppl import InputError, World
 from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.exact import enumerate_posterior
-from hierarchy_ppl.inference.moves.target import ADJACENT_LINKS, IMPOSSIBLE, NO_LINKS, RANDOM_LINKS
+from hierarchy_ppl.inference.moves.target import (
+    ADJACENT_LINKS,
+    FORBIDDING,
+    IMPOSSIBLE,
+    NO_LINKS,
+    RANDOM_LINKS,
+)
 from hierarchy_ppl.inference.paper import (
     MAX_STATES,
     metropolis,
@@ -62,8 +68,18 @@ def test_random_worlds_match_the_exact_method(seed):
 def test_the_papers_model_matches_the_exact_method():
     graph = nx.barbell_graph(3, 0)
     world = World(graph, [(0, 2), (3, 5, 2)], [(0, 30.0), (0, 22.0), (4, 5.0)], [(0, 5)])
-    target = closed_target("tomov", world, {})
+    target = closed_target("tomov", world, {"penalty": 100.0})
     assert worst_error(target, run_paper_chain(target, 0, 5000, 450_000)) < MOST_ERRORS
+
+
+def test_a_chain_is_the_same_in_any_unit_of_reward():
+    worlds = (World(nx.path_graph(4), rewards=[(0, 3 * unit), (3, unit)]) for unit in (1, 1024))
+    small, large = (
+        run_paper_chain(closed_target("tomov", world, {"penalty": 100.0}), 0, 0, 200)
+        for world in worlds
+    )
+    assert np.array_equal(small.labels, large.labels)
+    np.testing.assert_allclose(large.mu, 1024 * small.mu)
 
 
 PAIR = plain_target(2, [(0, 1)], reward_means=np.ones(2), reward_precisions=np.full(2, 0.5))
@@ -149,5 +165,7 @@ def test_refusals():
         run_paper_chain(plain_target(MAX_STATES + 1, []), 0, 0, 1)
     with pytest.raises(InputError, match="draws is limited"):
         run_paper_chain(PAIR, 0, 0, 10**9)
+    with pytest.raises(ModelError, match="finite penalty"):
+        run_paper_chain(PAIR._replace(penalty=FORBIDDING), 0, 0, 1)
     with pytest.raises(ModelError, match="every partition"):
         run_paper_chain(PAIR._replace(size_weights=np.array([0, IMPOSSIBLE, 0])), 0, 0, 1)

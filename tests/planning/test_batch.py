@@ -63,7 +63,8 @@ def test_the_table_equals_the_planner(rules, monkeypatch):
                     expected = [steps.get(option, 0.0) for option in world.graph[start]]
                     assert table[row] == pytest.approx(expected, abs=1e-12)
                     assert ((table[row] > 0) == (np.array(expected) > 0)).all()
-    if rules == Rules():  # Of each kind's 96, only those with bridges may be left to the planner.
+    # Of each kind's 96, only those with bridges may be left to the planner.
+    if rules == Rules(one_way=False):
         assert max(left[kind] for kind in [(1, True), (1, False), (2, True), (3, True)]) < 48
 
 

@@ -143,7 +143,7 @@ def test_the_pair_to_reveal_is_the_best_probe_and_ties_are_shared():
     assert sorted(best) == [
         (0, 2),
         (3, 5),
-    ]  # mirror images; the far pair is all but sure to be a gap
+    ]  # mirror images
     for pair in world.hidden:
         found = predict(world, st.PairToReveal(pair[::-1]), st.ModelLearner())
         assert found.expected == pytest.approx(0.6 * (pair in best) / len(best) + 0.4 / 3)
