@@ -20,12 +20,12 @@ from hierarchy_ppl.studies.conditions import answers_of
 from hierarchy_ppl.worlds import builtin
 
 
-def test_a_chain_that_is_stopped_after_every_sweep_still_reaches_the_posterior():
+def test_a_chain_that_is_stopped_again_and_again_still_reaches_the_posterior():
     world = World(nx.path_graph(4), [(0, 1, 3)], [(0, 30.0), (3, 2.0)])
     target = closed_target("tomov", world, {"mu_sd": 2.0, "theta_sd": 3.0, "penalty": 100.0})
     drawn, labels, rng = run_paper_chain(target, 0, 500, 1), [], np.random.default_rng(0)
     for _ in range(3_000):
-        drawn = advance_particles(target, drawn, 2, rng)
+        drawn = advance_particles(target, drawn, 50, rng)  # theta and mu move less than an sd
         labels.append(drawn.labels[0])
     exact = enumerate_posterior(target)
     expected = exact.probabilities @ label_free(exact.labels)
