@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from hierarchy_ppl import plots
-from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.atomic import staged_results
 from hierarchy_ppl.report.page import embed, write_page
 from hierarchy_ppl.reproduction import text, theories, verdicts
 from hierarchy_ppl.reproduction.behaviour import comparison_table
@@ -28,7 +28,7 @@ def write_folder(done: ReproductionTables, folder: str | PathLike[str]) -> None:
     drawings = {name: result.drawing for name, result in done.results.items()}
     if sum(name in PUBLISHED for name in done.results) > 1:
         drawings["overview"] = _overview(done)
-    with staged_folder(folder) as scratch:
+    with staged_results(folder, "reproduce") as scratch:
         tables = {
             "results": done.table(),
             "columns": done.column_table() if done.others else pd.DataFrame(),

@@ -9,13 +9,16 @@ import argparse
 import sys
 from typing import TYPE_CHECKING, Any
 
-from hierarchy_ppl.atomic import check_folder
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.cli.output import Files, Output, add_out
 
 if TYPE_CHECKING:
     from hierarchy_ppl.reproduction import Reproduction
 
+_RESULTS = (
+    *("report.html", "results.csv", "columns.csv", "side.csv", "theories.csv"),
+    *(f"figures/{name}.png" for name in ("sim[1-5]", "exp[1-8]", "neural", "solway", "overview")),
+)
 _PROCEDURES = {
     "--as-published": (
         "as_published",
@@ -68,13 +71,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="random schedules that an expected value averages over (default: 200)",
     )
     options.add_seed(parser)
-    parser.add_argument("--out", metavar="DIR", help="a folder for the page, tables and figures")
+    add_out(parser, *_RESULTS, metavar="DIR", help="a folder for the page, tables and figures")
 
 
 def run(arguments: argparse.Namespace) -> Output:
-    has_out = arguments.out is not None
-    if has_out:
-        check_folder(arguments.out)
     from hierarchy_ppl.reproduction.run import STUDIES, reproduce
 
     done = reproduce(
@@ -88,7 +88,7 @@ def run(arguments: argparse.Namespace) -> Output:
         progress=sys.stderr.isatty(),
     )
     files = Files("report.html, the tables and figures/", arguments.out, done.save)
-    return Output(_as_data(done), str(done), files if has_out else None)
+    return Output(_as_data(done), str(done), None if arguments.out is None else files)
 
 
 def _named_or_all(names: list[str] | None) -> list[str] | bool:
