@@ -2,6 +2,8 @@
 
 import lazy_loader
 
+from hierarchy_ppl import forks as forks
+
 __version__ = "0.3.0.dev0"
 
 # Names load on first use, so that `hierarchy-ppl --help` does not wait for JAX.

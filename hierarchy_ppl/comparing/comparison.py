@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.atomic import staged_folder
+from hierarchy_ppl.atomic import staged_results
 from hierarchy_ppl.plots import evidence
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.display import in_notebook, shortened, with_error
@@ -94,7 +94,7 @@ class Comparison:
         from matplotlib import style
         from matplotlib.figure import Figure
 
-        with staged_folder(folder) as scratch, style.context("default"):
+        with staged_results(folder, "compare") as scratch, style.context("default"):
             write_csv(self.table, scratch / "comparison.csv", index=True)
             (scratch / "comparison.txt").write_text(f"{self}\n", "utf-8", "backslashreplace")
             self.plot(Figure()).savefig(scratch / "comparison.png", dpi=170)

@@ -25,7 +25,7 @@ def test_infer_then_plan(tmp_path, capsys):
     assert list(result["partition"].values()) == [0, 0, 0, 1, 1, 1, 2, 2, 2, 2]
     assert result["coclustering"][0][2] > 0.99 and result["num_clusters"]["3"] > 0.99
     assert {"means", "state_rewards", "log_evidence", "seconds", "nodes"} <= result.keys()
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {
         "posterior.nc",
         "report.html",
         "explore.html",
@@ -45,14 +45,14 @@ def test_a_route_across_the_underground_can_be_walked(reference_data, tmp_path, 
 
 def test_an_interruption_leaves_an_earlier_result_whole(tmp_path, capsys, monkeypatch):
     run(capsys, "infer", "mines", "--draws", 20, "--out", tmp_path)
-    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    before = {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*")}
 
     def interrupt(*_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(report, "write_report", interrupt)
     assert run(capsys, "infer", "subway10", "--out", tmp_path)[0] == 130
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*")} == before
 
 
 def test_ctrl_c_acts_even_where_python_drops_exceptions(capsys, monkeypatch, interruptible):

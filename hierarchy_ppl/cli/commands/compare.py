@@ -9,9 +9,8 @@ import argparse
 import sys
 from typing import Any
 
-from hierarchy_ppl.atomic import check_folder
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Files, Output, coclustering_of
+from hierarchy_ppl.cli.output import Files, Output, add_out, coclustering_of
 from hierarchy_ppl.errors import InputError
 
 _SETTINGS = ("models", "method", "chains", "warmup", "draws", "thinning", "seed")
@@ -37,7 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_sampler(parser)
     options.add_seed(parser)
-    parser.add_argument("--out", metavar="DIR", help="a folder for the table and the figure")
+    add_out(
+        parser,
+        "comparison.csv",
+        "comparison.png",
+        "comparison.txt",
+        metavar="DIR",
+        help="a folder for the table and the figure",
+    )
 
 
 def run(arguments: argparse.Namespace) -> Output:
@@ -45,8 +51,6 @@ def run(arguments: argparse.Namespace) -> Output:
         raise InputError("--sweep takes one parameter. Fix the others with --set.")
     parameters = options.model_parameters(arguments, (*_SETTINGS, "sweep", "progress"))
     world = options.read_world(arguments, options.limit_of_method(arguments))
-    if arguments.out is not None:
-        check_folder(arguments.out)
     from hierarchy_ppl import compare
 
     arguments.models = arguments.models or ["tomov"]

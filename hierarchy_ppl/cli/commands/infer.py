@@ -12,13 +12,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hierarchy_ppl.atomic import check_folder, staged_folder
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Files, Output, coclustering_of
+from hierarchy_ppl.cli.output import Files, Output, add_out, coclustering_of
 from hierarchy_ppl.limits import EXPLORER
 
 if TYPE_CHECKING:
-    from hierarchy_ppl.inference.mcmc.checkpoint import Checkpoints
     from hierarchy_ppl.posterior import Posterior
 
 _CHECKPOINT = ".unfinished-run"
@@ -53,8 +51,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_loss(parser)
     options.add_seed(parser)
-    parser.add_argument(
-        "--out", metavar="DIR", help="a folder for posterior.nc, report.html and explore.html"
+    add_out(
+        parser,
+        "posterior.nc",
+        "report.html",
+        "explore.html",
+        metavar="DIR",
+        help="a folder for posterior.nc, report.html and explore.html",
     )
 
 
@@ -67,7 +70,6 @@ def run(arguments: argparse.Namespace) -> Output:
 
     checkpoint = None
     if arguments.out is not None:
-        check_folder(arguments.out)
         checkpoint = Checkpoints(Path(arguments.out, _CHECKPOINT))
     posterior = infer(
         world,
@@ -78,11 +80,11 @@ def run(arguments: argparse.Namespace) -> Output:
     )
     files = None
     if checkpoint is not None:
-        write = partial(_write, posterior, arguments.loss, checkpoint)
+        write = partial(_write, posterior, arguments.loss)
         pages = (
             ", report.html and explore.html" if _is_explorable(posterior) else " and report.html"
         )
-        files = Files(f"posterior.nc{pages}", arguments.out, write)
+        files = Files(f"posterior.nc{pages}", arguments.out, write, checkpoint.remove_own)
     data = _as_data(posterior, arguments.loss) if arguments.json else {}
     return Output(data, as_text(posterior, arguments.loss), files)
 
@@ -91,17 +93,13 @@ def _is_explorable(posterior: Posterior) -> bool:
     return posterior.world.num_states <= EXPLORER.max_states
 
 
-def _write(posterior: Posterior, loss: str, checkpoint: Checkpoints, folder: str) -> None:
+def _write(posterior: Posterior, loss: str, folder: str) -> None:
     from hierarchy_ppl.report import write_report
 
-    with staged_folder(folder) as scratch:
-        posterior.save(scratch / "posterior.nc")
-        write_report(posterior, scratch / "report.html", loss)
-        if _is_explorable(posterior):
-            posterior.explore().save(scratch)
-    if not _is_explorable(posterior):
-        Path(folder, "explore.html").unlink(missing_ok=True)  # it would show an earlier run
-    checkpoint.remove_own()
+    posterior.save(folder)
+    write_report(posterior, Path(folder, "report.html"), loss)
+    if _is_explorable(posterior):
+        posterior.explore().save(folder)
 
 
 def _as_data(posterior: Posterior, loss: str) -> dict[str, Any]:
