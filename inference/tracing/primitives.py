@@ -13,6 +13,7 @@ from hierarchy_ppl.inference.moves import formula as op
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.tracing import indexing, matrices
 from hierarchy_ppl.inference.tracing.recorder import NoFormulaError, Recorder, Registers
+from hierarchy_ppl.inference.tracing.rewrites import find_rewrite
 
 _CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint")
 _ELEMENTWISE = {
@@ -22,24 +23,7 @@ _ELEMENTWISE = {
     **{"log": op.LOG, "log1p": op.LOG1P, "exp": op.EXP, "expm1": op.EXPM1, "lgamma": op.LGAMMA},
     **{"sqrt": op.SQRT, "abs": op.ABS, "sign": op.SIGN, "floor": op.FLOOR, "tanh": op.TANH},
     **{"sin": op.SIN, "cos": op.COS, "erf": op.ERF, "erfc": op.ERFC},
-}
-_LOGIC = {"and": op.MIN, "or": op.MAX, "xor": op.UNEQUAL}
-# In terms of `do(operation, *operands)`.
-_DERIVED: dict[str, Callable[..., Any]] = {
-    "copy": lambda do, x: x,
-    "stop_gradient": lambda do, x: x,
-    "gt": lambda do, x, y: do(op.LESS, y, x),
-    "ge": lambda do, x, y: do(op.AT_MOST, y, x),
-    "neg": lambda do, x: do(op.MULTIPLY, -1.0, x),
-    "square": lambda do, x: do(op.MULTIPLY, x, x),
-    "exp2": lambda do, x: do(op.POWER, 2.0, x),
-    "rsqrt": lambda do, x: do(op.POWER, x, -0.5),
-    "ceil": lambda do, x: do(op.MULTIPLY, -1.0, do(op.FLOOR, do(op.MULTIPLY, -1.0, x))),
-    "is_finite": lambda do, x: do(op.LESS, do(op.ABS, x), np.inf),
-    "clamp": lambda do, low, x, high: do(op.MIN, do(op.MAX, x, low), high),
-    "logistic": lambda do, x: do(
-        op.DIVIDE, 1.0, do(op.ADD, 1.0, do(op.EXP, do(op.SUBTRACT, 0, x)))
-    ),
+    **{"and": op.MIN, "or": op.MAX, "xor": op.UNEQUAL},  # of truth values; bits are rewritten
 }
 # The operation, and its result on no elements.
 _REDUCTIONS = {
@@ -71,7 +55,12 @@ def _evaluate(recorder: Recorder, closed: Any, arguments: Sequence[Any]) -> list
 
     for equation in _needed(jaxpr):
         operands, primitive = [read(variable) for variable in equation.invars], equation.primitive
-        if primitive.name in _CALLS:
+        is_known = not any(isinstance(operand, Registers) for operand in operands)
+        if not is_known and (rewrite := find_rewrite(equation, operands)):
+            placed = list(map(recorder.place, operands))
+            like = [jax.ShapeDtypeStruct(each.at.shape, np.float64) for each in placed]
+            results = [translate(recorder, rewrite, placed, like)]
+        elif primitive.name in _CALLS:
             inner = equation.params.get("jaxpr") or equation.params["call_jaxpr"]
             results = _evaluate(recorder, inner, operands)
         elif None in (platforms := equation.params.get("branches_platforms") or ()):
@@ -79,10 +68,10 @@ def _evaluate(recorder: Recorder, closed: Any, arguments: Sequence[Any]) -> list
             default = equation.params["branches"][platforms.index(None)]
             results = _evaluate(recorder, default, operands[1:])
         else:
-            if any(isinstance(operand, Registers) for operand in operands):
-                result = _record(recorder, equation, operands)
-            else:
+            if is_known:
                 result = primitive.bind(*operands, **equation.params)
+            else:
+                result = _record(recorder, equation, operands)
             results = result if primitive.multiple_results else [result]
         values |= zip(equation.outvars, results, strict=True)
     return [read(variable) for variable in jaxpr.outvars]
@@ -107,11 +96,7 @@ def _record(recorder: Recorder, equation: Any, operands: list[Any]) -> Any:
         raise NoFormulaError(f"it has values of the type {result.dtype}")
     if name in _ELEMENTWISE:
         return do(_ELEMENTWISE[name], *operands)
-    if name in _DERIVED:
-        return _DERIVED[name](do, *operands)
-    if name in _LOGIC and given.dtype == bool:
-        return do(_LOGIC[name], *operands)
-    if name == "not" and given.dtype == bool:
+    if name == "not":
         return do(op.EQUAL, operands[0], 0.0)
     if name == "div":
         quotient = do(op.DIVIDE, *operands)
@@ -126,6 +111,8 @@ def _record(recorder: Recorder, equation: Any, operands: list[Any]) -> Any:
             return do(op.UNEQUAL, operands[0], 0.0)
         is_cut = given.dtype.kind == "f" and result.dtype.kind != "f"
         return do(op.TRUNCATE, operands[0]) if is_cut else operands[0]
+    if name in ("reduce_and", "reduce_or") and given.dtype != bool:
+        raise NoFormulaError("it reduces the bits of whole numbers")
     if name.removeprefix("reduce_") in _REDUCTIONS:
         operation, empty = _REDUCTIONS[name.removeprefix("reduce_")]
         return _reduce(recorder, operation, empty, operands[0], options["axes"])

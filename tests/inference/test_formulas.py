@@ -64,6 +64,12 @@ FUNCTIONS = {
         number * solved(definite(x[:3]) + TABLE[:3], x.reshape(3, 2), *flags)
         for number, flags in enumerate(product((False, True), repeat=4), start=1)
     ),
+    "ties": lambda x: jnp.round(whole(x) / 2) + jax.lax.round(whole(x) / 2) + x // 0.3,
+    "whole powers": lambda x: 2 ** abs(whole(x)) + 3 ** abs(whole(x[0])) + jnp.log2(x * x),
+    "masks": lambda x: (whole(x) & 1) + (whole(x) | 5) * (whole(x) ^ 6) + (whole(x) & -4),
+    "bits": lambda x: (whole(x) & whole(x[0])) + (~whole(x) >> 1) * (whole(x) << 2 ^ whole(x[1])),
+    "large betas": lambda x: special.betaln(abs(x), 10 ** (5 * abs(x[::-1]))),
+    "tails": lambda x: special.ndtr(3 * x) + special.log_ndtr(30 * x) / (1 + x * x),
     "nothing": lambda x: x[:0].sum() + 3.0,
     "undefined": lambda x: jnp.isfinite(jnp.log(x)) + jnp.isnan(jnp.maximum(jnp.sqrt(x), 0.0)),
 }
