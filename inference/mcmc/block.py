@@ -15,6 +15,7 @@ from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.advance import Walk
 from hierarchy_ppl.inference.mcmc.conditionals import Completion, complete
+from hierarchy_ppl.inference.mcmc.starts import connected
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.scoring import scalar_values
 from hierarchy_ppl.inference.moves.sweep import Draws
@@ -59,7 +60,7 @@ def batch_length(structure: ModelStructure, target: Target) -> int:
 
 
 def begin(structure: ModelStructure, has_labels: bool, request: Request) -> Reply:
-    """A dispersed start. Given labels, and given logits that are not NaN, are kept."""
+    """A dispersed start. It keeps given logits that are not NaN, and given clusters' pieces."""
     given, seed = request.walk, int(request.seed)
     try:
         target = finish_target(request.target, structure.free)
@@ -68,7 +69,10 @@ def begin(structure: ModelStructure, has_labels: bool, request: Request) -> Repl
         return blank_reply(structure, request)
     walk = advance.start(target, seed, len(given.landmarks.heights))
     if has_labels:
-        walk = walk._replace(labels=relabel(given.labels))
+        is_cut = target.forbids_pieces and "cluster" in structure.latents
+        labels = relabel(given.labels)
+        labels = connected(target, labels) if is_cut else labels
+        walk = walk._replace(labels=labels)
     walk = walk._replace(logits=np.where(np.isnan(given.logits), walk.logits, given.logits))
     return _reply(structure, target, walk, advance.as_draw(target, walk), seed)
 

@@ -73,7 +73,10 @@ class HierarchyGibbs(MCMCKernel):
         model_args: tuple[Any, ...],
         model_kwargs: dict[str, Any],
     ) -> HierarchyState:
-        """`init_params` may label `cluster` in any way. Continuous sites are unconstrained."""
+        """`init_params` may label `cluster` in any way. Continuous sites are unconstrained.
+
+        Under an infinite penalty, a cluster in pieces starts as one cluster for each piece.
+        """
         if not jax.enable_x64.value:
             jax.config.update("jax_enable_x64", True)
             warnings.warn(

@@ -84,7 +84,7 @@ class Transition:
         request = block.Request(target, walk, _seed(block_key), 0, 1.0, False)
         reply = self._ask(partial(block.begin, structure, has_labels), request)
         values, zero = self._values(own, reply, 0), jnp.zeros(())
-        batch = Batch(reply, reply.count, _signature(key, target))
+        batch = Batch(reply, reply.count, _signature(key, _checksum(target)))
         return HierarchyState(
             z=values,
             rng_key=key,
@@ -111,18 +111,20 @@ class Transition:
     def _next_in_batch(self, state: HierarchyState, target: Target) -> HierarchyState:
         """A batch made for another key or other data is dropped, as a resumed run needs."""
 
-        def is_spent(state: Any) -> Array:
-            is_stale = jnp.any(state.batch.signature != _signature(state.rng_key, target))
-            return is_stale | (state.batch.place >= state.batch.reply.count)
+        assert state.batch is not None
+        checksum, (reply, place, signature) = _checksum(target), state.batch
+        is_spent = jnp.any(signature != _signature(state.rng_key, checksum)) | (
+            place >= reply.count
+        )
 
         def refill(carried: tuple[HierarchyState, Array]) -> tuple[HierarchyState, Array]:
             key, block_key = jax.random.split(carried[0].rng_key)
             reply = self._propose(block_key, carried[0], target, _MOST_SWEEPS)
-            batch = Batch(reply._replace(walk=None), jnp.zeros((), int), _signature(key, target))
+            batch = Batch(reply._replace(walk=None), jnp.zeros((), int), _signature(key, checksum))
             return carried[0]._replace(rng_key=key, walk=reply.walk, batch=batch), jnp.array(False)
 
         # Under `vmap`, a `cond` would call the host on every step.
-        state = jax.lax.while_loop(lambda carried: carried[1], refill, (state, is_spent(state)))[0]
+        state = jax.lax.while_loop(lambda carried: carried[1], refill, (state, is_spent))[0]
         assert state.batch is not None
         reply, place, _ = state.batch
         labels, logits, log_density = (rows[place] for rows in reply.drawn)
@@ -223,11 +225,16 @@ def _seed(key: Array) -> Array:
     return jax.random.bits(key, dtype=jnp.uint32)
 
 
-def _signature(key: Array, target: Target) -> Array:
-    """A few numbers that change with the key, and with any number in the target."""
-    total = 0.0
-    for index, leaf in enumerate(jax.tree.leaves(target)):
+def _signature(key: Array, checksum: Array) -> Array:
+    return jnp.append(jax.random.key_data(key).astype(jnp.uint64), checksum)
+
+
+def _checksum(target: Target) -> Array:
+    """Of every bit of the target. Whole numbers give the same sum in any order, unlike floats."""
+    rng, parts = np.random.default_rng(0), []
+    for leaf in jax.tree.leaves(target):
         numbers = jnp if isinstance(leaf, Array) else np
-        weights = np.random.default_rng(index).random(np.size(leaf))
-        total += numbers.nan_to_num(numbers.ravel(leaf) * 1.0, posinf=0, neginf=0) @ weights
-    return jnp.append(jax.random.key_data(key) * 1.0, total)
+        words = numbers.ravel(leaf).astype(np.float64).view(np.uint32).astype(np.uint64)
+        parts.append(numbers.sum(words * rng.integers(2**64, size=len(words), dtype=np.uint64)))
+    # XLA must not work the target out again for each use, since it could round differently.
+    return jax.lax.optimization_barrier(jnp.array(parts, jnp.uint64).sum())

@@ -13,9 +13,12 @@ import numpyro.distributions as dist
 import pytest
 from monte_carlo import MOST_ERRORS, errors, label_free
 from numpyro.infer import MCMC
+from small_targets import plain_target
 
 import hierarchy_ppl as hp
 from hierarchy_ppl.inference import HierarchyGibbs
+from hierarchy_ppl.inference.mcmc import advance
+from hierarchy_ppl.inference.mcmc.transition import _checksum
 from hierarchy_ppl.models import learned_alpha, tomov, tomov_adjacent
 
 WORLD = hp.World(nx.barbell_graph(3, 1), tasks=[(0, 2, 3)], rewards=[(6, 40.0)], hidden=[(0, 6)])
@@ -115,6 +118,25 @@ def test_a_conditioned_partition_stays_and_deterministic_sites_appear():
     p, q = np.meshgrid(*[np.linspace(0.0005, 0.9995, 1000)] * 2)
     weights = p**7 * (1 - p) ** 2 * (1 - p * q) ** 10 * (p * q + (1 + p * q) / 12)
     assert errors(draws["p"].ravel(), np.average(p, weights=weights)).max() < MOST_ERRORS
+
+
+def test_draws_are_made_in_batches(monkeypatch):
+    batches, draw = [], advance.draw
+    monkeypatch.setattr(advance, "draw", lambda *given: batches.append(given[3]) or draw(*given))
+    mcmc = MCMC(HierarchyGibbs(tomov.model), num_warmup=0, num_samples=300, progress_bar=False)
+    in_pieces = {"cluster": jnp.arange(15) % 2}
+    mcmc.run(jax.random.key(0), hp.load_world("schapiro"), init_params=in_pieces)
+    assert mcmc.get_extra_fields()["potential_energy"].max() < 1e3
+    assert batches == [256, 256]
+
+
+def test_the_checksum_sees_every_bit():
+    target = plain_target(4, [(0, 1)], reward_means=np.array([1.0, 2.0, 3.0, -np.inf]))
+    means = target.reward_means
+    others = [means, np.nextafter(means, 0), means[::-1], means * [-1, -1, 1, 1]]
+    on_host = [int(_checksum(target._replace(reward_means=each))) for each in others]
+    in_jax = jax.jit(lambda each: _checksum(target._replace(reward_means=each)))
+    assert len(set(on_host)) == 4 and on_host == [int(in_jax(each)) for each in others]
 
 
 def test_draws_made_ahead_are_dropped_for_another_key_or_other_data():
