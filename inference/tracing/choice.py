@@ -7,7 +7,8 @@ from itertools import product
 import jax
 
 from hierarchy_ppl.errors import InputWarning
-from hierarchy_ppl.inference.tracing.reading import check_cluster_factor, read_target
+from hierarchy_ppl.inference.tracing.limbs import count_limbs
+from hierarchy_ppl.inference.tracing.reading import check_cluster_factor, fixed_values, read_target
 from hierarchy_ppl.inference.tracing.recorder import NoFormulaError
 from hierarchy_ppl.inference.tracing.structure import (
     ModelStructure,
@@ -23,12 +24,13 @@ _MOST_STATES_FOR_PLAIN_FACTORS = 1_000
 
 def find_structure(model: BoundModel, world: World) -> ModelStructure:
     """How `model` is sampled. It raises `ModelError` if that cannot be done exactly."""
-    found, slow = find_dependencies(model, world), set()
+    found, fast = find_dependencies(model, world), {}
     for name in found.cluster_factors:
+        limbs = count_limbs(model, name, partial(fixed_values, found))
         try:
-            jax.eval_shape(partial(check_cluster_factor, model, name), found.latents)
+            jax.eval_shape(partial(check_cluster_factor, model, name, limbs), found.latents)
+            fast[name] = limbs
         except NoFormulaError as error:
-            slow.add(name)
             warnings.warn(
                 f"The score of the ClusterFactor {name!r} cannot run in the compiled moves, since "
                 f"{error}. It is applied exactly, but more slowly.",
@@ -39,7 +41,7 @@ def find_structure(model: BoundModel, world: World) -> ModelStructure:
     refused: list[ModelStructure] = []
     for has_plain, has_scalars in product((is_small, False), (True, False)):
         structure = assign_sites(
-            found, slow_factors=frozenset(slow), has_scalars=has_scalars, has_plain=has_plain
+            found, fast_factors=fast, has_scalars=has_scalars, has_plain=has_plain
         )
         if not structure.scalars and not structure.partition_factors:
             break

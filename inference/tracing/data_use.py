@@ -79,7 +79,7 @@ def computation_digest(function: Callable[..., Any], *arguments: Any) -> str:
     It changes with any global, file or module that the results depend on.
     """
     # JAX keeps a function's trace, so it is given a new function.
-    lowered = jax.jit(lambda *given: function(*given)).lower(*arguments)
+    lowered = jax.jit(lambda *given: function(*given), keep_unused=True).lower(*arguments)
     return hashlib.sha256(lowered.as_text().encode()).hexdigest()
 
 

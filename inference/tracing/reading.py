@@ -27,7 +27,8 @@ from hierarchy_ppl.inference.moves.target import (
 )
 from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.formulas import LogWeights, make_formula
-from hierarchy_ppl.inference.tracing.structure import ModelStructure
+from hierarchy_ppl.inference.tracing.limbs import Limbs, counts_for, joined, tables_of
+from hierarchy_ppl.inference.tracing.structure import Dependencies, ModelStructure
 from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Site, Sites, Values
 from hierarchy_ppl.worlds.world import World
 
@@ -42,7 +43,7 @@ def reference_sites(model: BoundModel, structure: ModelStructure, values: Values
     )
 
 
-def fixed_values(structure: ModelStructure) -> dict[str, Any]:
+def fixed_values(structure: ModelStructure | Dependencies) -> dict[str, Any]:
     def filler(name: str, dtype: Any) -> float:
         return 0.5 if dtype.kind == "f" else structure.ranges.get(name, (0,))[0]
 
@@ -127,8 +128,7 @@ def read_target(
                 total + sum(terms.log_prob(here[name]) for name in structure.unscored_factors),
             )
         if structure.cluster_factors:
-            factors = [here[name] for name in structure.cluster_factors]
-            scores = scores._replace(cluster=_cluster_score(factors, *sums))
+            scores = scores._replace(cluster=_cluster_score(here, structure.cluster_factors, *sums))
         if structure.partition_factors:
             given = {name: here[name]["value"] for name in structure.latents}
             moved = terms.run(model, given | {"cluster": labels})
@@ -141,17 +141,21 @@ def read_target(
     return numbers._replace(formula=formula)
 
 
-def check_cluster_factor(model: BoundModel, name: str, values: Values) -> None:
+def check_cluster_factor(model: BoundModel, name: str, limbs: Limbs, values: Values) -> None:
     """Raise `NoFormulaError` unless the factor's score can be written as steps."""
-    site = terms.run(model, values)[name]
-    _check_indices(name, site["fn"])
+    sites = terms.run(model, values)
+    _check_indices(name, sites[name]["fn"])
     make_formula(
-        lambda _, __, *sums: LogWeights(cluster=_cluster_score([site], *sums)),
+        lambda _, __, *sums: LogWeights(cluster=_cluster_score(sites, {name: limbs}, *sums)),
         np.empty((0, 2)),
         0,
-        site["fn"].states.shape[1],
-        site["fn"].edges.shape[1],
+        *_widths(sites[name]["fn"], limbs),
     )
+
+
+def _widths(factor: Any, limbs: Limbs) -> tuple[int, int]:
+    states, edges = counts_for(factor, limbs)
+    return factor.states.shape[1] * max(states, 1), factor.edges.shape[1] * max(edges, 1)
 
 
 def _check_indices(name: str, factor: Any) -> None:
@@ -169,11 +173,15 @@ def _check_indices(name: str, factor: Any) -> None:
             ) from None
 
 
-def _cluster_score(factors: list[Site], size: Any, state_sums: Any, edge_sums: Any) -> Array:
+def _cluster_score(
+    sites: Sites, factors: dict[str, Limbs], size: Any, state_sums: Any, edge_sums: Any
+) -> Array:
     scores = []
-    for site in factors:
-        states, edges = site["fn"].states.shape[1], site["fn"].edges.shape[1]
-        score = site["fn"]._score_one(size, state_sums[:states], edge_sums[:edges])
+    for name, limbs in factors.items():
+        site = sites[name]
+        states, edges = _widths(site["fn"], limbs)
+        sums = map(joined, (state_sums[:states], edge_sums[:edges]), counts_for(site["fn"], limbs))
+        score = site["fn"]._score_one(size, *sums)
         scores.append(score if site["scale"] is None else jnp.reshape(site["scale"], ()) * score)
         state_sums, edge_sums = state_sums[states:], edge_sums[edges:]
     return sum(scores[1:], scores[0])
@@ -197,7 +205,7 @@ def read_numbers(sites: Sites, structure: ModelStructure, world: World) -> Targe
     rewards = _read_rewards(sites, structure, size)
     constant = rewards.pop("log_constant") - jnp.sum(tasks[:, 2] * jnp.log(size))
     link_rule = ADJACENT_LINKS if "adjacent" in roles else RANDOM_LINKS
-    factors = [sites[name]["fn"] for name in structure.cluster_factors]
+    tables = [tables_of(sites[name]["fn"], n) for name, n in structure.cluster_factors.items()]
     size_weights, count_weights = prior._weights()
     exits = np.zeros(size * ("graph" in roles))
     if "walks" in roles:
@@ -224,8 +232,8 @@ def read_numbers(sites: Sites, structure: ModelStructure, world: World) -> Targe
         penalty=slots["penalty"],
         log_constant=constant + sum(terms.log_prob(sites[name]) for name in structure.constants),
         formula=cast(Formula, None),
-        state_table=_side_by_side(size, [factor.states for factor in factors]),
-        edge_table=_side_by_side(len(world.edges), [factor.edges for factor in factors]),
+        state_table=_side_by_side(size, [states for states, _ in tables]),
+        edge_table=_side_by_side(len(world.edges), [edges for _, edges in tables]),
         exits=exits,
         nesting=nesting,
         **densities(DENSITIES),

@@ -18,6 +18,7 @@ from hierarchy_ppl.distributions.term import Term
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.moves.target import UPPER_DENSITIES
 from hierarchy_ppl.inference.tracing import terms
+from hierarchy_ppl.inference.tracing.limbs import Limbs
 from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Site, Sites
 from hierarchy_ppl.posterior.quantities import UPPER
 from hierarchy_ppl.worlds.world import World
@@ -45,7 +46,7 @@ class ModelStructure:
     ranges: dict[str, tuple[int, int]]  # the least and greatest value of those that are discrete
     are_scalars: bool  # whether the compiled moves move them, and not JAX
     own_factors: tuple[str, ...]  # the sites whose density depends on them
-    cluster_factors: tuple[str, ...]  # ClusterFactors that the compiled moves score
+    cluster_factors: dict[str, Limbs]  # ClusterFactors that the compiled moves score
     partition_factors: tuple[str, ...]  # other sites that they score, on the whole partition
     extra_factors: tuple[str, ...]  # sites that depend on the block, which it does not score
     dependent_roles: tuple[str, ...]  # roles whose parameters depend on the block
@@ -246,12 +247,12 @@ def ingredients_of(
 
 
 def assign_sites(
-    found: Dependencies, *, slow_factors: frozenset[str], has_scalars: bool, has_plain: bool
+    found: Dependencies, *, fast_factors: dict[str, Limbs], has_scalars: bool, has_plain: bool
 ) -> ModelStructure:
     """Give each site to the fastest part of the sampler that treats it exactly.
 
-    The compiled moves are given no factor among `slow_factors`, and scalars or plain factors on
-    the partition only if the flags allow it.
+    The compiled moves are given no ClusterFactor but `fast_factors`, and scalars or plain factors
+    on the partition only if the flags allow it.
     """
     latents, roles, needs, block = found.latents, found.roles, found.needs, found.block
     by_site: dict[str, frozenset[str]] = {}
@@ -284,11 +285,9 @@ def assign_sites(
     dependent_roles = tuple(role for role in SLOTS if follows_block(role))
     if "graph" in roles and "edges" in dependent_roles:
         raise ModelError("With HiddenEdges, p and q cannot depend on the partition or the graph.")
-    cluster_factors = tuple(
-        name
-        for name in found.cluster_factors
-        if name not in slow_factors and not by_site[name] & block
-    )
+    cluster_factors = {
+        name: limbs for name, limbs in fast_factors.items() if not by_site[name] & block
+    }
 
     # From here on, `by_site` also counts each site's own value and the wiring that was matched.
     for name in latents:

@@ -60,7 +60,9 @@ def two_factors(world):
 
 
 def at_most_three(world):
-    add_factor(world, base(world), score=lambda size, *_, strength: jnp.log(3.5 - size))
+    add_factor(
+        world, base(world), score=lambda size, *_, strength: jnp.log(jnp.maximum(3.5 - size, 0))
+    )
 
 
 def sorted_score(world):
@@ -72,12 +74,23 @@ def plain_factor(world):
     factor("last", 1.5 * (cluster[0] == cluster[4]) - 0.7 * cluster[3] + (cluster.max() == 2))
 
 
+def in_bits(world):
+    cluster = base(world)
+    factor("bits", 0.1 * 2 ** cluster.max() + (cluster[4] & 1))
+
+
 def learned_strength(world):
     add_factor(world, base(world), 3 * sample("x", dist.Beta(2.0, 2.0)))
 
 
 def learned_table(world):
     add_factor(world, base(world), states=COLOURS * 4 * sample("x", dist.Uniform()))
+
+
+def learned_zeros(world):
+    table = np.array([0.1, 0.0, 0.7, 0.0, 0.2]) * (0.3 + sample("x", dist.Uniform()))
+    score = lambda size, s, _, strength: jnp.where(s[0] != 0, -2 * abs(s[0]), 1.0)  # noqa: E731
+    add_factor(world, base(world), score=score, states=table)
 
 
 def learned_parameters(world):
@@ -113,9 +126,11 @@ CASES = {
     two_factors: ((), "closed"),
     at_most_three: ((), "closed"),
     plain_factor: ((), "closed"),
+    in_bits: ((), "closed"),
     sorted_score: ((), "exact"),
     learned_strength: (("x",), "compiled"),
     learned_table: (("x",), "compiled"),
+    learned_zeros: (("x",), "compiled"),
     learned_parameters: (("x",), "compiled"),
     learned_beta_prior: (("x", "y"), "compiled"),
     learned_discount: (("x",), "compiled"),
@@ -200,6 +215,24 @@ def test_slips_that_jax_would_pass_are_refused(score, keywords, message):
 
     with pytest.raises(hp.ModelError, match=message):
         hp.infer(WORLD, model=model)
+
+
+@pytest.mark.parametrize("library", [np, jnp])
+def test_sums_are_exact_in_a_column_of_any_range(library):
+    column = np.array([1e150, 0.1, 0.0, 3e-120, 0.7])
+
+    def score(size, sums, _, *, strength):
+        spread = jnp.where(size == 1, sums[1] != sums[0] ** 2, 0.0)
+        return jnp.where(sums[0] > 0, -0.004 * jnp.log(abs(sums[0])), 1.0) - 5 * spread
+
+    def model(world):
+        table = library.stack([column, column**2], axis=1)
+        add_factor(world, base(world), score=score, states=table)
+
+    log_evidence, means = brute_force(model, ())
+    assert hp.infer(WORLD, model=model, method="exact").log_evidence == pytest.approx(log_evidence)
+    draws = hp.infer(WORLD, model=model, method="mcmc", draws=1_500).samples["cluster"]
+    assert errors(label_free(np.concatenate(draws)), means["cluster"]).max() < MOST_ERRORS
 
 
 def test_a_score_with_no_formula_is_pointed_out():
