@@ -7,9 +7,8 @@ is ready for a mixed model of response times, or for the design matrix of an fMR
 import argparse
 import inspect
 
-from hierarchy_ppl.atomic import check_file
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.cli.output import Files, Output, add_out
 from hierarchy_ppl.cli.trials import add_learner, add_trials, read_trials
 from hierarchy_ppl.words import counted
 
@@ -25,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_learner(parser, "in the filter (default: 200)")
     options.add_seed(parser)
     options.add_workers(parser)
-    parser.add_argument("--out", required=True, metavar="CSV", help="where to write the table")
+    add_out(parser, required=True, metavar="CSV", help="where to write the table")
 
 
 def run(arguments: argparse.Namespace) -> Output:
@@ -36,7 +35,6 @@ def run(arguments: argparse.Namespace) -> Output:
     trials, world = read_trials(arguments, options.limit_of([arguments.model or "tomov"]))
     names = ("model", "method", "particles", "seed")
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
-    check_file(arguments.out)
     table = regressors(
         trials, world, workers=options.read_workers(arguments), **given, **parameters
     )
