@@ -9,7 +9,9 @@ from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory, equa
 from hierarchy_ppl.learning.theory import Theory, by_state, in_proportion, moves_from
 from hierarchy_ppl.rivals.walks import MAX_DENSE_STATES, adjacency
 from hierarchy_ppl.solway.graphs import Arcs, arcs_of, hop_counts, task_counts
+from hierarchy_ppl.worlds.terminal import passable, with_terminal_scores
 from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
 
 
 class Chance(Theory):
@@ -18,7 +20,7 @@ class Chance(Theory):
     name = "chance"
 
     def subgoal_scores(self) -> dict[State, float]:
-        return dict.fromkeys(self.world.nodes, 0.0)
+        return with_terminal_scores(self.world, dict.fromkeys(self.world.nodes, 0.0))
 
     def boundary_score(self, first: State, second: State) -> float:
         return 0.5 * (self.world.index(first) != self.world.index(second))
@@ -41,10 +43,15 @@ class Flat(PartitionTheory):
 
 
 class _FixedScores(Theory):
-    _scores: NDArray[np.float64]
+    def setup(self) -> None:
+        live = passable(self.world)
+        self._scores = by_state(live, self._score(live))
 
     def subgoal_scores(self) -> dict[State, float]:
-        return by_state(self.world, self._scores)
+        return with_terminal_scores(self.world, self._scores)
+
+    def _score(self, world: World) -> NDArray[np.float64]:
+        raise NotImplementedError
 
 
 class Degree(_FixedScores):
@@ -52,10 +59,10 @@ class Degree(_FixedScores):
 
     name = "degree"
 
-    def setup(self) -> None:
-        degrees = np.diff(arcs_of(self.world).offsets)
+    def _score(self, world: World) -> NDArray[np.float64]:
+        degrees = np.diff(arcs_of(world).offsets)
         with np.errstate(divide="ignore"):
-            self._scores = np.log(degrees / max(len(degrees) - 1, 1))
+            return np.log(degrees / max(len(degrees) - 1, 1))
 
 
 class Betweenness(_FixedScores):
@@ -65,10 +72,10 @@ class Betweenness(_FixedScores):
     max_states = 5_000
     needs_connected = True
 
-    def setup(self) -> None:
-        arcs, counts = arcs_of(self.world), task_counts(self.world)
+    def _score(self, world: World) -> NDArray[np.float64]:
+        arcs, counts = arcs_of(world), task_counts(world)
         with np.errstate(divide="ignore"):
-            self._scores = np.log(_traffic(arcs, hop_counts(arcs), counts) / max(counts.sum(), 1))
+            return np.log(_traffic(arcs, hop_counts(arcs), counts) / max(counts.sum(), 1))
 
 
 class QCut(_FixedScores):
@@ -78,15 +85,15 @@ class QCut(_FixedScores):
     max_states = MAX_DENSE_STATES
     needs_connected = True
 
-    def setup(self) -> None:
-        if self.world.num_states < 2:
+    def _score(self, world: World) -> NDArray[np.float64]:
+        if world.num_states < 2:
             raise InputError("qcut needs at least two states to cut between.")
-        edges = adjacency(self.world)
+        edges = adjacency(world)
         scale = edges.sum(axis=1) ** -0.5
         values, vectors = np.linalg.eigh(scale[:, None] * edges * scale)
         # A repeated eigenvalue has no one eigenvector, but this mean is the same in every basis.
         second = np.abs(values - values[-2]) < 1e-10
-        self._scores = -np.mean(vectors[:, second] ** 2, axis=1)
+        return -np.mean(vectors[:, second] ** 2, axis=1)
 
 
 @compiled

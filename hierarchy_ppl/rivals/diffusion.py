@@ -2,18 +2,25 @@
 
 from types import MappingProxyType
 
+import networkx as nx
 import numpy as np
 
+from hierarchy_ppl.distributions import reward_priors
 from hierarchy_ppl.errors import require_number
 from hierarchy_ppl.learning.theory import Theory, by_state, moves_from
 from hierarchy_ppl.learning.trial import Trial
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.rivals.learners import softmax
 from hierarchy_ppl.rivals.walks import MAX_DENSE_STATES, adjacency
+from hierarchy_ppl.worlds.terminal import is_passable
 from hierarchy_ppl.worlds.topology import State
 
 
 class _RewardLearner(Theory):
-    """Keeps each state's number of rewards and their sum, starting from the world's."""
+    """Keeps each state's number of rewards and their sum, starting from the world's.
+
+    Parameters in the unit of reward are by default scaled to `world.reward_span`, as ours are.
+    """
 
     max_states = MAX_DENSE_STATES
 
@@ -38,13 +45,14 @@ class SuccessorRepresentation(_RewardLearner):
     fitted = MappingProxyType({"discount": (0, 0.99), "temperature": (0, 1)})
 
     def setup(
-        self, *, discount: float = 0.9, prior_mean: float = 15.0, temperature: float = 0.0
+        self, *, discount: float = 0.9, prior_mean: float | None = None, temperature: float = 0.0
     ) -> None:
         discount = require_number("discount", discount, 0, 0.9999)
-        self._prior_mean = require_number("prior_mean", prior_mean)
+        self._prior_mean = require_number("prior_mean", reward_priors(self.world, prior_mean)[0])
         self._temperature = require_number("temperature", temperature, 0)
-        edges = adjacency(self.world)
-        edges += np.diag(~edges.any(axis=1))  # a state with no neighbour stays where it is
+        edges = nx.to_numpy_array(moves_of(self.world), self.world.nodes, weight=None)
+        edges[~is_passable(self.world)] = 0
+        edges += np.diag(~edges.any(axis=1))  # a state with no way on stays where it is
         walk = edges / edges.sum(axis=1, keepdims=True)
         self._occupancy = (1 - discount) * np.linalg.inv(np.eye(len(walk)) - discount * walk)
 
@@ -70,14 +78,15 @@ class DiffusionKernel(_RewardLearner):
         self,
         *,
         beta: float = 1.0,
-        prior_mean: float = 15.0,
-        prior_sd: float = 10.0,
-        reward_sd: float = 5.0,
+        prior_mean: float | None = None,
+        prior_sd: float | None = None,
+        reward_sd: float | None = None,
     ) -> None:
         beta = require_number("beta", beta, 0, 1e6)
-        prior_sd = require_number("prior_sd", prior_sd, 0, 1e100)
-        self._prior_mean = require_number("prior_mean", prior_mean)
-        self._noise = require_number("reward_sd", reward_sd, 1e-6, 1e100) ** 2
+        mean, spread, _, noise = reward_priors(self.world, prior_mean, prior_sd, None, reward_sd)
+        prior_sd = require_number("prior_sd", spread, 0, 1e100)
+        self._prior_mean = require_number("prior_mean", mean)
+        self._noise = require_number("reward_sd", noise, 1e-100, 1e100) ** 2
         edges = adjacency(self.world)
         values, vectors = np.linalg.eigh(np.diag(edges.sum(axis=1)) - edges)
         self._covariance = prior_sd**2 * (vectors * np.exp(-beta * values)) @ vectors.T

@@ -1,5 +1,6 @@
 """An approximation to the modularization of McNamee, Wolpert and Lengyel (2016)."""
 
+from collections import Counter
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +21,7 @@ from hierarchy_ppl.solway.annealing import propose
 from hierarchy_ppl.solway.exhaustive import MAX_EXACT_STATES, connected_partitions
 from hierarchy_ppl.solway.graphs import arcs_of, task_counts
 from hierarchy_ppl.solway.regions import Partition, region_labels
+from hierarchy_ppl.worlds.terminal import passable, with_terminal_clusters
 from hierarchy_ppl.worlds.topology import State
 
 MAX_LISTED = 5_000
@@ -31,40 +33,40 @@ _MAX_REMEMBERED_MODULES = 5_000
 
 
 class McNamee(SearchingTheory):
-    """Modules that shorten the description of a random search, across modules and then within.
+    """An approximation in which modules shorten the description of a random search.
 
     The outline is the authors'. The formula for the modular length is our reconstruction, and has
     no cost for the modules themselves, so it tends to split too finely. Tasks are weighted by how
     often they have come up, and equally until there has been one.
     """
 
-    name = "mcnamee"
+    name = "mcnamee_approx"
     caveat = (
-        "Our approximation to the model of McNamee et al. (2016); it tends to split too finely."
+        "This is hierarchy-ppl's approximation to the model of McNamee et al. (2016), and not "
+        "their model. It tends to split too finely, so its results say nothing of theirs."
     )
     max_states = 200
     needs_connected = True
 
     def setup(self) -> None:
-        self._arcs = arcs_of(self.world)
-        self._adjacency = adjacency(self.world)
+        self._live = passable(self.world)
+        self._arcs = arcs_of(self._live)
+        self._adjacency = adjacency(self._live)
         self._entropies: dict[bytes, Matrix] = {}
         self._listed = None
-        if self.world.num_states <= MAX_EXACT_STATES:
+        if self._live.num_states <= MAX_EXACT_STATES:
             listed = connected_partitions(self._arcs, MAX_LISTED + 1)
             self._listed = listed if len(listed) <= MAX_LISTED else None
         if self._listed is None:
             self.caveat += " The partition comes from a search, and is not proven best."
-        self._given_tasks = task_counts(self.world)
-        self._has_given_tasks = any(start != goal for start, goal, _ in self.world.tasks)
 
     def reset(self) -> None:
-        self._counts = self._given_tasks * self._has_given_tasks
+        self._tasks = Counter({(start, goal): count for start, goal, count in self.world.tasks})
         self._best: Partitions | None = None
 
     def update(self, trial: Trial) -> None:
         if trial.goal not in (None, trial.start):
-            self._counts[self.world.index(trial.start), self.world.index(trial.goal)] += 1
+            self._tasks[trial.start, trial.goal] += 1
             self._best = None
 
     def partitions(self) -> Partitions:
@@ -73,12 +75,13 @@ class McNamee(SearchingTheory):
                 rows, lengths = self._search(self._task_weights())
             else:
                 rows, lengths = self._listed, self._table @ self._task_weights().ravel()
-            self._best = equally_likely(rows[lengths <= lengths.min() + _TIE_TOLERANCE].astype(int))
+            best = rows[lengths <= lengths.min() + _TIE_TOLERANCE].astype(int)
+            self._best = equally_likely(with_terminal_clusters(self.world, best))
         return self._best
 
     def planning_length(self, partition: Partition | None = None) -> float:
         """The mean description length of planning in bits, with these modules or with none."""
-        modules = np.zeros(self.world.num_states, dtype=np.int64)
+        modules = np.zeros(self._live.num_states, dtype=np.int64)
         if partition is not None:
             modules = region_labels(self.world, self._arcs, partition, split=False)
         return float(np.vdot(self._lengths(modules), self._task_weights()))
@@ -88,10 +91,11 @@ class McNamee(SearchingTheory):
         degrees = self._adjacency.sum(axis=1)
         all_steps = cost_until_hit(self._adjacency, np.ones(len(degrees))).sum()
         visits = all_steps * degrees / max(degrees.sum(), 1)
-        return by_state(self.world, visits * step_entropies(self._adjacency))
+        return by_state(self._live, visits * step_entropies(self._adjacency))
 
     def _task_weights(self) -> Matrix:
-        counts = self._counts if self._counts.any() else self._given_tasks
+        tasks = [(*task, count) for task, count in self._tasks.items()]
+        counts = task_counts(passable(self.world.replace(tasks=tasks)))
         return counts / max(counts.sum(), 1)
 
     @cached_property

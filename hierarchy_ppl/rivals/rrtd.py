@@ -15,7 +15,9 @@ from hierarchy_ppl.rivals.search_costs import (
 )
 from hierarchy_ppl.rivals.walks import Matrix, adjacency, cost_until_hit
 from hierarchy_ppl.solway.graphs import arcs_of, hop_counts, task_counts
+from hierarchy_ppl.worlds.terminal import passable, terminal_states, with_terminal_scores
 from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
 
 _TIE_TOLERANCE = 1e-9
 
@@ -30,11 +32,14 @@ class _Decomposition(Theory):
 
     def search_cost(self, start: State, goal: State) -> float:
         """The expected cost of one search with no subgoal."""
-        return float(self._costs[self.world.index(start), self.world.index(goal)])
+        if goal in self._ends:  # it is one move beyond a passable state
+            beside = (state for state in self.world.graph[goal] if state not in self._ends)
+            return 1 + min((self.search_cost(start, state) for state in beside), default=np.inf)
+        return float(self._costs[self._live.index(start), self._live.index(goal)])
 
     def value(self, subgoals: Iterable[State] = ()) -> float:
         """Minus the mean cost of a task, by the cheapest chain of searches through `subgoals`."""
-        stops = [self.world.index(state) for state in subgoals]
+        stops = [self._live.index(state) for state in subgoals]
         direct = chained = self._costs
         if stops and not self._may_skip_subgoals:
             chained = np.full(direct.shape, np.inf)
@@ -44,15 +49,23 @@ class _Decomposition(Theory):
         return -float(np.vdot(chained, self._task_weights))
 
     def subgoal_scores(self) -> dict[State, float]:
-        return by_state(self.world, self._values)
+        return with_terminal_scores(self.world, by_state(self._live, self._values))
+
+    @cached_property
+    def _live(self) -> World:
+        return passable(self.world)
+
+    @cached_property
+    def _ends(self) -> set[State]:
+        return terminal_states(self.world)
 
     @cached_property
     def _values(self) -> Matrix:
-        return np.array([self.value([state]) for state in self.world.nodes])
+        return np.array([self.value([state]) for state in self._live.nodes])
 
     @cached_property
     def _task_weights(self) -> Matrix:
-        counts = task_counts(self.world)
+        counts = task_counts(self._live)
         return counts / max(counts.sum(), 1)
 
 
@@ -63,13 +76,15 @@ class RandomWalk(_Decomposition):
     _may_skip_subgoals = False
 
     def setup(self) -> None:
-        self._costs = cost_until_hit(adjacency(self.world), np.ones(self.world.num_states))
+        self._costs = cost_until_hit(adjacency(self._live), np.ones(self._live.num_states))
 
 
 class _Planner(_Decomposition):
     """Heads for the best single subgoal where that is cheaper, and otherwise for the goal."""
 
     def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
+        if start in self._ends:
+            return self._flat.next_move_probabilities(start, goal)
         moves = dict.fromkeys(moves_from(self.world, start, goal), 0.0)
         direct = self.search_cost(start, goal)
         for subgoal in self._best_subgoals:
@@ -82,7 +97,7 @@ class _Planner(_Decomposition):
     @cached_property
     def _best_subgoals(self) -> list[State]:
         best = np.flatnonzero(self._values >= self._values.max() - _TIE_TOLERANCE)
-        return [self.world.nodes[state] for state in best]
+        return [self._live.nodes[state] for state in best]
 
     @cached_property
     def _flat(self) -> Flat:
@@ -96,7 +111,7 @@ class BreadthFirst(_Planner):
 
     def setup(self, *, searches: int = 1_000) -> None:
         searches = require_count("searches", searches, most=1_000_000)
-        arcs = arcs_of(self.world)
+        arcs = arcs_of(self._live)
         hops = hop_counts(arcs)
         positions = exact_queue_positions(arcs, hops)
         if positions is None:
@@ -111,6 +126,6 @@ class IterativeDeepening(_Planner):
     name = "rrtd_iddfs"
 
     def setup(self) -> None:
-        arcs = arcs_of(self.world)
+        arcs = arcs_of(self._live)
         hops = hop_counts(arcs)
         self._costs = hops + deepening_calls(arcs, hops)

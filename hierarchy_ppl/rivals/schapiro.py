@@ -12,6 +12,7 @@ from hierarchy_ppl.compiled import compiled
 from hierarchy_ppl.errors import require_count, require_number
 from hierarchy_ppl.rivals.learners import PathLearner
 from hierarchy_ppl.solway.graphs import arcs_of
+from hierarchy_ppl.worlds.terminal import is_passable, passable, with_terminal_scores
 from hierarchy_ppl.worlds.topology import State
 
 MAX_ARCS = 10_000
@@ -50,10 +51,11 @@ class Schapiro(PathLearner):
         return float(np.linalg.norm(one - other, axis=1).mean())
 
     def subgoal_scores(self) -> dict[State, float]:
-        return {
+        scores = {
             state: max((self.boundary_score(state, other) for other in neighbours), default=0.0)
-            for state, neighbours in self.world.graph.adjacency()
+            for state, neighbours in passable(self.world).graph.adjacency()
         }
+        return with_terminal_scores(self.world, scores)
 
     def similarity(self, first: State, second: State) -> float:
         """The correlation between two states' hidden codes."""
@@ -81,7 +83,9 @@ class Schapiro(PathLearner):
     def _train(self, seen: Counter[tuple[int, int]]) -> NDArray[np.float64]:
         """The hidden codes, with axes (network, state, unit)."""
         arcs = arcs_of(self.world)
-        every_arc = np.stack([arcs.sources, arcs.targets], axis=1)
+        every_arc = np.stack([arcs.sources, arcs.targets], axis=1)[
+            is_passable(self.world)[arcs.sources]
+        ]
         size, units = self.world.num_states, self._hidden_units
         transitions, counts = np.array(list(seen)), np.array(list(seen.values()))
         codes = []

@@ -3,13 +3,12 @@
 from functools import cached_property
 
 from hierarchy_ppl.learning.partitioned import Partitions, SearchingTheory, equally_likely
-from hierarchy_ppl.learning.theory import by_state
 from hierarchy_ppl.solway import SolwayModel, optimal_hierarchy
 from hierarchy_ppl.solway.exhaustive import MAX_EXACT_STATES
-from hierarchy_ppl.solway.graphs import arcs_of
 from hierarchy_ppl.solway.model import MAX_STATES
 from hierarchy_ppl.solway.optimal import subgoal_partitions
-from hierarchy_ppl.solway.regions import exit_shares
+from hierarchy_ppl.solway.regions import border_scores
+from hierarchy_ppl.worlds.terminal import passable
 from hierarchy_ppl.worlds.topology import State
 
 
@@ -26,14 +25,14 @@ class Solway(SearchingTheory):
 
     def setup(self, *, tie_breaks: int = 10) -> None:
         self._model = SolwayModel(self.world, tie_breaks=tie_breaks, seed=self.seed)
-        if self.world.num_states > MAX_EXACT_STATES:
+        if passable(self.world).num_states > MAX_EXACT_STATES:
             self.caveat = "The partition comes from a search, and is not proven best."
 
     def partitions(self) -> Partitions:
         return self._optimal
 
     def subgoal_scores(self) -> dict[State, float]:
-        return by_state(self.world, exit_shares(arcs_of(self.world), *self._with_subgoals))
+        return border_scores(self.world, *self._with_subgoals)
 
     @cached_property
     def _optimal(self) -> Partitions:

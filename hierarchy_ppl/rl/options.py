@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from hierarchy_ppl.errors import InputError, InputWarning, require_count
 from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.rl.transitions import FAILURE, GOAL, TERMINAL
+from hierarchy_ppl.worlds.terminal import FAILURE, terminal_states
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
 
@@ -69,7 +69,7 @@ def options_from_hierarchy(hierarchy: Hierarchy, *, level: int = 1) -> list[Opti
     partitions = (hierarchy.partition, *hierarchy.upper)
     labels = partitions[require_count("level", level, most=len(partitions)) - 1]
     world = hierarchy.world
-    blocked, failures = _impossible_moves(world), _terminal_states(world, FAILURE)
+    blocked, failures = _impossible_moves(world), terminal_states(world, (FAILURE,))
     members: dict[Hashable, set[State]] = {}
     exits: dict[tuple[Hashable, State], None] = {}
     for state, neighbours in world.graph.adjacency():
@@ -109,7 +109,7 @@ def options_from_subgoals(
     targets = dict.fromkeys(world.nodes[world.index(state)] for state in subgoals)
     most = world.num_states if reach is None else require_count("reach", reach)
     _check_size(len(targets) * min(most, world.num_states))
-    if failures := [*filter(_terminal_states(world, FAILURE).__contains__, targets)]:
+    if failures := [*filter(terminal_states(world, (FAILURE,)).__contains__, targets)]:
         message = (
             f"{len(failures)} subgoal(s), such as {failures[0]!r}, end the episode in failure."
         )
@@ -118,14 +118,9 @@ def options_from_subgoals(
     return [_option(world, blocked, subgoal, everywhere, most) for subgoal in targets]
 
 
-def _terminal_states(world: World, *kinds: str) -> set[State]:
-    marks = world.graph.nodes(data=TERMINAL)
-    return {state for state, mark in marks if isinstance(mark, str) and mark in kinds}
-
-
 def _impossible_moves(world: World) -> set[Pair]:
     """Against a one-way arc, or onward from the end of an episode."""
-    ends = _terminal_states(world, GOAL, FAILURE)
+    ends = terminal_states(world)
     onward = {(state, other) for state in ends for other in world.graph[state]}
     return onward | {(target, source) for source, target in world.one_way}
 

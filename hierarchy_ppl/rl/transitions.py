@@ -2,15 +2,17 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.errors import InputError, InputWarning
-from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.errors import InputError, InputWarning, require_number
+from hierarchy_ppl.rl.resets import LoggedStep, penalised_resets, without_resets
+from hierarchy_ppl.worlds.terminal import FAILURE, GOAL, TERMINAL
+from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
 
 _COLUMNS = {
@@ -30,34 +32,6 @@ _HEADINGS = {
     "terminated": "terminations terminal terminals done dones",
     "truncated": "truncations timeout timeouts",
 }
-# The attribute of a state in which episodes end, and its two values.
-TERMINAL, GOAL, FAILURE = "terminal", "goal", "failure"
-
-# How often, or with what probability, each (state, action) led to each next state.
-_Outcomes = dict[tuple[State, Hashable], Counter[State]]
-
-
-class _Arrivals:
-    """The best reward for entering each state from another, by whether the episode ended."""
-
-    def __init__(self) -> None:
-        self._ending: dict[State, float] = {}
-        self._going_on: dict[State, float] = {}
-
-    def note(self, state: State, reached: State, reward: float, ends_episode: bool) -> None:
-        if reached != state:
-            best = self._ending if ends_episode else self._going_on
-            best[reached] = max(reward, best.get(reached, reward))
-
-    def terminal_states(self) -> dict[State, str]:
-        """An end is a goal if it pays. Where every move costs, the least costly ends are."""
-        ends = {s: reward for s, reward in self._ending.items() if s not in self._going_on}
-        best = max(ends.values(), default=0.0)
-        all_cost = max(self._going_on.values(), default=0.0) < 0
-        return {
-            state: GOAL if reward > 0 or (all_cost and reward == best) else FAILURE
-            for state, reward in ends.items()
-        }
 
 
 def world_from_transitions(transitions: pd.DataFrame | Iterable[Sequence[Any]]) -> World:
@@ -65,7 +39,8 @@ def world_from_transitions(transitions: pd.DataFrame | Iterable[Sequence[Any]]) 
 
     Every move between two different states is an edge, one-way if it was never made in reverse.
     A reward belongs to the state that was entered. If actions were logged, options on this world
-    name the action that most reliably made each move.
+    name the action that most reliably made each move. A reset is no move: the row that a vector
+    environment spends on one is dropped, and so is a fall that leads back to the start.
 
     Parameters
     ----------
@@ -80,27 +55,13 @@ def world_from_transitions(transitions: pd.DataFrame | Iterable[Sequence[Any]]) 
     >>> world_from_transitions([("a", "east", "b"), ("b", "east", "b"), ("b", "west", "a")])
     World(2 states, 1 edge)
     """
-    outcomes: _Outcomes = defaultdict(Counter)
-    rewards, arrivals = [], _Arrivals()
-    for number, row in enumerate(_named_rows(transitions), start=1):
-        state, reached = (
-            as_label(row[name], f"Transition {number}: {name}") for name in _COLUMNS[2]
-        )
-        action = row.get("action")
-        if not _is_blank(action):
-            action = as_label(action, f"Transition {number}: action")
-        outcomes[state, None if _is_blank(action) else action][reached] += 1
-        if not _is_blank(row.get("reward")):
-            rewards.append((reached, row["reward"]))
-        ended, is_cut = (_flag(row, name, number) for name in _COLUMNS[6][4:])
-        # `done` is also set when time runs out, which says nothing of the state.
-        if ended is not None and not (ended and is_cut):
-            # `World` refuses a reward that is no number.
-            reward = pd.to_numeric(row.get("reward", 0), errors="coerce")
-            arrivals.note(state, reached, float(np.nan_to_num(reward)), ended)
-    if not outcomes:
+    log = [_transition(row, number) for number, row in enumerate(_named_rows(transitions), 1)]
+    if not log:
         raise InputError("The log has no transitions.")
-    return World(_graph(outcomes, arrivals.terminal_states()), rewards=rewards)
+    steps, starts = without_resets(log)
+    falls = penalised_resets(steps, starts)
+    rewarded = (step for step in steps if step.reward is not None and step.move not in falls)
+    return World(_graph(steps, falls), rewards=[(step.reached, step.reward) for step in rewarded])
 
 
 def world_from_gymnasium(environment: Any) -> World:
@@ -108,7 +69,8 @@ def world_from_gymnasium(environment: Any) -> World:
 
     The states are those that an episode can reach, labelled by their observations. Rewards are
     left out; add them with `World.replace` if they should shape the hierarchy. A state in which
-    episodes end has the attribute `terminal`: "goal", or "failure" for such as a hole.
+    episodes end has the attribute `terminal`: "goal", or "failure" for such as a hole. A fall
+    that leads back to the start, as in CliffWalking, is no edge.
 
     Parameters
     ----------
@@ -124,19 +86,19 @@ def world_from_gymnasium(environment: Any) -> World:
         )
     initial = getattr(model, "initial_state_distrib", None)
     queue: list[Any] = list(model.P) if initial is None else np.flatnonzero(initial).tolist()
-    queued, arrivals = set(queue), _Arrivals()
-    outcomes: _Outcomes = defaultdict(Counter)
+    starts, queued, steps = set() if initial is None else set(queue), set(queue), []
     for state in queue:
         for action, results in model.P[state].items():
             for chance, reached, reward, ends_episode in results:
                 if chance > 0:
                     reached = as_label(reached, "A state")
-                    outcomes[state, action][reached] += chance
-                    arrivals.note(state, reached, reward, ends_episode)
+                    steps.append(
+                        LoggedStep(state, action, reward, reached, ends_episode, weight=chance)
+                    )
                     if not ends_episode and reached not in queued:
                         queued.add(reached)
                         queue.append(reached)
-    return World(_graph(outcomes, arrivals.terminal_states()))
+    return World(_graph(steps, penalised_resets(steps, starts)))
 
 
 def as_environment(environment: Any) -> Any:
@@ -153,18 +115,41 @@ def as_environment(environment: Any) -> Any:
         raise InputError(f"Gymnasium cannot make {environment!r}: {error}") from None
 
 
-def _graph(outcomes: _Outcomes, terminal: dict[State, str]) -> nx.DiGraph:
+def _terminal_states(steps: Sequence[LoggedStep]) -> dict[State, str]:
+    """An end is a goal if it pays. Where every move costs, the least costly ends are."""
+    ending: dict[State, float] = {}
+    going_on: dict[State, float] = {}
+    for step in steps:
+        # `done` is also set when time runs out, which says nothing of the state.
+        is_known = step.terminated is not None and not (step.terminated and step.truncated)
+        if is_known and step.reached != step.state:
+            best, reward = ending if step.terminated else going_on, step.reward or 0.0
+            best[step.reached] = max(reward, best.get(step.reached, reward))
+    ends = {state: reward for state, reward in ending.items() if state not in going_on}
+    highest, all_cost = max(ends.values(), default=0.0), max(going_on.values(), default=0.0) < 0
+    return {
+        state: GOAL if reward > 0 or (all_cost and reward == highest) else FAILURE
+        for state, reward in ends.items()
+    }
+
+
+def _graph(steps: Sequence[LoggedStep], falls: Set[Pair]) -> nx.DiGraph:
     """The moves, with each state's best action for each neighbour as its `actions_to`.
 
-    That is the most reliable action, and among equals the least likely to end in failure.
+    That is the most reliable action, and among equals the least likely to fall or end in failure.
     """
+    terminal = _terminal_states(steps)
+    outcomes: defaultdict[tuple[State, Hashable], Any] = defaultdict(Counter)
+    for step in steps:
+        outcomes[step.state, step.action][step.reached] += step.weight
     graph = nx.DiGraph()
     best: dict[tuple[State, State], tuple[tuple[float, float], Hashable]] = {}
     for (state, action), counts in outcomes.items():
         graph.add_nodes_from([state, *counts])
-        risk = sum(count for end, count in counts.items() if terminal.get(end) == FAILURE)
+        bad = (end for end in counts if terminal.get(end) == FAILURE or (state, end) in falls)
+        risk = sum(counts[end] for end in bad)
         for reached, count in counts.items():
-            if reached != state:
+            if reached != state and (state, reached) not in falls:
                 graph.add_edge(state, reached)
                 merit = round(count / counts.total(), 12), -risk / counts.total()
                 if action is not None and merit > best.get((state, reached), ((0.0, 0.0),))[0]:
@@ -200,6 +185,18 @@ def _named_rows(transitions: Any) -> Iterable[dict[str, Any]]:
                 "next_state) or (state, action, reward, next_state), perhaps with done last."
             )
         yield dict(zip(_COLUMNS[len(row)], row, strict=True))
+
+
+def _transition(row: dict[str, Any], number: int) -> LoggedStep:
+    where = f"Transition {number}:"
+    state, reached = (as_label(row[name], f"{where} {name}") for name in _COLUMNS[2])
+    action, reward = row.get("action"), row.get("reward")
+    action = None if _is_blank(action) else as_label(action, f"{where} action")
+    reward = (
+        None if _is_blank(reward) else require_number(f"{where} reward", as_label(reward, where))
+    )
+    terminated, truncated = (_flag(row, name, number) for name in _COLUMNS[6][4:])
+    return LoggedStep(state, action, reward, reached, terminated, truncated)
 
 
 def _flag(row: dict[str, Any], name: str, number: int) -> bool | None:

@@ -1,7 +1,9 @@
 """The wrapper that `with_options` returns. Importing this imports Gymnasium."""
 
+import reprlib
 from collections import defaultdict
 from collections.abc import Iterable
+from copy import deepcopy
 from typing import Any
 
 import gymnasium
@@ -40,9 +42,11 @@ class OptionsWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Reco
             for state in option.initiation:
                 self._available[state].append(place)
         self._state: State | None = None
+        self._check_observation(deepcopy(env.observation_space).sample())
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
+        self._check_observation(observation)  # a wrapper may not have declared its space
         self._state = as_label(observation, "The observation")
         return observation, self._with_mask(info)
 
@@ -69,11 +73,26 @@ class OptionsWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Reco
                 info = self._with_mask(info) | {"duration": len(rows), "transitions": rows}
                 return observation, total, terminated, truncated, info
 
+    def _check_observation(self, observation: Any) -> None:
+        """An option that never recognises a state would always take a random action."""
+        label, space = as_label(observation, "The observation"), self.env.observation_space
+        for state in (option.subgoal for option in self.options):
+            if _form(state) != _form(label) or (isinstance(space, Discrete) and state not in space):
+                raise InputError(
+                    f"The options are for states such as {state!r}, which this environment, with "
+                    f"observations such as {reprlib.repr(label)}, never gives. Wrap the one "
+                    "that their world came from, and encode its observations afterwards."
+                )
+
     def _with_mask(self, info: dict[str, Any]) -> dict[str, Any]:
         mask = np.zeros(len(self._own) + len(self.options), np.int8)
         mask[: len(self._own)] = info.get("action_mask", 1)
         mask[self._available.get(self._state, [])] = 1
         return info | {"action_mask": mask}
+
+
+def _form(state: State) -> object:
+    return tuple(map(_form, state)) if isinstance(state, tuple) else isinstance(state, str)
 
 
 def _check_actions(option: Any, own: range) -> None:

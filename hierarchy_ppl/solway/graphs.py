@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hierarchy_ppl import limits
 from hierarchy_ppl.compiled import compiled
 from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.worlds.terminal import passable
 from hierarchy_ppl.worlds.world import World
 
 
@@ -36,7 +37,7 @@ def require_size(world: World, model: str, most: int) -> None:
 
 
 def require_connected(world: World, model: str) -> None:
-    pieces = nx.number_connected_components(world.graph)
+    pieces = nx.number_connected_components(passable(world).graph)
     if pieces > 1:
         raise InputError(
             f"The graph has {pieces:,} pieces, and {model} needs a route between every two "
@@ -48,7 +49,7 @@ def task_counts(world: World) -> NDArray[np.float64]:
     """How often each (start, goal) is a task; once each if the world has no task with a move."""
     counts = np.zeros((world.num_states, world.num_states))
     starts, goals, repeats = np.asarray(world.task_table).T
-    np.add.at(counts, (starts, goals), repeats * (starts != goals))
+    np.add.at(counts, (starts.astype(int), goals.astype(int)), repeats * (starts != goals))
     return counts if counts.any() else 1.0 - np.eye(world.num_states)
 
 

@@ -22,6 +22,7 @@ from hierarchy_ppl.solway.graphs import (
 from hierarchy_ppl.solway.regions import Partition, exit_counts, region_labels
 from hierarchy_ppl.solway.stochastic import MAX_STOCHASTIC_STATES, Outcomes, stochastic_cost
 from hierarchy_ppl.solway.trial_and_error import mean_attempts
+from hierarchy_ppl.worlds.terminal import passable, terminal_states
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 
@@ -74,7 +75,7 @@ class SolwayModel:
     Parameters
     ----------
     world
-        A connected world of up to 1,000 states.
+        A connected world of up to 1,000 states. Its terminal states are left out.
     tasks
         (start, goal) pairs. By default the world's tasks, or every ordered pair if it has none.
         A repeated task counts once, and one that starts at its goal does not count.
@@ -106,12 +107,14 @@ class SolwayModel:
         self.world = world
         seed = require_count("seed", seed, least=0)
         self._listed = None if tasks is None else list(tasks)
-        tasked = world if self._listed is None else world.replace(tasks=self._listed)
-        if (tasks is not None or tasked.tasks) and all(row[0] == row[1] for row in tasked.tasks):
+        tasked = self._live = passable(world.replace(tasks=self._listed))
+        if (tasks is not None or world.tasks) and all(row[0] == row[1] for row in tasked.tasks):
             raise InputError("No task needs a move. Give tasks whose start and goal differ.")
         self._is_task = task_counts(tasked) > 0
-        self._edge_costs = _edge_costs(world, tie_breaks, edge_costs, seed)
-        self._arcs = arcs_of(world)
+        costs = _edge_costs(world, tie_breaks, edge_costs, seed)
+        column = {frozenset(edge): number for number, edge in enumerate(world.edges)}
+        self._edge_costs = costs.take([column[frozenset(edge)] for edge in tasked.edges], axis=1)
+        self._arcs = arcs_of(tasked)
         self._behaviour = tabulate(
             self._arcs, hop_counts(self._arcs), self._edge_costs, self._is_task
         )
@@ -147,7 +150,7 @@ class SolwayModel:
         """
         require_size(self.world, "The stochastic extension", MAX_STOCHASTIC_STATES)
         regions = self._regions(partition, split)
-        cost = stochastic_cost(self.world, regions, outcomes, self._edge_costs, self._is_task)
+        cost = stochastic_cost(self._live, regions, outcomes, self._edge_costs, self._is_task)
         return self._evidence(regions, cost)
 
     def factors(
@@ -163,7 +166,7 @@ class SolwayModel:
             to get right; and their product, `factor`. The evidence is one over the product of
             all factors.
         """
-        names = (*self.world.nodes, None)
+        names = (*self._live.nodes, None)
         steps = list(self._steps(self._regions(partition, split), tie_break))
         places = [
             [names[state] for state in (*self._tasks[step.task], step.state, step.exit)]
@@ -205,21 +208,21 @@ class SolwayModel:
             if step.exit >= 0:
                 choices["option", firsts[step.state], step.exit].append(step.option)
         expected, simulated = mean_attempts(list(choices.values()), runs, seed)
-        nodes = self.world.nodes
+        nodes = self._live.nodes
         rows = [(kind, nodes[start], nodes[goal]) for kind, start, goal in choices]
         table = pd.DataFrame(rows, columns=["kind", "start", "goal"])
         return table.assign(expected=expected, simulated=simulated)
 
     @cached_property
     def _tasks(self) -> list[tuple[int, int]]:
-        if self._listed is None:
+        if self._listed is None or terminal_states(self.world):
             return [(start, goal) for start, goal in np.argwhere(self._is_task).tolist()]
         listed = ((self.world.index(row[0]), self.world.index(row[1])) for row in self._listed)
         return [task for task in dict.fromkeys(listed) if self._is_task[task]]
 
     def _regions(self, partition: Partition | None, split: bool) -> NDArray[np.int64]:
         if partition is None:
-            return np.zeros(self.world.num_states, dtype=np.int64)
+            return np.zeros(self._live.num_states, dtype=np.int64)
         return region_labels(self.world, self._arcs, partition, split)
 
     def _evidence(self, regions: NDArray[np.int64], cost: float) -> Evidence:

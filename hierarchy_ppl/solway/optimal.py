@@ -12,6 +12,7 @@ from hierarchy_ppl.solway.behaviour import Penalties, partition_cost
 from hierarchy_ppl.solway.exhaustive import MAX_EXACT_STATES, TIE_TOLERANCE, best_partitions
 from hierarchy_ppl.solway.graphs import require_size
 from hierarchy_ppl.solway.model import Evidence, SolwayModel
+from hierarchy_ppl.worlds.terminal import with_terminal_clusters
 from hierarchy_ppl.worlds.world import World
 
 MAX_TIES = 10_000
@@ -47,7 +48,8 @@ def optimal_hierarchy(
 ) -> OptimalHierarchy:
     """Find the hierarchy that makes optimal behaviour easiest to learn (Solway et al. 2014).
 
-    The flat agent competes too, and on small graphs it often wins.
+    The flat agent competes too, and on small graphs it often wins. No path passes a terminal
+    state, and each of those is a cluster of its own.
 
     Parameters
     ----------
@@ -71,7 +73,8 @@ def optimal_hierarchy(
     """
     model = world if isinstance(world, SolwayModel) else SolwayModel(world, seed=seed)
     exact = _is_exact(model, method)
-    return OptimalHierarchy(model, _best(model, Penalties(), exact, restarts, seed), exact)
+    ties = _best(model, Penalties(), exact, restarts, seed)
+    return OptimalHierarchy(model, with_terminal_clusters(model.world, ties), exact)
 
 
 def subgoal_partitions(model: SolwayModel, method: str, seed: int) -> NDArray[np.int64]:
@@ -86,16 +89,18 @@ def subgoal_partitions(model: SolwayModel, method: str, seed: int) -> NDArray[np
     for penalties in (Penalties(penalty, penalty), Penalties(penalty, 0.0)):
         found = _best(model, penalties, exact, RESTARTS, seed)
         if len(found) and partition_cost(model._behaviour, found[0], penalties) < penalty:
-            return found
-    return np.zeros((1, model.world.num_states), dtype=np.int64)
+            break
+    else:
+        found = np.zeros((1, model._live.num_states), dtype=np.int64)
+    return with_terminal_clusters(model.world, found)
 
 
 def _is_exact(model: SolwayModel, method: str) -> bool:
     if method not in ("auto", "exact", "search"):
         raise InputError(f"The method must be auto, exact or search, not {method!r}.")
     if method == "exact":
-        require_size(model.world, "The exhaustive search", MAX_EXACT_STATES)
-    return method != "search" and model.world.num_states <= MAX_EXACT_STATES
+        require_size(model._live, "The exhaustive search", MAX_EXACT_STATES)
+    return method != "search" and model._live.num_states <= MAX_EXACT_STATES
 
 
 def _best(
@@ -109,7 +114,7 @@ def _best(
             message = f"More than {MAX_TIES:,} partitions tie for best; kept {MAX_TIES:,} of them."
             warnings.warn(message, InputWarning, stacklevel=3)
         return ties[:MAX_TIES]
-    size = model.world.num_states
+    size = model._live.num_states
     steps = max(_LEAST_STEPS, _STEPS_PER_STATE * size)
     schedule = np.geomspace(_HOT, _COLD, steps) * -model.evidence().log_evidence / size
     runs = [

@@ -137,9 +137,9 @@ def test_decomposition_goes_by_its_subgoal_only_where_that_is_cheaper():
 
 def test_learned_tasks_are_the_worlds_tasks_for_modules():
     tasks = [(0, 2), (0, 2), (3, 5), (1, 4)]
-    learner = load_theory("mcnamee", RING)
+    learner = load_theory("mcnamee_approx", RING)
     learner.learn(Trial(*task) for task in tasks)
-    told = load_theory("mcnamee", RING.replace(tasks=tasks))
+    told = load_theory("mcnamee_approx", RING.replace(tasks=tasks))
     assert learner.subgoal_scores() == told.subgoal_scores()
     learner.reset()
     assert learner.subgoal_scores() != told.subgoal_scores()
@@ -265,3 +265,20 @@ def test_command_finds_the_bottleneck(capsys, name):
     assert main(["subgoals", "solway1", "--model", name, "--json"]) == 0
     scores = json.loads(capsys.readouterr().out)["scores"]
     assert set(sorted(scores, key=scores.get)[-2:]) == {"5", "6"}
+
+
+@pytest.mark.parametrize("name", ["successor", "diffusion_kernel"])
+@pytest.mark.parametrize("unit", [1e-9, 100])
+def test_reward_estimates_do_not_depend_on_the_unit(name, unit):
+    def estimates(unit):
+        world = World(nx.path_graph(5), rewards=[(0, 3 * unit), (1, 30 * unit)])
+        return np.array(list(load_theory(name, world).reward_estimates().values())) / unit
+
+    assert estimates(unit) == pytest.approx(estimates(1))
+
+
+def test_our_approximation_is_never_given_as_mcnamees_model(capsys):
+    assert main(["subgoals", "hourglass", "--model", "mcnamee_approx"]) == 0
+    assert "not their model" in capsys.readouterr().out
+    with pytest.raises(InputError, match="mcnamee_approx"):
+        load_theory("mcnamee", RING)

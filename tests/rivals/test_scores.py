@@ -63,12 +63,12 @@ def test_reference_subgoal_scores(reference):
 def test_reference_planning_lengths(reference):
     for case in reference["flat_planning_length"]:
         world = world_of(case)
-        theory = load_theory("mcnamee", world)
+        theory = load_theory("mcnamee_approx", world)
         assert theory.planning_length() == near(case["mean_bits"])
         assert trajectory_entropy(adjacency(world))[0].tolist() == near(case["bits_from_node_0"])
         assert list(theory.entropic_centrality().values()) == near(case["entropic_centrality"])
     for case in reference["modular_planning_length"]:
-        theory = load_theory("mcnamee", world_of(case))
+        theory = load_theory("mcnamee_approx", world_of(case))
         for value in case["values"]:
             assert theory.planning_length(value["partition"]) == near(value["mean_bits"])
 
@@ -204,15 +204,15 @@ def test_qcut_treats_the_states_of_a_ring_alike():
 
 
 def test_modules_of_one_state_give_the_flat_length():
-    theory = load_theory("mcnamee", builtin("solway1"))
+    theory = load_theory("mcnamee_approx", builtin("solway1"))
     assert theory.planning_length(range(10)) == pytest.approx(theory.planning_length())
 
 
 def test_the_search_for_modules_finds_what_listing_them_finds(monkeypatch):
     world = builtin("subway10").replace(tasks=[(1, 3, 9), (4, 6, 9), (10, 7, 9), (2, 8), (9, 5)])
-    listed = load_theory("mcnamee", world)
+    listed = load_theory("mcnamee_approx", world)
     monkeypatch.setattr(mcnamee, "MAX_LISTED", 1)
-    searched = load_theory("mcnamee", world)
+    searched = load_theory("mcnamee_approx", world)
     assert "not proven" in searched.caveat
     best = listed.planning_length(listed.hierarchy())
     assert listed.planning_length(searched.hierarchy()) == pytest.approx(best)

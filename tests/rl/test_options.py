@@ -87,7 +87,7 @@ def test_array_states_become_tuples():
         ([], "no transitions"),
         ([(0, 1), (1,)], "Transition 2 is"),
         ([(0, None)], "Transition 1: next_state"),
-        ([(0, "go", "lots", 0)], "Reward 1"),
+        ([(0, "go", "lots", 0)], "Transition 1: reward"),
         ([(0, "go", 0, 1, "no")], "terminated is"),
         (pd.DataFrame({"from": [0], "to": [1]}), "state and next_state"),
     ],

@@ -56,11 +56,13 @@ def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.solway import SolwayModel, optimal_hierarchy
     from hierarchy_ppl.solway.graphs import arcs_of
     from hierarchy_ppl.solway.regions import region_labels
+    from hierarchy_ppl.worlds.terminal import passable, with_terminal_clusters
 
     model = SolwayModel(world, tie_breaks=arguments.tie_breaks, seed=arguments.seed)
     if arguments.partition:
         given = read_partition(arguments.partition, world, encoding=arguments.encoding)
-        ties = [region_labels(world, arcs_of(world), given, arguments.split).tolist()]
+        regions = region_labels(world, arcs_of(passable(world)), given, arguments.split)
+        ties = with_terminal_clusters(world, regions[None]).tolist()
         proven, heading = False, "The given partition"
     else:
         best = optimal_hierarchy(
@@ -90,7 +92,7 @@ def run(arguments: argparse.Namespace) -> Output:
     if len(ties) > 1:
         lines.append(f"Tied with {len(ties) - 1:,} more (--json lists all):")
         lines += ["  " + " ".join(_spell(world, tie)) for tie in ties[1 : 1 + _MAX_TIES_SHOWN]]
-    if not arguments.partition and max(ties[0]) == 0:
+    if not arguments.partition and not evidence.num_options:
         lines.append("That is the flat agent: no hierarchy found does better on these tasks.")
     lines += [
         f"Tasks: {evidence.num_tasks:,}. Options: {evidence.num_options:,}.",

@@ -18,8 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         default="tomov",
         metavar="NAME|FILE.py",
-        help="tomov (the default), solway, schapiro, mcnamee, rrtd_rw, rrtd_bfs, rrtd_iddfs, "
-        "betweenness, degree or qcut; or a file that defines a Theory or a NumPyro model(world)",
+        help="tomov (the default), solway, schapiro, mcnamee_approx, rrtd_rw, rrtd_bfs, "
+        "rrtd_iddfs, betweenness, degree or qcut; or a file that defines a Theory or a NumPyro "
+        "model(world)",
     )
     options.add_settings(parser)
     options.add_seed(parser)
