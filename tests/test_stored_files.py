@@ -71,7 +71,7 @@ def test_trial_lists_of_version_2_are_read_and_written(tmp_path):
     path, world = STORED / "lists-2.json", hp.World(nx.DiGraph([(0, 1), (1, 0), (1, 2)]))
     stored = json.loads(path.read_text())
     table = pd.json_normalize(stored["participants"], "trials", ["participant", "condition"])
-    trials = read_trials(table.assign(path=None), world, names=path, keep_unanswered=True)[0]
+    trials = read_trials(table.assign(path=None), world, names=path)[0]
     assert trials[["start", "goal"]].to_numpy().tolist() == [[0, 2], [0, 2]]
     trials = trials.drop(columns="path").astype({"participant": int})
     write_trial_lists(trials, tmp_path / "lists.json", world, names=path)

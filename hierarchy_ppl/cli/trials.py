@@ -37,11 +37,21 @@ def add_trials(parser: argparse.ArgumentParser) -> None:
         "--column",
         dest="columns",
         metavar="NAME=HEADING",
-        type=_column,
+        type=_pair,
         action="append",
         default=[],
         help="read a column from another heading, such as path=visited; may be repeated",
     )
+    add(
+        "--where",
+        metavar="HEADING=VALUE",
+        type=_pair,
+        action="append",
+        default=[],
+        help="read only the rows with this value, such as screen=probe; may be repeated",
+    )
+    add("--time-unit", choices=("ms", "s"), help="the unit of the times (default: ms)")
+    add("--press-key", metavar="KEY", help="the key that marks a boundary, if there are several")
     add("--drop-impossible", action="store_true", help="drop trials that move along no edge")
     add(
         "--names",
@@ -80,9 +90,11 @@ def read_trials(arguments: argparse.Namespace, limit: SizeLimit) -> tuple[pd.Dat
         arguments.trials,
         world,
         columns=dict(arguments.columns),
+        where={name: [v for n, v in arguments.where if n == name] for name, _ in arguments.where},
+        time_unit=arguments.time_unit,
+        press_key=arguments.press_key,
         encoding=arguments.encoding,
         drop_impossible=arguments.drop_impossible,
-        keep_unanswered=True,
         names=arguments.names,
     )
     return trials, world
@@ -116,8 +128,8 @@ def _read_worlds(arguments: argparse.Namespace, limit: SizeLimit) -> Worlds:
     return worlds
 
 
-def _column(text: str) -> tuple[str, str | None]:
+def _pair(text: str) -> tuple[str, str | None]:
     name, equals, heading = text.partition("=")
     if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=HEADING, such as path=visited")
+        raise argparse.ArgumentTypeError(f"{text!r} needs an equals sign, as in path=visited")
     return name.strip(), heading.strip() or None

@@ -146,7 +146,7 @@ def fit(
     phases, unit = as_list(phases or ()), _unit(held_out)
     models = SEQUENCE_MODELS if models is DEFAULT_MODELS and is_watched(response) else models
 
-    frame = read_trials(trials, world, keep_unanswered=True)[0]
+    frame = read_trials(trials, world)[0]
     is_kept, excluded = exclusions(frame, world, exclude)
     is_scored = is_kept & in_phases(frame, phases)
     data = Dataset(world, frame, response, is_scored, find_column(frame, by))

@@ -70,7 +70,7 @@ def screen(
     >>> table[["completeness", "accuracy", "excluded"]].to_numpy().tolist()
     [[1.0, 1.0, ''], [0.5, 0.0, 'accuracy < 0.6']]
     """
-    table = measures_of(read_trials(trials, world, keep_unanswered=True)[0], world)
+    table = measures_of(read_trials(trials, world)[0], world)
     return with_reasons(table, _reasons(table, exclude))
 
 
@@ -102,6 +102,8 @@ def measures_of(trials: pd.DataFrame, world: Worlds) -> pd.DataFrame:
         return (counts * values).groupby(people, sort=False).sum()
 
     rows = pd.DataFrame(_marks(trials, world), trials.index, ["answered", *_SHARES[1:4]], float)
+    if trials["goal"].isna().all() and trials["path"].map(len).max() <= 2:
+        rows["answered"] *= _answered_steps(trials)
     if "press" in trials:
         rows["press_rate"] = trials["press"].astype(float)
     table = pd.DataFrame({"trials": total(1), "answered": total(rows.pop("answered"))}).astype(int)
@@ -116,8 +118,16 @@ def measures_of(trials: pd.DataFrame, world: Worlds) -> pd.DataFrame:
         table[name] = total(marks) / total(marks.notna())
     for name in ("rt_total_ms", "rt_first_ms"):  # the second, if there are both
         if name in trials and trials[name].notna().any():
-            table["rt_ms"] = trials[name].groupby(people, sort=False).median()
+            table["rt_ms"] = trials[name].where(trials[name] > 0).groupby(people).median()
     return table
+
+
+def _answered_steps(trials: pd.DataFrame) -> pd.Series:
+    """A step needs a press, or its absence, or a time; unless nobody has one in that phase."""
+    responses = trials.reindex(columns=["press", "rt_first_ms"])
+    given = responses["press"].notna() | (responses["rt_first_ms"] > 0)
+    phases = trials["phase"].fillna("") if "phase" in trials else np.zeros(len(trials))
+    return given | ~given.groupby(phases).transform("any") | (trials["path"].map(len) < 2)
 
 
 def _marks(trials: pd.DataFrame, world: Worlds) -> list[tuple[float, ...]]:

@@ -10,7 +10,8 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.readers.numerals import LARGEST, parse_number
 from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.readers.table import MISSING
-from hierarchy_ppl.worlds.topology import MAX_EDGES, UNEQUAL_WAYS
+from hierarchy_ppl.worlds.topology import MAX_EDGES
+from hierarchy_ppl.worlds.world import World
 
 Attributes = dict[str, Any]
 
@@ -51,20 +52,32 @@ def numbered_nodes(count: int) -> list[Node]:
     return [Node(0, str(number), {}) for number in range(1, count + 1)]
 
 
-def assemble(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> nx.Graph:
-    """The graph under its states' names, without loops or repeats; a DiGraph if it has arcs."""
+def assemble(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> World:
+    """The graph under its states' names. `World` merges its loops, repeats and arcs."""
     nodes = _without_groups(source, nodes, edges)
     check_size(source, len(nodes), len(edges))
-    graph = nx.DiGraph() if any(edge.directed for edge in edges) else nx.Graph()
     names: dict[str, str] = {}
     for node, name in zip(nodes, _names(source, nodes), strict=True):
         if node.id in names:
             raise source.error(node.where, f"Two nodes have the id {shown(node.id)}. Change one.")
         names[node.id] = name
-    graph.add_nodes_from((names[node.id], _with_position(node.attributes)) for node in nodes)
     _convert_numerals(source, edges)
-    graph.add_edges_from(_merged_edges(source, names, edges, graph.is_directed()))
-    return graph
+    is_directed, arcs = any(edge.directed for edge in edges), []
+    for edge in edges:
+        for end in (end for end in (edge.source, edge.target) if end not in names):
+            raise source.error(edge.where, f"The edge ends at {shown(end)}, which is no node's id.")
+        start, end, attributes = names[edge.source], names[edge.target], _kept(edge.attributes)
+        arcs.append((start, end, attributes))
+        if is_directed and not edge.directed and start != end:
+            arcs.append((end, start, attributes))
+    graph = nx.DiGraph() if is_directed else nx.Graph()
+    if len({arc[:2] if is_directed else frozenset(arc[:2]) for arc in arcs}) < len(arcs):
+        graph = nx.MultiDiGraph() if is_directed else nx.MultiGraph()
+    graph.add_nodes_from((names[node.id], _with_position(node.attributes)) for node in nodes)
+    graph.add_edges_from(arcs)
+    world = World(graph)
+    _warn_of_attributes(source, (attributes for *_, attributes in arcs))
+    return world
 
 
 def _without_groups(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> list[Node]:
@@ -138,53 +151,10 @@ def _convert_numerals(source: Source, edges: Sequence[Edge]) -> None:
                 edge.attributes[key] = number
 
 
-def _merged_edges(
-    source: Source, names: dict[str, str], edges: Iterable[Edge], directed: bool
-) -> Iterable[tuple[str, str, Attributes]]:
-    merged: dict[tuple[str, str], Attributes] = {}
-    arcs: set[tuple[str, str]] = set()
-    unequal: set[tuple[str, str]] = set()
-    loops = repeats = 0
-    for edge in edges:
-        try:
-            pair = names[edge.source], names[edge.target]
-        except KeyError as missing:
-            message = f"The edge ends at {shown(missing.args[0])}, which is not a node's id."
-            raise source.error(edge.where, message) from None
-        if pair[0] == pair[1]:
-            loops += 1
-            continue
-        reverse = pair[::-1]
-        repeats += pair in arcs if directed else pair in merged or reverse in merged
-        if directed:
-            arcs.update([pair] if edge.directed else [pair, reverse])
-        kept = merged.setdefault(reverse if reverse in merged else pair, {})
-        lost = edge.attributes and _merge_attributes(kept, edge.attributes)
-        if lost and directed and reverse in arcs:
-            unequal.add(min(pair, reverse))
-    source.warn(loops, "Dropped {} self-loop{}.")
-    source.warn(repeats, "Merged {} repeated edge{}.")
-    source.warn(len(unequal), UNEQUAL_WAYS)
-    _warn_of_attributes(source, merged.values())
-    for pair, attributes in merged.items():
-        yield *pair, attributes
-        if pair[::-1] in arcs:
-            yield pair[1], pair[0], attributes
-
-
-def _merge_attributes(kept: Attributes, attributes: Attributes) -> bool:
-    """Keep the smallest number, as a planner would, and the first text. Say if a number is lost."""
-    lost = False
-    for key, value in attributes.items():
-        if key.lower() in BOOKKEEPING or value is None or value == "":
-            continue
-        if type(value) not in (int, float):
-            kept.setdefault(key, value)
-        elif abs(value) < LARGEST:
-            earlier = kept[key] if type(kept.get(key)) is float else value
-            kept[key] = float(min(earlier, value))
-            lost |= earlier != value
-    return lost
+def _kept(attributes: Attributes) -> Attributes:
+    """Numbers become floats. Blanks and a format's own keys go."""
+    values = {k: _as_float(v) if type(v) in (int, float) else v for k, v in attributes.items()}
+    return {k: v for k, v in values.items() if v not in (None, "") and k.lower() not in BOOKKEEPING}
 
 
 def _warn_of_attributes(source: Source, edges: Iterable[Attributes]) -> None:

@@ -42,7 +42,7 @@ def read_counted(source: Source) -> World:
         Edge(line, state(line, first), state(line, second), {})
         for line, (first, second) in _block(source, rows, "edges", (opening[0], opening[1][1:]))
     ]
-    graph = assemble(source, numbered_nodes(num_states), edges)
+    graph = assemble(source, numbered_nodes(num_states), edges).graph
 
     listed = _block(source, rows, "tasks", next(rows, None))
     fixed = [

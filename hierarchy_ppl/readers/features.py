@@ -6,7 +6,7 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.numerals import is_number
 from hierarchy_ppl.readers.source import FilePath, shown
 from hierarchy_ppl.readers.states import look_alikes, plain_spelling, state_column
-from hierarchy_ppl.readers.table import MISSING, Table, read_table
+from hierarchy_ppl.readers.table import MISSING, Table, are_row_numbers, column_key, read_table
 from hierarchy_ppl.worlds.features import CATEGORY, NUMBER, name_and_kind
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -15,7 +15,10 @@ from hierarchy_ppl.worlds.world import World
 def with_features(world: World, path: FilePath, encoding: str) -> World:
     """`world` with a table of `state`, then a column for each feature. A blank is missing."""
     table = read_table(path, ("state",), aliases={"state": ["node"]}, encoding=encoding)
-    if not (headings := table.other_columns("state")):
+    before = table.header[: list(map(column_key, table.header)).index("state")]
+    row_names = [h for h in before if h and are_row_numbers(table.column(h, allow_empty=True))]
+    table.source.warn(len(row_names), "Took {} column{} for row names: ", shown(row_names))
+    if not (headings := table.other_columns("state", *row_names)):
         raise table.source.error(None, "The table needs a column for a feature, beside state.")
     table.source.warn(len(table) == 0, "The table has a header but no rows.")
     columns = [_column(table, heading) for heading in headings]
@@ -56,11 +59,10 @@ def _column(table: Table, heading: str) -> list[Any]:
     ]
     marks = sum(bool(cell) and not text for cell, text in zip(cells, texts, strict=True))
     table.source.warn(marks, "Took {} cell{} such as NA for missing, in ", f"{shown(name)}.")
-    alike = look_alikes(dict.fromkeys(texts))
-    table.source.warn(
-        len(alike), "Kept {} pair{} of like categories apart: ", f"{'; '.join(alike[:3])}."
-    )
-    if kind is None and len(filled) > 4 and len(set(filled)) == len(filled):
-        advice = "If they are measurements, remove the units; if they are names, the column."
-        table.source.warn(1, "No two states share a category of ", f"{shown(name)}. {advice}")
+    fault = [f"has the like categories {pair}" for pair in look_alikes(dict.fromkeys(texts))]
+    if len(filled) > 4 and len(set(filled)) == len(filled):
+        fault.append("has another value for each state, as names or numbers with units do")
+    if kind is None and fault:
+        message = f"The column {shown(name)} {fault[0]}. Mend it, or head it {name}:{CATEGORY}."
+        raise table.source.error(None, message)
     return texts

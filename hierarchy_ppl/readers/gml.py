@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import networkx as nx
 from networkx.readwrite.gml import unescape
 
 from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble
 from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.worlds.world import World
 
 _TOKEN = re.compile(r'#[^\n]*|"[^"]*"?|[\[\]]|[^\s\[\]"]+')
 _KEY = re.compile(r"[^\W\d][\w.-]*")
@@ -22,7 +22,7 @@ class _Entry(NamedTuple):
     value: Any  # Text, a number or a list of entries.
 
 
-def read_gml(source: Source) -> nx.Graph:
+def read_gml(source: Source) -> World:
     graphs = [entry for entry in _parse(source, _tokens(source.text)) if entry.key == "graph"]
     if len(graphs) != 1 or not isinstance(graphs[0].value, list):
         raise source.error(None, "A GML file needs exactly one graph [ ... ].")

@@ -4,6 +4,7 @@ import difflib
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.limits import ANY_WORLD, SizeLimit
@@ -43,8 +44,8 @@ def load_world(
     features
         The path of a table with the column `state`, then one for each feature. A blank is missing.
     walks
-        The path of a table with a walk in each row of the column `path`. With no `source`, the
-        states are those that were visited, and every pair that was not walked is hidden.
+        The path of a table with a `path` for each walk, or a `state` for each step. With no
+        `source`, the states are those that were visited, and every pair not walked is hidden.
     encoding
         The text encoding of all the files. It is never guessed.
 
@@ -63,17 +64,10 @@ def load_world(
 
 
 def read_with_tables(
-    source: FilePath | None,
-    format: str | None,
-    encoding: str,
-    limit: SizeLimit,
-    *,
-    tasks: FilePath | None,
-    rewards: FilePath | None,
-    hidden: FilePath | None,
-    features: FilePath | None,
-    walks: FilePath | None,
+    source: FilePath | None, format: str | None, encoding: str, limit: SizeLimit, **tables: Any
 ) -> World:
+    names = "tasks", "rewards", "hidden", "features", "walks"
+    tasks, rewards, hidden, features, walks = map(tables.get, names)
     if source is None:
         if walks is None:
             raise InputError("Name a world: a built-in one or a graph file, or else give walks.")

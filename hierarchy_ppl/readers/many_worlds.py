@@ -1,6 +1,5 @@
 """Many named worlds, from a folder of graphs or from one table of all their edges."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from hierarchy_ppl.readers.edge_list import ENDS, PAIR_ALIASES, read_edge_list
 from hierarchy_ppl.readers.formats import FORMATS, find_format
 from hierarchy_ppl.readers.load import read_graph
 from hierarchy_ppl.readers.source import FilePath, Source, read_source, shown
-from hierarchy_ppl.readers.states import look_alikes
+from hierarchy_ppl.readers.states import grouped, look_alikes
 from hierarchy_ppl.readers.table import Table, find_table
 from hierarchy_ppl.worlds.several import MAX_WORLDS
 from hierarchy_ppl.worlds.world import World
@@ -70,18 +69,14 @@ def read_graphs(
 
 
 def _from_table(table: Table) -> dict[str, World]:
-    rows = defaultdict(list)
-    for row, name in enumerate(table.column("world")):
-        rows[name].append(row)
+    rows = grouped(range(len(table)), table.column("world").__getitem__)
     require_count(f"{table.source.path}: The number of worlds", len(rows), most=MAX_WORLDS)
     if twins := look_alikes(rows):
         raise table.source.error(
             None, f"The worlds {twins[0]} look alike. Spell each name one way."
         )
     edges = replace(table, header=["" if name == "world" else name for name in table.header])
-    return {
-        name: World(read_edge_list(table.source, edges.select(own))) for name, own in rows.items()
-    }
+    return {name: read_edge_list(table.source, edges.select(own)) for name, own in rows.items()}
 
 
 def _from_folder(
@@ -90,7 +85,7 @@ def _from_folder(
     files: dict[str, Path] = {}
     skipped = []
     for file in sorted(file for file in folder.iterdir() if not file.name.startswith((".", "~$"))):
-        name = Path(file.name.removesuffix(".gz")).stem.strip()
+        name = Source(file).stem.strip()
         is_graph = format is not None or Source(file).suffix in _SUFFIXES
         if not file.is_file() or not is_graph or name.lower() == "readme":
             skipped.append(file.name)

@@ -4,14 +4,13 @@ import io
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import networkx as nx
-
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.assembly import Edge, Node, assemble, check_size, numbered_nodes
-from hierarchy_ppl.readers.numerals import is_number
+from hierarchy_ppl.readers.numerals import is_number, parse_number
 from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.readers.table import MISSING, Row, Table, are_row_numbers, bare_rows, column_key
 from hierarchy_ppl.words import counted
+from hierarchy_ppl.worlds.world import World
 
 Entries = dict[tuple[int, int], float]
 
@@ -53,7 +52,7 @@ def _are_entries(first: list[str]) -> bool:
     return cells[0] in _TRUTHS or cells[0] in MISSING or is_number(cells[0])
 
 
-def read_matrix(source: Source) -> nx.Graph:
+def read_matrix(source: Source) -> World:
     separator, rows = bare_rows(source)
     matrix = split_matrix(rows)
     if matrix is None:
@@ -87,9 +86,13 @@ def _state_names(source: Source, matrix: Matrix) -> tuple[list[str], Iterable[in
         headings = []
     if not headings or not names:
         # A matrix that lacks a row or a column has this shape too.
-        if (only := headings or names) and all(map(is_number, only)) and not are_row_numbers(only):
-            side = "row" if headings else "column"
-            source.warn(1, f"Took the numbers in the first {side} for names, to make it square.")
+        diagonal = (parse_number(cells[at]) for at, (_, cells) in enumerate(matrix.rows))
+        only = headings or names
+        if only and all(map(is_number, only)) and not are_row_numbers(only) and any(diagonal):
+            message = "The matrix is square only if its first row or column holds names."
+            raise source.error(
+                None, f"{message} Give the names on both sides, or add what it lacks."
+            )
         return headings or names or [str(place + 1) for place in places], places
     if set(names) == set(headings):
         columns = {name: place for place, name in enumerate(headings)}
@@ -105,7 +108,7 @@ def _state_names(source: Source, matrix: Matrix) -> tuple[list[str], Iterable[in
     raise source.error(matrix.rows[row][0], message)
 
 
-def read_matrix_market(source: Source) -> nx.Graph:
+def read_matrix_market(source: Source) -> World:
     from scipy.io import mminfo, mmread
     from scipy.sparse import coo_array
 
@@ -129,7 +132,7 @@ def read_matrix_market(source: Source) -> nx.Graph:
     return _graph(source, numbered_nodes(rows), entries)
 
 
-def _graph(source: Source, nodes: list[Node], entries: Entries) -> nx.Graph:
+def _graph(source: Source, nodes: list[Node], entries: Entries) -> World:
     """An entry is an arc from its row to its column, with a weight unless all entries are 1."""
     is_weighted = any(value != 1 for value in entries.values())
     directed = any(entries.get((end, start)) != value for (start, end), value in entries.items())

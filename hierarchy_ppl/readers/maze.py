@@ -4,18 +4,16 @@ import re
 import textwrap
 from itertools import islice
 
-import networkx as nx
-
 from hierarchy_ppl.readers.assembly import check_size
 from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.worlds.generated import WALL, maze_graph
+from hierarchy_ppl.worlds.world import World
 
 _FLOOR = " ."
 _PLAIN_ROW = re.compile(r"[#. SG]+")
 _MOST_TITLE_LINES = 3
 _WALLED_ROW = re.compile(r"#.*#")
 _ONE_WORD = re.compile(r"[^\s,;|]+")
-_WRITE_WALLS = "If any of {} is a wall, write it as #."
 _MAP_HEADER = re.compile(
     r"\s*type\s+\w+\s+(?=(?:width\s+\S+\s+)?height\s+(?P<height>[0-9]{1,9})\s)"
     r"(?:height\s+\S+\s+)?width\s+(?P<width>[0-9]{1,9})\s+(?:height\s+\S+\s+)?map[ \t]*\n",
@@ -36,7 +34,7 @@ def is_maze(source: Source) -> bool:
     return all(_PLAIN_ROW.fullmatch(line) or _ONE_WORD.fullmatch(line) for line in lines)
 
 
-def read_maze(source: Source) -> nx.Graph:
+def read_maze(source: Source) -> World:
     text, titles = _without_title(source)
     source.warn(titles, "Skipped {} line{} above the maze.")
     lines = text.split("\n")
@@ -54,22 +52,12 @@ def read_maze(source: Source) -> nx.Graph:
     rows = [
         line[:width] for line in lines[numbered[0][0] - 1 : numbered[-1][0]] if line[width - 1 :]
     ]
-    marks = set("".join(rows))
-    if WALL not in marks and marks.difference(_FLOOR, "SG"):
-        found = shown("".join(sorted(marks.difference(_FLOOR))))
-        source.warn(
-            1, "The maze has no # wall, so every cell is open. ", _WRITE_WALLS.format(found)
-        )
-    if not source.format_is_given and _is_spaced_out(rows):
-        raise source.error(
-            None,
-            "This maze seems to have spaces or separators between its cells, so every wall has "
-            "gaps. Remove them, or give --format maze to read them as floor.",
-        )
+    if not source.format_is_given and (doubt := _doubt(rows)):
+        raise source.error(None, f"{doubt} To read all but # as floor, give --format maze.")
     return _grid(source, rows)
 
 
-def read_moving_ai(source: Source) -> nx.Graph:
+def read_moving_ai(source: Source) -> World:
     header = _MAP_HEADER.match(source.text)
     if header is None:
         raise source.error(1, "A Moving AI map begins with the lines type, height, width and map.")
@@ -83,24 +71,25 @@ def read_moving_ai(source: Source) -> nx.Graph:
     return _grid(source, [row.translate(as_walls) for row in rows])
 
 
-def _is_spaced_out(rows: list[str]) -> bool:
-    """Whether only every second or third column holds anything."""
-    columns = ["".join(column) for column in zip(*rows, strict=True)]
-    return any(
-        len(columns) > 2 * step
-        and any(WALL in column for column in columns)
-        and not any(column.strip(" ,;") for at, column in enumerate(columns) if at % step)
-        for step in (2, 3)
-    )
+def _doubt(rows: list[str]) -> str:
+    """Why the maze may have lost its walls, or nothing."""
+    if WALL not in (text := "".join(rows)):
+        marks = "".join(sorted(set(text).difference(_FLOOR, "SG")))
+        return marks and f"The maze has no # wall. If any of {shown(marks)} is one, write it as #."
+    for step in (2, 3):
+        between = "".join(row[at::step] for row in rows for at in range(1, step))
+        if len(rows[0]) > 2 * step and not between.strip(" ,;"):
+            return "The maze seems to have spaces or separators between its cells. Remove them."
+    return ""
 
 
-def _grid(source: Source, rows: list[str]) -> nx.Graph:
+def _grid(source: Source, rows: list[str]) -> World:
     check_size(source, sum(len(row) - row.count(WALL) for row in rows))
     graph = maze_graph(rows)
     for (row, column), attributes in graph.nodes(data=True):
         if rows[row][column] not in _FLOOR:
             attributes["mark"] = rows[row][column]
-    return graph
+    return World(graph)
 
 
 def _without_title(source: Source) -> tuple[str, int]:

@@ -8,17 +8,16 @@ import re
 from functools import partial
 from typing import Any
 
-import networkx as nx
-
 from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble, check_size
 from hierarchy_ppl.readers.edge_list import ENDS, PAIR_ALIASES
 from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.worlds.world import World
 
 _LISTS = {"node": ("nodes", "vertices"), "edge": ("edges", "links", "arcs")}
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
 
 
-def read_node_link(source: Source) -> nx.Graph:
+def read_node_link(source: Source) -> World:
     document = _parse(source)
     lists = {kind: _list_name(source, document, kind) for kind in _LISTS}
     source.locate = partial(_line_of, source.text, lists)
@@ -55,15 +54,11 @@ def read_node_link(source: Source) -> nx.Graph:
 
 
 def _parse(source: Source) -> Attributes:
-    try:
+    with source.reading_json():
         document = json.loads(source.text)
         # A lone surrogate escape is valid JSON, but cannot be printed or saved.
         if "\\ud" in source.text.lower():
             json.dumps(document, ensure_ascii=False).encode()
-    except json.JSONDecodeError as error:
-        raise source.error(error.lineno, f"This is not valid JSON: {error.msg}.") from None
-    except (ValueError, RecursionError) as error:
-        raise source.error(None, f"This JSON cannot be read: {error}.") from None
     return document if isinstance(document, dict) else {}
 
 

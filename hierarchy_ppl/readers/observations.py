@@ -2,62 +2,51 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import Any
 
 from hierarchy_ppl.readers.edge_list import PAIR_ALIASES
-from hierarchy_ppl.readers.numerals import is_number
 from hierarchy_ppl.readers.source import FilePath, shown
 from hierarchy_ppl.readers.states import state_column
-from hierarchy_ppl.readers.table import Table, read_table
+from hierarchy_ppl.readers.table import Table, column_key, read_table
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import MAX_TASKS, World
 
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
-_STATE_ALIASES = {"state": ["node"], "cluster": ["community"]}
+ALIASES = PAIR_ALIASES | {
+    "state": ["node"],
+    "cluster": ["community"],
+    "count": ["counts", "n", "freq", "frequency", "repeats", "repetitions", "reps"],
+}
+# Without these columns the rows would be other data, and it is not clear how to read them.
+_WEIGHTS = ("weight", "probability", "prob", "times", "number")
+_DATES = ("date", "datetime", "timestamp", "day")
 
 
 def read_tasks(
     path: FilePath, world: World, *, encoding: str = "utf-8"
 ) -> list[tuple[State, State, int]]:
     """Read a table of `start,goal[,count]`, as (start, goal, count) in the order of the file."""
-    table = read_table(path, ("start", "goal"), encoding=encoding)
-    _warn_of_unused(table, ("start", "goal", "count"))
+    table = read_observations(path, ("start", "goal"), encoding, "count")
     starts, goals = (state_column(table, name, world) for name in ("start", "goal"))
-    texts = table.column("count") if "count" in table else ["1"] * len(table)
-    counts = table.numbers("count") if "count" in table else [1.0] * len(table)
-    total = 0.0
-    for row, (count, text) in enumerate(zip(counts, texts, strict=True)):
-        if _MAYBE_THOUSANDS.fullmatch(text) and count < 1000:
-            raise table.error(row, f"The count {shown(text)} is ambiguous. Write digits only.")
-        if count < 0 or not count.is_integer():
-            raise table.error(row, f"The count {count:g} is not a whole number of at least 0.")
-        total += count
-        if total > MAX_TASKS:
-            raise table.error(row, f"The counts add up to more than the limit, {MAX_TASKS:,}.")
-    return list(zip(starts, goals, map(int, counts), strict=True))
+    return list(zip(starts, goals, counts(table, MAX_TASKS), strict=True))
 
 
 def read_rewards(path: FilePath, world: World, *, encoding: str = "utf-8") -> list[tuple[Any, ...]]:
-    """Read a table of `state,reward[,time]`, with any number of rows for a state.
+    """Read a table of `state,reward[,time][,count]`, with any number of rows for a state.
 
     The rows are (state, reward), or (state, reward, time) if the table has times.
     """
-    table = read_table(path, ("state", "reward"), aliases=_STATE_ALIASES, encoding=encoding)
-    _warn_of_unused(table, ("state", "reward", "time"))
+    table = read_observations(path, ("state", "reward"), encoding, "time", "count")
     columns: list[Any] = [state_column(table, "state", world), table.numbers("reward")]
     if "time" in table:
-        if any(map(is_number, set(table.column("time", allow_empty=True)))):
-            columns.append(table.optional_numbers("time"))
-        else:  # Dates or clock times, perhaps, and most models can do without them.
-            message = "Ignored the column time, which has no numbers. Write times like 12 or 0.5."
-            table.source.warn(len(table) > 0, message)
-    return list(zip(*columns, strict=True))
+        columns.append(table.optional_numbers("time"))
+    return list(chain(*map(repeat, zip(*columns, strict=True), counts(table))))
 
 
 def read_hidden(path: FilePath, world: World, *, encoding: str = "utf-8") -> list[Pair]:
     """Read a table of `source,target`: pairs of states not known to be joined or not."""
-    table = read_table(path, ("source", "target"), aliases=PAIR_ALIASES, encoding=encoding)
-    _warn_of_unused(table, ("source", "target"))
+    table = read_observations(path, ("source", "target"), encoding)
     sources, targets = (state_column(table, name, world) for name in ("source", "target"))
     pairs = list(zip(sources, targets, strict=True))
     for row, pair in enumerate(pairs):
@@ -70,8 +59,7 @@ def read_hidden(path: FilePath, world: World, *, encoding: str = "utf-8") -> lis
 
 def read_partition(path: FilePath, world: World, *, encoding: str = "utf-8") -> dict[State, str]:
     """Read a table of `state,cluster` that covers every state, in the order of `world.nodes`."""
-    table = read_table(path, ("state", "cluster"), aliases=_STATE_ALIASES, encoding=encoding)
-    _warn_of_unused(table, ("state", "cluster"))
+    table = read_observations(path, ("state", "cluster"), encoding)
     clusters: dict[State, str] = {}
     rows = zip(state_column(table, "state", world), table.column("cluster"), strict=True)
     for row, (state, cluster) in enumerate(rows):
@@ -85,7 +73,30 @@ def read_partition(path: FilePath, world: World, *, encoding: str = "utf-8") -> 
     return {state: clusters[state] for state in world.nodes}
 
 
-def _warn_of_unused(table: Table, used: Sequence[str]) -> None:
-    unused = table.other_columns(*used)
+def read_observations(path: FilePath, needed: Sequence[str], encoding: str, *more: str) -> Table:
+    """Other columns are ignored, unless they may be a count or a time under another heading."""
+    table = read_table(path, needed, aliases=ALIASES, encoding=encoding)
+    unused = table.other_columns(*needed, *more)
+    for name, others in (("count", _WEIGHTS), ("time", _DATES)):
+        for heading in (heading for heading in unused if column_key(heading) in others):
+            if name in more and name not in table:
+                advice = f"If it is the {name}, call it that and write numbers; if not, remove it."
+                raise table.source.error(None, f"The column {shown(heading)} is not read. {advice}")
     table.source.warn(len(unused), "Ignored {} column{}: ", f"{shown(unused)[1:].rstrip(']')}.")
     table.source.warn(len(table) == 0, "The table has a header but no rows.")
+    return table
+
+
+def counts(table: Table, limit: int = 1_000_000) -> list[int]:
+    """How many like observations each row stands for."""
+    if "count" not in table:
+        return [1] * len(table)
+    values, total = table.numbers("count"), 0.0
+    for row, (count, text) in enumerate(zip(values, table.column("count"), strict=True)):
+        if _MAYBE_THOUSANDS.fullmatch(text) and count < 1000:
+            raise table.error(row, f"The count {shown(text)} is ambiguous. Write digits only.")
+        if count < 0 or not count.is_integer():
+            raise table.error(row, f"The count {count:g} is not a whole number of at least 0.")
+        if (total := total + count) > limit:
+            raise table.error(row, f"The counts add up to more than the limit, {limit:,}.")
+    return list(map(int, values))

@@ -1,25 +1,21 @@
 """Pajek networks, and NetworkX's adjacency lists, which are like Pajek's `*Edgeslist`."""
 
 import re
-import shlex
 
 import networkx as nx
 
 from hierarchy_ppl.readers.assembly import Edge, Node, assemble, check_size, numbered_nodes
-from hierarchy_ppl.readers.numerals import is_number, parse_number
+from hierarchy_ppl.readers.numerals import parse_number
 from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.readers.table import SPACES, Row, split_rows
+from hierarchy_ppl.worlds.world import World
 
 _SECTIONS = ("*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix")
 _NOT_IN_A_LIST = re.compile(r"^[^#\n]*?([,;({]|:\s)", re.MULTILINE)
 
 
-def read_pajek(source: Source) -> nx.Graph:
-    """NetworkX reads each section of edges on its own.
-
-    Given the whole file, it needs a label on every vertex, merges vertices that share one, and
-    takes a second section for more lines of the first.
-    """
+def read_pajek(source: Source) -> World:
+    """NetworkX's reader needs distinct labels on all vertices, and reads only one section."""
     nodes: list[Node] = []
     edges: list[Edge] = []
     for (line, heading), rows in _sections(source):
@@ -27,7 +23,7 @@ def read_pajek(source: Source) -> nx.Graph:
         if kind == "*vertices" and not nodes:
             nodes = _vertices(source, line, heading, rows)
         elif kind in _SECTIONS and nodes:
-            edges += _edges(source, line, kind, rows, [node.id for node in nodes])
+            edges += _edges(source, kind, rows, [node.id for node in nodes])
         elif kind != "*network" or nodes:
             message = "Expected one *Vertices, then *Edges, *Arcs, their lists or *Matrix"
             raise source.error(line, f"{message}, but found {shown(heading[0])}.")
@@ -57,34 +53,24 @@ def _vertices(source: Source, line: int, heading: list[str], rows: list[Row]) ->
     return list(nodes.values())
 
 
-def _edges(source: Source, line: int, kind: str, rows: list[Row], ids: list[str]) -> list[Edge]:
-    known, is_list = set(ids), kind.endswith("list")
-    for place, words in rows:
-        if kind == "*matrix":
-            fits = len(words) == len(rows) == len(ids) and all(map(is_number, words))
+def _edges(source: Source, kind: str, rows: list[Row], ids: list[str]) -> list[Edge]:
+    known, edges, directed = set(ids), [], not kind.startswith("*edges")
+    for number, (line, words) in enumerate(rows):
+        weights = list(map(parse_number, words))
+        if kind == "*matrix" and len(words) == len(rows) == len(ids) and None not in weights:
+            found = [(ids[number], *end) for end in zip(ids, weights, strict=True) if end[1]]
+        elif kind.endswith("list") and known.issuperset(words):
+            found = [(words[0], end, None) for end in words[1:]]
+        elif kind in ("*edges", "*arcs") and words[1:] and known.issuperset(words[:2]):
+            found = [(words[0], words[1], [*weights, None][2])]  # Then come notes for drawing.
         else:
-            fits = known.issuperset(words if is_list else [*words, ""][:2])
-        if not fits:
             message = f"{shown(' '.join(words))} does not fit {kind} on {len(ids):,} vertices."
-            raise source.error(place, message)
-    if kind == "*matrix":  # NetworkX takes whole numbers only here.
-        lines = [
-            f"{start} {end} {word}"
-            for start, (_, words) in zip(ids, rows, strict=False)
-            for end, word in zip(ids, words, strict=True)
-            if parse_number(word) != 0
-        ]
-    else:  # After the weight come instructions for drawing.
-        lines = [shlex.join(words if is_list else words[:3]) for _, words in rows]
-    if is_list:
-        graph = nx.parse_adjlist(lines, create_using=nx.MultiDiGraph)
-    else:
-        graph = nx.parse_pajek(["*vertices 0", "*arcs", *lines])
-    directed = not kind.startswith("*edges")
-    return [Edge(line, start, end, data, directed) for start, end, data in graph.edges(data=True)]
+            raise source.error(line, message)
+        edges += [Edge(line, u, v, {"weight": weight}, directed) for u, v, weight in found]
+    return edges
 
 
-def read_adjacency_list(source: Source) -> nx.Graph:
+def read_adjacency_list(source: Source) -> World:
     if found := _NOT_IN_A_LIST.search(source.text):
         message = f"An adjacency list has only states, with spaces between. Remove {found[1]!r}."
         raise source.error(source.text.count("\n", 0, found.start()) + 1, message)

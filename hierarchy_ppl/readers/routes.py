@@ -5,19 +5,21 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
+
+import numpy as np
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.numerals import NUMPY_SCALAR
 from hierarchy_ppl.readers.states import find_state, is_state
-from hierarchy_ppl.readers.table import MISSING
+from hierarchy_ppl.readers.table import MISSING, cell_text
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 Route = tuple[State, ...]
 
-_NO_STATE = MISSING | {"-1", "-1.0", "-1,0", "−1", "-1e+00", "undefined", "<na>", "[]", "()"}
+BLANKS = MISSING | {"-1", "-1.0", "-1,0", "−1", "-1e+00", "undefined", "<na>", "[]", "()"}
 _SIMPLE_NAME = re.compile(r"[\w.-]+")
 _SPACES, _DASH = re.compile(r"\s+"), re.compile("[-–—]")
 _MARKS = tuple(map(re.compile, ("[-=]*>|→", ";", r"\|", ",", r"\s[-–—]\s")))
@@ -33,17 +35,32 @@ _BRACKETED = re.compile(r"\[(.*)\]|c?\((.*)\)", re.DOTALL)
 
 
 class Cells:
-    """Turns the text of a cell into states of one world, and back."""
+    """Turns a cell into states of one world, and back. A DataFrame's may hold the `labels`."""
 
-    def __init__(self, world: World) -> None:
-        self.world = world
+    def __init__(self, world: World, *, labels: bool = False) -> None:
+        self.world, self._labels = world, world.graph if labels else ()
+        self._state, self._route = cache(self._read_state), cache(self._read_route)
 
-    def is_blank(self, text: str) -> bool:
+    def is_blank(self, cell: Any) -> bool:
         """NA, null, -1 and the like stand for nothing, unless a state is so named."""
-        return not text or (text.lower() in _NO_STATE and not is_state(self.world, text))
+        return cell not in self._labels and self._is_blank(cell_text(cell))
 
-    def read_state(self, text: str) -> State | None:
-        if self.is_blank(text):
+    def _is_blank(self, text: str) -> bool:
+        return not text or (text.lower() in BLANKS and not is_state(self.world, text))
+
+    def read_state(self, cell: Any) -> State | None:
+        if cell in self._labels:
+            return self.world.nodes[self.world.index(cell)]
+        return self._state(cell_text(cell))
+
+    def read_route(self, cell: Any) -> Route:
+        cell = cell.tolist() if isinstance(cell, np.ndarray) else cell
+        if isinstance(cell, list | tuple) and all(item in self._labels for item in cell):
+            return tuple(map(self.read_state, cell))
+        return self._route(cell_text(cell))
+
+    def _read_state(self, text: str) -> State | None:
+        if self._is_blank(text):
             return None
         if not is_state(self.world, text, exactly=True):
             items = _literal_list(text)
@@ -51,14 +68,14 @@ class Cells:
                 text = items[0]
         return find_state(self.world, text)
 
-    def read_route(self, text: str) -> Route:
+    def _read_route(self, text: str) -> Route:
         """Take the first way of splitting `text` that gives nothing but states."""
-        if self.is_blank(text):
+        if self._is_blank(text):
             return ()
         best, most = [text], 0
         for names in self._readings(text):
             # Arrays are padded to one width.
-            while names and self.is_blank(names[-1]) and not is_state(self.world, names[-1]):
+            while names and self._is_blank(names[-1]) and not is_state(self.world, names[-1]):
                 names.pop()
             known = sum(is_state(self.world, name) for name in names)
             if known == len(names):
@@ -111,7 +128,7 @@ def split_routes(texts: list[str]) -> list[list[str]]:
     plain = [row for row in rows if isinstance(row, str)]
     mark = next((mark for mark in _BY_PRIORITY if any(map(mark.search, plain))), _SPACES)
     split = (mark.split(row) if isinstance(row, str) else row for row in rows)
-    return [[x.strip() for x in row if x.strip().lower() not in _NO_STATE] for row in split]
+    return [[x.strip() for x in row if x.strip().lower() not in BLANKS] for row in split]
 
 
 def _cells_in(text: str) -> list[str]:

@@ -5,7 +5,8 @@ import gzip
 import re
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -17,17 +18,11 @@ from hierarchy_ppl.limits import ANY_WORLD, SizeLimit
 FilePath = str | PathLike[str]
 
 MAX_BYTES = 1_000_000_000
-_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
-
-# These only word a refusal: suffixes, first bytes, and what the file then is.
-_NOT_TEXT = (
-    (".mat", b"MATLAB", "a MATLAB file. Save it as CSV, with writematrix or writetable"),
-    (".npy .npz", b"\x93NUMPY", "a NumPy file. Save it as text, with numpy.savetxt"),
-    (".rds .rdata .rda", b"RDX", "an R file. Save it as CSV, with write.csv"),
-    (".pkl .pickle .gpickle .psydat", b"\x80\x04", "a Python pickle. Save it as CSV or GraphML"),
-    (".zip .gephi .cys .graphmlz", b"PK\x03", "a zip archive. Unpack it, or export the data"),
-    ("", b"\x1f\x8b", "gzipped. End its name in .gz"),
-)
+_NOT_TEXT = {
+    ".xlsx .xls .ods .numbers": "a spreadsheet. Save the sheet as CSV",
+    ".mat": "a MATLAB file. Save it as CSV, with writematrix or writetable",
+    ".npy .npz": "a NumPy file. Save it as text, with numpy.savetxt",
+}
 _CONTROL_BYTE = re.compile(rb"[\x01-\x08]")
 
 
@@ -64,6 +59,18 @@ class Source:
     def suffix(self) -> str:
         return Path(self.path.name.lower().removesuffix(".gz")).suffix
 
+    @property
+    def stem(self) -> str:
+        return Path(self.path.name.removesuffix(".gz")).stem
+
+    @contextmanager
+    def reading_json(self, where: int | str | None = None) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, RecursionError) as error:
+            message = f"This is not valid JSON, and cannot be read: {getattr(error, 'msg', error)}."
+            raise self.error(where or getattr(error, "lineno", None), message) from None
+
     def error(self, where: int | str | None, message: str) -> InputError:
         """A refusal at a line number, at a place such as "edge 3", or of the whole file."""
         if isinstance(where, str) and self.locate:
@@ -78,20 +85,17 @@ class Source:
             warnings.warn(f"{self.path}: {text}{detail}", InputWarning, stacklevel=3)
 
     def _not_text(self, lines_above: int) -> InputError:
-        for suffixes, opening, kind in _NOT_TEXT:
-            if self.suffix in suffixes.split() or self.content.startswith(opening):
-                return self.error(None, f"This is {kind}.")
         is_wide = self.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         if not is_wide and _CONTROL_BYTE.search(self.content):
-            return self.error(None, "This is not a text file. Export the data as CSV.")
+            return self.error(None, "This is not a text file. Unpack it, or export it as CSV.")
         remedy = "Name its encoding with --encoding, such as cp1252 or utf-16, or save it as UTF-8."
         return self.error(lines_above + 1, f"This is not {self.encoding} text. {remedy}")
 
 
 def read_source(path: FilePath, encoding: str = "utf-8") -> Source:
     source = Source(Path(path), encoding=encoding)
-    if source.suffix in _SPREADSHEETS:
-        raise source.error(None, "This is a spreadsheet. Save the sheet as CSV.")
+    for kind in (kind for suffixes, kind in _NOT_TEXT.items() if source.suffix in suffixes.split()):
+        raise source.error(None, f"This is {kind}.")
     try:
         b" ".decode(encoding, "ignore")
     except (LookupError, UnicodeError):

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, lru_cache, partial
 from os import PathLike
 from pathlib import Path
@@ -13,11 +12,11 @@ import networkx as nx
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.readers.numerals import parse_number
-from hierarchy_ppl.readers.routes import Cells
+from hierarchy_ppl.readers.routes import BLANKS, Cells
 from hierarchy_ppl.readers.source import FilePath, Source, read_source, shown
-from hierarchy_ppl.readers.states import find_state, is_state, plain_spelling
-from hierarchy_ppl.readers.table import Table, find_table, no_header, read_table
+from hierarchy_ppl.readers.states import find_state, grouped, is_state, loosely, plain_spelling
+from hierarchy_ppl.readers.table import cell_text, find_table, no_header, read_table
+from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 NamesLike: TypeAlias = FilePath | pd.DataFrame
@@ -61,10 +60,7 @@ class StateNames:
                     f"For participant {shown(person)}, {shown(name)} stands for both "
                     f"{shown(own[name])} and {shown(text)}. Give each state a name of its own.",
                 )
-        self._by_number: dict[float | None, list[str]] = {}
-        for person in self._states:
-            if (number := parse_number(person)) is not None and abs(number) < 1e9:
-                self._by_number.setdefault(number, []).append(person)
+        self._by_loose_name = grouped(self._states, loosely)
 
     def of(self, person: Any, states: Iterable[str]) -> dict[str, str]:
         """From each of these states to this person's name for it."""
@@ -75,63 +71,33 @@ class StateNames:
             message = f"{self._label}: Participant {person} has no name for the state {state}."
             raise InputError(f"{message} Add it.") from None
 
-    def mapped_back(self, table: Table, singles: Sequence[str], lists: Sequence[str]) -> Table:
-        """The table with states for names, in its columns of one state and of several.
+    def mapped_back(self, person: str, cell: Any, is_list: bool) -> str:
+        """The states that this person's names stand for, as a JSON list, which suits any world."""
+        if not person and cell_text(cell).lower() in BLANKS:
+            return ""  # a row that is no trial need not say whose it is
+        own = self._of_person(person)
+        cells = _cells_of(frozenset(own))
+        try:
+            names = cells.read_route(cell) if is_list else [cells.read_state(cell)]
+        except InputError:
+            raise InputError(
+                f"{shown(cell)} is not in the names of participant {shown(person)}, such as "
+                f"{shown(next(iter(own)))}. Check that {self._label} holds this person's names."
+            ) from None
+        return json.dumps([own[str(name)] for name in names if name is not None])
 
-        Each such cell becomes a JSON list, which reads the same in any world.
-        """
-        places = [place for place, name in enumerate(table.header) if name in (*singles, *lists)]
-        people, rows = _people(table), []
-
-        @cache
-        def states(person: str, heading: str, text: str) -> str:
-            if not person and _cells_of(frozenset([" "])).is_blank(text):
-                return ""  # a row that is no trial need not say whose it is
-            own = self._of_person(person)
-            cells = _cells_of(frozenset(own))
-            if cells.is_blank(text):
-                return ""
-            try:
-                names = cells.read_route(text) if heading in lists else [cells.read_state(text)]
-            except InputError:
-                raise InputError(
-                    f"The {heading} {shown(text)} is not in the names of participant "
-                    f"{shown(person)}, such as {shown(next(iter(own)))}. Check that "
-                    f"{self._label} holds this person's names, and that they are spelled alike."
-                ) from None
-            return json.dumps([own[str(name)] for name in names])
-
-        for row, cells in enumerate(map(list, table.rows)):
-            for place in (place for place in places if cells[place]):
-                try:
-                    cells[place] = states(people[row], table.header[place], cells[place])
-                except InputError as error:
-                    raise table.error(row, str(error)) from None
-            rows.append(cells)
-        return replace(table, rows=rows)
-
-    def as_seen(
-        self, text: pd.DataFrame, cells: Cells, singles: Sequence[str], lists: Sequence[str]
-    ) -> pd.DataFrame:
-        """The inverse of `mapped_back`, for a table whose states `cells` has written."""
-        world, people = cells.world, text["list" if "list" in text else "participant"]
-
-        @cache
-        def names(heading: str, person: Any, cell: str) -> str:
-            states = cells.read_route(cell) if heading in lists else [cells.read_state(cell)]
-            spelled = [world.names[world.index(state)] for state in states if state is not None]
-            own = list(map(self.of(person, spelled).__getitem__, spelled))
-            is_bare = heading in singles and own and own[0].isprintable()
-            return own[0] if is_bare else json.dumps(own, ensure_ascii=False) if own else ""
-
-        headings = [name for name in (*singles, *lists) if name in text]
-        return text.assign(**{n: list(map(partial(names, n), people, text[n])) for n in headings})
+    def written(self, world: World, person: Any, states: Iterable[State], is_list: bool) -> str:
+        """The cell that `mapped_back` reads as these states."""
+        spelled = [world.names[world.index(state)] for state in states]
+        own = list(map(self.of(person, spelled).__getitem__, spelled))
+        is_bare = not is_list and own and own[0].isprintable()
+        return own[0] if is_bare else json.dumps(own, ensure_ascii=False) if own else ""
 
     def _of_person(self, person: str) -> dict[str, str]:
         """Lists are numbered 1, 2, …, and an experiment may save those as 001 or 1.0."""
         if person in self._states:
             return self._states[person]
-        if len(alike := self._by_number.get(parse_number(person), [])) == 1:
+        if len(alike := self._by_loose_name[loosely(person)]) == 1:
             return self._states[alike[0]]
         raise InputError(
             f"{self._label} has no names for participant {shown(person)}. If the lists are "
@@ -153,14 +119,6 @@ def check_distinct(names: Iterable[Any]) -> list[str]:
         if count > 1 or not text:
             raise InputError(f"The name {shown(text)} is blank or repeated. Give each one once.")
     return texts
-
-
-def _people(table: Table) -> list[str]:
-    """Whose names each row is in. A file of one person may give that only once, or by its name."""
-    columns = (table.column(n, allow_empty=True) for n in ("list", "participant") if n in table)
-    people = next((column for column in columns if any(column)), [])
-    distinct = {*people} - {""} or {Path(table.source.path.name.removesuffix(".gz")).stem}
-    return people if len(distinct) > 1 else [*distinct] * len(table)
 
 
 @lru_cache(maxsize=64)
@@ -210,8 +168,5 @@ def _of_key(source: Source, place: int | str, person: str, key: Any) -> Iterator
 
 
 def _parsed(source: Source, line: int | str | None, text: str) -> Any:
-    try:
+    with source.reading_json(line):
         return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        place = line or getattr(error, "lineno", None)
-        raise source.error(place, "This is not valid JSON. Write the lists again.") from None

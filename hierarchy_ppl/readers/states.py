@@ -4,9 +4,10 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from itertools import islice
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import networkx as nx
@@ -19,12 +20,21 @@ from hierarchy_ppl.tables import unguard
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
+Item = TypeVar("Item")
+
 _CELL = re.compile(r"[(\[]?\s*(-?[0-9]+)\s*,\s*(-?[0-9]+)\s*[)\]]?")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:[.,](0+))?")
 _SCIENTIFIC = re.compile(r"-?[0-9]([.,][0-9]+)?[eE]\+[0-9]{1,3}")
 _LEAST_ROUNDED = 1e11  # Spreadsheets turn longer identifiers into this format, and lose digits.
 _PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--", "\u200b\ufeff")
 _MOST_COMPARED = 20_000
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
 
 
 class _Index:
@@ -35,18 +45,11 @@ class _Index:
 
     @cached_property
     def by_spelling(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for name in self.exact:
-            names[plain_spelling(name)].append(name)
-        return names
+        return grouped(self.exact, plain_spelling)
 
     @cached_property
     def by_value(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for name in self.exact:
-            if number := _WHOLE_NUMBER.fullmatch(name):
-                names[number[1].lstrip("0")].append(name)
-        return names
+        return grouped(self.exact, lambda n: (m := _WHOLE_NUMBER.fullmatch(n)) and m[1].lstrip("0"))
 
     def candidates(self, text: str) -> list[str]:
         if names := self.by_spelling.get(plain_spelling(text)):
@@ -140,3 +143,9 @@ def plain_spelling(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", unguard(text)).translate(_PLAIN_MARKS).split())
     cell = _CELL.fullmatch(text)
     return f"({cell[1]}, {cell[2]})" if cell else text
+
+
+def loosely(name: str) -> str:
+    """What is left of a name however a spreadsheet, pandas or a typist has rewritten it."""
+    text = plain_spelling(name).casefold().removesuffix(".0").removesuffix(",0")
+    return text.lstrip("0") or text[-1:] if text.isdecimal() else text

@@ -6,10 +6,12 @@ column for an index when the rows are too long.
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, product
+from typing import Any
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.numerals import parse_number
@@ -23,6 +25,7 @@ SPACES = " "
 SEPARATORS = (",", ";", "\t", "|")
 MAX_TITLE_LINES = 100
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
+YES, NO = frozenset({"1", "true", "yes", "y"}), frozenset({"0", "false", "no", "n"})
 
 _SEPARATOR_LINE = re.compile(r'\A"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\([^()]*\)(?!\S)|\{.*\}|\S+)')
@@ -30,6 +33,10 @@ _COMMENT = re.compile(r"\s*[#%]")
 _PLAIN_COMMENT = re.compile(r"\s*[#%]+(\s|$)")
 _SPACED = re.compile(r"\s*([0-9]+\s+[0-9]+(\s|$)|\([^()]*\) \(|\S+ \S+ \{)")
 _TRAILING_COMMENT = re.compile(r'\s#\s[^"]*$')
+
+
+class LoneSpace(str):
+    """A cell that held one space. It is empty, except where it names a key."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ class Table:
     header: list[str]
     lines: Sequence[int | str]
     rows: list[list[str]]
+    own_header: Sequence[str] = ()  # as in the file, if columns have been renamed
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,10 +63,6 @@ class Table:
         """The same table with only these rows."""
         lines = [self.lines[row] for row in rows]
         return replace(self, lines=lines, rows=[self.rows[row] for row in rows])
-
-    def only(self, place: int) -> "Table":
-        """The same table with only the column at this place, whose heading may be a repeat."""
-        return replace(self, header=[self.header[place]], rows=[[row[place]] for row in self.rows])
 
     def other_columns(self, *used: str) -> list[str]:
         keys = {"", *map(column_key, used)}
@@ -117,6 +121,16 @@ class Table:
 def column_key(name: str) -> str:
     """What is left of a heading without its letter case, spaces and punctuation."""
     return "".join(filter(str.isalnum, name.casefold()))
+
+
+def cell_text(value: Any) -> str:
+    """A value from JSON or a DataFrame, as a table would hold it."""
+    if isinstance(value, str):
+        return LoneSpace() if value == " " else value.strip()
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    text = str(value).removesuffix(".0")
+    return "" if text in ("None", "nan", "<NA>", "NaT") else text
 
 
 def read_table(
@@ -205,13 +219,15 @@ def split_rows(
     if separator == SPACES:
         numbered = enumerate(map(_split_words, lines), start=first_line)
         return [(line, cells) for line, cells in numbered if cells]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    # Only a table without padding can have a cell of one space that is not in quotes.
+    is_padded = bool(re.search(rf"(?m)(^|{re.escape(separator)}) +[^\s,;|]", source.text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_padded, strict=True)
     rows, line = [], first_line
     # Experiment software puts whole images in cells.
     usual_limit = csv.field_size_limit(MAX_BYTES)
     try:
         for cells in reader:
-            cells = [unguard(cell.strip()) if "'" in cell else cell.strip() for cell in cells]
+            cells = [unguard(cell.strip()) if cell != " " else LoneSpace() for cell in cells]
             if any(cells):
                 rows.append((line, cells))
             line = first_line + reader.line_num

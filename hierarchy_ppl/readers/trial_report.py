@@ -1,7 +1,6 @@
-"""What reading a set of trials left out or changed."""
+"""What reading a set of trials left out or changed, and how a refusal words its remedy."""
 
-from __future__ import annotations
-
+import shlex
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,13 +10,23 @@ from hierarchy_ppl.words import counted
 NOT_A_TRIAL = "not a trial"
 NO_RESPONSE = "no response"
 IMPOSSIBLE_MOVE = "impossible move"
+FILTERED = "filtered"
+REPEAT = "repeat"
 
 _WORDING = {
     NOT_A_TRIAL: ("row that is not a trial", "rows that are not trials"),
     NO_RESPONSE: ("trial with no response", "trials with no response"),
     IMPOSSIBLE_MOVE: ("trial with an impossible move", "trials with an impossible move"),
+    FILTERED: ("row that the filter leaves out", "rows that the filter leaves out"),
+    REPEAT: ("row that repeats a step", "rows that repeat a step"),
 }
-_KEEP_UNANSWERED = " To let models learn from such tasks, pass keep_unanswered=True."
+
+
+def advice(name: str, value: str | None, flag: str = "column") -> str:
+    """A column mapping, or with the flag "where" a filter, for the command line and for Python."""
+    argument = "columns" if flag == "column" else flag
+    typed = shlex.quote(f"{name}={value or ''}")
+    return f"--{flag} {typed} (in Python, {argument}={ {name: value}!r})"
 
 
 class DroppedRow(NamedTuple):
@@ -47,11 +56,10 @@ class TrialReport:
     participants: int = 0
     dropped: list[DroppedRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    _may_keep: bool = field(default=False, init=False, repr=False, compare=False)
 
     @property
     def counts(self) -> dict[str, int]:
-        """Rows dropped by reason: "not a trial", "no response" or "impossible move"."""
+        """Rows dropped by reason, such as "not a trial" or "impossible move"."""
         return dict(Counter(row.reason for row in self.dropped))
 
     def remarks(self) -> list[str]:
@@ -60,8 +68,7 @@ class TrialReport:
         for reason, count in self.counts.items():
             first = next(row for row in self.dropped if row.reason == reason)
             where = f"{'first at ' if count > 1 else ''}{first.file}, {first.place}"
-            advice = _KEEP_UNANSWERED if reason == NO_RESPONSE and self._may_keep else ""
-            sentences.append(f"Dropped {count:,} {_WORDING[reason][count > 1]} ({where}).{advice}")
+            sentences.append(f"Dropped {count:,} {_WORDING[reason][count > 1]} ({where}).")
         return sentences + self.notes
 
     def __str__(self) -> str:

@@ -1,171 +1,231 @@
-"""Rewrite a table that has a row for each step as one that has a row for each trial.
+"""Turn rows that are steps into rows that are trials.
 
 Where there are goals, the steps of a trial are joined into its path. Otherwise the table is a
-sequence, and each step becomes a trial of its own, whose path is the state before it and its own.
+sequence, and each step is a trial of its own, whose path is the state before it and its own.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import replace
-from itertools import groupby
-from typing import Any
+import re
+from collections.abc import Set
+from itertools import chain, groupby, pairwise
+from statistics import median_low
 
-from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.source import shown
-from hierarchy_ppl.readers.table import MISSING, Table, column_key
-from hierarchy_ppl.readers.trial_report import NOT_A_TRIAL
-from hierarchy_ppl.readers.trial_rows import TrialChecker, optional, parsed, row_keys
-from hierarchy_ppl.readers.trial_sources import ColumnMapping
-from hierarchy_ppl.readers.trial_worlds import world_heading
+from hierarchy_ppl.readers.states import grouped, loosely
+from hierarchy_ppl.readers.table import NO, YES, LoneSpace, column_key
+from hierarchy_ppl.readers.trial_report import IMPOSSIBLE_MOVE, REPEAT, advice
+from hierarchy_ppl.readers.trial_rows import Reading, Record, first_of_list, is_blank
 
-_NO_PRESS = {"0", "0.0", "0,0", "false", "no", "n"}
-_YES = {"1", "1.0", "1,0", "true", "yes", "y"}
-_BLANK = MISSING | {"undefined"}
+Walk = list[Record]
 
-
-def as_trial_rows(
-    whole: Table, checker: TrialChecker, mapping: ColumnMapping
-) -> tuple[Table, list[int]]:
-    """The new table, and the position in `whole` of each of its rows."""
-    positions, texts = [], optional(whole, "state")
-    people, cells = optional(whole, "participant"), checker.worlds.cells(whole)
-    for row, text in enumerate(texts):
-        if cells[row].is_blank(text):
-            checker.drop(whole, row, people[row], NOT_A_TRIAL)
-        else:
-            positions.append(row)
-    table, cells = whole.select(positions), [cells[row] for row in positions]
-    checker.worlds.names(table)
-    states = parsed(table, "state", cells, Cells.read_state, {})
-    has_goals = not all(map(Cells.is_blank, cells, optional(table, "goal")))
-    if has_goals:
-        table, kept = _joined(table, cells, states)
-    else:
-        table, kept = _linked(table, cells, states, mapping)
-    return table, [positions[row] for row in kept]
+_NO_TIME = re.compile(r"|0|-.*|[a-z/]+", re.IGNORECASE)
 
 
-def _joined(table: Table, cells: list[Cells], states: list[Any]) -> tuple[Table, list[int]]:
+def as_trials(rows: list[Record], reading: Reading) -> list[Record]:
+    """The rows are those of one table."""
+    if any(row["goal"] is not None for row in rows):
+        return _joined(rows)
+    if "press" in rows[0]:
+        _read_presses(rows, reading)
+    wrong = _without_false_times(rows, reading)
+    people = grouped(rows, lambda row: row["participant"]).values()
+    walks = [walk for own in people for walk in _walks(own, reading)]
+    trials = []
+    for walk in _without_repeats(walks, wrong, reading):
+        states = [row["path"][0] for row in walk]
+        for place, row in enumerate(walk):
+            row["path"] = tuple(states[max(place - 1, 0) : place + 1])
+            row["start"] = row["path"][0]
+            if "step" in row:
+                row["step"] = row.text("step")
+        trials += walk
+    return trials
+
+
+def _joined(rows: list[Record]) -> list[Record]:
     """A trial keeps its first row, and the rewards and times of all its rows are added up."""
-    if "trial" not in table:
-        advice = "Add a column trial, with the same number on all the steps of one."
-        raise table.source.error(None, f"It is not clear where a trial's steps end. {advice}")
-    groups = defaultdict(list)
-    for row, key in enumerate(row_keys(table, "trial")):
-        groups[key].append(row)
-    steps = _numbers(table, "step")
-    trials = [_in_order(table, rows, steps, "step") for rows in groups.values()]
-    goals = optional(table, "goal")
-    for row in (r for rows in trials for r in rows if goals[r] not in ("", goals[rows[0]])):
-        raise table.error(row, "The goal changes within a trial. Give each trial its own number.")
-    columns = {"path": [cells[rows[0]].write_route(states[r] for r in rows) for rows in trials]}
-    for name in (name for name in ("reward", "rt_total_ms") if name in table):
-        values = table.optional_numbers(name)
-        # A value that every row repeats is the trial's own.
-        given = [[value for r in rows if (value := values[r]) is not None] for rows in trials]
-        is_repeated = all(len(set(own)) <= 1 for own in given)
-        columns[name] = [repr(own[0] if is_repeated else sum(own)) if own else "" for own in given]
-    firsts = [rows[0] for rows in trials]
-    return _with_columns(table.select(firsts), columns, ("state", "step")), firsts
+    if "trial" not in rows[0]:
+        remedy = f"Add a column trial, or give {advice('trial', 'HEADING')}."
+        raise rows[0].error(f"It is not clear where a trial's steps end. {remedy}")
+    trials = list(grouped(rows, lambda row: row.part("trial")).values())
+    for own in trials:
+        own.sort(key=lambda row: row.get("step", 0))
+        for before, row in pairwise(own):
+            if row["goal"] not in (None, own[0]["goal"]):
+                raise row.error("The goal changes within a trial. Give each trial its own number.")
+            if "step" in row and row["step"] == before["step"]:
+                raise row.error(f"The step {row['step']:g} comes twice in a trial. Remove one.")
+        own[0]["path"] = tuple(row["path"][0] for row in own)
+        own[0].pop("step", None)
+    for name in (name for name in ("reward", "rt_total_ms") if name in rows[0]):
+        given = [[row[name] for row in own if row[name] is not None] for own in trials]
+        is_repeated = all(len(set(values)) <= 1 for values in given)  # so it is the trial's own
+        for own, values in zip(trials, given, strict=True):
+            own[0][name] = (values[0] if is_repeated else sum(values)) if values else None
+    return [own[0] for own in trials]
 
 
-def _linked(
-    table: Table, cells: list[Cells], states: list[Any], mapping: ColumnMapping
-) -> tuple[Table, list[int]]:
-    order, previous = [], dict[int, int]()
-    for walk in _walks(table):
-        order += walk
-        previous |= dict(zip(walk[1:], walk, strict=False))
-    paths = [
-        [states[previous[row]], states[row]] if row in previous else [states[row]] for row in order
-    ]
-    own, table = [cells[row] for row in order], table.select(order)
-    columns = {
-        "start": [each.write_state(path[0]) for each, path in zip(own, paths, strict=True)],
-        "goal": [""] * len(order),
-        "path": list(map(Cells.write_route, own, paths)),
-    }
-    is_jspsych = "trial_type" in table and "rt" in table
-    if is_jspsych and "rt_first_ms" not in {*table.header, *mapping}:
-        columns["rt_first_ms"] = optional(table, "rt")
-    if "press" in table:
-        is_key = is_jspsych and column_key(mapping.get("press") or "") == "response"
-        columns["press"] = _presses(table, is_key)
-    numbers = row_keys(table, "trial")
-    if "trial" in table and len(set(numbers)) < len(numbers):
-        name = "original_trial" if "walk" in table else "walk"
-        table = replace(table, header=[name if old == "trial" else old for old in table.header])
-    return _with_columns(table, columns, ("state",)), order
-
-
-def _walks(table: Table) -> list[list[int]]:
-    """The rows of each unbroken walk, in the order in which they were seen."""
-    steps, trials = _numbers(table, "step"), _numbers(table, "trial")
-    people, parts = optional(table, "participant"), row_keys(table)
-    keys = row_keys(table, "trial")
-    # A trial number that several rows share is that of their walk.
-    is_shared = trials is not None and len(set(keys)) < len(keys)
-    if "walk" in table:
-        parts = list(zip(people, optional(table, "walk"), strict=True))
-    elif is_shared:
-        parts = keys
-    worlds, by_person = optional(table, world_heading(table) or "world"), defaultdict(list)
-    for row, person in enumerate(people):
-        by_person[person].append(row)
+def _walks(rows: list[Record], reading: Reading) -> list[Walk]:
+    """One person's unbroken walks, in the order in which they were seen."""
+    first = rows[0]
+    is_numbered = len({row.get("trial") for row in rows} - {None}) == len(rows)
+    rows = sorted(rows, key=lambda row: row["trial"]) if is_numbered else rows
+    within_walks = ("phase", "block") if "walk" in first else ()
+    dividers = [heading for heading, kind in first.parts.items() if kind not in within_walks]
+    dividers += ["walk"] * ("walk" in first)
+    # A trial number that different states share is that of their walk.
+    is_shared = "trial" in first and any(
+        a.part("trial", "walk") == b.part("trial", "walk") and a["path"] != b["path"]
+        for a, b in pairwise(rows)
+    )
+    dividers += ["trial"] * (is_shared and "walk" not in first)
+    counter = "step" if "step" in first else "trial" if "trial" in first and not is_shared else ""
     walks = []
-    for rows in by_person.values():
-        if trials is not None and len({trials[row] for row in rows}) == len(rows):
-            rows.sort(key=trials.__getitem__)
-        runs = [list(run) for _, run in groupby(rows, lambda row: (parts[row], worlds[row]))]
-        if steps is not None:
-            walks += [_in_order(table, run, steps, "step") for run in runs]
-        else:
-            walks += [_in_order(table, run, None if is_shared else trials, "trial") for run in runs]
+    for _, run in groupby(rows, lambda row: (row.get("world"), *map(row.text, dividers))):
+        walks += _split_at_breaks(list(run), counter, reading)
+    if (singles := sum(len(walk) == 1 for walk in walks)) > max(
+        len(rows) / 2, 1 + (len(walks) < len(rows))
+    ):
+        cause = max(dividers or [counter], key=lambda name: len({row.text(name) for row in rows}))
+        counts_rows = "trial" not in first and len({row.text(cause) for row in rows}) == len(rows)
+        remedy = (
+            advice("trial", cause) if counts_rows else advice(first.parts.get(cause, cause), None)
+        )
+        raise first.error(
+            f"The column {shown(cause)} cuts the steps of participant "
+            f"{shown(first['participant'])} into {singles:,} walks of one state. Give {remedy}."
+        )
+    if "trial" in first and not is_numbered:
+        for number, row in enumerate(chain(*walks), start=1):
+            row["walk" if is_shared and "walk" not in row else "original_trial"] = row.text("trial")
+            row["trial"] = number
     return walks
 
 
-def _numbers(table: Table, name: str) -> list[float] | None:
-    return table.numbers(name) if name in table else None
+def _split_at_breaks(rows: list[Record], counter: str, reading: Reading) -> list[Walk]:
+    """A walk ends where its numbers start again, and where a step has been taken out."""
+    if counter and len({row[counter] for row in rows}) == len(rows):
+        rows.sort(key=lambda row: row[counter])
+    strides = [_stride(before, row, counter) for before, row in pairwise(rows)]
+    usual, walks = median_low([stride for stride in strides if stride > 0] or [1]), [rows[:1]]
+    for (before, row), stride in zip(pairwise(rows), strides, strict=True):
+        person, ends = shown(row["participant"]), (before.text("state"), row.text("state"))
+        unseen = [state for r in row.left_out if not is_blank(state := r.text("state"))]
+        if stride < 0 or (stride == 0 and before["path"] != row["path"]):
+            if not row.is_named and "participant" not in reading.mapping:
+                raise row.error(
+                    f"The {counter} {row[counter]:g} comes twice, and no participant is named. If "
+                    f"these are several people, give {advice('participant', 'HEADING')}. "
+                    f"If a column tells one person's walks apart, map walk to it."
+                )
+            reading.note(f"The {counter} numbers of {person} start again: began {{}}.", "new walk")
+        elif stride >= 2 * usual or not set(unseen) <= set(ends):
+            reading.note("Began a new walk at {} where steps are missing.", "gap")
+        else:
+            walks[-1].append(row)
+            continue
+        walks.append([row])
+    return walks
 
 
-def _in_order(table: Table, rows: list[int], numbers: list[float] | None, name: str) -> list[int]:
-    if numbers is None:
-        return rows
-    seen = set()
-    for row in rows:
-        if numbers[row] in seen:
-            raise table.error(
-                row,
-                f"The {name} {numbers[row]:g} comes twice in one walk. Tell the walks apart by a "
-                "column trial or walk, or remove the row.",
+def _stride(before: Record, row: Record, counter: str) -> float:
+    """How far the counter moves, less the screens between that have trial numbers of their own."""
+    if not counter:
+        return 1
+    stride: float = row[counter] - before[counter]
+    screens = {r.text("trial") for r in row.left_out} - {
+        "",
+        before.text("trial"),
+        row.text("trial"),
+    }
+    return max(stride - len(screens), 1) if stride > 0 and counter == "trial" else stride
+
+
+def _without_repeats(walks: list[Walk], wrong: set[int], reading: Reading) -> list[Walk]:
+    """A step's first row stays. Any later one must have no response, or follow a wrong key."""
+    steps = [[list(run) for _, run in groupby(walk, lambda row: row["path"])] for walk in walks]
+    runs = list(chain(*steps))
+    are_retries = 2 * sum(len(run) > 1 for run in runs) <= len(runs)
+    for before, row in chain(*map(pairwise, runs)):
+        is_response = row.get("rt_first_ms") is not None or row.get("press") == "1"
+        if not is_response or (are_retries and id(before) in wrong):
+            reading.drop(row, REPEAT)
+        elif reading.drop_impossible and are_retries:
+            reading.drop(row, IMPOSSIBLE_MOVE)
+        else:
+            raise row.error(
+                f"There are two rows for the step to {shown(row['path'][0])}, so it is not clear "
+                f"which holds the response. {_way_to_choose(runs, before, row)}"
             )
-        seen.add(numbers[row])
-    return sorted(rows, key=numbers.__getitem__)
+    return [[run[0] for run in walk] for walk in steps]
 
 
-def _presses(table: Table, is_key: bool) -> list[str]:
+def _way_to_choose(steps: list[list[Record]], *pair: Record) -> str:
+    """Of the filters that leave one row of each step, the one that keeps the most."""
+    merits = {}
+    for heading, value in ((h, row.text(h)) for h in pair[0].table.header for row in pair):
+        kept = [[row for row in rows if row.text(heading) == value] for rows in steps]
+        if not is_blank(value) and all(len(rows) == 1 for rows in kept):
+            filled = sum(not is_blank(row.text(h)) for (row,) in kept for h in row.table.header)
+            merits[heading, value] = filled, not value.isdecimal()
+    if merits:
+        return f"Keep one by {advice(*max(merits, key=merits.__getitem__), 'where')}."
+    return (
+        "Keep one by --where HEADING=VALUE; or, if the first is a wrong key, give "
+        f"{advice('correct', 'HEADING')}. If the state was shown twice, give --drop-impossible."
+    )
+
+
+def _without_false_times(rows: list[Record], reading: Reading) -> set[int]:
+    """Blank the time of a wrong or missed response, and give the ids of those rows."""
+    # PsychoPy and E-Prime put the accuracy beside the time: key.rt and key.corr.
+    stem = column_key((reading.mapping.get("rt_first_ms") or "").rpartition(".")[0])
+    of_accuracy = ["correct"] + [f"{stem}{end}" for end in ("corr", "acc", "accuracy")]
+    of_accuracy = of_accuracy[:1] if "correct" in reading.mapping else of_accuracy
+    wrong: set[int] = set()
+    for heading in rows[0].table.header:
+        if (key := column_key(heading)) in of_accuracy:
+            found = [row for row in rows if loosely(row[heading]) in NO]
+        elif key == "response" and "press" not in rows[0]:
+            found = [r for r in rows if is_blank(r[heading]) and type(r[heading]) is not LoneSpace]
+        else:
+            continue
+        if len(found) < len(rows):  # Otherwise the program did not use the column.
+            wrong.update(map(id, found))
+            for row in (row for row in found if row.get("rt_first_ms") is not None):
+                row["rt_first_ms"] = None
+                reading.note(
+                    f"Left out {{}} whose {shown(heading)} marks an error or miss.", "time"
+                )
+    return wrong
+
+
+def _read_presses(rows: list[Record], reading: Reading) -> None:
     """1 or 0. In a column that says no in so many words, a blank is a step with no question."""
-    texts = [text.lower() for text in optional(table, "press")]
-    if is_key:  # jsPsych saves the space bar as a space, which looks like nothing.
-        times = optional(table, "rt")
-        texts = [
-            "space" if not text and time.lower() not in _BLANK else text
-            for text, time in zip(texts, times, strict=True)
-        ]
-    noes = set() if is_key else _NO_PRESS
-    keys = [text for text in dict.fromkeys(texts) if text not in noes | _BLANK]
-    if len(keys) > 1 and not set(keys) <= _YES:
-        raise table.error(
-            texts.index(keys[1]),
-            f"The press is {shown(keys[1])} here, and {shown(keys[0])} before. Write 1 for a "
-            "press at a boundary, and 0 for none.",
-        )
-    blank = "0" if noes.isdisjoint(texts) else ""
-    return [blank if text in _BLANK else "0" if text in noes else "1" for text in texts]
-
-
-def _with_columns(table: Table, columns: Mapping[str, list[str]], used: tuple[str, ...]) -> Table:
-    """Old columns keep their places, with no heading if they are used up or replaced."""
-    header = ["" if name in (*columns, *used) else name for name in table.header]
-    rows = [[*row, *new] for row, *new in zip(table.rows, *columns.values(), strict=True)]
-    return replace(table, header=[*header, *columns], rows=rows)
+    is_jspsych = "rt" in rows[0] and column_key(reading.mapping.get("press") or "") == "response"
+    texts = [loosely(first_of_list(row["press"])) for row in rows]
+    has_words = not (YES | NO).isdisjoint(texts)
+    timed = [not _NO_TIME.fullmatch(row.get("rt", "")) for row in rows]
+    for place, row in enumerate(rows):
+        is_space = isinstance(row["press"], LoneSpace) or first_of_list(row["press"]) == " "
+        if (is_space and not has_words) or (is_jspsych and timed[place] and not row["press"]):
+            texts[place] = "space"
+    named = [text for text in texts if not is_blank(text) and not re.match("-[0-9]", text)]
+    keys, blanks = list(dict.fromkeys(named)), len(rows) - len(named)
+    remedy = "Name the key for a boundary, as in --press-key {0} (in Python, press_key={0!r})."
+    if reading.press_key is not None:
+        yes: Set[str] = {loosely(reading.press_key) or "space"}
+    elif set(keys) <= YES | NO and not (is_jspsych and keys in (["n"], ["0"]) and blanks):
+        yes = YES
+    elif len(yes := set(keys) - NO or set(keys)) > 1:
+        first, second, *_ = (key for key in keys if key in yes)
+        message = f"The press is {shown(second)} here, and {shown(first)} before."
+        raise rows[texts.index(second)].error(f"{message} {remedy.format(first)}")
+    elif len(keys) == 1 and (
+        2 * blanks < len(rows) if keys[0] in NO else not (blanks or any(timed))
+    ):
+        message = f"It is not clear whether {shown(keys[0])} is a press or the mark for none."
+        raise rows[texts.index(keys[0])].error(f"{message} {remedy.format('space')}")
+    noes = [text for text in named if text not in yes]
+    blank = "" if NO.intersection(noes) or len(noes) > blanks else "0"
+    for row, text in zip(rows, texts, strict=True):
+        row["press"] = "1" if text in yes else "0" if text in keys else blank

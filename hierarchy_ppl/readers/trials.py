@@ -2,36 +2,27 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, InputWarning
+from hierarchy_ppl.readers import trial_checks as checks
+from hierarchy_ppl.readers import trial_sources as sources
 from hierarchy_ppl.readers.routes import Cells
-from hierarchy_ppl.readers.source import FilePath, shown
+from hierarchy_ppl.readers.source import FilePath
 from hierarchy_ppl.readers.state_names import NamesLike, StateNames
-from hierarchy_ppl.readers.states import look_alikes
-from hierarchy_ppl.readers.table import Table, column_key
+from hierarchy_ppl.readers.states import grouped, look_alikes
+from hierarchy_ppl.readers.table import column_key
 from hierarchy_ppl.readers.trial_report import TrialReport
-from hierarchy_ppl.readers.trial_rows import NUMBER_COLUMNS, Piece, TrialChecker
-from hierarchy_ppl.readers.trial_sources import (
-    HEADINGS,
-    LIST_COLUMNS,
-    STATE_COLUMNS,
-    USUAL,
-    WORLD_COLUMNS,
-    ColumnMapping,
-    check_mapping,
-    check_one_world,
-    file_tables,
-    frame_table,
-    has_steps,
-)
-from hierarchy_ppl.readers.trial_steps import as_trial_rows
-from hierarchy_ppl.readers.trial_worlds import RowWorlds, frame_worlds, without_world
+from hierarchy_ppl.readers.trial_rows import TIMES, Reading, Record, numbers
+from hierarchy_ppl.readers.trial_sources import HEADINGS, LIST_COLUMNS, STATE_COLUMNS, USUAL
+from hierarchy_ppl.readers.trial_steps import as_trials
+from hierarchy_ppl.readers.trial_worlds import frame_worlds, world_heading
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
@@ -45,10 +36,13 @@ def read_trials(
     source: FilePath | pd.DataFrame,
     world: Worlds,
     *,
-    columns: ColumnMapping | None = None,
+    columns: sources.ColumnMapping | None = None,
+    where: Mapping[str, Any] | None = None,
+    time_unit: Literal["ms", "s"] | None = None,
+    press_key: str | None = None,
     encoding: str = "utf-8",
     drop_impossible: bool = False,
-    keep_unanswered: bool = False,
+    keep_unanswered: bool = True,
     names: NamesLike | None = None,
 ) -> tuple[pd.DataFrame, TrialReport]:
     """Read trials from a table, a jsPsych or PsychoPy export, a folder of them or a DataFrame.
@@ -66,13 +60,19 @@ def read_trials(
     columns
         A mapping from a name used here to your own heading, such as ``{"path": "visited"}``. Map
         a name to None if your column of that name means something else.
+    where
+        Read only the rows that have these values, as in ``{"screen": "probe", "run": [1, 2]}``.
+    time_unit
+        The unit of the times. By default it is milliseconds, and seconds are refused.
+    press_key
+        The key that marks a boundary, if the column `press` has several.
     encoding
         The text encoding of the files. It is never guessed.
     drop_impossible
         Drop and report a trial with an impossible move, instead of refusing it.
     keep_unanswered
         Keep a trial that has a start and a goal but no response, such as a timeout; its path is
-        its start. The person saw its task, so `fit` and `predict` learn from it without scoring it.
+        its start. `fit` and `predict` learn from its task, and do not score it.
     names
         If each person saw their own names or pictures for the states, and the source holds those:
         the file of trial lists, or a table of `participant`, `state` and `name`. A column `list`
@@ -97,41 +97,27 @@ def read_trials(
     >>> trials.loc[0, "path"], str(report)
     ((6, 5, 4), 'Read 1 trial of 1 participant.')
     """
-    mapping, worlds, report = check_mapping(columns), RowWorlds(world), TrialReport()
-    one_person_each = mapping.get("participant", "") is None
-    checker = TrialChecker(worlds, report, drop_impossible, keep_unanswered, one_person_each)
+    if time_unit not in (None, "ms", "s") or not isinstance(where or {}, Mapping):
+        raise InputError('time_unit is "ms" or "s", and where maps headings to their values.')
+    mapping, worlds = sources.check_mapping(columns), by_name(world)
+    frame = source if isinstance(source, pd.DataFrame) else None
+    cells = {name: Cells(each, labels=frame is not None) for name, each in worlds.items()}
+    book = None if names is None else StateNames(names, *worlds.values(), encoding=encoding)
+    reading = Reading(cells, mapping, where or {}, book, time_unit, press_key, drop_impossible)
+    report = reading.report
     if isinstance(source, pd.DataFrame):
-        label, tables = "DataFrame", [frame_table(source, mapping, worlds.cells)]
+        label, tables = "DataFrame", [sources.frame_table(source, mapping)]
     else:
-        label, tables = str(source), file_tables(source, mapping, encoding, report)
-    if names is not None:
-        book = StateNames(names, *by_name(world).values(), encoding=encoding)
-        tables = [
-            book.mapped_back(table, [*STATE_COLUMNS, *["state"] * has_steps(table)], LIST_COLUMNS)
-            for table in tables
-        ]
-    found = [_trial_rows(table, checker, mapping) for table in tables]
-    if not worlds.are_named:
-        check_one_world(_world_columns([table for table, _ in found]), label)
-    pieces = [
-        checker.read(table, rows, expect_names=table.source.path == Path(label))
-        for table, rows in found
+        label, tables = str(source), sources.file_tables(source, mapping, encoding, report)
+    people = _read_people(list(filter(None, map(reading.trial_rows, tables))), reading, label)
+    rows = checks.usable(list(chain(*people)), reading, keep_unanswered)
+    report.notes += [
+        text.replace("{}", counted(n, noun)) for (text, noun), n in reading.changes.items() if n
     ]
-    if isinstance(source, pd.DataFrame):
-        others = _kept_columns(source, pieces[0])
-    else:
-        others = _other_columns(pieces)
-    others = without_world(others) if worlds.are_named else others
-    report.notes += checker.notes()
-    if not any(piece.positions for piece in pieces):
+    if not rows:
         raise InputError(" ".join([f"{label}: There are no usable trials.", *report.remarks()]))
-    _check_shared_participants(pieces)
-
-    trials = pd.concat([_usual_columns(pieces), others], axis=1)
-    people = sorted(set(trials["participant"]), key=_natural_order)
-    ranks = trials["participant"].map({name: rank for rank, name in enumerate(people)})
-    trials = trials.iloc[np.lexsort((trials["trial"], ranks))].reset_index(drop=True)
-    report.trials, report.participants = len(trials), len(people)
+    trials = _as_frame(rows, frame, UNNAMED not in worlds)
+    report.trials, report.participants = len(trials), trials["participant"].nunique()
     for kind in (kind for kind in ("participant", "condition", "phase") if kind in trials):
         if twins := look_alikes(trials[kind].dropna().unique()):
             report.notes.append(
@@ -165,111 +151,81 @@ def write_trials(
     """
     if missing := [name for name in ("participant", "trial", *USUAL) if name not in trials]:
         raise InputError(f"The trials have no column {' or '.join(missing)}. Add it.")
-    worlds, parts = by_name(world), []
-    trials = trials.reset_index(drop=True)
-    owners = [UNNAMED] * len(trials) if UNNAMED in worlds else frame_worlds(trials, worlds)
+    worlds, text = by_name(world), trials.reset_index(drop=True)
+    cells = {name: Cells(each) for name, each in worlds.items()}
+    owners = [UNNAMED] * len(text) if UNNAMED in worlds else frame_worlds(text, worlds)
     book = None if names is None else StateNames(names, *worlds.values())
-    for owner, rows in trials.groupby(np.array(owners, object)):
-        cells, text = Cells(worlds[str(owner)]), rows.copy()
-        for name in (name for name in (*STATE_COLUMNS, *LIST_COLUMNS) if name in rows):
-            write = cells.write_route if name in LIST_COLUMNS else cells.write_state
-            text[name] = ["" if pd.isna(value) is True else write(value) for value in rows[name]]
-        parts.append(book.as_seen(text, cells, STATE_COLUMNS, LIST_COLUMNS) if book else text)
-    text = pd.concat(parts).sort_index() if parts else trials
+
+    def written(is_list: bool, owner: str, person: Any, value: Any) -> str:
+        if pd.isna(value) is True:
+            return ""
+        if book is not None:
+            return book.written(worlds[owner], person, value if is_list else [value], is_list)
+        return cells[owner].write_route(value) if is_list else cells[owner].write_state(value)
+
+    people = text["list" if "list" in text else "participant"]
+    for name in (name for name in (*STATE_COLUMNS, *LIST_COLUMNS) if name in text):
+        rows = zip(owners, people, text[name], strict=True)
+        text[name] = [written(name in LIST_COLUMNS, *row) for row in rows]
     write_csv(text, path)
 
 
-def _trial_rows(
-    table: Table, checker: TrialChecker, mapping: ColumnMapping
-) -> tuple[Table, list[int]]:
-    """A row for each trial, and their positions in the source."""
-    if has_steps(table):
-        return as_trial_rows(table, checker, mapping)
-    positions = checker.trial_rows(table)
-    return table.select(positions), positions
+def _read_people(files: list[list[Record]], reading: Reading, label: str) -> list[list[Record]]:
+    """Each participant's trials in order, from the rows of each file."""
+    everything = list(chain(*files))
+    if UNNAMED in reading.worlds:
+        for heading in {world_heading(rows[0].table.header) or "" for rows in files}:
+            sources.check_one_world({heading: (row.get(heading) for row in everything)}, label)
+    unnamed = [row for row in everything if not row.is_named]
+    is_one_file = bool(files) and files[0][0].table.source.path == Path(label)
+    if unnamed and "participant" not in reading.mapping:
+        checks.check_unnamed_people(unnamed, is_one_file)
+        if is_one_file and "count" not in unnamed[0]:
+            reading.note("Found no participant's name in {}, and took it for one person.", "file")
+    trials = []
+    for rows in files:
+        has_no_goal = "path" in rows[0] and "goal" not in rows[0]
+        reading.note("Found no column goal in {}, so its trials have none.", "file", has_no_goal)
+        reading.read_values(rows)
+        own = as_trials(rows, reading) if sources.has_steps(rows[0].table) else rows
+        checks.complete_paths(own, reading)
+        trials += own
+    people = grouped(trials, lambda row: row["participant"])
+    for rows in people.values():
+        checks.check_times(rows, reading.time_unit)
+    return [checks.in_order(people[name], reading) for name in sorted(people, key=_natural_order)]
 
 
-def _kept_columns(frame: pd.DataFrame, piece: Piece) -> pd.DataFrame:
-    """A DataFrame's other columns, with their types, and then any that reading has added."""
-    header, width = piece.table.header, frame.shape[1]
-    others = frame.iloc[piece.positions].reset_index(drop=True).set_axis(header[:width], axis=1)
-    if "press" in header[width:]:
-        others["press"] = pd.Series(piece.table.optional_numbers("press"), dtype=float)
-    return others.drop(columns=[*HEADINGS, ""], errors="ignore")
-
-
-def _world_columns(tables: Sequence[Table]) -> dict[str, list[str]]:
-    values: dict[str, list[str]] = {name: [] for name in WORLD_COLUMNS}
-    for table in tables:
-        for place, key in enumerate(map(column_key, table.header)):
-            if key in values:
-                values[key] += [row[place] for row in table.rows]
-    return values
-
-
-def _usual_columns(pieces: Sequence[Piece]) -> pd.DataFrame:
-    columns = {}
-    for name in ("participant", "trial", "world", *list(HEADINGS)[2:]):
-        if any(name in piece.columns for piece in pieces):
-            blank = [[None] * len(piece.table) for piece in pieces]
-            parts = (
-                piece.columns.get(name, none) for piece, none in zip(pieces, blank, strict=True)
-            )
-            kind = float if name in NUMBER_COLUMNS else None
+def _as_frame(rows: list[Record], source: pd.DataFrame | None, has_worlds: bool) -> pd.DataFrame:
+    """The columns with a meaning come first. A DataFrame's others keep their types."""
+    found, columns = dict.fromkeys(chain(*rows)), {}
+    for name in ("participant", "trial", *["world"] * has_worlds, *list(HEADINGS)[2:]):
+        if name in found:
+            kind = float if name in ("reward", *TIMES) else None
             dtype = object if name in (*STATE_COLUMNS, *LIST_COLUMNS) else kind
-            columns[name] = pd.Series([value for part in parts for value in part], dtype=dtype)
+            columns[name] = pd.Series([row.get(name) for row in rows], dtype=dtype)
+    table, positions = rows[0].table, [row.position for row in rows]
+    for name in (name for name in found if name and name not in columns):
+        if has_worlds and column_key(name) == "world":
+            continue
+        is_rewritten = sources.has_steps(table) and name == "press"
+        if source is not None and name in table.header and not is_rewritten:
+            columns[name] = source.iloc[positions, table.header.index(name)].reset_index(drop=True)
+        else:
+            columns[name] = _other_column(rows, name)
     return pd.DataFrame(columns)
 
 
-def _other_columns(pieces: Sequence[Piece]) -> pd.DataFrame:
-    """Each column as numbers if it holds nothing else in any file, and otherwise as text."""
-    found: dict[str, dict[int, Table]] = {}
-    for number, piece in enumerate(pieces):
-        for place, name in enumerate(piece.table.header):
-            if name and name not in HEADINGS:
-                while number in found.setdefault(name, {}):
-                    name += "_again"
-                found[name][number] = piece.table.only(place)
-    columns = {}
-    for name, tables in found.items():
-        parts: dict[int, Any] = {number: _quantities(table) for number, table in tables.items()}
-        if None in parts.values():
-            parts = {n: [row[0] or None for row in table.rows] for n, table in tables.items()}
-        values = [
-            value
-            for number, piece in enumerate(pieces)
-            for value in parts.get(number, [None] * len(piece.table))
-        ]
-        columns[name] = pd.Series(values, dtype=None if values.count(None) < len(values) else float)
-    return pd.DataFrame(columns)
-
-
-def _quantities(column: Table) -> list[float | None] | None:
-    if any(map(_NOT_A_QUANTITY.match, {row[0] for row in column.rows})):
-        return None
-    try:
-        numbers = column.optional_numbers(column.header[0])
-    except InputError:
-        return None
-    return [int(n) if n is not None and n.is_integer() and abs(n) < 1e15 else n for n in numbers]
-
-
-def _check_shared_participants(pieces: Sequence[Piece]) -> None:
-    """One person may have several files, if the trial numbers say which came first."""
-    of_trial: dict[tuple[str, int], Table] = {}
-    of_person: dict[str, Table] = {}
-    for piece in pieces if len(pieces) > 1 else ():
-        keys = zip(piece.columns["participant"], piece.columns["trial"], strict=True)
-        for row, key in enumerate(keys):
-            other = of_person.setdefault(key[0], piece.table)
-            if "trial" in other.header and "trial" in piece.table.header:
-                other = of_trial.setdefault(key, piece.table)
-            if other is not piece.table:
-                raise piece.table.error(
-                    row,
-                    f"Participant {shown(key[0])} is also in {other.source.path.name}. Remove one "
-                    "file, change one name, or number the trials on from one file to the next.",
-                )
+def _other_column(rows: list[Record], heading: str) -> pd.Series:
+    """Numbers if it holds nothing else in any file, and otherwise text."""
+    values: list[Any] = [row.get(heading) or None for row in rows]
+    if not any(map(_NOT_A_QUANTITY.match, set(values) - {None})):
+        with suppress(InputError):
+            values = [
+                int(n) if n is not None and n % 1 == 0 and abs(n) < 1e15 else n
+                for n in numbers(rows, heading)
+            ]
+    return pd.Series(values, dtype=None if values.count(None) < len(values) else float)
 
 
 def _natural_order(name: str) -> tuple[list[Any], str]:

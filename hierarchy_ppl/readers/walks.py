@@ -1,19 +1,29 @@
 """The table of walks, with or without a graph."""
 
+import warnings
 from itertools import chain
 
+import networkx as nx
+
 from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.readers.observations import ALIASES, counts
 from hierarchy_ppl.readers.routes import Cells, Route, split_routes
-from hierarchy_ppl.readers.source import FilePath, shown
+from hierarchy_ppl.readers.source import FilePath, read_source, shown
 from hierarchy_ppl.readers.states import look_alikes, plain_spelling
-from hierarchy_ppl.readers.table import Table, read_table
+from hierarchy_ppl.readers.table import Table, find_table, read_table
+from hierarchy_ppl.readers.trials import read_trials
+from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.walks import WalkError
 from hierarchy_ppl.worlds.world import World
 
 
 def with_walks(world: World | None, path: FilePath, encoding: str) -> World:
     """`world` with a walk from each row of the column `path`. With none, the walks make it."""
-    table = read_table(path, ("path",), aliases={"path": ["walk", "route"]}, encoding=encoding)
+    source = read_source(path, encoding)
+    if find_table(source, ["state"]) is not None and find_table(source, ["path"]) is None:
+        return _with_steps(world, path, encoding)
+    aliases = ALIASES | {"path": ["route", "walk"]}
+    table = read_table(path, ("path",), aliases=aliases, encoding=encoding)
     texts = table.column("path", allow_empty=True)
     if world is None:
         routes: list[Route] = [tuple(map(plain_spelling, row)) for row in split_routes(texts)]
@@ -22,15 +32,33 @@ def with_walks(world: World | None, path: FilePath, encoding: str) -> World:
         routes = [_route(cells, table, row, text) for row, text in enumerate(texts)]
     walks = {row: route for row, route in enumerate(routes) if route}
     table.source.warn(len(texts) - len(walks), "Skipped {} row{} with no path.")
-    table.source.warn("count" in table, "Ignored the column count: each row is one walk.")
     if walks and all(len(walk) == 1 for walk in walks.values()):
         message = "Each path has one state. Put a whole walk in one cell, as in: a b c"
         raise table.source.error(None, message)
     world = _unwalked(table, walks) if world is None else world
+    rows = [row for row, count in enumerate(counts(table)) if row in walks for _ in range(count)]
     try:
-        return world.replace(walks=[*walks.values(), *world.walks])
+        return world.replace(walks=[*(walks[row] for row in rows), *world.walks])
     except WalkError as error:
-        raise table.error(list(walks)[error.number - 1], f"The walk {error.fault}") from None
+        raise table.error(rows[error.number - 1], f"The walk {error.fault}") from None
+
+
+def _with_steps(world: World | None, path: FilePath, encoding: str) -> World:
+    """From a row for each step, by the rules for a sequence of trials."""
+    if world is None:
+        states = read_table(path, ["state"], encoding=encoding).column("state", allow_empty=True)
+        world = World.from_walks([], dict.fromkeys(filter(None, states)))
+    possible = World(nx.compose(world.graph, nx.Graph(list(world.hidden))))
+    walks: list[list[State]] = []
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Found no participant")
+        steps, _ = read_trials(path, possible, encoding=encoding)
+    for route in steps["path"]:
+        if walks and len(route) == 2 and walks[-1][-1] == route[0]:
+            walks[-1].append(route[1])
+        else:
+            walks.append(list(route))
+    return world.replace(walks=[*walks, *world.walks])
 
 
 def _route(cells: Cells, table: Table, row: int, text: str) -> Route:

@@ -18,6 +18,7 @@ from networkx.readwrite.graphml import GraphMLReader
 
 from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble, check_size
 from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.worlds.world import World
 
 _ANY_NAMESPACE = "*"  # Writers differ in theirs, and some give none.
 
@@ -82,7 +83,7 @@ class _Document:
         return root
 
 
-def read_graphml(source: Source) -> nx.Graph:
+def read_graphml(source: Source) -> World:
     document = _Document(source, "GraphML")
     root = document.root
     if (hyperedge := root.find(".//{*}hyperedge")) is not None:
@@ -142,7 +143,7 @@ class _AnyGexf(GEXFReader):
         self.NS_GEXF = self.NS_VIZ = _ANY_NAMESPACE
 
 
-def read_gexf(source: Source) -> nx.Graph:
+def read_gexf(source: Source) -> World:
     document = _Document(source, "GEXF")
     root = document.graph
     nodes = document.listed(root.findall(".//{*}nodes/{*}node"), "node", "id")

@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hierarchy_ppl.errors import InputError, InputWarning
+from hierarchy_ppl.errors import InputError
 
 NUMBER, CATEGORY = "number", "category"
 MAX_WIDTH = 1_000  # numeric features and categories, together
@@ -127,15 +126,13 @@ def _kind(name: str, values: list[Any], has_gaps: bool) -> str:
     has_floats = any(isinstance(value, float | np.floating) for value in values)
     if all(isinstance(value, Integral) or _is_whole_float(value) for value in values):
         distinct = set(values)
-        are_codes = len(distinct) <= 2 or distinct <= set(range(len(distinct) + 1))
+        counts_up = distinct <= set(range(len(distinct) + 1))
+        are_codes = len(distinct) <= 2 or (counts_up and not 4 < len(distinct) == len(values))
         # One gap makes pandas turn a column of codes into floats.
         if (are_codes and has_gaps) if has_floats else not are_codes:
-            warnings.warn(
-                f"Took the whole numbers of the feature {name!r} for "
-                f"{'measurements' if has_floats else 'categories'}. To say which they are, name "
-                f"it '{name}:{NUMBER}' or '{name}:{CATEGORY}'.",
-                InputWarning,
-                stacklevel=2,
+            raise InputError(
+                f"The whole numbers of the feature {name!r} could be measurements or categories. "
+                f"Name it '{name}:{NUMBER}' or '{name}:{CATEGORY}'; or remove it, if it is neither."
             )
     return NUMBER if has_floats else CATEGORY
 

@@ -23,7 +23,7 @@ Pair = tuple[State, State]
 
 MAX_STATES = limits.ANY_WORLD.max_states
 MAX_EDGES = 10_000_000
-UNEQUAL_WAYS = "Kept the smaller number on {} edge{} with a different one each way."
+DEARER_ARCS = "dearer_arcs"  # a graph attribute: each arc's numbers that exceed the way back's
 
 
 class Topology:
@@ -110,12 +110,6 @@ class Topology:
         edges = list(self.graph.edges(data=True))
         return hashlib.sha256(_as_bytes((content, edges, looks))).digest()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "features" not in state:  # pickled by 0.1.0, whose fingerprint was another
-            self.features = ()
-            vars(self).pop("_fingerprint", None)
-
     def __eq__(self, other: object) -> bool:
         return self is other or (
             isinstance(other, Topology) and self._fingerprint == other._fingerprint
@@ -166,48 +160,37 @@ def _check_graph(graph: nx.Graph) -> None:
 
 
 def _simplify(graph: nx.Graph) -> tuple[nx.Graph, tuple[Pair, ...]]:
-    """Drop loops, repeats and directions. Of parallel edges, the first gives the attributes."""
+    """Drop loops, repeats and directions. An edge keeps the smallest of its numbers."""
     simple = nx.Graph()
     simple.graph.update(graph.graph)
     simple.add_nodes_from(graph.nodes(data=True))
     if type(graph) is nx.Graph and not nx.number_of_selfloops(graph):
         simple.add_edges_from(graph.edges(data=True))
         return nx.freeze(simple), ()
-    loops = repeats = unequal = 0
-    one_way = []
-    directed, parallel = graph.is_directed(), graph.is_multigraph()
-    for source, neighbours in graph.adjacency():
-        for target, attributes in neighbours.items():
-            if source == target:
-                loops += len(attributes) if parallel else 1
-                continue
-            known = simple.has_edge(source, target)
-            if parallel and (directed or not known):
-                repeats += len(attributes) - 1
-            first = next(iter(attributes.values())) if parallel else attributes
-            if known:
-                unequal += directed and _keep_smaller(simple[source][target], first)
-                continue
-            simple.add_edge(source, target)
-            if first:
-                simple[source][target].update(first)
-            if directed and not graph.has_edge(target, source):
-                one_way.append((source, target))
+    arcs: dict[Pair, dict[str, Any]] = {}
+    for source, target, attributes in graph.edges(data=True):
+        if source != target:
+            arcs[source, target] = _least(arcs.get((source, target), {}), attributes)
+    for (source, target), attributes in arcs.items():
+        back = arcs.get((target, source), {})
+        simple.add_edges_from([(source, target, least := _least(back, attributes))])
+        if dearer := {k: v for k, v in attributes.items() if isinstance(v, Real) and least[k] < v}:
+            simple.graph.setdefault(DEARER_ARCS, {})[source, target] = dearer
+    one_way = [arc for arc in arcs if graph.is_directed() and arc[::-1] not in arcs]
+    loops = nx.number_of_selfloops(graph)
     _warn(loops, "Dropped {} self-loop{}.")
-    _warn(repeats, "Merged {} repeated edge{}.")
-    _warn(unequal, UNEQUAL_WAYS)
-    _warn(len(one_way), "Made {} one-way arc{} two-way: inference sees an undirected graph.")
+    _warn(graph.number_of_edges() - loops - len(arcs), "Merged {} repeated edge{}.")
+    _warn(len(one_way), "Made {} one-way arc{} two-way for inference. Plans keep to the arcs.")
     return nx.freeze(simple), tuple(one_way)
 
 
-def _keep_smaller(kept: dict[str, Any], reverse: Mapping[str, Any]) -> bool:
-    """Fold in the attributes of the opposite arc, and say whether any number was lost."""
-    lost = False
-    for key, value in reverse.items():
-        other = kept.setdefault(key, value)
-        if isinstance(value, Real) and isinstance(other, Real) and (value < other or other < value):
-            kept[key], lost = min(value, other), True
-    return lost
+def _least(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes of two edges as one: the smaller of two numbers, and otherwise the first's."""
+    merged = {**second, **first}
+    for key, value in second.items():
+        if isinstance(value, Real) and (not isinstance(merged[key], Real) or value < merged[key]):
+            merged[key] = value
+    return merged
 
 
 def _warn(count: int, message: str) -> None:

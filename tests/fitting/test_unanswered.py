@@ -28,8 +28,8 @@ def test_timeouts_are_learned_from_and_not_scored(tmp_path, capsys):
     pd.concat([rows.assign(participant=name) for name in "ab"]).to_csv(path, index=False)
     trained, untrained = last_move(TASKS), last_move(TASKS.tail(1))
     assert trained > untrained + 0.2
-    assert last_move(read_trials(path, RING, keep_unanswered=True)[0]) == pytest.approx(trained)
-    assert last_move(read_trials(path, RING)[0]) == pytest.approx(untrained)
+    assert last_move(read_trials(path, RING)[0]) == pytest.approx(trained)
+    assert last_move(read_trials(path, RING, keep_unanswered=False)[0]) == pytest.approx(untrained)
 
     settings = "--world subway10 --model tomov --set epsilon=0.6 --set alpha=1 --json"
     assert main(["fit", str(path), *settings.split()]) == 0
@@ -49,5 +49,5 @@ def test_predict_refuses_trials_on_several_worlds():
 @pytest.mark.parametrize("model", ["q_learning", "association"])
 def test_a_timeout_teaches_no_route(model):
     rows = pd.DataFrame({"start": [1, 1, 1], "goal": [2, 2, 2], "path": ["", "", "1 2"]})
-    trials, _ = read_trials(rows, RING, keep_unanswered=True)
+    trials, _ = read_trials(rows, RING)
     assert predict(RING, trials, model=model)["probability"].tolist() == pytest.approx([0.5] * 6)

@@ -45,13 +45,13 @@ def test_worlds_that_differ_in_a_feature_share_no_compiled_code():
     assert len({jax.tree.structure(world) for world in worlds}) == 4
 
 
-def test_whole_numbers_are_categories_unless_marked():
+def test_whole_numbers_that_are_no_codes_must_be_marked():
     heights = dict(zip("abcd", [170, 182, 165, 170], strict=True))
-    with pytest.warns(hp.InputWarning, match="for categories"):
-        assert hp.World(PATH, features=heights).features["feature"].dtype == "category"
+    with pytest.raises(hp.InputError, match="'feature:number' or 'feature:category'"):
+        hp.World(PATH, features=heights)
     marked = hp.World(PATH, features=pd.Series(heights, name="height:number")).features
     assert marked["height"].tolist() == [170, 182, 165, 170]
-    with pytest.warns(hp.InputWarning, match="for measurements"):
+    with pytest.raises(hp.InputError, match="measurements or categories"):
         hp.World(PATH, features=pd.Series([1, 2, None, 3], list("abcd")))
 
 

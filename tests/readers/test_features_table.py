@@ -29,16 +29,32 @@ def test_every_way_of_saving_gives_the_same_features(save, load, text):
 
 def test_a_heading_settles_whole_numbers(save, load):
     rows = "\n1,170\n2,182\n3,165\n"
-    assert "for categories" in load("subway10", features=save("f.csv", f"state,cm{rows}"))[1]
+    with pytest.raises(InputError, match=r"measurements or categories\. Name it 'cm:number'"):
+        load("subway10", features=save("f.csv", f"state,cm{rows}"))
     world, warned = load("subway10", features=save("f.csv", f"state,cm: Number{rows}"))
     assert not warned and world.features["cm"].sum() == 517
 
 
-def test_like_categories_are_pointed_out(save, load):
-    warned = load("subway10", features=save("f.csv", "state,c\n1,Red\n2,red\n3,none\n"))[1]
-    assert "'Red' and 'red'" in warned and "missing" not in warned
-    with_units = "state,c\n" + "".join(f"{state},{state}.5 cm\n" for state in range(1, 6))
-    assert "remove the units" in load("subway10", features=save("f.csv", with_units))[1]
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["Red", "red", "none"], "'Red' and 'red'"),
+        ([f"{size}.5 cm" for size in range(5)], "numbers with units"),
+        ([3, 0, 4, 1, 2], "remove it, if it is neither"),
+    ],
+)
+def test_doubtful_categories_are_refused_unless_marked(save, load, cells, message):
+    rows = "".join(f"{state},{cell}\n" for state, cell in enumerate(cells, start=1))
+    with pytest.raises(InputError, match=message):
+        load("subway10", features=save("f.csv", f"state,c\n{rows}"))
+    world, warned = load("subway10", features=save("f.csv", f"state,c:category\n{rows}"))
+    assert not warned and world.features["c"].dropna().tolist() == list(map(str, cells))
+
+
+@pytest.mark.parametrize("heading", ["Unnamed: 0", "X", "...1"])
+def test_old_row_numbers_are_no_feature(save, load, heading):
+    text = f"{heading},state,colour\n0,1,red\n1,2,red\n2,3,blue\n"
+    assert list(load("subway10", features=save("f.csv", text))[0].features) == ["colour"]
 
 
 @pytest.mark.parametrize(

@@ -151,8 +151,10 @@ def test_a_matrix_has_weights_and_runs_from_row_to_column(save, load):
     assert "2 listed values of 0" in said
 
 
-def test_a_matrix_that_may_lack_a_row_is_pointed_out(save, load):
-    assert "first column for names" in load(save("cut.txt", "0 2 3\n2 0 4\n"), format="matrix")[1]
+def test_a_matrix_that_may_lack_a_row_is_refused(save, load):
+    with pytest.raises(InputError, match="square only if"):
+        load(save("cut.txt", "0 2 3\n2 0 4\n"), format="matrix")
+    assert load(save("named.txt", "7 0 1\n9 1 0\n"), format="matrix")[0].edges == (("7", "9"),)
 
 
 def test_pajek_keeps_places_directions_and_vertices_that_share_a_label(save, load):
@@ -230,8 +232,12 @@ def test_a_moving_ai_map_and_a_maze_with_its_suffix(save, load):
 
 
 @pytest.mark.parametrize("text", ["+-+\n| |\n+-+\n", "111\n101\n", "███\n█.█\n"])
-def test_a_maze_with_other_walls_is_pointed_out(save, load, text):
-    assert "no # wall" in load(save("other.maze", text))[1]
+def test_a_maze_with_other_walls_is_refused(save, load, text):
+    with pytest.raises(InputError, match=r"no # wall.*--format maze"):
+        load(save("other.maze", text))
+    assert load(save("other.maze", text), format="maze")[0].num_states == len(
+        text.replace("\n", "")
+    )
     assert load(save("open.maze", "S..\n..G\n"))[1] == ""
 
 
@@ -242,8 +248,10 @@ def long_form(values, once=False):
 
 # These are well-formed edge lists too, so the message must offer both ways out.
 AMBIGUOUS = [
-    ("from,to,joined\n" + long_form("01"), "every pair.*'joined'.* 20 rows"),
-    ("from,to,joined\n" + long_form(["FALSE", "TRUE"], once=True), "'joined'.* 10 rows"),
+    ("from,to,seen\n" + long_form("01"), "every pair.*'seen'.* 20 rows"),
+    ("from,to,seen\n" + long_form(["FALSE", "TRUE"], once=True), "'seen'.* 10 rows"),
+    ("from,to,weight\na,b,0\nb,c,1\nc,d,0.0\n", "'weight'.* 2 rows"),
+    *(("0,1\n1,2\n2,3\n3,1\n".replace(",", mark), "Cannot tell") for mark in ",;\t"),
     (long_form(["0.0", "2.5"]), "every pair.*'weight'"),
     ("from,to,value\n" + long_form(["NA", "1"]), "every pair.*'value'"),
     ("from,to,x\na,b,1\nb,c,1\na,c,0\n", "every pair.*'x'"),
@@ -280,7 +288,9 @@ def test_what_only_passes_for_an_edge_list(save, load, text, message):
         ("1 0 1\n2 0 1\n3 1 2\n4 1 2\n5 2 1\n", 5),
         ("1 2 1 7\n2 3 1 8\n3 4 1 9\n4 1 1 9\n", 4),
         ("1 2\n2 3\n3 1\n#\n3 4\n", 4),
-        ("a,hub,red\nb,hub,blue\nc,hub,red\nhub,d,red\n", 4),
+        ("0,1\n1,2\n2,0\n", 3),
+        ("0 1\n1 2\n", 2),
+        ("source,target\n0,1\n1,2\n", 2),
         ("from,to,row\na,b,0\nb,c,1\na,c,2\n", 3),
         ("from,to,toll\na,b,0\nb,c,1\nc,d,0\n", 3),
     ],
@@ -289,38 +299,35 @@ def test_edge_lists_that_resemble_other_files_are_still_read(save, load, text, e
     assert len(load(save("plain.txt", text))[0].edges) == edges
 
 
-@pytest.mark.parametrize("separator", ",;\t")
-def test_what_may_be_pandas_header_above_numbered_states_is_pointed_out(save, load, separator):
-    path = save("ring.csv", "0,1\n1,2\n2,3\n3,1\n".replace(",", separator))
-    world, said = load(path)
-    assert len(world.edges) == 4 and "line 1 as the only edge of state 0" in said
-    assert load(path, format="edgelist")[1] == ""
-    for text in ("0,1\n1,2\n2,0\n", "0 1\n1 2\n", "source,target\n0,1\n1,2\n"):
-        assert load(save("plain.csv", text))[1] == ""
-
-
-def test_edges_of_weight_zero_are_pointed_out(save, load):
-    world, said = load(save("some.csv", "from,to,weight\na,b,0\nb,c,1\nc,d,0\n"))
-    assert len(world.edges) == 3
-    assert "2 edges whose 'weight' is 0" in said
+@pytest.mark.parametrize("format", [None, "edgelist"])
+@pytest.mark.parametrize(
+    ("heading", "values"),
+    [("connected", "01"), ("is_edge", ["FALSE", "TRUE"]), ("Link", ["", "y"])],
+)
+def test_a_column_that_says_which_pairs_are_joined(save, load, heading, values, format):
+    some = long_form(values, once=True).replace(f"1,4,{values[0]}\n", "")
+    for rows in (long_form(values), some):
+        world, said = load(save("pairs.csv", f"from,to,{heading}\n{rows}"), format=format)
+        assert_is_the_graph(world, list("012345"))
+        assert "for no edge" in said
 
 
 REFUSED = [
     ("a.gv", "digraph{a->b}", "DOT"),
-    ("a.txt", '// x\nstrict graph "G" {\na -- b\n}', "DOT"),
+    ("a.txt", '// x\nstrict graph "G" {\na -- b\n}', "not an edge"),
     ("a.sif", "a pp b\n", "SIF"),
     ("a.tgf", "1\n2\n#\n1 2\n", "TGF"),
-    ("a.txt", "DL n=3\nformat = edgelist1\ndata:\n1 2\n", "UCINET"),
-    ("a.txt", "c x\np edge 3 2\ne 1 2\ne 2 3\n", "DIMACS"),
-    ("a.txt", "nodedef>name\na\nedgedef>node1,node2\na,b\n", "GDF"),
-    ("a.txt", "[[0, 1],\n [1, 0]]", "nested list"),
+    ("a.txt", "DL n=3\nformat = edgelist1\ndata:\n1 2\n", "not an edge"),
+    ("a.txt", "c x\np edge 3 2\ne 1 2\ne 2 3\n", "not an edge"),
+    ("a.txt", "nodedef>name\na\nedgedef>node1,node2\na,b\n", "not an edge"),
+    ("a.txt", "[[0, 1],\n [1, 0]]", "--format"),
     ("a.txt", "1 2 3\n2 1\n3 1\n", "--format adjlist"),
-    ("a.txt", "XXXX\nX..X\nXXXX\n", "no # wall"),
+    ("a.txt", "XXXX\nX..X\nXXXX\n", "not an edge"),
     ("a.txt", "# # # #\n# . . #\n# # # #\n", "spaces.*--format maze"),
     ("a.maze", "#,#,#\n#,.,#\n#,#,#\n", "separators"),
     ("a.mat", written(scipy.io.savemat, {"a": MATRIX}), "MATLAB"),
     ("a.mat", written(scipy.io.savemat, {"a": MATRIX}, format="4"), "MATLAB"),
-    ("a.dat", written(np.save, MATRIX), "NumPy"),
+    ("a.dat", written(np.save, MATRIX), "not a text file"),
     ("a.npz", written(np.savez, MATRIX), "NumPy"),
     ("a.bin", bytes(range(256)), "not a text file"),
     ("a.xml", '<?xml version="1.0"?><svg/>', "'svg', not GraphML"),
@@ -346,19 +353,11 @@ def test_refusals_name_the_format_and_give_no_false_advice(save, name, content, 
     assert "source,target" not in str(refusal.value)
 
 
-@pytest.mark.parametrize(
-    ("sample", "name", "format"),
-    [
-        ("dense.mtx", "a.txt", "mtx"),
-        ("bare.net", "a.txt", "pajek"),
-        ("gephi.gexf", "a.xml", "gexf"),
-    ],
-)
-def test_under_another_suffix_the_advice_works(save, load, sample, name, format):
+@pytest.mark.parametrize("sample", ["dense.mtx", "bare.net", "gephi.gexf"])
+def test_under_another_suffix_the_opening_tells(save, load, sample):
     content, names = BY_SUFFIX[sample]
-    with pytest.raises(InputError, match=f"--format {format}"):
-        load(save(name, content))
-    assert_is_the_graph(load(save(name, content), format=format.upper())[0], names)
+    for format in (None, sample.rpartition(".")[2].upper()):
+        assert_is_the_graph(load(save("a.txt", content), format=format)[0], names)
 
 
 @pytest.mark.parametrize(

@@ -28,11 +28,10 @@ def read(request, save):
     return read_rows
 
 
-def test_unanswered_trials_are_kept_on_request(read, save):
+def test_unanswered_trials_are_kept(read, save):
     rows = f"{HEADER},reward", "a,1,1,3,null,0", "a,2,4,6,4,", "a,3,2,,,", "a,4,6,4,6 5 4,9"
-    with pytest.warns(InputWarning, match="3 trials with no response.*keep_unanswered=True"):
-        assert len(read(*rows)[0]) == 1
-    trials, report = read(*rows, keep_unanswered=True)
+    assert len(read(*rows, keep_unanswered=False)[0]) == 1
+    trials, report = read(*rows)
     assert trials[["start", "goal", "path"]].values.tolist() == [
         [1, 3, (1,)],
         [4, 6, (4,)],
@@ -40,9 +39,9 @@ def test_unanswered_trials_are_kept_on_request(read, save):
     ]
     np.testing.assert_array_equal(trials["reward"], [np.nan, np.nan, 9])
     assert report.counts == {"no response": 1}
-    assert "Kept 2 trials with no response" in str(report) and "keep_un" not in str(report)
+    assert "Kept 2 trials with no response" in str(report)
     write_trials(trials, path := save("kept.csv", ""), RING)
-    pd.testing.assert_frame_equal(read_trials(path, RING, keep_unanswered=True)[0], trials)
+    pd.testing.assert_frame_equal(read_trials(path, RING)[0], trials)
 
 
 @pytest.mark.parametrize("heading", ["world", "Graph"])
@@ -82,13 +81,13 @@ def test_columns_that_agree_are_one(read):
     ],
 )
 def test_rows_that_only_repeat_a_task_are_not_trials(read, rows):
-    assert read(*rows)[1].counts == {"not a trial": 3, "no response": 1}
-    trials, _ = read(*rows, keep_unanswered=True)
+    trials, report = read(*rows)
+    assert report.counts == {"not a trial": 3}
     assert trials[["participant", "path"]].values.tolist() == [["a", (1, 2, 3)], ["b", (1,)]]
 
 
 def test_a_timeout_is_not_taken_for_an_echo_of_another_block(read):
-    trials, _ = read(f"{HEADER},block", "a,1,1,3,,x", "a,1,1,3,1 2,y", keep_unanswered=True)
+    trials, _ = read(f"{HEADER},block", "a,1,1,3,,x", "a,1,1,3,1 2,y")
     assert trials["path"].tolist() == [(1,), (1, 2)]
 
 

@@ -224,11 +224,11 @@ def test_a_damaged_file_loads_or_is_refused_by_name(save, load, sample, start, l
         assert str(error).startswith(str(path))
 
 
-def test_a_different_number_each_way_is_pointed_out(save, load):
+def test_a_different_number_each_way_is_kept(save, load):
     rows = "".join(f"{row},Directed\n" for row in ("a,b,9", "b,a,3", "b,c,4", "c,b,4"))
-    world, said = load(save("hill.csv", "source,target,minutes,type\n" + rows))
+    world, _ = load(save("hill.csv", "source,target,minutes,type\n" + rows))
     assert world.graph["a"]["b"] == {"minutes": 3}
-    assert "smaller number on 1 edge with" in said
+    assert world.graph.graph["dearer_arcs"] == {("a", "b"): {"minutes": 9}}
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ def test_trial_files_are_tables(reference_data, name, rows, path):
         ("vertices.json", None, 8, 13, "1", ""),
         ("r_edges.csv", None, 8, 13, "1", ""),
         ("two_rooms.map", None, 9, 10, (1, 1), ""),
-        ("other_walls.maze", None, 28, 45, (0, 0), "no # wall"),
+        ("all_pairs.csv", None, 8, 13, "1", "38 rows for no edge"),
         ("streets.graphml", None, 8, 13, "1", "can use length as a cost"),
         ("minutes_error.csv", None, 4, 4, "Mill", "'#DIV/0!'"),
     ],
@@ -122,7 +122,7 @@ def test_field_graphs(reference_data, load, name, format, states, edges, first, 
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("all_pairs.csv", "'edge' is 0"),
+        ("other_walls.maze", "no # wall"),
         ("table_named.csv", "--format matrix"),
         ("table_small.csv", "--format matrix"),
         ("town.sif", "SIF"),

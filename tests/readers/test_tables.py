@@ -90,6 +90,9 @@ def test_tasks_keep_their_order_and_unused_columns_are_named(save):
         (read_tasks, "start,goal,count\n1,2,1.000\n", "line 2: The count '1.000'"),
         (read_tasks, "start,goal,count\n1,2,1e9\n1,2,1\n", "line 3: .*limit"),
         (read_rewards, "state,reward,time\n1,2,1\n1,2,noon\n", "line 3: The time 'noon'"),
+        (read_rewards, "state,reward,time\n1,2,2024-01-05\n", "line 2: The time '2024-01-05'"),
+        (read_rewards, "state,reward,Date\n1,2,2024-01-05\n", "'Date' is not read.* the time"),
+        (read_tasks, "start,goal,weight\n1,2,0.5\n", "'weight' is not read.* the count"),
         (read_rewards, "state,reward\n1,2,5\n", "line 2: The row has more"),
         (read_rewards, "state,reward\n1,2\n1,inf\n", "line 3: The reward 'inf'"),
         (read_rewards, 'state,reward\n1,"1,234"\n', "could be 1234 or 1.234"),
@@ -173,5 +176,11 @@ def test_rewards_with_times(save):
     timed = save("timed.csv", "Time;State;Reward\n0,5;1;30\n;2;7\n")
     assert read_rewards(timed, RING) == [(1, 30, 0.5), (2, 7, None)]
     assert load_world("mines", rewards=timed).reward_times == (None, 0.5, None)
-    with pytest.warns(InputWarning, match="Ignored the column time, which has no numbers"):
-        assert read_rewards(save("clock.csv", "state,reward,time\n1,30,12:05\n"), RING) == [(1, 30)]
+
+
+@pytest.mark.parametrize("heading", ["count", "N", "frequency"])
+def test_counts_are_read_in_every_table(save, heading):
+    assert read_tasks(save("t.csv", f"start,goal,{heading}\n1,2,3\n"), RING) == [(1, 2, 3)]
+    assert read_rewards(save("r.csv", f"state,reward,{heading}\n1,5,2\n"), RING) == [(1, 5)] * 2
+    walks = save("w.csv", f"path,{heading}\n1 2,2\n2 3,0\n3 4,1\n")
+    assert load_world("subway10", walks=walks).walks == ((1, 2), (1, 2), (3, 4))

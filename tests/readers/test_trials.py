@@ -79,7 +79,7 @@ def test_spellings_of_a_path(save, world, cell, path):
         (HEADER + "a,1.5,1,2,1 2\n", "line 2: The trial 1.5"),
         (HEADER + "a,1,1,2,1 2\na,1,2,3,2 3\n", "line 3: .*already has a trial 1, at line 2"),
         (HEADER + "a,1,1,2,1 2\nb,1,1,2,1 2\n,2,1,2,1 2\n", "line 4: The participant is missing"),
-        (HEADER + "a,1,1,2,\n", "no usable trials. Dropped 1 trial with no response"),
+        (HEADER + "a,1,1,,\n", "no usable trials. Dropped 1 trial with no response"),
         (HEADER, "no usable trials"),
         ("start,goal,visited\n1,2,1 2\n", "line 1: .*column mapping"),
         ("start,goal,path,Path\n1,2,1 2,1 10\n", "line 2: The 2 columns named 'path'"),
@@ -103,7 +103,7 @@ def test_every_dropped_row_is_accounted_for(save):
         "mixed.csv", HEADER + "a,,,,\na,1,1,3,1 3\na,2,1,3,1\na,3,1,3,null\na,4,1,2,1 1 2\n"
     )
     with pytest.warns(InputWarning) as caught:
-        trials, report = read_trials(path, RING, drop_impossible=True)
+        trials, report = read_trials(path, RING, drop_impossible=True, keep_unanswered=False)
     assert rows_of(trials) == [("a", 4, 1, 2, (1, 2))]
     assert [(row.place, row.reason) for row in report.dropped] == [
         ("line 2", "not a trial"),
@@ -116,7 +116,7 @@ def test_every_dropped_row_is_accounted_for(save):
 
 
 def test_answers_need_no_path(save):
-    text = "start,goal,path,subgoal,Bus stop\n1,5,,3,\n,,,,7\n1,5,,,\n"
+    text = "start,goal,path,subgoal,Bus stop\n1,5,,3,\n,,,,7\n1,,,,\n"
     trials, report = read_trials(save("anna.csv", text), RING)
     assert rows_of(trials, [*CORE, "subgoal", "bus_stop"]) == [
         ("anna", 1, 1, 5, (), 3, None),
@@ -165,8 +165,8 @@ def test_jspsych_json(save, layout):
         "wrapped": json.dumps({"trials": records}),
     }[layout]
     trials, report = read_trials(save("export.json", text), RING)
-    assert rows_of(trials, [*CORE, "rt"]) == [("007", 1, 1, 3, (1, 2, 3), 2.5)]
-    assert report.counts == {"not a trial": 1, "no response": 1}
+    assert rows_of(trials, [*CORE, "rt"])[:1] == [("007", 1, 1, 3, (1, 2, 3), 2.5)]
+    assert (trials["path"][1], report.counts) == ((3,), {"not a trial": 1})
 
 
 def test_a_folder_with_one_file_per_person(tmp_path):
@@ -265,11 +265,11 @@ def test_writing_an_unknown_state_keeps_the_old_file(save):
 def test_awkward_exports(reference_data, name):
     folder = reference_data / "awkward"
     trials, report = read_trials(folder / name, load_world(folder / "clean.csv"))
-    walks = [("007", "1458"), ("007", "6542"), ("7", "12458"), ("7", "8543")]
+    walks = [("007", "1458"), ("007", "6542"), ("007", "3"), ("7", "12458"), ("7", "8543")]
     assert rows_of(trials, ["participant", "start", "goal", "path"]) == [
-        (who, path[0], path[-1], tuple(path)) for who, path in walks
+        (who, path[0], path[-1] if path[1:] else "7", tuple(path)) for who, path in walks
     ]
-    assert (report.counts, report.notes) == ({"not a trial": 2, "no response": 1}, [])
+    assert report.counts == {"not a trial": 2} and "Kept 1 trial with no response" in str(report)
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ def written(tmp_path, text):
         "walk\tperson\n1 -> 2 -> 3\tann\n3=>4\tbo\n",
         "path\n1 - 2 - 3\n3 – 4\n",
         "path\n1–2–3\n3-4\n",
+        "walk,step,state\nx,2,2\nx,1,1\nx,3,3\ny,1,3\ny,2,4\n",
         'person,path\nann,"c(1, 2, 3)"\nbo,[3 4]\n',
     ],
 )
@@ -53,7 +54,7 @@ def test_without_a_world_names_may_hold_spaces_and_marks(tmp_path, text, states)
         ("path\n1 2\n\n2 4\n", "line 4.*from 2 to 4, which are known to have no edge"),
         ("path\n1 2\n2 77\n", "line 3.*77"),
         ("path\n1\n2\n3\n", "whole walk in one cell"),
-        ("state\n1\n", "header with path"),
+        ("node\n1\n", "header with path"),
     ],
 )
 def test_a_fault_is_named_with_its_line(tmp_path, text, message):

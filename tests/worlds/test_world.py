@@ -133,8 +133,10 @@ def test_a_count_may_be_a_whole_float():
         World(PATH, tasks.assign(count=2.5))
 
 
-def test_a_different_number_each_way_is_pointed_out():
+def test_a_different_number_each_way_is_kept():
     graph = nx.DiGraph()
     graph.add_weighted_edges_from([(1, 2, 9), (2, 1, 3), (2, 3, 4), (3, 2, 4)])
-    with pytest.warns(InputWarning, match="smaller number on 1 edge with"):
-        assert World(graph).graph[1][2] == {"weight": 3}
+    assert World(graph).graph.graph == {"dearer_arcs": {(1, 2): {"weight": 9}}}
+    parallel = nx.MultiGraph([(1, 2, {"weight": 9}), (1, 2, {"weight": 3})])
+    with pytest.warns(InputWarning, match="1 repeated edge"):
+        assert World(graph).graph[1][2] == World(parallel).graph[1][2] == {"weight": 3}

@@ -6,14 +6,14 @@ It fits nothing. Give the same --exclude flags to fit, which records them in its
 import argparse
 
 from hierarchy_ppl import limits
-from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.cli.output import Files, Output, add_out
 from hierarchy_ppl.cli.trials import add_exclusions, add_trials, read_trials
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_trials(parser)
     add_exclusions(parser)
-    parser.add_argument("--out", metavar="CSV", help="write the table here")
+    add_out(parser, metavar="CSV", help="write the table here")
 
 
 def run(arguments: argparse.Namespace) -> Output:
