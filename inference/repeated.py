@@ -92,7 +92,7 @@ def is_enumerable(target: Target, times: int = 1) -> bool:
 
 
 def partition_posterior(
-    inference: Inference, world: World, seed: int, chains: int = 1
+    inference: Inference, world: World, seed: int, chains: int = 1, exact_draws: int = 1
 ) -> Posterior:
     """Exact where that is quick, and otherwise from at least `chains` chains of `infer`."""
     settings = inference.settings
@@ -100,5 +100,5 @@ def partition_posterior(
     with suppress(InputError):
         may_choose = settings.method == "auto" and settings.levels == 2
         if may_choose and is_enumerable(inference.target(world)):
-            return inference.run(world, seed, **_ONE_EXACT_DRAW)
+            return inference.run(world, seed, **_ONE_EXACT_DRAW | {"draws": exact_draws})
     return inference.run(world, seed, chains=max(settings.chains, chains))

@@ -17,7 +17,8 @@ _REMEMBERED_STATES = 2_000  # posteriors kept × states, since each has thousand
 class AfreshFollower:
     method, has_alpha = "infer", False
 
-    def __init__(self, world: World, inference: Inference) -> None:
+    def __init__(self, world: World, inference: Inference, link_draws: int) -> None:
+        self._link_draws = link_draws
         self._world, self._inference, self._plans = world, inference, Plans(world)
         # Participants share their first posterior, and a simulation asks for each one twice.
         self._after = lru_cache(_REMEMBERED_STATES // world.num_states + 1)(self._infer)
@@ -30,5 +31,5 @@ class AfreshFollower:
 
     def _infer(self, trials: tuple[Trial, ...], seed: int, retention: float) -> Predictor:
         world = world_after(self._world, observations(self._world, trials, retention))
-        posterior = partition_posterior(self._inference, world, seed)
-        return BeliefPredictor(self._plans, beliefs_of(posterior, 1)[0])
+        posterior = partition_posterior(self._inference, world, seed, 1, self._link_draws or 1)
+        return BeliefPredictor(self._plans, beliefs_of(posterior, 1, self._link_draws)[0])

@@ -15,7 +15,7 @@ from hierarchy_ppl.errors import ModelError, require_number
 from hierarchy_ppl.inference.online.revisions import world_after
 from hierarchy_ppl.inference.repeated import Inference, partition_posterior
 from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
-from hierarchy_ppl.learning.belief import Belief, beliefs_of
+from hierarchy_ppl.learning.belief import LINK_DRAWS, Belief, beliefs_of
 from hierarchy_ppl.learning.following import Follower, choose_follower
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
@@ -55,11 +55,13 @@ class Discovery(PartitionTheory):
         particles: int = PARTICLES,
         epsilon: float = 0.6,
         retention: float = _NOT_GIVEN,
+        sampled_links: bool = False,
         **keywords: Any,
     ) -> None:
         """`keywords` are those of `infer`. The `method` may also be "particles", for `follow`.
 
-        A task that was seen k trials ago counts `retention`^k times.
+        A task that was seen k trials ago counts `retention`^k times. With `sampled_links`, plans
+        keep to the links that are drawn with each hierarchy, if the model draws any.
         """
         self._epsilon = require_number("epsilon", epsilon, 0, 1)
         self._method, self._particles = method, particles
@@ -71,6 +73,10 @@ class Discovery(PartitionTheory):
         self.retention = require_number("retention", retention, 0, 1)
         self.inference = Inference(model, keywords)
         self.name = Path(self.inference.model.name).stem
+        has_links = (
+            sampled_links and "bridges" in self.inference.program(self.world).structure.latents
+        )
+        self._link_draws = LINK_DRAWS if has_links else 0
 
     def reset(self) -> None:
         self._trials: list[Trial] = []
@@ -85,7 +91,9 @@ class Discovery(PartitionTheory):
 
     @cached_property
     def follower(self) -> Follower:
-        return choose_follower(self.inference, self.world, self._method, self._particles)
+        return choose_follower(
+            self.inference, self.world, self._method, self._particles, self._link_draws
+        )
 
     def follow(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Predictor]:
         return self.follower.follow(trials, at, self.seed, self.retention)
@@ -114,12 +122,14 @@ class Discovery(PartitionTheory):
         if not self._trials:
             return self._before_trials
         if self._latest is None:
-            self._latest = partition_posterior(self.inference, self.seen, self.seed)
+            self._latest = self._infer(self.seen)
         return self._latest
 
-    def beliefs(self, seed: int, repeats: int) -> list[Belief]:
+    def beliefs(self, seed: int, repeats: int, link_draws: int = LINK_DRAWS) -> list[Belief]:
         """The posterior: once if it is exact, and otherwise as independent estimates."""
-        return beliefs_of(partition_posterior(self.inference, self.seen, seed, repeats), repeats)
+        draws = link_draws if self._link_draws else 0
+        posterior = partition_posterior(self.inference, self.seen, seed, repeats, draws or 1)
+        return beliefs_of(posterior, repeats, draws)
 
     def partitions(self) -> Partitions:
         return self.posterior.partitions()
@@ -128,7 +138,9 @@ class Discovery(PartitionTheory):
         return self.posterior.point_estimate()
 
     def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
-        steps = self.posterior.first_step_probabilities(start, goal)
+        steps = self.posterior.first_step_probabilities(
+            start, goal, sampled_links=self._link_draws > 0
+        )
         return {move: steps.get(move, 0.0) for move in moves_from(self.world, start, goal)}
 
     def reward_estimates(self) -> dict[State, float]:
@@ -148,4 +160,7 @@ class Discovery(PartitionTheory):
 
     @cached_property
     def _before_trials(self) -> Posterior:
-        return partition_posterior(self.inference, self.world, self.seed)
+        return self._infer(self.world)
+
+    def _infer(self, world: World) -> Posterior:
+        return partition_posterior(self.inference, world, self.seed, 1, self._link_draws or 1)

@@ -21,19 +21,25 @@ _USUAL_TRIALS = 80  # so that following is exact up to about 30,000 partitions
 Follower = ExactFollower | ParticleFollower | AfreshFollower
 
 
-def choose_follower(inference: Inference, world: World, method: str, particles: int) -> Follower:
+def choose_follower(
+    inference: Inference, world: World, method: str, particles: int, link_draws: int = 0
+) -> Follower:
     """The exact and particle forms where the model allows them, and otherwise the slow one."""
     if method not in ("auto", "exact", "particles"):
-        return AfreshFollower(world, inference)
+        return AfreshFollower(world, inference, link_draws)
     reader, is_deep = ModelReader(inference, world), inference.settings.levels != 2
     obstacle = "has more than two levels" if is_deep else reader.obstacle("task", "reward")
     if obstacle is not None:
         if method == "particles":
             raise ModelError(f"The method particles cannot follow a model that {obstacle}.")
         warn_slow(inference, obstacle, "before every trial")
-        return AfreshFollower(world, inference)
+        return AfreshFollower(world, inference, link_draws)
     probe = _probe_at_unit_alpha(inference, world)
     has_alpha, probe = probe is not None, probe or reader.start
+    if link_draws:  # the exact follower lists partitions alone
+        if method == "exact":
+            raise InputError("Sampled links are drawn and not summed, so leave out method='exact'.")
+        return ParticleFollower(world, inference, has_alpha, particles, sampled_links=True)
     with_one_task = reader.revise(probe._replace(tasks=probe.tasks[:0]), Observation("task", 0, 0))
     if method == "exact" or (method == "auto" and is_enumerable(with_one_task, _USUAL_TRIALS)):
         return ExactFollower(reader, probe, has_alpha)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.online.filter import LeanFilter
 from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.belief import Belief
@@ -22,6 +23,7 @@ from hierarchy_ppl.worlds.world import World
 
 PARTICLES = 200  # in each filter
 _LOG_ALPHAS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
+_LINK_REPEATS = 4  # draws of links for each particle
 _MOST_ROUNDS, _TOLERANCE = 200, 1e-6
 
 
@@ -30,9 +32,17 @@ class ParticleFollower:
 
     method = "particles"
 
-    def __init__(self, world: World, inference: Inference, has_alpha: bool, particles: int) -> None:
+    def __init__(
+        self,
+        world: World,
+        inference: Inference,
+        has_alpha: bool,
+        particles: int,
+        *,
+        sampled_links: bool = False,
+    ) -> None:
         self._world, self._plans, self.has_alpha = world, Plans(world), has_alpha
-        self._inference, self._particles = inference, particles
+        self._inference, self._particles, self._sampled_links = inference, particles, sampled_links
         self._untrained = lru_cache(2)(self._start)
 
     def follow(
@@ -44,7 +54,11 @@ class ParticleFollower:
                 for learner in filters:
                     learner.observe(seen)
             done = position
-            yield self._pool([learner.partitions() for learner in filters])
+            if self._sampled_links:
+                own = derive_seed(seed, position)
+                yield self._pool([each.hierarchies(_LINK_REPEATS, own) for each in filters])
+            else:
+                yield self._pool([learner.partitions() for learner in filters])
 
     def _start(self, seed: int) -> list[LeanFilter]:
         given: dict[str, Any] = {"model": self._inference.model, "particles": self._particles}
@@ -57,8 +71,8 @@ class ParticleFollower:
             for own, alpha in enumerate(alphas, start=seed * len(_LOG_ALPHAS))
         ]
 
-    def _pool(self, parts: list[tuple[Array, Array]]) -> Predictor:
-        labels, weights = map(np.concatenate, zip(*parts, strict=True))
+    def _pool(self, parts: Sequence[tuple[Array, ...]]) -> Predictor:
+        labels, weights, *bridges = map(np.concatenate, zip(*parts, strict=True))
         counts = labels.max(axis=1).astype(np.int64) * self.has_alpha
         columns = counts - counts.min()
         # Given the number of clusters, every filter samples the same distribution.
@@ -67,7 +81,7 @@ class ParticleFollower:
         log_weights = (
             np.log(weights.clip(1e-300) / totals[columns].clip(1e-300)) + log_mass[columns]
         )
-        belief = Belief(self._world, labels[:, None], log_weights)
+        belief = Belief(self._world, labels[:, None], log_weights, *bridges)
         return BeliefPredictor(self._plans, belief, columns, len(totals))
 
 

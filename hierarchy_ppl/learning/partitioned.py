@@ -47,9 +47,10 @@ class PartitionTheory(Theory):
         return float(weights @ apart)
 
     def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
-        if not moves_from(self.world, start, goal):
+        if not (moves := moves_from(self.world, start, goal)):
             return {}
-        return mean_first_steps(self.world, *checked_partitions(self), start, goal)
+        steps = mean_first_steps(self.world, *checked_partitions(self), start, goal)
+        return {move: steps[move] for move in moves}
 
     def hierarchy(self) -> Hierarchy:
         rows, weights = checked_partitions(self)

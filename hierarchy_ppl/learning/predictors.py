@@ -44,7 +44,7 @@ class BeliefPredictor:
     def __init__(
         self, plans: Plans, belief: Belief, columns: Array | None = None, width: int = 1
     ) -> None:
-        self._plans, self._levels = plans, belief.levels
+        self._plans, self._levels, self._bridges = plans, belief.levels, belief.bridges
         self._columns = columns = np.zeros(len(belief.levels), int) if columns is None else columns
         peaks = np.full(width, NO_MASS)
         np.maximum.at(peaks, columns, belief.log_weights)
@@ -57,7 +57,7 @@ class BeliefPredictor:
         rows = np.flatnonzero(self._shares > _NEGLIGIBLE)
         weights = np.zeros((len(self.log_mass), len(rows)))
         weights[self._columns[rows], np.arange(len(rows))] = self._shares[rows]
-        return weights @ self._plans.chances(self._levels, rows, question)
+        return weights @ self._plans.chances(self._levels, rows, question, self._bridges)
 
     def scores(self, question: Question) -> None:
         return None
@@ -66,7 +66,9 @@ class BeliefPredictor:
         self, column: int, start: State, goal: State, rng: np.random.Generator
     ) -> Sequence[State]:
         row = draw_index(self._shares * (self._columns == column), rng)
-        return plan(self._plans.hierarchy(self._levels[row]), start, goal, seed=rng).path
+        bridges = None if self._bridges is None else self._bridges[row]
+        hierarchy = self._plans.hierarchy(self._levels[row], bridges)
+        return plan(hierarchy, start, goal, seed=rng, sampled_links=bridges is not None).path
 
 
 class TheoryPredictor:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -34,7 +35,7 @@ class Question(NamedTuple):
         if self.offered:
             return list(self.offered)
         if self.response == MOVE:
-            return list(world.graph[self.start])
+            return list(moves_of(world)[self.start])
         if self.response == ROUTE:
             return [self.route, None]
         if self.response in OF_STEPS:
@@ -51,7 +52,7 @@ class Question(NamedTuple):
     def chance(self, world: World) -> Array:
         """A lapse: a uniform option, or for a route a random walk that ends at the goal."""
         if self.response == ROUTE:
-            steps = (1 / len(world.graph[state]) for state, _ in pairwise(self.route))
+            steps = (1 / len(moves_of(world)[state]) for state, _ in pairwise(self.route))
             return route_or_other(max(prod(steps), RAREST_ROUTE))
         count = len(self.options(world))
         return np.full(count, 1 / count)

@@ -15,7 +15,7 @@ from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.learning.predictors import Predictor, TheoryPredictor
 from hierarchy_ppl.learning.questions import BUS_STOP, OF_STEPS, RT, SUBGOAL
 from hierarchy_ppl.learning.trial import Trial, Trials, Watched, check_trials, steps_of
-from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.solway.graphs import require_connected, require_size
 from hierarchy_ppl.worlds.topology import MAX_STATES, State
 from hierarchy_ppl.worlds.world import World
@@ -197,7 +197,7 @@ class Theory:
 
     def next_state_probabilities(self, state: State) -> dict[State, float]:
         """The chance that each state comes next in a sequence; by default, any neighbour."""
-        return in_proportion(dict.fromkeys(self.world.graph[state], 1.0))
+        return in_proportion(dict.fromkeys(moves_of(self.world)[state], 1.0))
 
     def reward_estimates(self) -> dict[State, float]:
         """The reward that each state is expected to give."""
@@ -262,11 +262,11 @@ class Theory:
 
     def _checked_moves(self, start: State, goal: State) -> dict[State, float]:
         given = self.next_move_probabilities(start, goal)
-        moves = {move: float(given.get(move, 0.0)) for move in self.world.graph[start]}
+        moves = {move: float(given.get(move, 0.0)) for move in moves_of(self.world)[start]}
         if not abs(sum(moves.values()) - 1) < 1e-6 or min(moves.values()) < 0:
             raise ModelError(
                 f"{self.name} gave {given!r} as the moves from {start!r} to {goal!r}. "
-                "They must be probabilities over the start's neighbours that sum to 1."
+                "They must be probabilities over the start's open moves that sum to 1."
             )
         return moves
 
@@ -316,8 +316,8 @@ def by_state(world: World, values: NDArray[np.float64]) -> dict[State, float]:
 
 
 def moves_from(world: World, start: State, goal: State) -> list[State]:
-    """The moves to choose between: the start's neighbours, or none at the goal."""
-    return [] if world.index(start) == world.index(goal) else list(world.graph[start])
+    """The moves to choose between: those that leave the start, or none at the goal."""
+    return [] if world.index(start) == world.index(goal) else list(moves_of(world)[start])
 
 
 def in_proportion(weights: Mapping[State, float]) -> dict[State, float]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_number
 from hierarchy_ppl.inference.online.history import Observation
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
@@ -101,6 +102,10 @@ def _check_trial(world: World, trial: Trial) -> Trial:
     for source, target in pairwise(path):
         if not world.graph.has_edge(source, target):
             raise InputError(f"The path moves from {source!r} to {target!r}, which is no edge.")
+        if not moves_of(world).has_edge(source, target):
+            raise InputError(
+                f"The path moves from {source!r} to {target!r}, against a one-way edge."
+            )
     reward = trial.reward
     if reward is not None and not (isinstance(reward, Real) and math.isfinite(reward)):
         raise InputError(f"The reward must be a finite number, not {reward!r}.")

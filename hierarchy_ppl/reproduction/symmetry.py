@@ -27,7 +27,7 @@ class SymmetricLearner(TheoryLearner):
         has_data = not cohort.is_lone or trials or world.tasks or world.rewards
         if has_data or not isinstance(self.first(cohort), SearchingTheory):
             return beliefs
-        (_, levels, log_weights), maps = beliefs[0], _symmetries(world)
+        levels, log_weights, maps = beliefs[0].levels, beliefs[0].log_weights, _symmetries(world)
         images = np.concatenate([levels[:, :, positions] for positions in maps])
         return [Belief(world, images, np.tile(log_weights, len(maps)))]
 

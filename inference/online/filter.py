@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
+from hierarchy_ppl.inference.mcmc.conditionals import complete
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online import revisions
 from hierarchy_ppl.inference.online.afresh import Afresh
@@ -347,3 +348,12 @@ class LeanFilter(ParticleFilter):
 
     _resampled = Lean
     observe = ParticleFilter._observe
+
+    def hierarchies(self, repeats: int, seed: int) -> tuple[Array, Array, Array]:
+        """The labels, weights and bridges of the particles, each with so many draws of links."""
+        held = self._particles
+        assert not isinstance(held, Afresh)
+        labels, logits, weights = (
+            np.repeat(each, repeats, axis=0) for each in (held.labels, held.logits, held.weights)
+        )
+        return labels, weights / repeats, complete(held.target, seed, labels, logits).bridges
