@@ -26,6 +26,7 @@ from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.hierarchies import edges_of
+from hierarchy_ppl.worlds.terminal import passable, with_terminal_scores
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
@@ -147,16 +148,20 @@ class Discovery(PartitionTheory):
         return by_state(self.world, self.posterior.state_rewards().to_numpy())
 
     def subgoal_scores(self) -> dict[State, float]:
-        diagnostics = self.posterior.diagnostics
-        self.caveat = "" if diagnostics.converged else diagnostics.verdict
-        size, edges = self.world.num_states, edges_of(self.world)
+        if (live := passable(self.world)) is self.world:
+            posterior = self.posterior
+        else:  # a bridge is on the way to somewhere, so it cannot pass a terminal state
+            posterior = partition_posterior(self.inference, passable(self.seen), self.seed)
+        self.caveat = "" if posterior.diagnostics.converged else posterior.diagnostics.verdict
+        size, edges = live.num_states, edges_of(live)
         rng = np.random.default_rng(self.seed)
         shares = np.zeros(size)
-        for row, weight in zip(*self.partitions(), strict=True):
+        for row, weight in zip(*posterior.partitions(), strict=True):
             draws = min(math.ceil(weight * _BRIDGE_DRAWS), _MOST_DRAWS)
             shares += weight * pick_shares(edges, row, max(draws, 1), rng)
         picks = _PICKS * (self._epsilon * shares + (1 - self._epsilon) / size)
-        return by_state(self.world, np.log((picks + 1) / (_PICKS + size)))
+        scores = by_state(live, np.log((picks + 1) / (_PICKS + size)))
+        return with_terminal_scores(self.world, scores)
 
     @cached_property
     def _before_trials(self) -> Posterior:

@@ -11,11 +11,10 @@ from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.plans import Plans
 from hierarchy_ppl.learning.predictors import BeliefPredictor, Predictor
-from hierarchy_ppl.learning.theory import Theory, by_state, moves_from
+from hierarchy_ppl.learning.theory import Theory, moves_from
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import mean_first_steps
-from hierarchy_ppl.solway.graphs import arcs_of
-from hierarchy_ppl.solway.regions import exit_shares
+from hierarchy_ppl.solway.regions import border_scores
 from hierarchy_ppl.worlds.topology import State
 
 Partitions = tuple[NDArray[np.integer[Any]], NDArray[np.float64]]
@@ -39,7 +38,7 @@ class PartitionTheory(Theory):
     """
 
     def subgoal_scores(self) -> dict[State, float]:
-        return by_state(self.world, exit_shares(arcs_of(self.world), *checked_partitions(self)))
+        return border_scores(self.world, *checked_partitions(self))
 
     def boundary_score(self, first: State, second: State) -> float:
         rows, weights = checked_partitions(self)

@@ -10,7 +10,7 @@ import pytest
 
 from hierarchy_ppl import InputError, World
 from hierarchy_ppl.cli.main import main
-from hierarchy_ppl.rivals import load_theory
+from hierarchy_ppl.rivals import load_theory, theory_names
 from hierarchy_ppl.rl import (
     options_from_hierarchy,
     options_from_subgoals,
@@ -125,6 +125,16 @@ def rooms():
     world = world_from_gymnasium(lake(desc=ROOMS))
     ordered = nx.empty_graph([state for state in world.nodes if state in floor])
     return world, World(nx.compose(ordered, floor))
+
+
+@pytest.mark.parametrize("name", theory_names("subgoal_scores"))
+def test_no_theory_scores_a_path_through_a_terminal_state(name, rooms):
+    scores, on_floor = (load_theory(name, world).subgoal_scores() for world in rooms)
+    assert [scores.pop(state) for state in ENDS] == [-np.inf] * 3
+    if name == "schapiro":  # it also sees the steps into the holes
+        return
+    # `tomov` draws its bridges, in the order of the edges.
+    assert scores == pytest.approx(on_floor, abs=0.05 if name == "tomov" else 1e-9)
 
 
 def test_a_task_that_ends_at_the_goal_counts_the_paths_that_lead_there(rooms):
