@@ -89,6 +89,13 @@ def test_a_fit_of_version_2_on_two_worlds():
     assert fit["degree"].to_arviz()["log_likelihood"]["responses"].dims[-1] == "world"
 
 
+def test_a_fit_of_version_3_with_its_span_of_rewards():
+    fit = load_fit(STORED / "fit-3.nc")
+    assert fit.world.reward_span.tolist() == fit.settings["reward_span"] == [-2, 150]
+    assert fit["flat"].samples["epsilon"].shape == (2, 20) and fit.best is None
+    assert fit["chance"].elpd == pytest.approx(6 * np.log(0.5))
+
+
 def test_trial_lists_of_version_1_are_still_written(tmp_path):
     """Only users' own programs read them, so it is the writer that must not change."""
     stored = json.loads((STORED / "lists-1.json").read_text())

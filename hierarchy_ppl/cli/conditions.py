@@ -43,7 +43,7 @@ def read_schedules(
 
     def schedule(stages: list[Stage]) -> Schedule:
         training = stages or [stage(None)]
-        return Schedule(*training, tests, exclude_tests=bool(arguments.exclude_tests))
+        return Schedule(*training, tests, exclude_tests=arguments.exclude_tests is not False)
 
     common, own = list(map(stage, shared)), dict[str, list[Stage]]()
     for name, source in arguments.conditions or ():

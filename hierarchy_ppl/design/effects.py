@@ -29,6 +29,7 @@ from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.lookup import Models, world_key
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.studies import Schedule, Study
 from hierarchy_ppl.studies.schedules import PROBE, TEST, tests_of
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
@@ -138,7 +139,7 @@ def design(
     found = [_chances(world, groups[c], specs[c], schedules, seed, workers) for c in groups]
     rows = []
     for number, test in enumerate(asked, start=1):
-        chances, moves = np.array([each[test] for each in found]), list(world.graph[test[0]])
+        chances, moves = np.array([each[test] for each in found]), list(moves_of(world)[test[0]])
         rates = chances.mean(axis=2)  # (conditions, models, moves)
         nulls = np.full_like(rates[:, 0], 1 / len(moves))
         nulls = nulls if against is None else rates[:, names.index(against)]
@@ -215,7 +216,7 @@ def _tests_of(world: World, schedule: Schedule) -> list[Test]:
     tests: list[Test] = []
     for pair in listed:
         start, goal = (world.nodes[world.index(state)] for state in pair)
-        if start == goal or len(world.graph[start]) < 2:
+        if start == goal or len(moves_of(world)[start]) < 2:
             raise InputError(f"The test from {start!r} to {goal!r} offers no choice of a move.")
         tests.append((start, goal, sum(test[:2] == (start, goal) for test in tests)))
     return tests

@@ -146,7 +146,11 @@ def _one_dataset(
         scores.append([spec.name, own.elpd, own.converged, " ".join(own.warnings)])
         if spec is source:
             table = own.parameters
-            estimates = [[key, truth[key], *table.loc[key], own.converged] for key in truth]
+            estimates = [
+                [key, truth[key], *table.loc[key], own.converged]
+                for key in truth
+                if key in table.index
+            ]
         spec.check_unchanged()
     return estimates, scores
 

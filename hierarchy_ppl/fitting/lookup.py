@@ -1,6 +1,8 @@
 """From a model's name or file to a choice rule and the theory whose predictions it is given."""
 
 import inspect
+import sys
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,18 +12,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
 from hierarchy_ppl.fitting.data.tables import Tabulator
 from hierarchy_ppl.fitting.data.terms import LOG_TIME
 from hierarchy_ppl.fitting.likelihood import grid
 from hierarchy_ppl.fitting.likelihood.declarations import declarations
 from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
+from hierarchy_ppl.inference.defaults import default_model
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.predictors import standardised
-from hierarchy_ppl.learning.questions import PRESS, RT, is_watched, responses_of
+from hierarchy_ppl.learning.questions import MOVE, PRESS, ROUTE, RT, is_watched, responses_of
 from hierarchy_ppl.learning.theory import Theory, answers_by_scores, checked_scores
 from hierarchy_ppl.limits import SizeLimit
 from hierarchy_ppl.models import choice, tomov
@@ -56,14 +60,19 @@ _OF_STEPS = {
 
 @dataclass(frozen=True)
 class Setting:
-    """What all models of one call share. It is equal by value, so that tables outlive the call."""
+    """What all models of one call share. It is equal by value, whatever the `call`.
+
+    A user's model may read globals, files and modules, so it is kept for one `call` only.
+    """
 
     world: Worlds = field(compare=False)
     method: str = "auto"
     particles: int = PARTICLES
     seed: int = field(default=0, compare=False)
     free: tuple[str, ...] = field(default=(), compare=False)  # theories' parameters to estimate
+    sampled_links: bool = False
     is_watched: bool = False  # whether the trials are steps of a sequence
+    call: object = field(default_factory=object, compare=False)
     _content: tuple[Any, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -77,6 +86,33 @@ class Setting:
     @cached_property
     def worlds(self) -> dict[str, World]:
         return by_name(self.world)
+
+    @property
+    def key(self) -> list[Any]:
+        """All of it that decides a theory's predictions, but the seed."""
+        return [self._content, self.method, self.particles, self.sampled_links]
+
+    @property
+    def reward_span(self) -> tuple[float, float]:
+        """That of every world, once the setting is `expecting` its trials."""
+        low, high = next(iter(self.worlds.values())).reward_span.tolist()
+        return low, high
+
+    @property
+    def default_model(self) -> str:
+        """The generative model that explains all the data of all the worlds."""
+        variants = {*map(default_model, self.worlds.values())} - {"tomov"}
+        return "tomov_combined" if len(variants) > 1 else next(iter(variants), "tomov")
+
+    def expecting(self, trials: pd.DataFrame) -> "Setting":
+        """With one fixed span for the rewards of all these trials and all the worlds."""
+        rewards = [value for world in self.worlds.values() for _, value in world.rewards]
+        given = trials["reward"].dropna().unique() if "reward" in trials else ()
+        rewards += [require_number("A reward", value, -1e100, 1e100) for value in given]
+        worlds = {name: world.expecting(rewards) for name, world in self.worlds.items()}
+        if len({tuple(world.reward_span) for world in worlds.values()}) > 1:
+            raise InputError("The worlds differ in reward_span. Give them all the same, or none.")
+        return replace(self, world=worlds.get(UNNAMED, worlds))
 
     def within(self, name: str) -> "Setting":
         return self if name == UNNAMED else replace(self, world=self.worlds[name])
@@ -105,11 +141,9 @@ class Candidate(NamedTuple):
         methods = (each.method for each in self.tabulators.values())
         return next((method for method in methods if method != "exact"), "exact")
 
-    @property
-    def has_idle_alpha(self) -> bool:
-        """Whether the rule estimates an alpha that cannot reach the prior over partitions."""
-        is_generative = isinstance(self.tabulator.theory, Discovery)
-        return is_generative and "alpha" in self.rule.free and not self.tabulator.has_alpha
+    def digest(self) -> list[str]:
+        """Of what it computes, which decides whether kept jobs are still its own."""
+        return [self.rule.digest, *map(_digest, self.tabulators.values())]
 
     def within(self, name: str) -> "Candidate":
         """The same model on one of its worlds."""
@@ -123,7 +157,9 @@ def find_candidates(
     """Each model gets those of `parameters` that it names. Every one must belong to some model."""
     pairs = models.items() if isinstance(models, Mapping) else [(None, m) for m in as_list(models)]
     setting = replace(setting, is_watched=is_watched(response))
-    if not (parts := [(name, model, *_parts(model, setting.is_watched)) for name, model in pairs]):
+    if setting.sampled_links and setting.is_watched:
+        raise InputError("Nobody plans in a sequence, so leave sampled_links out.")
+    if not (parts := [(name, model, *_parts(model, setting)) for name, model in pairs]):
         raise InputError("There is no model to fit. Name at least one.")
     named = {key for *_, theory in parts for key in _keywords(theory)[0]}
     for *_, source, theory in parts:
@@ -146,13 +182,15 @@ def find_candidates(
 def world_key(world: World) -> str:
     """Text that differs between any two worlds that a model could tell apart."""
     parts = world.nodes, world.names, world.edges, world.hidden, world.one_way, world.walks
-    attributes = list(world.graph.nodes.data()), list(world.graph.edges.data())
-    return repr((parts, attributes, world.tasks, world._reward_rows(), world.features.to_csv()))
+    attributes = world.graph.graph, list(world.graph.nodes.data()), list(world.graph.edges.data())
+    seen = world.tasks, world._reward_rows(), world.reward_span.tolist(), world.features.to_csv()
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):  # attributes may be arrays
+        return repr((parts, attributes, seen))
 
 
 def size_limit(model: str, of_discovery: SizeLimit) -> SizeLimit:
     """The largest world for a model that a command names, known before the world is read."""
-    name, theory, _ = _parts(model)[1]
+    name, theory, _ = _parts(model, None)[1]
     return SizeLimit(name, theory.max_states) if is_theory(theory) else of_discovery
 
 
@@ -184,7 +222,7 @@ def _bound(
             raise InputError(f"{key} must be one number, the same for every participant.")
         return _tabulator_in(first, theory, setting, settings), settings
 
-    (_, function, path), ranges = source, _ranges(source, theory, setting.free, parameters)
+    (_, function, path), ranges = source, _ranges(source, theory, setting, response, parameters)
     if source is theory:
         # Which file fits a theory depends on what the theory turns out to offer.
         function, path = _usual_rule(tabulate(_usual_names(response))[0], response), ""
@@ -202,7 +240,7 @@ def _bound(
     for each in responses_of(response):
         answers_by_scores(tabulator.theory, each)
     held = {key: _numbers(key, parameters[key]) for key in names if key in parameters}
-    rule = Rule(function, path, tuple(key for key in names if key not in held))
+    rule = Rule.of(function, path, held)
     if RT in responses_of(response) and LOG_TIME not in rule.inputs.terms:
         raise ModelError(f"{source.name} gives no response times. For those, use choices.timed.")
     tabulators = {first: tabulator}
@@ -230,9 +268,16 @@ def _usual_rule(tabulator: Tabulator, response: str) -> Callable[..., Any]:
 
 
 def _ranges(
-    source: ModelSource, theory: ModelSource, free: Iterable[str], parameters: Mapping[str, Any]
+    source: ModelSource,
+    theory: ModelSource,
+    setting: Setting,
+    response: str,
+    parameters: Mapping[str, Any],
 ) -> grid.Ranges:
-    """Of the theory's parameters that are estimated, or that differ between participants."""
+    """Of the theory's parameters that are estimated, or that differ between participants.
+
+    The noise in its moves is among them unless it is set, as the noise of any response rule is.
+    """
     kind = theory.definition if is_theory(theory.definition) else Discovery
     fitted, setup = kind.fitted, inspect.signature(kind.setup).parameters
     listed: Iterable[str] = ()
@@ -243,7 +288,8 @@ def _ranges(
     for name in {*listed} - {*fitted}:
         raise ModelError(f"{source.name}: FREE names {name!r}, which {theory.name} cannot fit.")
     varying = {key for key, value in parameters.items() if np.ndim(value) and key not in own}
-    wanted = {*free, *varying, *({*listed} - parameters.keys())}
+    noise = {grid.TEMPERATURE} - {*own} if {MOVE, ROUTE} & {*responses_of(response)} else set()
+    wanted = {*setting.free, *varying, *({*listed, *noise} - parameters.keys())}
     ranges = []
     for name in (name for name in fitted if name in wanted):
         if name not in setup or setup[name].default is setup[name].empty:
@@ -254,9 +300,11 @@ def _ranges(
                 f"{theory.name}.fitted must give {name} a finite range, such as (0, 1)."
             )
         ranges.append((name, float(ends[0]), float(ends[1])))
-    require_count(
-        "The number of one theory's free parameters", len(ranges), 0, grid.MOST_PARAMETERS
-    )
+    if len(ranges) > grid.MOST_PARAMETERS:
+        raise InputError(
+            f"Up to {grid.MOST_PARAMETERS} of {theory.name}'s own parameters can be estimated, not "
+            f"{', '.join(name for name, *_ in ranges)}. Set {ranges[-1][0]} to a value."
+        )
     return tuple(ranges)
 
 
@@ -291,29 +339,29 @@ def _numbers(name: str, value: Any) -> Any:
     return array.astype(float)[()]
 
 
-def _parts(model: ModelLike, watches: bool = False) -> tuple[ModelSource, ModelSource]:
+def _parts(model: ModelLike, setting: Setting | None) -> tuple[ModelSource, ModelSource]:
     """The model and its theory, which are one unless it is a choice model."""
-    source = _resolved(model, True)
+    call, watches = (setting.call, setting.is_watched) if setting else (object(), False)
+    source = _resolved(model, True, call)
     if not takes_choices(source.definition):
         source = in_sequences(source) if watches else source
         return source, source
     theory = constants_of(source.definition).get("THEORY", "tomov")
     if source.path and isinstance(theory, str) and theory.lower().endswith(".py"):
         theory = Path(source.path).parent / theory
-    if takes_choices((found := _resolved(theory, False)).definition):
+    if takes_choices((found := _resolved(theory, False, call)).definition):
         raise ModelError(f"{source.name}: THEORY must name a theory, not another choice model.")
     return source, in_sequences(found) if watches else found
 
 
-def _resolved(model: ModelLike, may_choose: bool) -> ModelSource:
-    """A file is run once for as long as its text is the same, so that compiled code is kept."""
+def _resolved(model: ModelLike, may_choose: bool, call: object) -> ModelSource:
     if isinstance(model, str | PathLike) and Path(model).is_file():
-        return _from_file(fspath(model), may_choose, Path(model).read_bytes())
+        return _from_file(fspath(model), may_choose, call)
     return resolve(model, _OWN_RULES if may_choose else None)
 
 
-@lru_cache(maxsize=32)
-def _from_file(model: str, may_choose: bool, text: bytes) -> ModelSource:
+@lru_cache(maxsize=8)
+def _from_file(model: str, may_choose: bool, call: object) -> ModelSource:
     return resolve(model, _OWN_RULES if may_choose else None)
 
 
@@ -329,9 +377,15 @@ def _keywords(theory: ModelSource) -> tuple[list[str], bool]:
     return names, takes_others and theory.definition not in BUILT_IN.values()
 
 
+@lru_cache(maxsize=8)
+def _digest(tabulator: Tabulator) -> str:
+    """A theory that cannot say what it computes matches no kept job."""
+    digest = tabulator.theory.digest()
+    return uuid.uuid4().hex if digest is None else digest
+
+
 def find_tabulator(model: ModelLike, setting: Setting, settings: Mapping[str, Any]) -> Tabulator:
-    theory = _parts(model, setting.is_watched)[1]
-    return _tabulator(theory, setting, tuple(sorted(settings.items())))
+    return _tabulator_in(UNNAMED, _parts(model, setting)[1], setting, settings)
 
 
 @lru_cache(maxsize=32)
@@ -364,14 +418,21 @@ def _naming(world: str) -> Iterator[None]:
 def _tabulator_in(
     world: str, theory: ModelSource, setting: Setting, settings: Mapping[str, Any]
 ) -> Tabulator:
+    """A built-in theory reads nothing but its world and settings, so later calls share it."""
+    kind = theory.definition
+    is_ours = kind.__module__.startswith("hierarchy_ppl.") if is_theory(kind) else False
+    call = None if is_ours or kind in BUILT_IN.values() else setting.call
     with _naming(world):
-        return _tabulator(theory, setting.within(world), tuple(settings.items()))
+        return _tabulator(theory, setting.within(world), tuple(settings.items()), call)
 
 
 @lru_cache(maxsize=8)
-def _tabulator(theory: ModelSource, setting: Setting, settings: tuple[Any, ...]) -> Tabulator:
+def _tabulator(
+    theory: ModelSource, setting: Setting, settings: tuple[Any, ...], call: object
+) -> Tabulator:
     given = dict(settings)
     if not is_theory(theory.definition):
         given |= {"method": setting.method, "particles": setting.particles}
+        given |= {"sampled_links": True} if setting.sampled_links else {}
     load = load_watcher if setting.is_watched else load_theory
     return Tabulator(partial(load, theory, setting.worlds[UNNAMED], **given))

@@ -22,7 +22,6 @@ from hierarchy_ppl.fitting.lookup import (
     find_tabulator,
     named_scores,
     pooled_scores,
-    world_key,
 )
 from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.jobs.running import Workers, run_jobs
@@ -112,7 +111,7 @@ def probabilities(
 ) -> tuple[Choices, Array]:
     """The stacked tables, and (sessions, trials, options) given each one's own `values`."""
     choices, _ = stack(tables(candidate, workers, sessions, trials, values))
-    rule, nothing = candidate.rule._replace(free=()), np.zeros((len(sessions), 0))
+    rule, nothing = candidate.rule.traced(choices)._replace(free=()), np.zeros((len(sessions), 0))
     return choices, rules.probabilities(rule, choices, nothing, values)
 
 
@@ -125,9 +124,10 @@ def run(
     candidate: Candidate, workers: Workers, function: Callable[..., Any], jobs: Sequence[Any]
 ) -> list[Any]:
     """`function(tabulator, *job)` for each job, for a candidate on one world."""
-    work, setting = _Work(candidate, function), candidate.setting
-    how = world_key(candidate.tabulator.world), setting.method, setting.particles
-    settings = [function.__name__, work.spec.key(workers), how]
+    work = _Work(candidate, function)
+    settings = [function.__name__, work.spec.key(workers), candidate.setting.key]
+    with jax.enable_x64():
+        settings += candidate.digest() if workers.folder else []
     # A function or class may hold things that cannot travel, so it stays unless it is sent.
     patience = _PATIENCE if isinstance(work.spec.model, str) else math.inf
     return run_jobs(work, jobs, settings, workers, patience=patience, label=candidate.name)

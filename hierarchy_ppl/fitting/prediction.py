@@ -29,11 +29,12 @@ def predict(
     world: Worlds,
     trials: pd.DataFrame,
     *,
-    model: ModelLike = "tomov",
+    model: ModelLike | None = None,
     response: str | Iterable[str] = "move",
     phases: Any = None,
     method: str = "auto",
     particles: int = PARTICLES,
+    sampled_links: bool = False,
     seed: int = 0,
     workers: Workers | None = None,
     **parameters: Any,
@@ -48,7 +49,9 @@ def predict(
         From `read_trials`, `simulate` or `Schedule.table`, or any table of `start` and `goal` in
         the world's own labels. Without `participant` it is one person. A theory that learns from
         paths walks a shortest one where there is none.
-    model, response, phases, method, particles, seed, workers
+    model
+        Any that `fit` takes. By default "tomov", or its variant that explains the world's data.
+    response, phases, method, particles, sampled_links, seed, workers
         As for `fit`.
     **parameters
         One number, or one for each participant in order of appearance. By default `epsilon` is
@@ -62,6 +65,7 @@ def predict(
         routes, the only option listed is the route that was taken. With several worlds or
         responses, there is a column `world` or `response`. A step's options are True, for a press,
         and False; and "rt", with the probability of its response time to the millisecond.
+        ``attrs["reward_span"]`` is the span that the priors of rewards were scaled to.
 
     Examples
     --------
@@ -71,12 +75,16 @@ def predict(
     >>> dict(zip(moves["option"], moves["probability"].round(2)))
     {2: 0.8, 10: 0.2}
     """
-    setting, response = Setting(world, method, particles, seed), check_response(response)
+    setting = Setting(world, method, particles, seed, sampled_links=bool(sampled_links))
+    response = check_response(response)
     trials = as_trials(world, trials)
+    setting = setting.expecting(trials)
     sessions = sessions_of(world, trials, response, in_phases(trials, phases), answered=False)
     people = pd.Index(trials["participant"].unique())
     with jax.enable_x64():
-        (candidate,) = find_candidates([model], setting, response, parameters)
+        (candidate,) = find_candidates(
+            [model or setting.default_model], setting, response, parameters
+        )
         order = people.get_indexer([session.participant for session in sessions])
         held = {key: values[order] for key, values in all_values(candidate, len(people)).items()}
         _, chances = probabilities(candidate, as_workers(workers), sessions, trials, held)
@@ -95,6 +103,7 @@ def predict(
     shown[2:2] = [] if UNNAMED in setting.worlds else ["world"]
     table = trials[[name for name in shown if name in trials]].iloc[list(rows)]
     table = table.assign(response=kinds) if len(responses_of(response)) > 1 else table
+    table.attrs["reward_span"] = setting.reward_span
     return table.reset_index(drop=True).assign(
         option=pd.Series(options, dtype=object), probability=shares, chosen=chosen
     )

@@ -3,12 +3,13 @@
 import math
 import warnings
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import permutations, product
 from numbers import Real
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -33,24 +34,26 @@ from hierarchy_ppl.fitting.lookup import (
 from hierarchy_ppl.fitting.participants import inputs_of, tables
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.descriptions import describe
-from hierarchy_ppl.fitting.results.fits import Fit, FitWarning
+from hierarchy_ppl.fitting.results.fits import Fit, FitWarning, left_out, load_fit
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, phase_column, summarise
 from hierarchy_ppl.fitting.sampling.approximation import approximation_errors
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.held_out import HeldOut
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
 from hierarchy_ppl.fitting.screening import exclusions
+from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.forks import refuse_if_forked
-from hierarchy_ppl.jobs.running import Workers, as_workers
+from hierarchy_ppl.jobs.running import Workers, as_workers, run_here
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.learning.questions import PRESS, check_response, is_watched
+from hierarchy_ppl.learning.questions import MOVE, PRESS, check_response, is_watched
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.storage import installed_versions
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.trial_sources import HEADINGS
 from hierarchy_ppl.worlds.several import Worlds
 
-DEFAULT_MODELS = ("tomov", "flat", "mixture")
+PLANNERS = ("tomov", "flat", "mixture")
+HABIT_MODELS = ("habit", "habit_tomov")  # of first moves only
 SEQUENCE_MODELS = ("tomov_walks", "successor", "association")
 _MAX_VALUES = 250_000_000  # chains × draws × participants
 
@@ -59,7 +62,7 @@ def fit(
     trials: pd.DataFrame | str | PathLike[str],
     world: Worlds,
     *,
-    models: Models = DEFAULT_MODELS,
+    models: Models | None = None,
     response: str | Iterable[str] = "move",
     phases: str | Iterable[str] | None = None,
     pooling: str = PARTIAL,
@@ -74,6 +77,7 @@ def fit(
     checks: bool = True,
     method: str = "auto",
     particles: int = PARTICLES,
+    sampled_links: bool = False,
     seed: int = 0,
     progress: bool = False,
     workers: Workers | None = None,
@@ -91,6 +95,8 @@ def fit(
         parameters, and a participant learns about each one separately.
     models
         Names, Python files, functions or `Theory` classes; in a mapping, under names of your own.
+        By default "tomov", "flat" and "mixture", and for moves "habit" and "habit_tomov" too.
+        The variant of "tomov" that explains a world's features, timed rewards or walks is added.
         For a sequence the default is "tomov_walks", "successor" and "association".
     response
         What is scored: the first "move", the whole "route", a "subgoal" or a "bus_stop";
@@ -102,11 +108,13 @@ def fit(
         "partial": participants vary about the group's values. "pooled": all share them.
         "individual": each is fitted alone. A single participant is always pooled.
     by
-        A column, such as "condition", each of whose values gets its own group values.
+        A column, such as "condition", each of whose values gets its own group values. Under
+        partial pooling, a person who is in several keeps one deviation from them all.
     exclude
         Rules for leaving participants out, such as "accuracy < 0.6", as for `screen`.
     free
         Theories' own parameters to estimate too, such as "retention" or "learning_rate".
+        A theory's "temperature" is estimated unless it is set.
     chains, warmup, draws
         The number of NUTS chains, and of warm-up steps and draws in each. Without `draws`, a run
         is extended until it converges.
@@ -120,6 +128,9 @@ def fit(
         How a participant's posterior over hierarchies is found before each trial: "exact",
         "particles", "mcmc" (a run of `infer` each time), or "auto", which is exact on small
         worlds. `particles` is the number in each particle filter.
+    sampled_links
+        Whether a hierarchy's plans cross only its sampled links, as in the paper's Algorithm 1.
+        By default they cross any edge between clusters, as in the authors' code.
     seed, progress
     workers
         Where each participant's predictions are computed, and where finished ones are kept. By
@@ -130,9 +141,11 @@ def fit(
     Warns
     -----
     FitWarning
-        For each entry of a model's `warnings`.
+        For each entry of a model's `warnings`, and for participants with nothing to score.
     """
-    setting = Setting(world, method, particles, seed, free_names(free, parameters))
+    setting = Setting(
+        world, method, particles, seed, free_names(free, parameters), bool(sampled_links)
+    )
     response, workers = check_response(response), as_workers(workers)
     workers = replace(workers, progress=progress or workers.progress)
     if pooling not in POOLINGS:
@@ -144,36 +157,48 @@ def fit(
     for name in (name for name, value in parameters.items() if np.ndim(value)):
         raise InputError(f"{name} must be one number.")
     phases, unit = as_list(phases or ()), _unit(held_out)
-    models = SEQUENCE_MODELS if models is DEFAULT_MODELS and is_watched(response) else models
+    if models is None:
+        habits = HABIT_MODELS if response == MOVE else ()
+        of_tasks = tuple(dict.fromkeys([*PLANNERS, *habits, setting.default_model]))
+        models = SEQUENCE_MODELS if is_watched(response) else of_tasks
 
     frame = read_trials(trials, world)[0]
     is_kept, excluded = exclusions(frame, world, exclude)
     is_scored = is_kept & in_phases(frame, phases)
     data = Dataset(world, frame, response, is_scored, find_column(frame, by))
+    setting = setting.expecting(frame)
+    if (
+        silent := frame["participant"][is_kept & ~frame["participant"].isin(data.participants)]
+        .unique()
+        .tolist()
+    ):
+        warnings.warn(left_out(silent), FitWarning, stacklevel=2)
     size = chains * (warmup + (draws or 0)) * len(data.owners)
     require_count("Chains × draws × participants", size, least=0, most=_MAX_VALUES)
     if unit == WORLD and len({session.world for session in data.sessions}) < 2:
         raise InputError("To hold out worlds, give at least two that have scored trials.")
     pooling = POOLED if len(data.participants) == 1 else pooling
-    fits = {}
+    shared = [frame.to_csv(), is_scored, response, data.by, pooling, chains, warmup, draws]
+    fits, descriptions = {}, {}
     refuse_if_forked()
     with jax.enable_x64():
         candidates = find_candidates(models, setting, response, parameters)
         for candidate, session in product(candidates, data.sessions):
             inputs_of(candidate, session, frame)  # refuses before any long fit
-        descriptions = {candidate.name: describe(candidate) for candidate in candidates}
         additions = _additions(candidates) if held_out else []
         for candidate in candidates:
             # A model's result does not depend on which others are fitted with it.
             rng = np.random.default_rng([seed, zlib.crc32(ascii(candidate.name).encode())])
             look = {"desc": candidate.name, "disable": not progress, "leave": False}
             estimation = Estimation(candidate, data, pooling, partial(tables, candidate, workers))
+            descriptions[candidate.name] = describe(candidate, estimation.idle)
             with tqdm(unit=" iterations", **look) as bar:
                 effort = Effort(chains, warmup, draws, bar.update)
                 by_phase = any(candidate.name in names[:2] for names in additions)
                 wanted = (refits if held_out else None), unit, by_phase, checks
-                fits[candidate.name] = _fit_one(
-                    candidate, estimation, data, effort, workers, *wanted, rng
+                work = partial(_fit_one, candidate, estimation, data, effort, workers, *wanted, rng)
+                fits[candidate.name] = _kept(
+                    work, candidate, [shared, wanted, estimation.rule.digest], workers
                 )
             for note in fits[candidate.name].warnings:
                 warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
@@ -185,12 +210,14 @@ def fit(
     settings: dict[str, Any] = {"response": response, "phases": phases, "pooling": pooling}
     settings |= {"chains": chains, "warmup": warmup, "draws": draws, "refits": refits}
     settings |= {"by": data.by, "method": method, "particles": particles}
-    settings["free"] = list(setting.free)
+    settings |= {"free": list(setting.free), "sampled_links": setting.sampled_links}
     settings["unit"], settings["responses"] = unit, int(data.counts[data.rows].sum())
     settings |= {"additions": additions, "descriptions": descriptions, **excluded}
     settings["has_habit"] = any(candidate.rule.inputs.has_memory for candidate in candidates)
-    world = data.worlds if isinstance(world, Mapping) else world
-    return Fit(fits, world, kept, settings, seed, dict(installed_versions()))
+    has_rewards = "reward" in frame and frame["reward"].notna().any()
+    if has_rewards or any(each.rewards for each in setting.worlds.values()):
+        settings["reward_span"] = list(setting.reward_span)
+    return Fit(fits, setting.world, kept, settings, seed, dict(installed_versions()))
 
 
 def _unit(held_out: bool | str) -> str:
@@ -209,6 +236,22 @@ def _additions(candidates: list[Candidate]) -> list[list[str]]:
         if declared.baseline is not None and declared.baseline.removesuffix(".py") in names:
             found.append([candidate.name, other.name, declared.addition or candidate.name])
     return found
+
+
+def _kept(
+    work: Callable[[], ModelFit], candidate: Candidate, settings: Any, workers: Workers
+) -> ModelFit:
+    """A finished model is kept with the jobs, so an interrupted fit does not repeat it."""
+    name, setting = candidate.name, candidate.setting
+    spec = ModelSpec.of(name, candidate.model, candidate.held | candidate.settings, setting.free)
+
+    def save(model: ModelFit, path: Path) -> None:
+        spec.check_unchanged()
+        Fit({name: model}, setting.world, pd.DataFrame(), {}, setting.seed).save(path)
+
+    key = [spec.key(workers), setting.key, setting.seed]
+    key += candidate.digest() if workers.folder else []
+    return run_here(work, [key, settings], workers, save, lambda path: load_fit(path)[name])
 
 
 def _fit_one(
@@ -231,17 +274,17 @@ def _fit_one(
         samples, diagnostics = estimation.samples(), estimation.run.diagnostics
         diverging = estimation.run.trace.diverging
         notes = estimation.unidentified() if diagnostics.converged else [diagnostics.verdict]
-    if candidate.has_idle_alpha:
+    if estimation.idle:
         notes.append(
-            "Its alpha does not change the hierarchy, whose posterior cannot be reweighted with "
-            "this theory and method. Set alpha to a value, and compare fits at several."
+            f"The data do not identify {' or '.join(estimation.idle)}, on which no scored response "
+            "depends with this theory and method. No estimate is given."
         )
     unscored = pd.DataFrame({"elpd": [], "pareto_k": [], "refitted": []})
     scores, terms = unscored, None
     if refits is not None:
         allowed, held_out = refits if diagnostics.converged else 0, HeldOut(estimation, unit)
         scores, terms, doubts = held_out.scores(allowed, effort, for_refits)
-        notes += doubts
+        notes += doubts if diagnostics.converged else []  # or their remedies would not work
         parts = held_out.by_phase(scores["elpd"].to_numpy(), terms) if by_phase else {}
         scores = scores.assign(**{phase_column(name): part for name, part in parts.items()})
     people, worlds = data.sizes(PARTICIPANT), None
@@ -256,6 +299,7 @@ def _fit_one(
         held={
             key: float(value) if isinstance(value, Real | np.ndarray | jax.Array) else str(value)
             for key, value in (estimation.held | candidate.settings).items()
+            if key not in estimation.idle
         },
         conditions=data.condition_names,
         participants=people.join(scores).set_index("participant"),

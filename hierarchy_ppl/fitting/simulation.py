@@ -1,12 +1,13 @@
 """`simulate`: participants who respond as a model says, in the table that `fit` reads."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 import jax
-import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -40,7 +41,7 @@ from hierarchy_ppl.learning.questions import (
     responses_of,
 )
 from hierarchy_ppl.learning.trial import MAX_TRIALS
-from hierarchy_ppl.planning import NoRouteError, flat_plan
+from hierarchy_ppl.planning import NoRouteError, flat_plan, moves_of
 from hierarchy_ppl.studies.schedules import Schedule
 from hierarchy_ppl.worlds.several import Worlds, by_name
 from hierarchy_ppl.worlds.topology import State
@@ -54,10 +55,11 @@ def simulate(
     schedule: Schedules | pd.DataFrame | int | Sequence[Sequence[State]],
     participants: int | None = None,
     *,
-    model: ModelLike = "tomov",
+    model: ModelLike | None = None,
     response: str | Iterable[str] = "move",
     method: str = "auto",
     particles: int = PARTICLES,
+    sampled_links: bool = False,
     max_moves: int | None = None,
     seed: int = 0,
     workers: Workers | None = None,
@@ -74,8 +76,8 @@ def simulate(
         number is of everyone, and they are dealt to the conditions in turn. Or a table of trials,
         such as `trial_lists` gives, whose responses are replaced and whose other columns are kept.
         For a sequence: the length of everyone's random walk, or a list of their walks, or a table.
-    model, method, particles, workers
-        As for `fit`.
+    model, method, particles, sampled_links, workers
+        As for `predict`.
     response
         "move" and "route" both give whole routes, which can be fitted either way. "subgoal" gives
         an answer in place of each route. "bus_stop" walks shortest routes and then asks once.
@@ -89,6 +91,11 @@ def simulate(
         pooling. A mapping such as ``epsilon={"calm": 0.8, "rushed": 0.5}`` gives each condition
         its own value. A parameter that varies is recorded in a column, such as `true_epsilon`.
 
+    Returns
+    -------
+    DataFrame
+        The trials. ``attrs["reward_span"]`` is as for `predict`.
+
     Examples
     --------
     >>> from hierarchy_ppl.studies import Schedule, Stage
@@ -97,7 +104,8 @@ def simulate(
     >>> simulate(builtin("subway10"), once, 2, model="flat", epsilon=1)["path"].tolist()
     [(1, 2, 3), (1, 2, 3)]
     """
-    setting, response = Setting(world, method, particles, seed), check_response(response)
+    setting = Setting(world, method, particles, seed, sampled_links=bool(sampled_links))
+    response = check_response(response)
     response = MOVE if response == ROUTE else response
     max_moves = None if max_moves is None else require_count("max_moves", max_moves)
     rng = np.random.default_rng(seed)
@@ -108,6 +116,7 @@ def simulate(
     else:
         planned = _planned_trials(world, schedule, participants, parameters, rng)
         trials = _blank_trials(world, *planned, response, max_moves, rng)
+    setting, model = setting.expecting(trials), model or setting.default_model
     respond = partial(_respond, setting, model, response, max_moves, as_workers(workers), rng)
     if by_condition(parameters):
         values = _respond_by_condition(respond, trials, parameters)
@@ -115,6 +124,7 @@ def simulate(
         values = respond(trials, parameters)
     for name in values.columns[values.nunique() > 1]:
         trials[f"true_{name}"] = values[name].reindex(trials["participant"]).to_numpy()
+    trials.attrs["reward_span"] = setting.reward_span
     return trials
 
 
@@ -157,7 +167,7 @@ def _respond(
         values = _own_values(candidate, spreads, len(people), rng)
         held = {name: each[order] for name, each in values.items()}
         choices, chances = probabilities(candidate, workers, sessions, trials, held)
-        rule = candidate.rule._replace(free=())
+        rule = candidate.rule.traced(choices)._replace(free=())
         may_be_sum = response == MOVE and not rule.inputs.terms and choices.limited is None
         sources = _source_weights(rule, choices, held, chances) if may_be_sum else None
     if is_watched(response):
@@ -404,18 +414,18 @@ def _carried_on(
     world: World, start: State, move: State, goal: State, rng: np.random.Generator
 ) -> tuple[State, ...]:
     """After the first move, a shortest way that does not go back through the start, if any."""
-    try:
-        onward = flat_plan(_without(world.graph, start), move, goal, seed=rng)
-    except NoRouteError:
-        onward = flat_plan(world, move, goal, seed=rng)
-    return (start, *onward.path)
+    for place in (_without(world, start), world):
+        with suppress(NoRouteError):
+            return (start, *flat_plan(place, move, goal, seed=rng).path)
+    return start, move  # a one-way edge led away from the goal for good
 
 
 @lru_cache(maxsize=128)
-def _without(graph: nx.Graph, state: State) -> World:
-    rest = nx.Graph(graph)
-    rest.remove_edges_from(graph.edges(state))
-    return World(rest)
+def _without(world: World, state: State) -> World:
+    rest = moves_of(world).copy()
+    rest.remove_edges_from(list(rest.edges(state)))
+    with warnings.catch_warnings(action="ignore"):  # of one-way edges, as its maker was
+        return World(rest)
 
 
 def _cut(path: Sequence[State], max_moves: int | None) -> tuple[State, ...]:
@@ -425,8 +435,7 @@ def _cut(path: Sequence[State], max_moves: int | None) -> tuple[State, ...]:
 def _random_walk(
     world: World, start: State, goal: State, rng: np.random.Generator, max_moves: int
 ) -> list[State]:
-    path = [start]
-    while path[-1] != goal and len(path) <= max_moves:
-        neighbours = list(world.graph[path[-1]])
+    path, moves = [start], moves_of(world)
+    while path[-1] != goal and len(path) <= max_moves and (neighbours := list(moves[path[-1]])):
         path.append(neighbours[int(rng.random() * len(neighbours))])
     return path

@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ class ModelSpec(NamedTuple):
     parameters: dict[str, Any]
     contents: list[str]  # a digest of each of its files
     free: tuple[str, ...]  # its theory's parameters that are estimated
+    digest: Sequence[str] = ()  # of what it computes
 
     @classmethod
     def of(
@@ -50,7 +51,13 @@ class ModelSpec(NamedTuple):
                 f"An edit to {self.name} could not be noticed, so its jobs cannot be kept in a "
                 "folder. Give it as a name or a .py file."
             )
-        return [self.name, self.contents or repr(self.model), self.parameters, self.free]
+        return [
+            self.name,
+            self.contents or repr(self.model),
+            self.parameters,
+            self.free,
+            self.digest,
+        ]
 
 
 def find_specs(
@@ -67,15 +74,15 @@ def find_specs(
         raise InputError(f"{name} must be one number.")
     with jax.enable_x64():
         found = find_candidates(models, Setting(world, free=free), response, parameters)
-    return [
-        ModelSpec.of(
-            each.name,
-            each.model,
-            each.held | each.settings,
-            tuple(name for name, *_ in each.ranges),
-        )
-        for each in found
-    ]
+        return [
+            ModelSpec.of(
+                each.name,
+                each.model,
+                each.held | each.settings,
+                tuple(name for name, *_ in each.ranges),
+            )._replace(digest=each.digest())
+            for each in found
+        ]
 
 
 def _located(model: Any) -> Any:

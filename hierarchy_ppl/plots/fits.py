@@ -27,7 +27,7 @@ _SHADES = (4, 1, 2, 3, 0, 5, 6)  # of conditions, in the palette
 
 
 def plot_held_out(fit: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw each model's held-out score less the best one's, with two standard errors."""
+    """Draw each model's held-out score less the highest, with two standard errors."""
     table = fit.comparison()
     if table["elpd"].isna().any():
         raise InputError("This fit has no held-out scores. Fit again with held_out=True.")
@@ -37,7 +37,7 @@ def plot_held_out(fit: Any, *, ax: Axes | None = None) -> Axes:
     ax.errorbar(table["difference"], rows, xerr=reach, fmt="o", color=style.BLUE, markersize=5)
     labels, properties = style.as_text(table.index)
     ax.set_yticks(rows, labels, **properties)
-    ax.set(ylim=(len(table) - 0.5, -0.5), xlabel="Held-out log probability, less the best model's")
+    ax.set(ylim=(len(table) - 0.5, -0.5), xlabel="Held-out log probability, less the highest")
     style.open_frame(ax)
     return ax
 

@@ -15,5 +15,5 @@ DEFAULTS = habit.DEFAULTS | {"hierarchy": 2.0}
 
 def model(choices: Choices) -> Array:
     hierarchy = sample("hierarchy", dist.Normal(0.0, 2.0))
-    alpha = sample("alpha", dist.LogUniform(0.05, 20.0))  # the partition prior's concentration
+    alpha = sample("alpha", dist.LogNormal(0.0, 2.0))  # the partition prior's concentration
     return habit.model(choices, hierarchy * choices.predicted(alpha))

@@ -11,6 +11,5 @@ THEORY = "tomov"  # whose predictions `choices` holds
 
 def model(choices: Choices) -> Array:
     epsilon = sample("epsilon", dist.Uniform(0.0, 1.0))  # the chance of following the plan
-    # The partition prior's concentration. It is bounded because both extremes plan flat.
-    alpha = sample("alpha", dist.LogUniform(0.05, 20.0))
+    alpha = sample("alpha", dist.LogNormal(0.0, 2.0))  # the partition prior's concentration
     return epsilon * choices.predicted(alpha) + (1 - epsilon) * choices.chance

@@ -59,7 +59,7 @@ def log_graph_term(row):
     return log(value.sum() * prod(factorial(len(group) - 1) for group in groups)), broken
 
 
-def brute_posterior(tasks, alpha=1.0, penalty=100.0, rewards=()):
+def brute_posterior(tasks, alpha=1.0, penalty=1e30, rewards=()):
     logits = np.linspace(-25, 15, 500)
     values = 1 / (1 + np.exp(-logits))
     counted, weights = pd.Series(tasks, dtype=object).value_counts().to_dict(), []
@@ -74,9 +74,11 @@ def brute_posterior(tasks, alpha=1.0, penalty=100.0, rewards=()):
         if rewards:
             states, amounts = map(np.array, zip(*rewards, strict=True))
             clusters = np.array(row)[states]
-            covariance = 100.0 * (clusters[:, None] == clusters) + 25 * np.eye(len(states))
-            covariance += 100.0 * (states[:, None] == states)
-            total += stats.multivariate_normal.logpdf(amounts - 15, cov=covariance)
+            low, high = min(amounts), max(amounts)
+            covariance = 4.0 * (clusters[:, None] == clusters) + np.eye(len(states))
+            covariance += 4.0 * (states[:, None] == states)
+            covariance *= ((high - low) / 6) ** 2
+            total += stats.multivariate_normal.logpdf(amounts - (low + high) / 2, cov=covariance)
         weights.append(total)
     return softmax(weights)
 
@@ -96,7 +98,7 @@ def table_of(tasks, **columns):
     return pd.DataFrame(tasks, columns=["start", "goal"]).assign(**columns)
 
 
-@pytest.mark.parametrize(("alpha", "penalty"), [(1.0, 100.0), (0.15, 100.0), (6.0, 1.5)])
+@pytest.mark.parametrize(("alpha", "penalty"), [(1.0, 1e30), (0.15, 100.0), (6.0, 1.5)])
 def test_moves_match_brute_force(alpha, penalty):
     settings = {"alpha": alpha, "penalty": penalty, "epsilon": 0.7, "weight": 0.8}
     moves = predict(WORLD, table_of(TASKS), model="mixture", **settings)
@@ -154,21 +156,22 @@ def test_hundreds_of_tasks_outweigh_the_penalty():
         [(1, 3), (3, 1), (0, 2), (2, 0)] * 10 + [(0, 3)], phase=["train"] * 40 + ["probe"]
     )
     trials = pd.concat([block] * 9)
-    moves = predict(WORLD, trials, phases="probe", epsilon=1.0)
+    moves = predict(WORLD, trials, phases="probe", epsilon=1.0, penalty=100)
     history = list(zip(trials["start"], trials["goal"], strict=True))
     is_broken = np.array([log_graph_term(row)[1] > 0 for row in PARTITIONS])
     masses = []
     for row in moves[moves["option"] == 1].itertuples():
-        posterior = brute_posterior(history[: row.trial - 1])
+        posterior = brute_posterior(history[: row.trial - 1], penalty=100)
         masses.append(posterior @ is_broken)
         assert row.probability == pytest.approx(brute_move(posterior, 0, 3, 1), abs=1e-6)
     assert masses[0] < 1e-9 and masses[-1] > 0.99
 
 
-def test_rewards_and_the_worlds_own_data_inform_the_posterior():
-    world = WORLD.replace(tasks=[(2, 4, 2)], rewards=[(0, 40.0)])
+@pytest.mark.parametrize("unit", [1, 1e-3])
+def test_rewards_in_any_unit_and_the_worlds_own_data_inform_the_posterior(unit):
+    world = WORLD.replace(tasks=[(2, 4, 2)], rewards=[(0, 40.0 * unit)])
     trials = table_of([(2, 1), (3, 1), (2, 3), (1, 3)], reward=[42.0, 35.0, -10.0, None])
-    moves = predict(world, trials, epsilon=1.0)
+    moves = predict(world, trials.assign(reward=unit * trials["reward"]), epsilon=1.0)
     tasks = [(2, 4), (2, 4), (2, 1), (3, 1), (2, 3)]
     posterior = brute_posterior(tasks, rewards=[(0, 40), (1, 42), (1, 35), (3, -10)])
     ours = moves.query("trial == 4 and option == 0")["probability"].item()

@@ -1,21 +1,27 @@
 """NUTS and the held-out scores, against quadrature on a model whose likelihood is binomial."""
 
+import json
 import warnings
+from pathlib import Path
 
 import jax
 import networkx as nx
 import numpy as np
+import numpyro.distributions as dist
 import pandas as pd
 import pytest
+from numpyro import sample
 from quadrature import assert_mean, held_out
 from scipy import stats
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logit, logsumexp, softmax
 
 from hierarchy_ppl import InputError, World
-from hierarchy_ppl.fitting import FitWarning, fit
+from hierarchy_ppl.cli.main import main
+from hierarchy_ppl.fitting import FitWarning, fit, load_fit
 from hierarchy_ppl.fitting.likelihood.population import FitLayout, RawDraws
 from hierarchy_ppl.fitting.likelihood.rules import Rule
 from hierarchy_ppl.fitting.sampling.identification import unidentified
+from hierarchy_ppl.readers import write_trials
 
 RING = World(nx.cycle_graph(5))
 TRIALS = 40
@@ -74,6 +80,7 @@ def test_an_unreliable_score_is_refitted_or_else_flagged():
 def test_a_parameter_that_the_trials_cannot_show_is_warned_of():
     # Both ways round are shortest, so a plan looks like a lapse.
     ties = trials_with(USUAL).assign(goal=2, path=[(0, 1), (0, 3)] * 240)
+    ties.loc[0, "goal"] = 1  # but for this one
     given = {"models": "flat", "checks": False, "held_out": False}
     with pytest.warns(FitWarning, match="do not identify epsilon or epsilon_sd"):
         fit(ties, World(nx.cycle_graph(4)), **given)
@@ -82,8 +89,13 @@ def test_a_parameter_that_the_trials_cannot_show_is_warned_of():
     assert fit(trials_with(USUAL), RING, **given)["flat"].warnings == []
 
 
+def two_parameters(choices):
+    share = sample("a", dist.Uniform()) * sample("b", dist.Uniform())
+    return share * choices.flat + (1 - share) * choices.chance
+
+
 def test_parameters_that_trade_off_are_warned_of():
-    rng, layout = np.random.default_rng(0), FitLayout(Rule(print, "", ("a", "b")), "pooled", 1)
+    rng, layout = np.random.default_rng(0), FitLayout(Rule.of(two_parameters, "", ()), "pooled", 1)
     for correlation, count in ((-0.95, 1), (0.5, 0)):
         means = 0.1 * rng.multivariate_normal(
             [0, 0], [[1, correlation], [correlation, 1]], (2, 500, 1)
@@ -107,6 +119,36 @@ def test_partial_pooling_matches_quadrature_and_integrates_the_newcomer_out():
     joint = (prior + terms[:-1].sum(axis=0))[..., None] + each[-1] + weights
     assert_mean(model.samples["epsilon_by_individual"][..., -1], expit(logits), joint)
     np.testing.assert_allclose(model.participants["elpd"], held_out(prior, terms), atol=0.15)
+
+
+def test_a_person_in_two_conditions_keeps_one_deviation():
+    # People differ by far more than the effect, which nearly all of them show. One left early.
+    before, after = np.array([21, 24, 27, 30, 33, 35, 37]), np.array([25, 28, 31, 33, 36, 38])
+    parts = {"before": trials_with(before), "after": trials_with(after)}
+    trials = pd.concat(parts, names=["time"]).reset_index("time")
+    result = fit(trials, RING, models="flat", by="time", checks=False)
+    line, spreads = np.linspace(-5, 6, 56), np.arange(0.05, 4.5, 0.1)
+    offsets = np.linspace(-5, 5, 101)
+    weights = softmax(stats.norm.logpdf(offsets))
+    logits = line[:, None, None] + spreads[:, None] * offsets
+    first, second = (np.exp(log_likelihoods(hits, logits)) for hits in (before, after))
+    second = np.concatenate([second, np.ones_like(second[:1])])
+    terms = np.log(np.einsum("paso,pbso,o->pabs", first, second, weights))
+    prior = stats.logistic.logpdf(line)
+    prior = prior[:, None, None] + prior[:, None] + stats.halfnorm.logpdf(spreads)
+    model, joint = result["flat"], prior + terms.sum(axis=0)
+    gaps = np.diff(logit(model.samples["epsilon_by_condition"]))[..., 0]
+    assert model.converged and "same in each time" in result.methods()
+    assert_mean(gaps, (line - line[:, None])[..., None], joint)
+    assert_mean(model.samples["epsilon_sd"], spreads, joint)
+    np.testing.assert_allclose(model.participants["elpd"], held_out(prior, terms), atol=0.15)
+    assert model.parameters.loc["epsilon[after - before]", "low"] > 0
+
+
+def test_conditions_that_differ_only_in_spelling_are_refused():
+    trials = trials_with([20, 30, 35]).assign(group=np.repeat(["patient", "b", "Patient"], TRIALS))
+    with pytest.raises(InputError, match="both 'patient' and 'Patient'"):
+        fit(trials, RING, models="flat", by="group")
 
 
 def test_a_second_fit_of_one_shape_compiles_nothing_and_repeats_with_its_seed():
@@ -142,11 +184,39 @@ def test_individuals_are_fitted_alone():
 
 
 def test_too_short_a_run_is_not_called_converged():
+    trials = trials_with(USUAL).assign(participant=np.repeat(list("abcdefghijkl"), TRIALS))
     with pytest.warns(FitWarning, match="Not converged"):
-        result = fit(
-            trials_with(USUAL), RING, models="flat", draws=30, held_out=False, checks=False
-        )
-    assert not result["flat"].converged and np.isnan(result["flat"].elpd)
+        result = fit(trials, RING, models=["flat", "chance"], draws=30, checks=False)
+    assert not result["flat"].converged and result["flat"].elpd > result["chance"].elpd + 20
+    assert result.best is None and "did not rank the models" in result.methods()
+    assert result.verdict == "The models are not ranked, because flat did not converge."
+    watched = result["flat"].diagnostics.table.index[2:]
+    assert len(watched) and watched.str.fullmatch("epsilon of participant [a-l]").all()
+
+
+@pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
+def test_a_high_pareto_k_names_no_winner_anywhere(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hierarchy_ppl.fitting.results.figures.draw_figures", lambda _: {})
+    write_trials(trials_with([39] * 11 + [22]).assign(trial=range(12 * TRIALS)), "trials.csv", RING)
+    nx.write_edgelist(RING.graph, "ring.txt", data=False)
+    command = "fit trials.csv --world ring.txt --model flat --model chance --pooling pooled --json"
+    assert main(f"{command} --refits 0 --out out".split()) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["models"]["flat"]["converged"] and found["models"]["flat"]["max_pareto_k"] > 0.7
+    assert found["best"] is None and "did not rank" in found["methods"]
+    assert found["verdict"] == "The models are not ranked, because flat has unreliable scores."
+    assert found["verdict"] in Path("out/report.html").read_text() and load_fit("out").best is None
+    assert main(command.split()) == 0  # a refit mends the score
+    assert json.loads(capsys.readouterr().out)["best"] == "flat"
+
+
+def test_someone_with_nothing_to_score_is_named():
+    trials = trials_with([30, 20])
+    trials = pd.concat([trials, trials[:3].assign(participant="late", path=None)])
+    with pytest.warns(FitWarning, match="Left out 1 participant .*: late"):
+        result = fit(trials, RING, models="chance", checks=False)
+    assert result.unscored == ["late"] and ": late." in str(result)
 
 
 def test_forced_moves_and_other_phases_are_not_scored():

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 import warnings
 
 import numpy as np
@@ -100,7 +101,8 @@ def test_posterior_and_held_out_phases_match_quadrature(study):
 
 def test_each_report_says_what_is_added(study):
     finding, caution = study[1]["findings"]
-    assert finding.startswith("Beyond plain.py, <a cue> adds") and "over two standard" in finding
+    assert finding.startswith("Beyond plain.py, <a cue> adds")
+    assert re.match("Beyond plain.py, <a cue> adds .* over two standard", study[1]["verdict"])
     assert "<probe>" in finding and "credited with habit" in caution
     assert finding in str(load_fit(study[0] / "out"))
     page = (study[0] / "out" / "report.html").read_text()

@@ -18,6 +18,7 @@ from hierarchy_ppl.fitting.data.dataset import Dataset
 from hierarchy_ppl.fitting.likelihood import rules, surfaces
 from hierarchy_ppl.fitting.lookup import Setting, find_candidates
 from hierarchy_ppl.fitting.participants import tables
+from hierarchy_ppl.fitting.sampling.estimation import MOST_TABLE_ERROR
 from hierarchy_ppl.jobs.running import HERE
 from hierarchy_ppl.readers import load_world, read_trials
 from hierarchy_ppl.studies import Schedule, Stage
@@ -171,9 +172,9 @@ def test_the_spline_is_close_to_the_sum_over_trials():
             surfaces.log_likelihoods_at(rule, surface, points, np.arange(3))
             for surface in (spline, direct)
         )
-    assert np.abs(tabulated - summed).max() < 0.03 and np.ptp(summed) > 20
+    assert np.abs(tabulated - summed).max() < MOST_TABLE_ERROR and np.ptp(summed) > 20
     values = 1 / (1 + np.exp(-points[0]))
-    given = {"epsilon": values[:, 0], "alpha": 0.05 + 19.95 * values[:, 1], "weight": values[:, 2]}
+    given = {"epsilon": values[:, 0], "alpha": np.exp(points[0, :, 1]), "weight": values[:, 2]}
     chosen = predict(WORLD, trials, model="mixture", **given).query("chosen")
     expected = np.log(chosen["probability"]).groupby(chosen["participant"]).sum()
     np.testing.assert_allclose(summed[0], expected)

@@ -125,7 +125,7 @@ def test_users_text_stays_text_in_the_page_and_the_tables(study):
 def test_the_methods_give_the_priors_the_sampler_and_their_sources(study):
     result, text = load_fit(study[0]), (study[0] / "methods.txt").read_text()
     for fact in (
-        "epsilon ~ Uniform(0, 1) and alpha ~ LogUniform(0.05, 20)",
+        "epsilon ~ Uniform(0, 1) and alpha ~ LogNormal(0, 2)",
         "epsilon_sd ~ HalfNormal(1)",
         "a group value for each condition",
         f"{result['tomov'].samples['epsilon'].shape[1]:,} draws",

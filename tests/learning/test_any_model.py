@@ -54,8 +54,9 @@ def test_a_fit_says_when_its_alpha_cannot_reach_the_hierarchy(power, is_idle, tm
     trials = TRIALS.assign(participant=1, path=[(0, 1), (0, 1), (3, 2), (0, 1, 2, 3)])
     quick = {"held_out": False, "checks": False, "warmup": 20, "draws": 20}
     with pytest.warns(FitWarning) as caught:
-        fit(trials, RING, models=str(tmp_path / "rule.py"), **quick)
-    assert any("alpha does not change" in str(each.message) for each in caught) == is_idle
+        result = fit(trials, RING, models=str(tmp_path / "rule.py"), **quick)
+    assert any("alpha, on which no" in str(each.message) for each in caught) == is_idle
+    assert ("alpha" not in result["rule.py"].samples) == is_idle
 
 
 def idle_switch(world):

@@ -104,7 +104,10 @@ def test_simulated_people_learn_at_their_own_rates():
     [
         ({"models": Delta, "free": "rat"}, "'rat' cannot be made free.*: rate, gain"),
         ({"models": Delta, "free": "rate", "rate": 0.2}, "both free and set"),
-        ({"models": "q_learning", "free": ["learning_rate", "discount", "temperature"]}, "to 2"),
+        (
+            {"models": "q_learning", "free": ["learning_rate", "discount", "temperature"]},
+            "Set temperature",
+        ),
         (
             {"models": type("Bad", (Delta,), {"fitted": {"rate": 1}}), "free": "rate"},
             "finite range",

@@ -26,6 +26,9 @@ from pathlib import Path
 from hierarchy_ppl.rivals import Theory
 
 class Logging(Theory):
+    def digest(self):
+        return ""
+
     def update(self, trial):
         if len(Path("state", "log").read_text()) == int(Path("state", "limit").read_text()):
             raise KeyboardInterrupt

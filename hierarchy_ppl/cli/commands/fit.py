@@ -1,9 +1,9 @@
 """Fit models to participants' trials, and compare them on held-out participants.
 
-With no --model it compares tomov, flat and mixture. With --model habit --model habit_tomov it says
+With no --model it compares tomov, flat, mixture, habit and habit_tomov on first moves, and says
 what the hierarchy adds beyond habit. With --out, it writes fit.nc, report.html, figures, a
 methods paragraph, and tables of the participants, parameters, comparison and checks. Until then
-it keeps finished participants there, so that the same command resumes.
+it keeps finished participants and models there, so that the same command resumes.
 """
 
 from __future__ import annotations
@@ -11,22 +11,30 @@ from __future__ import annotations
 import argparse
 import inspect
 import shutil
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hierarchy_ppl.atomic import check_folder
+from hierarchy_ppl import __version__
 from hierarchy_ppl.cli import options
-from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.cli.output import Files, Output, add_out
 from hierarchy_ppl.cli.trials import add_exclusions, add_learner, add_trials, read_trials
 
 if TYPE_CHECKING:
     from hierarchy_ppl.fitting import Fit
 
-_UNFINISHED = "unfinished-fit"
+_RESULTS = (
+    *("fit.nc", "report.html", "methods.txt", "comparison.csv", "participants.csv"),
+    *("additions.csv", "parameters.csv", "held_out.csv", "individuals.csv"),
+    *(f"check_{kind}.csv" for kind in ("choices", "practice", "participants", "conditions")),
+    *(f"figures/{stem}.*" for stem in ("held-out", "*-parameters", "*-tests", "*-checks")),
+)
+_CHANGE_NO_RESULT = ("out", "overwrite", "json", "processes", "scheduler", "run", "destination")
 _PASSED_ON = (
     *("models", "phases", "response", "pooling", "by", "exclude", "free", "method", "particles"),
-    *("chains", "warmup", "draws", "held_out", "refits", "seed"),
+    *("chains", "warmup", "draws", "held_out", "refits", "sampled_links", "seed"),
 )
 
 
@@ -76,9 +84,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--draws", type=count(20), metavar="N", help="per chain (default: until it converges)")
     add("--refits", type=count(0), metavar="N", help="to mend held-out scores (default: 4)")
     add_learner(parser, "in each filter (default: 200)")
+    add(
+        "--sampled-links",
+        action="store_true",
+        help="plan on only the sampled links, as the paper does",
+    )
     options.add_seed(parser)
     options.add_workers(parser)
-    add("--out", metavar="DIR", help="a folder for fit.nc, report.html, tables and figures")
+    add_out(
+        parser,
+        *_RESULTS,
+        metavar="DIR",
+        help="a folder for fit.nc, report.html, tables and figures",
+    )
 
 
 def run(arguments: argparse.Namespace) -> Output:
@@ -89,19 +107,28 @@ def run(arguments: argparse.Namespace) -> Output:
     trials, world = read_trials(arguments, options.limit_of(arguments.models))
     given = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
     has_out, workers = arguments.out is not None, options.read_workers(arguments)
-    unfinished = Path(arguments.out or "", _UNFINISHED)
+    unfinished = _unfinished_folder(arguments)
     if has_out:
-        check_folder(arguments.out)
         workers = replace(workers, folder=workers.folder or unfinished)
     given |= {"checks": has_out, "progress": workers.progress, "workers": workers}
     result = fit(trials, world, **given, **parameters)
-
-    def write(folder: str) -> None:
-        write_results(result, folder)
-        shutil.rmtree(unfinished, ignore_errors=True)
-
-    files = Files("fit.nc, report.html, methods.txt, tables and figures", arguments.out, write)
+    what = "fit.nc, report.html, methods.txt, tables and figures"
+    files = Files(what, arguments.out, partial(write_results, result), partial(_remove, unfinished))
     return Output(_as_data(result), str(result), files if has_out else None)
+
+
+def _unfinished_folder(arguments: argparse.Namespace) -> Path:
+    """Each command line has its own, since other fits and other releases may share --out."""
+    from hierarchy_ppl.jobs.store import digest
+
+    given = {key: value for key, value in vars(arguments).items() if key not in _CHANGE_NO_RESULT}
+    return Path(arguments.out or "", "unfinished-fit", digest([__version__, given])[:12])
+
+
+def _remove(unfinished: Path) -> None:
+    shutil.rmtree(unfinished, ignore_errors=True)
+    with suppress(OSError):  # it holds another fit's work
+        unfinished.parent.rmdir()
 
 
 def _as_data(result: Fit) -> dict[str, Any]:
@@ -117,6 +144,7 @@ def _as_data(result: Fit) -> dict[str, Any]:
             "likelihood": model.likelihood,
             "filter_error": model.filter_error,
             "warnings": model.warnings,
+            "caveat": result.caveat(name),
         }
         for name, model in result.models.items()
     }
@@ -124,6 +152,7 @@ def _as_data(result: Fit) -> dict[str, Any]:
     counts = {"participants": len(people), "trials": people["trials"].sum()}
     counts["worlds"] = len(by_name(result.world))
     words = {"held_out": f"{result.unit}s", "excluded": result.settings["excluded"]}
+    words |= {"unscored": result.unscored, "reward_span": result.settings.get("reward_span")}
     words["methods"] = result.methods()
-    words |= {"best": comparison.index[0], "verdict": result.verdict, "findings": findings(result)}
+    words |= {"best": result.best, "verdict": result.verdict, "findings": findings(result)}
     return {"models": models, **words, "additions": result.additions().to_dict("records"), **counts}

@@ -8,10 +8,9 @@ and --set calm:epsilon=0.8 --set rushed:epsilon=0.5 makes two conditions that di
 import argparse
 import inspect
 
-from hierarchy_ppl.atomic import check_file
 from hierarchy_ppl.cli import options
 from hierarchy_ppl.cli.conditions import add_conditions, read_parameters, read_schedules
-from hierarchy_ppl.cli.output import Files, Output
+from hierarchy_ppl.cli.output import Files, Output, add_out
 from hierarchy_ppl.errors import InputError
 
 
@@ -22,16 +21,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_conditions(parser)
     add("--random", type=count(0), default=0, metavar="N", help="add N random tasks to them")
     add("--test", metavar="CSV", help="tasks that come last, with the phase test")
-    add("--exclude-tests", action="store_true", help="let no random task be a test or its reverse")
+    add(
+        "--exclude-tests",
+        action=argparse.BooleanOptionalAction,
+        help="let no random task be a test or its reverse (the default)",
+    )
     add("--in-order", action="store_true", help="keep the order of the tables")
     add("--steps", type=count(1), metavar="N", help="for press or rt: a random walk of this length")
     add("--participants", type=count(1), required=True, metavar="N", help="in all conditions")
     add("--max-moves", type=count(1), metavar="N", help="end a trial after this many moves")
     add(
         "--model",
-        default="tomov",
         metavar="NAME|FILE.py",
-        help="any model that fit takes (default: tomov)",
+        help="any model that fit takes (default: tomov, or its variant for the world's data)",
     )
     options.add_settings(parser)
     add(
@@ -40,9 +42,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="route|subgoal|bus_stop|press|rt",
         help="what participants give (default: route); press,rt gives both",
     )
+    add(
+        "--sampled-links",
+        action="store_true",
+        help="plan on only the sampled links, as the paper does",
+    )
     options.add_seed(parser)
     options.add_workers(parser)
-    add("--out", required=True, metavar="TRIALS.csv", help="where to write the trials")
+    add_out(parser, required=True, metavar="TRIALS.csv", help="where to write the trials")
 
 
 def run(arguments: argparse.Namespace) -> Output:
@@ -58,15 +65,14 @@ def run(arguments: argparse.Namespace) -> Output:
     if not has_tasks and not arguments.steps:
         raise InputError("There is no training. Give --tasks, --condition or --random.")
     parameters = read_parameters(arguments, inspect.signature(simulate).parameters)
-    world = options.read_world(arguments, options.limit_of([arguments.model]))
+    world = options.read_world(arguments, options.limit_of(arguments.model and [arguments.model]))
     shuffle = not arguments.in_order
     test = arguments.test and read_tasks(arguments.test, world, encoding=arguments.encoding)
     shared = [] if arguments.train is None else [arguments.train]
     tests = Stage(test or [], shuffle=shuffle, phase=TEST)
     schedule = arguments.steps or read_schedules(arguments, world, shared, tests, shuffle)
     given = {name: getattr(arguments, name) for name in ("model", "response", "max_moves", "seed")}
-    given["workers"] = options.read_workers(arguments)
-    check_file(arguments.out)
+    given |= {"sampled_links": arguments.sampled_links, "workers": options.read_workers(arguments)}
     trials = simulate(world, schedule, arguments.participants, **given, **parameters)
     extent = f"{counted(len(trials), 'trial')} of {counted(arguments.participants, 'participant')}"
     data = {"participants": arguments.participants, "trials": len(trials)}

@@ -98,11 +98,11 @@ class Dataset:
         moves = copy.copy(self)
         moves.sessions = []
         for session in self.sessions:
-            graph, cut = self.worlds[session.world].graph, []
+            world, cut = self.worlds[session.world], []
             for q, answer in zip(session.questions, session.answers, strict=True):
                 if q.response == ROUTE:
-                    answer = list(graph[q.start]).index(q.route[1])
-                    q = q._replace(response=MOVE, route=())
+                    move, q = q.route[1], q._replace(response=MOVE, route=())
+                    answer = q.options(world).index(move)
                 cut.append((q, answer))
             questions, answers = zip(*cut, strict=True)
             moves.sessions.append(session._replace(questions=questions, answers=answers))
@@ -121,6 +121,13 @@ class Dataset:
             )
         codes[self.rows], names = pd.factorize(labels.astype(str))
         require_count(f"The number of values of {self.by}", len(names), most=MAX_CONDITIONS)
+        spellings: dict[str, str] = {}
+        for name in names:
+            if (first := spellings.setdefault("".join(name.casefold().split()), name)) != name:
+                raise InputError(
+                    f"The column {self.by} has both {first!r} and {name!r}. Spell them alike, or "
+                    "if they are two conditions, name them apart."
+                )
         return codes, list(names)
 
 

@@ -1,7 +1,8 @@
 """A table of trials as each participant's history, with the questions that are scored."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -22,6 +23,7 @@ from hierarchy_ppl.learning.questions import (
     responses_of,
 )
 from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -151,8 +153,8 @@ class _Asker:
 
     def __init__(self, world: World, answered: bool) -> None:
         self._world, self._answered = world, answered
-        pieces = enumerate(nx.connected_components(world.graph))
-        self._piece_of = {state: number for number, piece in pieces for state in piece}
+        self._moves = moves_of(world)
+        self._leading_to = cache(partial(nx.ancestors, self._moves))
         self.ask = cache(self._ask)
 
     def _ask(
@@ -172,8 +174,13 @@ class _Asker:
             question = Question(BUS_STOP)
         elif start is None or goal is None or start == goal:
             return None
-        elif self._piece_of[start] != self._piece_of[goal]:
+        elif start not in self._leading_to(goal):
             raise InputError(f"No route leads from {start!r} to {goal!r}. Check the world.")
+        elif barred := [step for step in pairwise(path) if not self._moves.has_edge(*step)]:
+            raise InputError(
+                f"The world has no move from {barred[0][0]!r} to {barred[0][1]!r}. If people could "
+                "go that way, give the world that edge, in that direction."
+            )
         elif response == ROUTE:
             if self._limited(Question(MOVE, start, goal), offered).offered:
                 raise InputError("Only some moves were offered, so score the move, not the route.")

@@ -16,7 +16,7 @@ from hierarchy_ppl.fitting.data.dataset import find_column
 from hierarchy_ppl.fitting.data.sessions import ANSWER_COLUMNS, Array, Session
 from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, PRESS, RESPONSES, RT, SUBGOAL
 from hierarchy_ppl.learning.trial import Trial
-from hierarchy_ppl.planning import flat_plan
+from hierarchy_ppl.planning import flat_plan, moves_of
 from hierarchy_ppl.rivals.lookup import theory_names
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -45,7 +45,7 @@ class Habits:
     """One participant's memories: for each kind and cue, a weight for each move."""
 
     def __init__(self, world: World) -> None:
-        self._graph = world.graph
+        self._graph, self._moves = world.graph, moves_of(world)
         self._memories: defaultdict[Any, dict[State, float]] = defaultdict(dict)
 
     def observe(self, trial: Trial) -> None:
@@ -65,14 +65,16 @@ class Habits:
                 self._add(("chunk", state, goal), move)
 
     def terms(self, start: State, goal: State) -> Array:
-        """(terms, neighbours of `start`), in the order of `TERMS`."""
-        options, distances = list(self._graph[start]), distances_to(self._graph, goal)
+        """(terms, moves from `start`), in the order of `TERMS`."""
+        options, distances = list(self._moves[start]), distances_to(self._moves, goal)
+        # A move from which the goal cannot be reached is further from it than any other.
+        ahead = [distances.get(option, len(self._graph)) for option in options]
         cues = [(kind, start) if kind == "state" else (kind, start, goal) for kind in MEMORIES]
         return np.array(
             [
-                [distances[option] < distances[start] for option in options],
+                [distance < distances[start] for distance in ahead],
                 [option == goal for option in options],
-                [distances[option] for option in options],
+                ahead,
                 *([self._memories[cue].get(option, 0.0) for option in options] for cue in cues),
             ],
             float,
@@ -201,7 +203,7 @@ def _without_loops(route: Sequence[State]) -> list[State]:
 
 @lru_cache(maxsize=256)
 def distances_to(graph: nx.Graph, goal: State) -> dict[State, int]:
-    return dict(nx.single_source_shortest_path_length(graph, goal))
+    return dict(nx.shortest_path_length(graph, target=goal))
 
 
 @lru_cache(maxsize=256)

@@ -9,6 +9,7 @@ from numpyro.infer.util import log_density
 from hierarchy_ppl.fitting.likelihood.population import (
     INDIVIDUAL,
     FitLayout,
+    People,
     Population,
     RawDraws,
     model,
@@ -18,7 +19,7 @@ from hierarchy_ppl.fitting.likelihood.population import (
 class Coordinates(NamedTuple):
     """A rough Gaussian form of the posterior, which makes it nearly a standard normal.
 
-    A position lists the means along `axes`, the spreads, and each cell's standardised offsets.
+    A position lists the means along `axes`, the spreads, and each person's standardised offsets.
     With d a cell's values less its group's, its log likelihood is about
     (pulls − couplings · means) d − precisions d² / 2. All zeros give the non-centred form.
     """
@@ -44,24 +45,25 @@ class Coordinates(NamedTuple):
             couplings=self.couplings * shares[:, None, None],
         )
 
-    def deviations(self, cell_means: Any, spreads: Any) -> tuple[Any, Any]:
-        """The rough mean and standard deviation of d, given the group's values."""
-        variances = spreads**2 / (1 + self.precisions * spreads**2)
+    def deviations(self, people: People, cell_means: Any, spreads: Any) -> tuple[Any, Any]:
+        """The rough mean and standard deviation of each person's d, given the group's values."""
+        variances = spreads**2 / (1 + people.sums(self.precisions) * spreads**2)
         coupled = sum(
             self.couplings[..., place] * cell_means[..., place, None]
             for place in range(self.couplings.shape[-1])
         )
-        return variances * (self.pulls - coupled), variances**0.5
+        return variances * people.sums(self.pulls - coupled), variances**0.5
 
 
 def unpack(
     layout: FitLayout, population: Population, coordinates: Coordinates, position: Any, xp: Any = np
-) -> tuple[RawDraws, Any]:
-    """The values at positions with any leading axes, and the log Jacobian of that map."""
-    leading, own = position.shape[:-1], coordinates.precisions.shape
+) -> tuple[RawDraws, Any, Any]:
+    """The values at positions with any leading axes, each person's d, and the log Jacobian."""
+    people = population.people
+    leading, own = position.shape[:-1], (len(people.cells), len(layout.varying))
     if layout.pooling == INDIVIDUAL:
         cells = position.reshape(*leading, *own)
-        return RawDraws(cells[..., :0, :], cells[..., :0, :], cells), 0.0
+        return RawDraws(cells[..., :0, :], cells[..., :0, :], cells), None, 0.0
     conditions, _, estimated = coordinates.axes.shape
     ends = np.cumsum([conditions * estimated, own[1]])
     along, free_spreads, offsets = xp.split(position, ends, axis=-1)
@@ -71,14 +73,16 @@ def unpack(
     relative = xp.logaddexp(free_spreads, 0.0)
     spreads = (relative * population.spread_scales)[..., None, :]
     cell_means = means[..., population.conditions, :]
-    centres, widths = coordinates.deviations(cell_means, spreads)
-    cells = cell_means[..., layout.varying] + centres + widths * offsets.reshape(*leading, *own)
-    return RawDraws(means, spreads, cells), xp.sum(xp.log(widths)) + xp.sum(free_spreads - relative)
+    centres, widths = coordinates.deviations(people, cell_means, spreads)
+    deviations = centres + widths * offsets.reshape(*leading, *own)
+    draws = RawDraws(means, spreads, cell_means[..., layout.varying] + people.to_cells(deviations))
+    return draws, deviations, xp.sum(xp.log(widths)) + xp.sum(free_spreads - relative)
 
 
 def potential(
     layout: FitLayout, population: Population, coordinates: Coordinates, position: Any
 ) -> Any:
-    draws, log_jacobian = unpack(layout, population, coordinates, position, jnp)
+    draws, deviations, log_jacobian = unpack(layout, population, coordinates, position, jnp)
     sites = {"means": draws.means, "spreads": draws.spreads.ravel(), "cells_own": draws.cells}
+    sites["deviations"] = deviations
     return -log_density(model, (layout, population), {}, sites)[0] - log_jacobian

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 from math import inf, isfinite
 from numbers import Real
 from pathlib import Path
@@ -24,7 +23,6 @@ class Declarations(NamedTuple):
     addition: str | None  # what it adds to that, in words
 
 
-@lru_cache(maxsize=64)
 def declarations(function: Callable[..., Any], label: str) -> Declarations:
     constants = constants_of(function)
 

@@ -5,7 +5,7 @@ model's log probabilities are interpolated by cubics.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, wraps
+from functools import wraps
 from itertools import product
 from typing import Any
 
@@ -20,7 +20,12 @@ from hierarchy_ppl.fitting.data.tables import stacked
 
 Ranges = tuple[tuple[str, float, float], ...]  # each parameter's name, least and greatest value
 
+TEMPERATURE = "temperature"  # what a theory calls the noise in its moves
 _NODES = {1: 33, 2: 9}  # along each axis, by the number of parameters
+_LEAST_OF_TEMPERATURE = 17  # nodes
+# A temperature acts in ratio to a theory's values, whose scale is unknown. So its nodes are evenly
+# spaced in arcsinh, which is a logarithm down to a ten-thousandth of the range.
+_STRETCH = 10.0
 MOST_PARAMETERS = max(_NODES)
 _OF_THEORY = ("log_mass", "given_count", "scores")
 _CATMULL_ROM = np.array([[-1, 3, -3, 1], [2, -5, 4, -1], [-1, 0, 1, 0], [0, 2, 0, 0]]) / 2
@@ -28,9 +33,14 @@ _SMALLEST = 1e-12  # of a lapse's chance; a cubic through the log of less would 
 
 
 def nodes(ranges: Ranges) -> list[dict[str, float]]:
-    """Chebyshev nodes. They crowd at the ends, where a retention or a rate changes the most."""
-    shares = (1 - np.cos(np.linspace(0, np.pi, _NODES.get(len(ranges), 1)))) / 2
-    axes = [np.interp(shares, (0, 1), (low, high)).tolist() for _, low, high in ranges]
+    """Chebyshev nodes crowd at the ends, where a retention or a rate changes the most."""
+    axes = []
+    for name, low, high in ranges:
+        steps = np.linspace(0, 1, _num_nodes(name, ranges))
+        shares = (1 - np.cos(np.pi * steps)) / 2
+        if name == TEMPERATURE:
+            shares = np.sinh(_STRETCH * steps) / np.sinh(_STRETCH)
+        axes.append(np.interp(shares, (0, 1), (low, high)).tolist())
     return [dict(zip((name for name, *_ in ranges), at, strict=True)) for at in product(*axes)]
 
 
@@ -43,7 +53,6 @@ def joined(tables: Sequence[Any]) -> Choices:
     return tables[0]._replace(**jax.tree.map(lambda field: field.swapaxes(0, 1), fields))
 
 
-@lru_cache(maxsize=64)
 def with_parameters(function: Callable[[Choices], Any], ranges: Ranges) -> Callable[[Choices], Any]:
     """The choice model with a uniform prior on each of the theory's parameters."""
 
@@ -68,14 +77,23 @@ def with_parameters(function: Callable[[Choices], Any], ranges: Ranges) -> Calla
     return model
 
 
+def _num_nodes(name: str, ranges: Ranges) -> int:
+    return max(_NODES[len(ranges)], _LEAST_OF_TEMPERATURE * (name == TEMPERATURE))
+
+
 def _neighbours(values: Sequence[Any], ranges: Ranges) -> tuple[Any, Any]:
     """The places in `nodes` of the four nodes around each value, and their weights."""
-    last, places, weights = _NODES[len(ranges)] - 1, jnp.zeros(1, int), jnp.ones(1)
-    for value, (_, low, high) in zip(values, ranges, strict=True):
-        cosine = jnp.clip(1 - 2 * (value - low) / (high - low), -1 + 1e-12, 1 - 1e-12)
-        position = jnp.arccos(cosine) / np.pi * last
+    places, weights = jnp.zeros(1, int), jnp.ones(1)
+    for value, (name, low, high) in zip(values, ranges, strict=True):
+        share, last = (
+            jnp.clip((value - low) / (high - low), 1e-12, 1 - 1e-12),
+            _num_nodes(name, ranges) - 1,
+        )
+        position = jnp.arccos(1 - 2 * share) / np.pi * last
+        if name == TEMPERATURE:
+            position = jnp.arcsinh(share * np.sinh(_STRETCH)) / _STRETCH * last
         cell = position.astype(int)
-        # As a function of the angle, a probability is mirrored at both ends.
+        # As a function of the position, a probability is mirrored at both ends.
         around = last - jnp.abs(last - jnp.abs(cell + jnp.arange(-1, 3)))
         places = (places[:, None] * (last + 1) + around).ravel()
         weights = jnp.outer(weights, jnp.polyval(_CATMULL_ROM, position - cell)).ravel()

@@ -81,9 +81,10 @@ def mixed_scores(
     means: Array,
     spreads: Array,
 ) -> Array:
-    """As `new_participant_scores`, if some parameters are shared, so that draws share no nodes.
+    """(draws, people): as `new_participant_scores`, where draws cannot share their nodes.
 
-    Each cell's nodes lie where `coordinates` put its posterior. The surface must be `Direct`.
+    That is so if some parameters are shared, or a person is in several conditions. Each one's
+    nodes lie where `coordinates` put their posterior.
     """
     if (size := len(layout.varying)) <= len(_GAUSSIAN_NODES):
         line, weights = hermegauss(_GAUSSIAN_NODES[size - 1])
@@ -107,17 +108,20 @@ def _mixed_scores(
     means: Any,
     spreads: Any,
 ) -> Any:
+    people = population.people
+
     def of_draw(draw: Any) -> Any:
         cell_means, spreads = draw[0][population.conditions], draw[1]
-        centres, widths = coordinates.deviations(cell_means, spreads)
+        centres, widths = coordinates.deviations(people, cell_means, spreads)
 
         def at_node(point: Any) -> Any:
             # Kept apart, the terms that only shared parameters enter are computed once.
             values, deviations = list(cell_means.T), centres + widths * point
-            for place, deviation in zip(layout.varying, deviations.T, strict=True):
+            for place, deviation in zip(layout.varying, people.to_cells(deviations).T, strict=True):
                 values[place] += deviation
             log_priors = jax.scipy.stats.norm.logpdf(deviations, 0.0, spreads) + jnp.log(widths)
-            return log_priors.sum(axis=1) + population.surface.log_likelihoods(layout.rule, values)
+            by_cell = population.surface.log_likelihoods(layout.rule, values)
+            return log_priors.sum(axis=1) + people.sums(by_cell[:, None])[:, 0]
 
         return jax.nn.logsumexp(jax.vmap(at_node)(points) + log_volumes[:, None], axis=0)
 

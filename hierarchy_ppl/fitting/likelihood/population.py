@@ -1,6 +1,7 @@
 """How participants' parameters relate, as a NumPyro model.
 
-A cell is one participant in one condition. Values are raw: on the whole real line, as the logit
+A cell is one participant in one condition, and all of a person's cells lie the same way from
+their conditions' values. Values are raw: on the whole real line, as the logit
 of a probability or the logarithm of a positive number.
 """
 
@@ -21,10 +22,9 @@ PARTIAL, POOLED, INDIVIDUAL = POOLINGS = ("partial", "pooled", "individual")
 def model(layout: "FitLayout", population: "Population") -> None:
     """What `fit` samples. The choice model gives the prior of one participant's parameters."""
     prior = RawPrior(layout.rule, population.held)
-    cells = plate("cells", len(population.conditions))
     values: Any
     if layout.pooling == INDIVIDUAL:
-        with cells:
+        with plate("cells", len(population.conditions)):
             values = sample("cells_own", prior)
     else:
         with plate("conditions", layout.num_conditions):
@@ -32,9 +32,9 @@ def model(layout: "FitLayout", population: "Population") -> None:
         values = means[population.conditions]
     if layout.pooling == PARTIAL:
         spreads = sample("spreads", dist.HalfNormal(population.spread_scales).to_event(1))
-        with cells:
-            own = sample("cells_own", dist.Normal(values[:, layout.varying], spreads).to_event(1))
-        values = values.at[:, layout.varying].set(own)
+        with plate("people", len(population.people.cells)):
+            deviations = sample("deviations", dist.Normal(0.0, spreads).to_event(1))
+        values = values.at[:, layout.varying].add(population.people.to_cells(deviations))
     log_likelihoods = population.surface.log_likelihoods(layout.rule, values)
     factor("responses", population.included @ log_likelihoods)
 
@@ -83,12 +83,42 @@ class FitLayout(NamedTuple):
         return [self.rule.free[place] for place in places]
 
 
+class People(NamedTuple):
+    """Which cells share their deviations from the group."""
+
+    owners: Any  # (cells,)
+    cells: Any  # (people, most): each one's cells, and then −1
+
+    @classmethod
+    def of(cls, owners: Array) -> "People":
+        """`owners` count up from 0."""
+        sizes = np.bincount(owners)
+        cells = np.full((len(sizes), sizes.max()), -1)
+        cells[np.arange(sizes.max()) < sizes[:, None]] = np.arange(len(owners))
+        return cls(owners, cells)
+
+    @property
+    def is_paired(self) -> bool:
+        return bool(self.cells.shape[1] > 1)
+
+    def sums(self, values: Any) -> Any:
+        """(..., people, columns), from (..., cells, columns)."""
+        if not self.is_paired:
+            return values
+        return (values[..., self.cells, :] * (self.cells >= 0)[..., None]).sum(axis=-2)
+
+    def to_cells(self, values: Any) -> Any:
+        """(..., cells, columns), from (..., people, columns)."""
+        return values[..., self.owners, :] if self.is_paired else values
+
+
 class Population(NamedTuple):
     """The data of one fit."""
 
     surface: Surface
     held: Values
     conditions: Any  # (cells,)
+    people: People
     included: Any  # (cells,): 0 for those that are held out
     spread_scales: Any  # (varying,)
 

@@ -1,7 +1,8 @@
 """A choice model's function, run at given values of its parameters. Use it with 64-bit JAX."""
 
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+import hashlib
+from collections.abc import Callable, Container, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +14,7 @@ from numpyro.distributions.transforms import biject_to
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.data.tables import select, stacked
 from hierarchy_ppl.fitting.data.terms import ALL_TERMS, Inputs
 from hierarchy_ppl.fitting.likelihood.declarations import Declarations, declarations
 from hierarchy_ppl.user_files import blaming
@@ -42,7 +44,10 @@ def blank_trial() -> Choices:
 
 
 class Rule(NamedTuple):
-    """A model and the parameters that are fitted. Equal rules share compiled code.
+    """A model and the parameters that are fitted.
+
+    Equal rules share compiled code, so they are equal by what they compute: a function's globals
+    may have changed since it was compiled, and a file that is run again gives a new function.
 
     `raw` values are those of `free`, in order, on the whole real line: the logit of a probability,
     the logarithm of a positive number. `held` gives every other parameter its value.
@@ -51,6 +56,39 @@ class Rule(NamedTuple):
     function: Callable[[Choices], Any]
     path: str
     free: tuple[str, ...]
+    inputs: Inputs
+    declared: Declarations
+    digest: str = ""
+
+    @classmethod
+    def of(cls, function: Callable[[Choices], Any], path: str, held: Container[str]) -> "Rule":
+        names, inputs = _inspect(function, path)
+        free = tuple(name for name in names if name not in held)
+        rule = cls(function, path, free, inputs, declarations(function, path or "The model"))
+        terms, columns = (
+            {n: np.zeros((1, 2)) for n in inputs.terms},
+            dict.fromkeys(inputs.columns, np.zeros((1, 1))),
+        )
+        return rule.traced(stacked([blank_trial()._replace(terms=terms, columns=columns)]))
+
+    def traced(self, choices: Choices) -> "Rule":
+        """With the digest of its program and priors, on tables shaped as these stacked ones."""
+        whole = self._replace(free=parameter_names(self.function, self.path))
+
+        def program(choices: Choices, raw: Any) -> Any:
+            return whole.run(choices, raw, {})[0], whole.log_prior(raw, {})
+
+        lowered = jax.jit(program, keep_unused=True).lower(
+            select(choices, 0), np.zeros(len(whole.free))
+        )
+        facts = whole.free, self.inputs, self.declared, lowered.as_text()
+        return self._replace(digest=hashlib.sha256(repr(facts).encode()).hexdigest())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rule) and (self.digest, self.free) == (other.digest, other.free)
+
+    def __hash__(self) -> int:
+        return hash((self.digest, self.free))
 
     def run(self, choices: Choices, raw: Any, held: Values) -> tuple[Any, dict[str, Any]]:
         """The model's probabilities and its sample sites."""
@@ -95,18 +133,10 @@ class Rule(NamedTuple):
         return self.path or "The model"
 
     @property
-    def declared(self) -> Declarations:
-        return declarations(self.function, self.label)
-
-    @property
     def varying(self) -> tuple[str, ...]:
         """The free parameters that differ between people under partial pooling."""
         listed = self.declared.varying
         return tuple(name for name in self.free if listed is None or name in listed)
-
-    @property
-    def inputs(self) -> Inputs:
-        return _inspect(self.function, self.path)[1]
 
 
 def parameter_names(function: Callable[[Choices], Any], path: str) -> tuple[str, ...]:
@@ -114,7 +144,6 @@ def parameter_names(function: Callable[[Choices], Any], path: str) -> tuple[str,
     return _inspect(function, path)[0]
 
 
-@lru_cache(maxsize=64)
 def _inspect(function: Callable[[Choices], Any], path: str) -> tuple[tuple[str, ...], Inputs]:
     names, blank = [], blank_trial()
 
@@ -214,8 +243,6 @@ def probabilities(rule: Rule, choices: Choices, raw: Array, held: Values) -> Arr
     """(participants, trials, options), checked. A held value is one number, or one for each."""
     each = {name: np.broadcast_to(value, len(raw)).astype(float) for name, value in held.items()}
     result, is_valid = jax.device_get(_probabilities(rule, choices, raw, each))
-    if "alpha" in each:
-        is_valid["alpha"] = each["alpha"] > 0  # Its prior's bounds are only for fitting it.
     for name, valid in is_valid.items():
         if not valid.all():
             value = each[name][~valid][0]

@@ -24,6 +24,7 @@ _BEND, _REACH = 1.5, 6.0
 _EDGE = float(np.arcsinh(_REACH / _BEND))
 SMALLEST = 1e-300
 _BLOCK = 256
+_MOST_AT_ONCE = 1 << 25  # nodes × entries of the trials that are tabulated together
 
 
 class Direct(NamedTuple):
@@ -48,6 +49,7 @@ class Spline(NamedTuple):
 
     def log_likelihoods(self, rule: Rule, raw: Any) -> Any:
         last = self.coefficients.shape[1] - 3
+        raw = jnp.stack(raw, axis=-1) if isinstance(raw, list) else raw
         bent = jnp.arcsinh((raw - self.centres) / (_BEND * self.scales))
         places = jnp.clip((bent / _EDGE + 1) * last / 2, 0, last)
         cells = jnp.minimum(places.astype(jnp.int32), last - 1)
@@ -84,11 +86,17 @@ def tabulate(
     # Everyone's nodes are shifted differently, so that the errors cancel in a sum over people.
     shifts = np.random.default_rng(0).uniform(-0.5, 0.5, (count, dimensions))
     centres = centre + shifts * scales * np.diff(steps).min()
-    coefficients = np.empty((count, *(nodes + 2,) * dimensions))
+    coefficients = np.zeros((count, *(nodes + 2,) * dimensions))
+    # A spline is linear in its table, so blocks of trials add up. The last block is padded.
+    length, entries = direct.counts.shape[1], direct.choices.given_count[0, 0].size
+    blocks = -(-length // max(_MOST_AT_ONCE // (entries * nodes**dimensions), 1))
+    places = np.arange(length + -length % blocks).reshape(blocks, -1)
     for row in range(count):
         axes = centres[row, :, None] + scales[:, None] * steps
-        person = select(direct.choices, row), direct.counts[row]
-        coefficients[row] = _coefficients(rule, direct.held, *person, axes)
+        for block in places:
+            own = row, block % length
+            trials = select(direct.choices, own), direct.counts[own] * (block < length)
+            coefficients[row] += _coefficients(rule, direct.held, *trials, axes)
     return Spline(coefficients, centres, scales)
 
 

@@ -3,6 +3,7 @@
 import inspect
 import re
 import sys
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,28 @@ _SOURCE = re.compile(r"([A-Z]\w+)(?: et al\.|, \w+ and \w+) \(?((?:19|20)\d\d)")
 _END_OF_SENTENCE = re.compile(r"(?<!\bal)(?<!e\.g)(?<!i\.e)\.(?:\s|$)")
 
 
-def describe(candidate: Candidate) -> dict[str, Any]:
+def describe(candidate: Candidate, idle: Collection[str] = ()) -> dict[str, Any]:
     """As plain values, which a stored fit keeps. Use it with 64-bit JAX."""
     theory, rule = candidate.tabulator.theory, candidate.rule
     model = theory.inference.model if isinstance(theory, Discovery | WatchingDiscovery) else None
     has_posterior, definition = model is not None, model.function if model else type(theory)
-    scales = {name: rule.declared.spread_scales.get(name, 1.0) for name in rule.varying}
+    scales = {
+        name: rule.declared.spread_scales.get(name, 1.0)
+        for name in rule.varying
+        if name not in idle
+    }
     return {
         "theory": "" if isinstance(theory, Chance) else _summary(definition) or theory.name,
         "caveat": theory.caveat,
         "has_posterior": has_posterior,
         "rule": _summary(rule.function),
-        "priors": _priors(rule, candidate.held),
-        "centred": [name for name in rule.free if name in rule.declared.centred],
+        "priors": {
+            name: text for name, text in _priors(rule, candidate.held).items() if name not in idle
+        },
+        "idle": list(idle),
+        "centred": [
+            name for name in rule.free if name in rule.declared.centred and name not in idle
+        ],
         "spreads": {name: float(scale) for name, scale in scales.items()},
     }
 

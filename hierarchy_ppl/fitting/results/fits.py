@@ -1,7 +1,7 @@
 """What `fit` returns."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
@@ -18,6 +18,7 @@ from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.several import Worlds
 
 CLEAR_LEAD = 2.0  # standard errors
+_MOST_NAMED = 20
 _NOUNS = {"bus_stop": "bus stop", "press": "step", "rt": "response time"}
 _ADDITIONS = ["model", "baseline", "addition", "phase", "trials", "difference", "se"]
 
@@ -59,10 +60,10 @@ class Fit:
         return str(self.settings.get("unit", PARTICIPANT))
 
     def comparison(self) -> pd.DataFrame:
-        """The models, best first.
+        """The models, by their scores. The order means nothing unless all are `reliable`.
 
         `elpd` is the log probability of each participant's responses given everyone else's, summed.
-        `difference` is each model's `elpd` minus the best one's. `difference_se` is its standard
+        `difference` is each model's `elpd` minus the first one's. `difference_se` is its standard
         error, which pairs the participants, and so is usually far smaller than `se`. If worlds
         were held out, they take the place of participants.
         """
@@ -75,6 +76,7 @@ class Fit:
             "difference_se": list(map(error_of_sum, gaps)),
             "max_pareto_k": [model.scores["pareto_k"].max() for model in ranked],
             "converged": [model.converged for model in ranked],
+            "reliable": [model.reliable for model in ranked],
         }
         return pd.DataFrame(columns, pd.Index([model.name for model in ranked], name="model"))
 
@@ -103,19 +105,59 @@ class Fit:
         )
 
     @property
+    def best(self) -> str | None:
+        """The model with the highest held-out score, or None unless every score is reliable."""
+        table = self.comparison()
+        return (
+            str(table.index[0]) if table["reliable"].all() and table["elpd"].notna().all() else None
+        )
+
+    @property
     def verdict(self) -> str:
-        """Which model predicts held-out participants best, in words; empty with only one."""
+        """What each model adds to its baseline, and which predicts best; empty with only one."""
         table = self.comparison()
         if len(table) < 2 or table["elpd"].isna().any():
             return ""
+        return " ".join([*self._gains(), self._ranking(table)])
+
+    def _gains(self) -> Iterator[str]:
+        for row in self.additions().drop_duplicates(_ADDITIONS[:3]).to_dict("records"):
+            if not (self[row["model"]].reliable and self[row["baseline"]].reliable):
+                yield f"This fit cannot say what {row['addition']} adds beyond {row['baseline']}."
+                continue
+            gain, error = row["difference"], row["se"]
+            size = "over two standard errors" if gain > CLEAR_LEAD * error else "no clear gain"
+            text = f"Beyond {row['baseline']}, {row['addition']} adds {_nats(gain, error)} nats"
+            yield f"{text}." if math.isnan(error) else f"{text}, which is {size}."
+
+    def _ranking(self, table: pd.DataFrame) -> str:
+        if self.best is None:
+            causes = [
+                name + (" has unreliable scores" if model.converged else " did not converge")
+                for name, model in self.models.items()
+                if not model.reliable
+            ]
+            return f"The models are not ranked, because {' and '.join(causes)}."
         rest = table.iloc[1:]
         close = rest.index[~(-rest["difference"] > CLEAR_LEAD * rest["difference_se"])]
-        text = f"{table.index[0]} predicts held-out {self.unit}s best"
+        text = f"{self.best} predicts held-out {self.unit}s best"
         if rest["difference_se"].isna().any():
-            return f"{table.index[0]} scores best, but one {self.unit} gives no standard error."
+            return f"{self.best} scores best, but one {self.unit} gives no standard error."
         if len(close):
             return f"{text}, but leads {' and '.join(close)} by under two standard errors."
         return f"{text}, by over two standard errors."
+
+    @property
+    def unscored(self) -> list[str]:
+        """The participants who were not excluded, but gave no response that could be scored."""
+        has_any = self.trials.groupby("participant", sort=False)["scored"].any()
+        return [
+            who for who in has_any.index[~has_any] if who not in self.settings.get("excluded", ())
+        ]
+
+    def caveat(self, name: str) -> str:
+        """What a reader should be told of that model's theory, if anything."""
+        return str(self.settings.get("descriptions", {}).get(name, {}).get("caveat", ""))
 
     def screening(self) -> pd.DataFrame:
         """The table of `screen` for everyone, with the rules by which each was `excluded`."""
@@ -143,6 +185,9 @@ class Fit:
         if rules := " or ".join(self.settings.get("exclude", ())):
             people = counted(len(self.settings["excluded"]), "participant")
             lines.append(f"Excluded {people}, by {rules}.")
+        lines += [left_out(self.unscored)] if self.unscored else []
+        if span := self.settings.get("reward_span"):
+            lines.append(f"Rewards span {span[0]:g} to {span[1]:g}.")
         if table["elpd"].notna().all():
             shown = table.drop(columns="max_pareto_k").rename_axis(None)
             lines += ["", shown.to_string(float_format="{:.1f}".format, na_rep="-")]
@@ -153,6 +198,7 @@ class Fit:
                 shown = model.parameters.rename_axis(None)
                 lines += ["", f"{model.name} (90% intervals). {model.diagnostics.verdict}"]
                 lines.append(shown.to_string(float_format="{:.3f}".format))
+            lines += filter(None, [self.caveat(model.name)])
             if model.filter_error > 0:
                 error = f"{model.filter_error:.2g} nats in each participant's log likelihood"
                 lines.append(
@@ -182,24 +228,25 @@ def load_fit(path: str | PathLike[str]) -> Fit:
     return Fit(models, **fields)
 
 
+def left_out(people: Sequence[str]) -> str:
+    names = ", ".join(people[:_MOST_NAMED]) + ", …" * (len(people) > _MOST_NAMED)
+    count = counted(len(people), "participant")
+    return f"Left out {count} with no response that could be scored: {names}."
+
+
 def findings(fit: Fit) -> list[str]:
-    """A sentence for each addition, or a caution if habit is not accounted for."""
+    """The details of each reliable addition, and a caution if habit is not accounted for."""
     sentences = []
     for (name, baseline, addition), table in fit.additions().groupby(_ADDITIONS[:3], sort=False):
+        if not (fit[name].reliable and fit[baseline].reliable):
+            continue
         total, *phases = table.to_dict("records")
-        gain, error = total["difference"], total["se"]
-        text = f"Beyond {baseline}, {addition} adds {_nats(gain, error)} nats on held-out "
-        text += f"{fit.unit}s ({gain / total['trials']:.4f} a response)"
-        if gain > CLEAR_LEAD * error:
-            text += ", which is over two standard errors"
-        elif not math.isnan(error):
-            text += ", which is no clear gain"
+        text = f"Beyond {baseline}, {addition} adds {total['difference'] / total['trials']:.4f} "
+        text += f"nats a response on held-out {fit.unit}s"
         if phases:
             text += ". By phase: " + "; ".join(
                 f"{row['phase']} {_nats(row['difference'], row['se'])}" for row in phases
             )
-        if not (fit[name].converged and fit[baseline].converged):
-            text += ". Do not rely on this: one of the two fits did not converge"
         sentences.append(text + ".")
     has_moves = {MOVE, ROUTE} & set(responses_of(fit.settings["response"]))
     if has_moves and not fit.settings.get("has_habit"):

@@ -78,7 +78,7 @@ def _participants(fit: Fit) -> Iterator[str]:
         people = counted(len(table), "participant")
         yield f"Of {people}, we excluded {len(reasons):,}: {_series(criteria)}{overlap}."
     fitted = table[table.index.isin(fit.trials["participant"][fit.trials["scored"]])]
-    if silent := len(table) - len(reasons) - len(fitted):
+    if silent := len(fit.unscored):
         yield f"{counted(silent, 'participant')} gave no response that could be scored."
     text = f"We fitted {counted(len(fit.models), 'model')} to {fit.extent}"
     if "condition" in fitted and 1 < fitted["condition"].nunique() <= _MOST_CONDITIONS:
@@ -87,6 +87,8 @@ def _participants(fit: Fit) -> Iterator[str]:
     if phases := settings["phases"]:
         text += f", scoring only the phase{'s' * (len(phases) > 1)} {_series(phases)}"
     yield f"{text}. Each response was predicted from that participant's earlier trials."
+    if span := settings.get("reward_span"):
+        yield f"Priors on rewards were scaled to the span from {span[0]:g} to {span[1]:g}."
 
 
 def _model(fit: Fit, model: ModelFit) -> Iterator[str]:
@@ -102,6 +104,8 @@ def _model(fit: Fit, model: ModelFit) -> Iterator[str]:
         text += " had no free parameter"
     held = [f"{k} = {v if isinstance(v, str) else format(v, 'g')}" for k, v in model.held.items()]
     yield text + (f", with {_series(held)} held fixed." if held else ".")
+    if own.get("idle"):
+        yield f"No response depended on its {_series(own['idle'])}, which we did not estimate."
     if own.get("caveat"):
         yield own["caveat"]
     if fit.settings["pooling"] == PARTIAL and priors:
@@ -121,7 +125,9 @@ def _model(fit: Fit, model: ModelFit) -> Iterator[str]:
 def _planner(fit: Fit) -> Iterator[str]:
     infers = any(own["has_posterior"] for own in fit.settings.get("descriptions", {}).values())
     if infers and {MOVE, ROUTE} & set(responses_of(fit.settings["response"])):
-        yield "Plans came from hierarchical breadth-first search (Tomov et al. 2020)."
+        over = "the sampled links" if fit.settings.get("sampled_links") else "every edge"
+        search = "hierarchical breadth-first search (Tomov et al. 2020)"
+        yield f"Plans came from {search} over {over} between clusters."
 
 
 def _pooling(fit: Fit) -> Iterator[str]:
@@ -135,6 +141,9 @@ def _pooling(fit: Fit) -> Iterator[str]:
             "unconstrained (logit or log) scale, with the spread as their standard deviation. A "
             "parameter's prior was that of its group value."
         )
+        cells = [m.individuals[["participant", "parameter"]] for m in fit.models.values()]
+        if any(each.duplicated().any() for each in cells):
+            yield f"A participant's deviation from the group was the same in each {by}."
     elif pooling == INDIVIDUAL:
         yield f"Each participant's parameters were fitted separately{f' in each {by}' * bool(by)}."
     else:
@@ -178,6 +187,8 @@ def _comparison(fit: Fit) -> Iterator[str]:
         text += f"al. 2019), with a largest Pareto k of {table['max_pareto_k'].max():.2f}"
         text += f" and {counted(refits, 'unreliable score')} replaced by refitting" * bool(refits)
     yield f"{text}. Standard errors of differences pair the {fit.unit}s."
+    if doubtful := list(table.index[~table["reliable"]]):
+        yield f"The scores of {_series(doubtful)} were unreliable, so we did not rank the models."
 
 
 def _software(fit: Fit) -> Iterator[str]:

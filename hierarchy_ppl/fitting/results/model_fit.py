@@ -14,6 +14,7 @@ from hierarchy_ppl.posterior import arviz_versions
 from hierarchy_ppl.posterior.datasets import variable_names
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 
+UNRELIABLE = "The held-out score is unreliable"  # how that warning begins, in stored fits too
 _SUMMARY = ["mean", "low", "high"]
 
 
@@ -79,6 +80,11 @@ class ModelFit:
     def converged(self) -> bool:
         """Whether R-hat is below 1.01, ESS at least 400, and under 0.2% of draws divergent."""
         return self.diagnostics.converged
+
+    @property
+    def reliable(self) -> bool:
+        """Whether it converged, and every held-out score can be trusted."""
+        return self.converged and not any(note.startswith(UNRELIABLE) for note in self.warnings)
 
     @property
     def elpd(self) -> float:

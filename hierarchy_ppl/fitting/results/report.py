@@ -1,23 +1,19 @@
 """The folder of results: fit.nc, tables as CSV, figures, methods.txt and report.html."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
-from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from hierarchy_ppl.atomic import staged_folder
-from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.atomic import staged_results
 from hierarchy_ppl.fitting.results import figures
-from hierarchy_ppl.fitting.results.fits import Fit, findings
+from hierarchy_ppl.fitting.results.fits import Fit, findings, left_out
 from hierarchy_ppl.fitting.results.methods import methods
 from hierarchy_ppl.fitting.results.model_fit import ModelFit
 from hierarchy_ppl.fitting.screening import in_words
-from hierarchy_ppl.readers.table import read_table
 from hierarchy_ppl.report.page import data_uri, write_page
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.worlds.several import described
@@ -31,32 +27,18 @@ def write_results(fit: Fit, folder: str | PathLike[str]) -> None:
 
     They are written all or none, and replace those of an earlier fit in the folder.
     """
-    earlier, pictures = _earlier_figures(Path(folder)), figures.draw_figures(fit)
+    pictures = figures.draw_figures(fit)
     files = {f"{stem}.{kind}": each[kind] for stem, each in pictures.items() for kind in each}
-    with staged_folder(folder) as scratch:
+    with staged_results(folder, "fit") as scratch:
         _write_all(fit, scratch)
         (scratch / "figures").mkdir()
         for name, content in files.items():
             (scratch / "figures" / name).write_bytes(content)
         sources = {stem: data_uri(each["svg"]) for stem, each in pictures.items()}
         _write_page(fit, sources, scratch / "report.html")
-    for name in earlier - files.keys():
-        Path(folder, "figures", name).unlink(missing_ok=True)
-
-
-def _earlier_figures(folder: Path) -> set[str]:
-    """The names that the figures of the fit already in this folder may have."""
-    stems = []
-    with suppress(InputError, OSError):
-        models = figures.file_stems(
-            read_table(folder / "comparison.csv", ["model"]).column("model")
-        )
-        stems = [figures.HELD_OUT, *map("-".join, product(models.values(), figures.KINDS))]
-    return set(map(".".join, product(stems, figures.FORMATS)))
 
 
 def _write_all(fit: Fit, folder: Path) -> None:
-    """Every table is written, even if empty, so that none is left over from an earlier fit."""
     fit.save(folder)
     write_csv(fit.comparison(), folder / "comparison.csv", index=True)
     write_csv(fit.screening(), folder / "participants.csv", index=True)
@@ -90,13 +72,16 @@ def _write_page(fit: Fit, sources: Mapping[str, str], path: Path) -> None:
         "Seed": fit.seed,
         "Versions": ", ".join(f"{name} {number}" for name, number in fit.versions.items()),
     }
+    if span := settings.get("reward_span"):
+        facts["Span of rewards"] = f"{span[0]:g} to {span[1]:g}"
     formats = dict.fromkeys(["elpd", "se", "difference", "difference_se"], ".1f")
     write_page(
         path,
         Path(__file__).with_name("fit.html.jinja"),
         title="Fit of " + ", ".join(fit.models),
         verdict=fit.verdict,
-        findings=findings(fit),
+        is_ranked=fit.best is not None,
+        findings=findings(fit) + ([left_out(fit.unscored)] if fit.unscored else []),
         additions=[
             [row.addition, row.baseline, row.phase or "all", f"{row.trials:,}", *cells[1:]]
             for row, cells in zip(
@@ -111,6 +96,7 @@ def _write_page(fit: Fit, sources: Mapping[str, str], path: Path) -> None:
         comparison=_rows(comparison, formats | {"max_pareto_k": ".2f"}),
         figure=sources.get(figures.HELD_OUT),
         sections=[_section(fit[name], stems[name], sources) for name in comparison.index],
+        caveat=fit.caveat,
         people=_people(fit.screening()),
         methods=methods(fit),
     )

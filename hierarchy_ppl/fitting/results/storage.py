@@ -13,7 +13,7 @@ from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.netcdf import Groups, Record, StoredFormat
 from hierarchy_ppl.worlds.several import UNNAMED, by_name
 
-FORMAT = StoredFormat("fit", "fit", 2, "/", "hierarchy_ppl_fit_format")
+FORMAT = StoredFormat("fit", "fit", 3, "/", "hierarchy_ppl_fit_format")
 
 _PLAIN_FIELDS = ("name", "held", "conditions", "warnings", "likelihood", "table_error")
 

@@ -32,10 +32,11 @@ def approximation_errors(
     rows = np.linspace(0, len(data.participants) - 1, count).astype(int)
     numbers = np.flatnonzero(np.isin(data.owner_of_session, rows))
     sessions, owners = [data.sessions[n] for n in numbers], data.owner_of_session[numbers]
-    rule, each = candidate.rule._replace(free=()), {k: own[owners] for k, own in values.items()}
+    each = {k: own[owners] for k, own in values.items()}
 
     def log_likelihoods(model: Candidate, at: Mapping[str, Array] | None) -> Array:
         choices, _ = stack(participants.tables(model, workers, sessions, data.trials, at))
+        rule = candidate.rule.traced(choices)._replace(free=())
         chances = rules.probabilities(rule, choices, np.zeros((len(sessions), 0)), each)
         totals = [
             np.log(own[np.arange(len(session.answers)), session.answers].clip(1e-300))

@@ -16,6 +16,7 @@ from hierarchy_ppl.fitting.likelihood.population import (
     PARTIAL,
     POOLED,
     FitLayout,
+    People,
     Population,
     cell_values,
     merged,
@@ -27,8 +28,8 @@ from hierarchy_ppl.fitting.likelihood.surfaces import (
     tabulate,
 )
 from hierarchy_ppl.fitting.lookup import Candidate
-from hierarchy_ppl.fitting.sampling.identification import unidentified
-from hierarchy_ppl.fitting.sampling.rounds import Effort, Run, sample
+from hierarchy_ppl.fitting.sampling.identification import idle_parameters, unidentified
+from hierarchy_ppl.fitting.sampling.rounds import Effort, Labels, Run, sample
 
 MOST_TABLE_ERROR = 0.05  # nats, in any participant's log likelihood
 _COMPARED_DRAWS = 24
@@ -42,11 +43,14 @@ class Estimation:
     def __init__(
         self, candidate: Candidate, data: Dataset, pooling: str, tabulate_all: Tabulate
     ) -> None:
-        self.data = data
-        self.rule, self.held, pooling = _as_fitted(candidate, pooling)
-        self.layout = FitLayout(self.rule, pooling, max(len(data.condition_names), 1))
+        self.data, self.table_error = data, 0.0
         self.choices, self.is_real = data.choices(tabulate_all)
-        self.table_error = 0.0
+        rule, held = _with_centres(candidate.rule.traced(self.choices), candidate.held, pooling)
+        self.idle = idle_parameters(rule, held, self.choices, self.is_real)
+        self.held = held | self.idle
+        self.rule = rule._replace(free=tuple(name for name in rule.free if name not in self.idle))
+        pooling = POOLED if pooling == PARTIAL and not self.rule.varying else pooling
+        self.layout = FitLayout(self.rule, pooling, max(len(data.condition_names), 1))
         self._prior = rules.prior_draws(self.rule, self.held)
         self.extent = rules.extent(self._prior)
         centres = np.tile(self.extent[0], (len(data.owners), 1))
@@ -58,8 +62,13 @@ class Estimation:
         self.direct = Direct(tables, counts, self.held)
         declared, varying = self.rule.declared, self.layout.names(self.layout.varying)
         scales = np.array([declared.spread_scales.get(name, 1.0) for name in varying], float)
-        included = np.ones(len(centres))
-        self.population = Population(self.direct, self.held, data.conditions, included, scales)
+        people = People.of(data.owners if pooling == PARTIAL else np.arange(len(centres)))
+        cells = data.conditions, people, np.ones(len(centres))
+        self.population = Population(self.direct, self.held, *cells, scales)
+        where = [f" in {name}" for name in data.condition_names] or [""]
+        pairs = zip(data.owners, data.conditions, strict=True)
+        whose = [f" of participant {data.participants[who]}{where[at]}" for who, at in pairs]
+        self._labels = Labels(where, whose)
 
     def sample(self, effort: Effort, rng: np.random.Generator) -> None:
         """On a spline, if that proves close to the sum over trials where the draws lie."""
@@ -68,7 +77,7 @@ class Estimation:
             spline = tabulate(self.rule, self.direct, centre, scales, fineness)
             surface = jax.device_put(self.direct if spline is None else spline)
             self.population = self.population._replace(surface=surface)
-            self.run = sample(self.layout, self.population, self.direct, self.extent, effort, rng)
+            self.run = self.run_on(self.population, self.direct, effort, rng)
             self.table_error = 0.0 if spline is None else self._largest_error()
             if self.table_error <= MOST_TABLE_ERROR:
                 return
@@ -109,11 +118,11 @@ class Estimation:
     def unidentified(self) -> list[str]:
         return unidentified(self.layout, self.run.draws, self._prior, self.population.spread_scales)
 
-    def refit(
+    def run_on(
         self, population: Population, direct: Direct, effort: Effort, rng: np.random.Generator
     ) -> Run:
-        """A run on other data, or with some cells left out."""
-        return sample(self.layout, population, direct, self.extent, effort, rng)
+        """The data may be others, or have some cells left out."""
+        return sample(self.layout, population, direct, self.extent, self._labels, effort, rng)
 
     def _largest_error(self) -> float:
         points, cells = self.cell_draws(_COMPARED_DRAWS), np.arange(len(self.data.owners))
@@ -137,12 +146,12 @@ class Estimation:
             )
 
 
-def _as_fitted(candidate: Candidate, pooling: str) -> tuple[rules.Rule, dict[str, Any], str]:
-    """A centred parameter that does not vary is held. If none varies, everyone is pooled."""
-    rule, held = candidate.rule, dict(candidate.held)
+def _with_centres(
+    rule: rules.Rule, held: dict[str, Any], pooling: str
+) -> tuple[rules.Rule, dict[str, Any]]:
+    """A centred parameter that does not vary is held."""
     for name in {*(rule.declared.varying or ()), *rule.declared.centred} - {*rule.free, *held}:
         raise ModelError(f"{rule.label}: VARYING or CENTRED names {name!r}, which is no parameter.")
     spread = rule.varying if pooling == PARTIAL else ()
-    held |= {name: value for name, value in rules.centres(rule, held).items() if name not in spread}
-    rule = rule._replace(free=tuple(name for name in rule.free if name not in held))
-    return rule, held, POOLED if pooling == PARTIAL and not spread else pooling
+    held = held | {name: at for name, at in rules.centres(rule, held).items() if name not in spread}
+    return rule._replace(free=tuple(name for name in rule.free if name not in held)), held

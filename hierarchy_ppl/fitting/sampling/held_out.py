@@ -11,6 +11,7 @@ from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood import integration
 from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, POOLED, RawDraws, merged
 from hierarchy_ppl.fitting.likelihood.surfaces import log_likelihoods_at
+from hierarchy_ppl.fitting.results.model_fit import UNRELIABLE
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.rounds import Effort, Run
 from hierarchy_ppl.posterior import arviz_versions
@@ -30,7 +31,10 @@ class HeldOut:
         self._fitted, self._unit, self._is_real = estimation, unit, estimation.is_real
         codes, self._names = estimation.data.units(unit)
         self._units = laid_out(codes, self._is_real, -1)
-        self._is_nested = bool(((self._units == self._units[:, :1]) == self._is_real).all())
+        people = estimation.population.people
+        self._first_units = self._units[people.cells[:, 0], 0]  # of each person
+        is_first = self._units == people.to_cells(self._first_units[:, None])
+        self._is_nested = bool((is_first == self._is_real).all())
         self._is_shared = bool(estimation.rule.free) and estimation.layout.pooling != INDIVIDUAL
         self._nodes = np.zeros(0)  # how many each cell's integral over the prior rests on
 
@@ -42,12 +46,10 @@ class HeldOut:
         shapes, is_refitted = np.zeros(len(self._names)), np.zeros(len(self._names), bool)
         if not self._is_shared:
             scores = self._terms(None, self._is_real)
-            if rough := int(np.sum(self._nodes < _LEAST_OVERLAP)):
-                notes.append(
-                    f"The held-out score is unreliable for {rough:,} of {len(self._nodes):,} "
-                    "individuals: the prior is too wide to integrate over. Use partial pooling, "
-                    "or hold parameters fixed."
-                )
+            if len(rough := np.flatnonzero(self._nodes < _LEAST_OVERLAP)):
+                advice = "The prior is too wide to integrate over. Use partial pooling."
+                left = [self._names[unit] for unit in np.unique(self._first_units[rough])]
+                notes.append(self._unreliable(left, "", advice))
         else:
             terms = self._terms(self._fitted.run.draws, self._is_real)
             scores, shapes = arviz_versions.leave_one_out(terms)
@@ -66,10 +68,7 @@ class HeldOut:
                 advice = "Take more draws, or fit a model under which they are less extreme."
                 if len(doubtful) > refits:
                     advice = f"Allow {counted(len(doubtful), 'refit')}."
-                notes.append(
-                    f"The held-out score is unreliable for {len(left):,} of {len(scores):,} "
-                    f"{self._unit}s (Pareto k above {limit:.2f}), such as {left[0]}. {advice}"
-                )
+                notes.append(self._unreliable(left, f" (Pareto k above {limit:.2f})", advice))
         table = pd.DataFrame({"elpd": scores, "pareto_k": shapes, "refitted": is_refitted})
         return table, terms, notes
 
@@ -91,26 +90,30 @@ class HeldOut:
                 remaining.append(arviz_versions.leave_one_out(terms - earlier)[0])
         return dict(zip(names, -np.diff(remaining, axis=0, append=0.0), strict=True))
 
+    def _unreliable(self, names: list[str], cause: str, advice: str) -> str:
+        share = f"{len(names):,} of {len(self._names):,} {self._unit}s"
+        return f"{UNRELIABLE} for {share}{cause}, such as {', '.join(names[:5])}. {advice}"
+
     def _terms(
         self, draws: RawDraws | None, is_counted: Array, wanted: list[int] | None = None
     ) -> Array:
         """(..., units): the log probability of each one's counted responses, given the others'."""
         units = range(len(self._names)) if wanted is None else wanted
-        whole = self._by_cell(draws, is_counted) if self._is_nested else None
-        every = self._by_cell(draws, self._is_real) if whole is None else None
+        whole = self._by_person(draws, is_counted) if self._is_nested else None
+        every = self._by_person(draws, self._is_real) if whole is None else None
         parts = []
         for unit in units:
             if whole is not None:
-                parts.append(whole[..., self._units[:, 0] == unit].sum(axis=-1))
+                parts.append(whole[..., self._first_units == unit].sum(axis=-1))
                 continue
             others = self._is_real & (self._units != unit)
             is_all = np.array_equal(others | is_counted, self._is_real)
-            both = every if is_all else self._by_cell(draws, others | is_counted)
-            parts.append(np.sum(both - self._by_cell(draws, others), axis=-1))
+            both = every if is_all else self._by_person(draws, others | is_counted)
+            parts.append(np.sum(both - self._by_person(draws, others), axis=-1))
         return np.stack(parts, axis=-1)
 
-    def _by_cell(self, draws: RawDraws | None, is_counted: Array) -> Array:
-        """(chain, draw, cells) given the group's values alone, or (cells,) if none is shared."""
+    def _by_person(self, draws: RawDraws | None, is_counted: Array) -> Array:
+        """(chain, draw, people) given the group's values alone, or (people,) if none is shared."""
         fitted, is_all = self._fitted, is_counted is self._is_real
         layout, population = fitted.layout, fitted.population
         counts = fitted.direct.counts * is_counted
@@ -127,7 +130,7 @@ class HeldOut:
             terms = log_likelihoods_at(
                 layout.rule, population.surface, means, population.conditions
             )
-        elif layout.is_mixed:
+        elif layout.is_mixed or population.people.is_paired:
             shares = counts.sum(axis=1) / fitted.direct.counts.sum(axis=1)
             coordinates = fitted.run.coordinates.weakened(shares)
             terms = integration.mixed_scores(layout, population, coordinates, means, spreads)
@@ -142,4 +145,4 @@ class HeldOut:
         else:
             direct = direct._replace(counts=direct.counts * (self._units != unit))
             population = population._replace(surface=jax.device_put(direct))
-        return self._fitted.refit(population, direct, effort, rng)
+        return self._fitted.run_on(population, direct, effort, rng)

@@ -1,11 +1,14 @@
-"""Warnings about parameters whose estimates owe more to the prior than to the data."""
+"""Parameters of which the data say nothing, or less than the prior does."""
 
 from itertools import combinations
 
+import jax
 import numpy as np
 from scipy.stats import halfnorm
 
+from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.likelihood.population import (
     INDIVIDUAL,
     PARTIAL,
@@ -17,6 +20,38 @@ from hierarchy_ppl.fitting.likelihood.population import (
 _MOST_KEPT = 0.5  # of the prior's variance
 _MOST_CORRELATED = 0.85
 _EDGE = 0.005  # of the prior's mass, at each end
+_ROUNDING = 1e-9
+
+
+def idle_parameters(
+    rule: rules.Rule, held: rules.Values, choices: Choices, is_real: Array
+) -> dict[str, float]:
+    """Those that change no scored response's probability and no other's prior, at their medians."""
+    if not rule.free:
+        return {}
+    prior, choices = rules.prior_draws(rule, held), jax.device_put(choices)
+    middle, *others = np.quantile(prior, [0.5, 0.3, 0.8], axis=0)
+
+    def chosen(raw: Array) -> Array:
+        each = np.tile(raw, (len(is_real), 1))
+        return rules.probabilities(rule, choices, each, held)[..., 0][is_real]
+
+    def is_idle(place: int) -> bool:
+        values, is_own = (
+            np.quantile(prior[:, place], [0.5, 0.2, 0.8, 0, 1]),
+            np.eye(len(middle))[place] > 0,
+        )
+        points = np.array([[np.where(is_own, at, rest) for at in values] for rest in others])
+        for first, *moved in points:
+            usual = chosen(first)
+            if not all(np.allclose(chosen(raw), usual, _ROUNDING, 0.0) for raw in moved):
+                return False
+        one, other = (np.asarray(rules.log_priors(rule, own, held)) for own in points)
+        return bool(np.ptp(one - other) < _ROUNDING)
+
+    places = list(filter(is_idle, range(len(middle))))
+    medians = rules.natural_values(rule, middle[None], held)[0] if places else ()
+    return {rule.free[place]: float(medians[place]) for place in places}
 
 
 def unidentified(

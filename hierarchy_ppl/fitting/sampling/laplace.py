@@ -59,7 +59,8 @@ def prepare(
         along = np.einsum("cep,cp->ce", np.linalg.pinv(coordinates.axes), shift).ravel()
         along += _SCATTER * rng.uniform(-1, 1, along.shape)
         spreads = spread_positions(mode.spreads / population.spread_scales, rng)
-        starts.append(np.hstack([along, spreads, rng.normal(size=coordinates.pulls.size)]))
+        offsets = rng.normal(size=len(population.people.cells) * len(layout.varying))
+        starts.append(np.hstack([along, spreads, offsets]))
     return coordinates, np.array(starts)
 
 

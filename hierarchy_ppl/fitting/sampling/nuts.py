@@ -1,7 +1,13 @@
-"""NumPyro's NUTS, compiled once for each shape of data and run in short stretches."""
+"""NumPyro's NUTS, compiled once for each shape of data and run in short stretches.
+
+Both a small and a large alpha plan flat, so a posterior may have modes that NUTS cannot cross.
+Before each step, a chain is therefore offered a Metropolis jump of the group's values, by the gap
+between two chains' places at the end of warm-up.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import jax
@@ -42,17 +48,20 @@ class Chains:
     ) -> None:
         self._advance = partial(_advance, layout, warmup, population, coordinates, acceptance)
         keys = rng.integers(1 << 32, size=(len(starts), 2), dtype=np.uint32)
-        begin = partial(_start, layout, warmup, _first_variances(layout, coordinates))
+        begin = partial(_start, layout, warmup, _first_variances(layout, population))
         self._states = [begin(*pair) for pair in zip(starts, keys, strict=True)]
         self._stretches: list[Trace] = []
         self._warmup = warmup
+        of_people = len(population.people.cells) * len(layout.varying)
+        self._is_of_group = np.arange(starts.shape[1]) < starts.shape[1] - of_people
+        self._jumps = np.zeros((len(starts) * (len(starts) - 1), starts.shape[1]))
 
     def run(self, draws: int, tick: Any) -> Trace:
         """Continue until each chain has `draws` after its warm-up. `tick` counts iterations."""
 
         def advance(state: HMCState) -> tuple[HMCState, Trace]:
             with jax.enable_x64():  # The setting belongs to the thread.
-                state, trace = self._advance(state)
+                state, trace = self._advance(self._jumps, state)
                 return state, jax.device_get(trace)
 
         with ThreadPoolExecutor(min(len(self._states), cpu_count())) as pool:
@@ -62,21 +71,24 @@ class Chains:
                 states, traces = zip(*run(advance, self._states), strict=True)
                 self._states = list(states)
                 self._stretches.append(Trace(*map(np.stack, zip(*traces, strict=True))))
+                if len(self._stretches) == max(-(-self._warmup // _STRETCH), 1):
+                    places = self._stretches[-1].positions.mean(axis=1) * self._is_of_group
+                    self._jumps = np.array([to - at for at, to in permutations(places, 2)])
                 tick(_STRETCH * len(states))
         kept = slice(self._warmup, self._warmup + draws)
         return Trace(*(np.hstack(parts)[:, kept] for parts in zip(*self._stretches, strict=True)))
 
 
-def _first_variances(layout: FitLayout, coordinates: Coordinates) -> Array | None:
-    """The coordinates scale all but the spreads, which N cells fix to about 1 / √N.
+def _first_variances(layout: FitLayout, population: Population) -> Array | None:
+    """The coordinates scale all but the spreads, which N people fix to about 1 / √N.
 
     Until warm-up has learnt that, steps would be √N times too short.
     """
     if not layout.is_mixed:
         return None
-    conditions, _, estimated = coordinates.axes.shape
-    cells, varying = coordinates.precisions.shape
-    return np.repeat([1, 1 / cells, 1], [conditions * estimated, varying, cells * varying])
+    people, varying = len(population.people.cells), len(layout.varying)
+    sizes = layout.num_conditions * len(layout.estimated), varying, people * varying
+    return np.repeat([1, 1 / people, 1], sizes)
 
 
 def _kernel(
@@ -91,7 +103,7 @@ def _kernel(
     # NumPyro's `sample_kernel` works only after its own `init_kernel` has been called.
     initialise, sample = hmc(potential_fn=energy, algo="NUTS")
     state = initialise(
-        ParamInfo(position, jnp.zeros(()), jnp.zeros_like(position)),
+        ParamInfo(position, jnp.full((), jnp.inf), jnp.zeros_like(position)),  # see `_advance`
         warmup,
         step_size=0.2,
         inverse_mass_matrix=variances,
@@ -118,15 +130,26 @@ def _advance(
     population: Population,
     coordinates: Coordinates,
     acceptance: Any,
+    jumps: Any,
     state: HMCState,
 ) -> tuple[HMCState, Trace]:
     energy = partial(potential, layout, population, coordinates)
     sample = _kernel(layout, warmup, energy, state.z, acceptance, state.rng_key)[1]
-    value, gradient = jax.value_and_grad(energy)(state.z)
 
     def step(state: HMCState, _: None) -> tuple[HMCState, Trace]:
-        state = sample(state)
+        # A chain's first jump has no length and is always taken, which fills in its energy.
+        key, for_jump, for_test = jax.random.split(state.rng_key, 3)
+        position = state.z + jax.random.choice(for_jump, jumps)
+        value, gradient = jax.value_and_grad(energy)(position)
+        is_taken = value - state.potential_energy < jax.random.exponential(for_test)
+        state = sample(
+            state._replace(
+                z=jnp.where(is_taken, position, state.z),
+                potential_energy=jnp.where(is_taken, value, state.potential_energy),
+                z_grad=jnp.where(is_taken, gradient, state.z_grad),
+                rng_key=key,
+            )
+        )
         return state, Trace(state.z, state.diverging, -state.potential_energy, state.num_steps)
 
-    state = state._replace(potential_energy=value, z_grad=gradient)
     return jax.lax.scan(step, state, length=_STRETCH)

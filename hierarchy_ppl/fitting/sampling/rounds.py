@@ -38,6 +38,13 @@ class Effort(NamedTuple):
     tick: Callable[[int], object]
 
 
+class Labels(NamedTuple):
+    """What follows a parameter's name in a diagnosis."""
+
+    conditions: list[str]
+    cells: list[str]
+
+
 class Run(NamedTuple):
     draws: RawDraws  # with leading axes (chain, draw)
     trace: Trace
@@ -50,6 +57,7 @@ def sample(
     population: Population,
     direct: Direct,
     extent: tuple[Array, Array],
+    labels: Labels,
     effort: Effort,
     rng: np.random.Generator,
 ) -> Run:
@@ -64,7 +72,7 @@ def sample(
         for count in [effort.draws] if effort.draws else _DRAWS:
             trace = chains.run(count, effort.tick)
             draws = unpack(layout, population, coordinates, trace.positions)[0]
-            run = Run(draws, trace, _diagnose(layout, draws, trace), coordinates)
+            run = Run(draws, trace, _diagnose(layout, labels, draws, trace), coordinates)
             diverges = trace.diverging.mean() > _MOST_DIVERGENT
             if run.diagnostics.converged or diverges or 2 * trace.positions.size > _MOST_VALUES:
                 break
@@ -73,18 +81,17 @@ def sample(
     return run
 
 
-def _diagnose(layout: FitLayout, draws: RawDraws, trace: Trace) -> Diagnostics:
+def _diagnose(layout: FitLayout, labels: Labels, draws: RawDraws, trace: Trace) -> Diagnostics:
     """Judged on every group value, and on the participants whose chains look worst."""
     series = {}
     for place, name in enumerate(layout.rule.free):
         for row in range(draws.means.shape[2] if place in layout.estimated else 0):
-            where = f" in condition {row + 1}" if layout.num_conditions > 1 else ""
-            series[name + where] = draws.means[:, :, row, place]
+            series[name + labels.conditions[row]] = draws.means[:, :, row, place]
         for index in np.flatnonzero(layout.varying == place):
             if layout.pooling == PARTIAL:
                 series[f"{name}_sd"] = draws.spreads[:, :, 0, index]
             for row in _least_mixed(draws.cells[..., index]):
-                series[f"{name} of individual {row + 1}"] = draws.cells[:, :, row, index]
+                series[name + labels.cells[row]] = draws.cells[:, :, row, index]
     rows = [(arviz_versions.rank_rhat(s), arviz_versions.bulk_ess(s)) for s in series.values()]
     table = pd.DataFrame(rows, pd.Index(list(series), name="quantity"), ["r_hat", "ess_bulk"])
     rhats, sizes = table["r_hat"].fillna(np.inf), table["ess_bulk"].fillna(0.0)

@@ -64,7 +64,7 @@ def prepare(
     for chain in range(chains):
         guess = kept[chain % len(kept)]
         spreads = spread_positions(guess.spreads / population.spread_scales, rng)
-        offsets = rng.normal(size=guess.cell_means.shape)
+        offsets = rng.normal(size=(len(population.people.cells), len(scales)))
         starts.append(np.vstack([guess.means + scatter[chain], spreads, offsets]).ravel())
     return _fitted_to(plain, population, best), np.array(starts)
 
