@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="a folder to keep each fit in, as expN.nc")
     parser.add_argument("--planners", action="store_true", help="fit tomov, flat and mixture")
     arguments = parser.parse_args()
-    options = {} if arguments.planners else HABITS
+    options = {"models": ["tomov", "flat", "mixture"]} if arguments.planners else HABITS
     if arguments.out:
         arguments.out.mkdir(parents=True, exist_ok=True)
     for number, name in WORLDS.items():

@@ -1,5 +1,7 @@
 """What `fit`, `predict` and `simulate` do when they are given no options."""
 
+import warnings
+
 import networkx as nx
 import numpy as np
 import numpyro
@@ -9,7 +11,7 @@ import pytest
 from quadrature import assert_mean
 from scipy import stats
 
-from hierarchy_ppl import InputError, World, load_world
+from hierarchy_ppl import InputError, World, infer, load_world
 from hierarchy_ppl.fitting import FitWarning, fit, predict, simulate
 from hierarchy_ppl.fitting.likelihood import surfaces
 from hierarchy_ppl.jobs.running import HERE, Workers
@@ -174,3 +176,57 @@ def test_kept_jobs_of_a_generative_model_go_with_the_data_that_it_reads(tmp_path
         path.with_suffix(".txt").write_text(red)
         found.append(predict(RING, trip, model=path, epsilon=1, workers=keeping)["probability"][0])
     assert found[0] > 0.6 and found[1] == pytest.approx(1 - found[0])
+
+
+with warnings.catch_warnings(action="ignore"):
+    # A two-way ring of five whose edge from 0 to 1 is one-way, and a dead end at 5.
+    ARCS = nx.DiGraph([(0, 1), (1, 5), *nx.path_graph([1, 2, 3, 4, 0]).to_directed().edges])
+    ONE_WAY = World(ARCS)
+
+
+@pytest.mark.parametrize("model", ["tomov", "flat", "habit", "successor"])
+def test_simulated_and_predicted_moves_keep_to_one_way_edges(model):
+    trials = simulate(ONE_WAY, Schedule(Stage([(1, 0, 4), (0, 2, 4), (2, 5)])), 8, model=model)
+    assert all(nx.is_path(ARCS, path) for path in trials["path"])
+    moves = predict(ONE_WAY, trials, model=model)
+    assert set(moves.query("start == 1")["option"]) == {2, 5}
+    assert moves.groupby(["participant", "trial"])["probability"].sum().tolist() == pytest.approx(
+        [1] * 72
+    )
+
+
+def test_a_fit_scores_lapses_and_shortest_paths_along_the_arcs():
+    trip = pd.DataFrame({"participant": [1], "goal": [0], "path": [(1, 2, 3, 4, 0)]})
+    for response, lapse in (("move", 1 / 2), ("route", 1 / 16)):
+        result = fit(trip, ONE_WAY, models="flat", response=response, epsilon=0.6)
+        assert result["flat"].elpd == pytest.approx(np.log(0.6 + 0.4 * lapse))
+    with pytest.raises(InputError, match="from 1 to 0"):
+        predict(ONE_WAY, trip.assign(start=1, path=[(1, 0)]))
+    with pytest.raises(InputError, match="No route leads from 5"):
+        predict(ONE_WAY, trip.assign(start=5, path=None))
+
+
+def test_the_planner_is_a_setting():
+    world = RING.replace(tasks=[(0, 1, 20), (2, 3, 20), (4, 5, 20)])
+    trip = pd.DataFrame({"participant": [1], "start": [1], "goal": [2], "path": [(1, 0)]})
+    given = {"alpha": 1, "epsilon": 1, "particles": 400}
+    # Only a hierarchy that lacks the link between two adjacent clusters goes the long way round.
+    assert predict(world, trip, **given)["probability"][0] == pytest.approx(0, abs=1e-9)
+    away = predict(world, trip, sampled_links=True, **given)["probability"][0]
+    posterior = infer(world, method="exact", draws=2_000)
+    expected = posterior.first_step_probabilities(1, 2, sampled_links=True)[0]
+    assert expected > 0.05 and abs(away - expected) < 4 * (expected / 400 + expected / 2_000) ** 0.5
+    result = fit(trip, world, models="tomov", sampled_links=True, checks=False, **given)
+    assert result["tomov"].elpd == pytest.approx(np.log(away))
+    assert "over the sampled links" in result.methods()
+    paths = simulate(world, pd.concat([trip] * 60), sampled_links=True, **given)["path"]
+    assert {path[1] for path in paths} == {0, 2}
+
+
+def test_the_default_model_explains_the_worlds_features():
+    world, trip = (
+        RING.replace(features=dict(enumerate("aaaabb"))),
+        pd.DataFrame({"start": [0], "goal": [3]}),
+    )
+    usual, named = (predict(world, trip, model=model) for model in (None, "tomov_features"))
+    assert usual["probability"][0] == named["probability"][0] != pytest.approx(0.5, abs=0.01)
