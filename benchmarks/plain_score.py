@@ -1,4 +1,4 @@
-"""log P(data, partition) under `tomov`'s defaults, less a constant. It shares no code with ours."""
+"""log P(data, partition) under `tomov` at the span 0 to 30, less a constant, by code of its own."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -10,7 +10,6 @@ from scipy.stats import multivariate_normal
 
 Clusters = Sequence[set[Hashable]]
 
-PENALTY = 100.0
 # A density's values, evenly spaced in log odds, and the log of each one's share of (0, 1).
 GRID = expit(np.arange(-16, 9, 0.05))
 LOG_SHARES = np.log(GRID * (1 - GRID))
@@ -30,8 +29,8 @@ def score(
         size, weight = sizes[label[start]], 1.0 if label[start] == label[goal] else GRID
         by_p_task += count * np.log(weight / (size + GRID * (len(graph) - size)))
     for cluster in clusters:
-        parts = np.array([len(part) for part in nx.connected_components(graph.subgraph(cluster))])
-        total -= PENALTY * (parts.sum() ** 2 - parts @ parts) / 2
+        if not nx.is_connected(graph.subgraph(cluster)):
+            return -np.inf
         if seen := [rewards[state] - 15 for state in cluster if state in rewards]:
             total += multivariate_normal.logpdf(
                 seen, cov=10**2 + (10**2 + 5**2) * np.eye(len(seen))

@@ -1,9 +1,9 @@
 """How often "converged" is false, on seeded worlds whose data pull far-apart states together.
 
 The pull ranges from too weak to decisive. Rival partitions are built by hand, with each pulled set
-left alone, made a cluster, joined by a corridor, or merged with the clusters on its way. A run
+left alone, joined by a corridor, or merged with the clusters on its way. A run
 missed a mode if a rival scores 3 nats above its best draws, and under 1% of its draws are of that
-rival's kind. The kind says which sets lie in one cluster, and whether that is in pieces.
+rival's kind. The kind says which sets lie in one cluster.
 """
 
 import time
@@ -78,14 +78,8 @@ def model_of(case: Case) -> Any:
     return model if case.strength else "tomov"
 
 
-def kind(case: Case, clusters: Clusters) -> tuple[str, ...]:
-    homes = [next(part for part in clusters if states[0] in part) for states in case.pulled]
-    return tuple(
-        "apart" if not home.issuperset(states)
-        else "joined" if nx.is_connected(case.graph.subgraph(home))
-        else "in pieces"
-        for states, home in zip(case.pulled, homes, strict=True)
-    )  # fmt: skip
+def kind(case: Case, clusters: Clusters) -> tuple[bool, ...]:
+    return tuple(any(part.issuperset(states) for part in clusters) for states in case.pulled)
 
 
 def rivals(case: Case, base: Clusters) -> Iterator[Clusters]:
@@ -93,7 +87,7 @@ def rivals(case: Case, base: Clusters) -> Iterator[Clusters]:
     for states in case.pulled:
         corridor = {step for goal in states for step in nx.shortest_path(graph, states[0], goal)}
         merged = set().union(*(part for part in base if part & corridor))
-        ways.append([set(), set(states), corridor, merged])
+        ways.append([set(), corridor, merged])
     for chosen in product(*ways):
         taken = set().union(*chosen)
         if len(taken) == sum(map(len, chosen)):
@@ -107,12 +101,13 @@ def _clusters(labels: np.ndarray) -> Clusters:
 
 def judge(seed: int) -> dict[str, Any]:
     case, began = make_case(seed), time.process_time()
-    world = hp.World(case.graph, tasks=case.tasks, rewards=list(case.rewards.items()))
+    # At a span of their own, the rewards would pull no states together.
+    world = hp.World(case.graph, case.tasks, case.rewards, reward_span=(0, 30))
     posterior = hp.infer(world, model=model_of(case), method="mcmc", seed=seed)
     seconds = time.process_time() - began
 
     def score(clusters: Clusters) -> float:
-        pull = case.strength * (kind(case, clusters)[0] != "apart")
+        pull = case.strength * kind(case, clusters)[0]
         return pull + plain_score.score(case.graph, clusters, case.tasks, case.rewards)
 
     draws = posterior.samples["cluster"].reshape(-1, len(case.graph))

@@ -78,7 +78,7 @@ def main() -> None:
         questions = read_questions(arguments.folder)
     except OSError as error:
         parser.error(f"{error.filename}: {error.strerror}")
-    models = arguments.model or [*PUBLISHED, "tomov_adjacent", "mcnamee", "schapiro"]
+    models = arguments.model or [*PUBLISHED, "tomov_adjacent", "mcnamee_approx", "schapiro"]
     fits = {model: fit(model, questions, arguments.seed) for model in models}
     print(f"{'model':<16}{'beta':>8}{'chi2':>8}   published")
     for model in sorted(fits, key=lambda model: -fits[model].chi_squared):

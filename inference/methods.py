@@ -2,7 +2,6 @@
 
 import threading
 import time
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +14,12 @@ from hierarchy_ppl.inference.mcmc.evidence import estimate_evidence
 from hierarchy_ppl.inference.mcmc.rounds import Rounds
 from hierarchy_ppl.inference.mcmc.samplers import LOG_DENSITY, PARAMETERS, share_landmarks
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
+from hierarchy_ppl.inference.mcmc.verdict import with_divergences
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.settings import MAX_CHAINS, Settings
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
-from hierarchy_ppl.posterior import Diagnostics
+from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose
 from hierarchy_ppl.posterior.exact import ExactResult
 
 
@@ -64,11 +64,8 @@ def run_mcmc(rounds: Rounds, states: list[Any], settings: Settings, plan: Round)
     log_density, _ = samples.pop(LOG_DENSITY), samples.pop(PARAMETERS)
     stats = {name[1:]: samples.pop(name) for name in list(samples) if name.startswith("/")}
     if np.any(diverging := stats.get("diverging", False)):
-        warnings.warn(
-            f"NUTS diverged in {np.sum(diverging):,} of {np.size(diverging):,} draws, so the "
-            "model's own continuous sites may be biased. Rescale them, or tighten their priors.",
-            stacklevel=5,
-        )
+        diagnostics = diagnostics or diagnose(rounds.world, samples, log_density)
+        diagnostics = with_divergences(diagnostics, np.asarray(diverging))
     checking, evidence = time.perf_counter() - first_began - seconds, None
     if settings.evidence:
         began = time.perf_counter()

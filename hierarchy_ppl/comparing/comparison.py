@@ -15,12 +15,17 @@ from hierarchy_ppl.atomic import staged_results
 from hierarchy_ppl.plots import evidence
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.display import in_notebook, shortened, with_error
+from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.tables import write_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _CLEAR = 2  # standard errors
+_CORRECTED = (
+    "Each evidence is the probability of the data and of connected clusters. The differences are "
+    "corrected for each model's prior probability of such clusters (log_connected)."
+)
 
 
 class Comparison:
@@ -30,10 +35,14 @@ class Comparison:
     ----------
     table
         By run: `model`, the swept `value`, `log_evidence` and its standard `error`,
-        `log_bayes_factor` against the best run and its `log_bayes_factor_error`, the mean number
-        of `clusters`, `method` and `converged`.
+        `log_connected`, `log_bayes_factor` against the highest run and its
+        `log_bayes_factor_error`, the mean number of `clusters`, `method` and `converged`.
+        `log_connected` is the log of the model's prior probability of connected clusters. A Bayes
+        factor compares the evidences less that.
     models
         The same, as a dictionary for each run.
+    best
+        The run that wins, or None: if two are equal within error, or if there are `warnings`.
     posteriors
         Each run's `Posterior`.
     parameter
@@ -41,8 +50,8 @@ class Comparison:
     warnings, notes
         What is wrong with the comparison, and how to read it.
     is_comparable
-        Whether the differences in log evidence are Bayes factors. They are not if the models score
-        different data, their penalties differ, or a prior does not sum to 1.
+        Whether the differences are Bayes factors. They are not if the models score different data,
+        or if a prior or a factor is not normalised.
     """
 
     def __init__(
@@ -50,24 +59,32 @@ class Comparison:
         posteriors: Mapping[str, Posterior],
         models: Sequence[str],
         parameter: str | None,
-        warnings: list[str],
-        notes: list[str],
-        *,
-        is_comparable: bool = True,
+        faults: list[str],
+        weights: Mapping[str, Array],
     ) -> None:
         self.posteriors, self.parameter = dict(posteriors), parameter
-        self.warnings, self.notes, self.is_comparable = warnings, notes, is_comparable
+        self.warnings, self.is_comparable = list(faults), not faults
+        self.notes = [_CORRECTED] if weights else []
+        for name, run in posteriors.items():
+            if not run.diagnostics.converged or not np.isfinite(run.log_evidence or 0.0):
+                self.warnings.append(f"The evidence of {name} did not converge. Give more draws.")
         runs = list(posteriors.values())
         scores, errors = np.array([(run.log_evidence, run.log_evidence_error) for run in runs]).T
-        best = np.nan_to_num(scores, nan=-np.inf).argmax()
+        drawn = np.array(np.broadcast_arrays(*(weights.get(name, [1.0]) for name in posteriors)))
+        totals = drawn.mean(axis=1, keepdims=True)
+        corrected = scores - np.log(totals[:, 0])
+        best = np.nan_to_num(corrected, nan=-np.inf).argmax()
+        # Every model's prior is drawn with one seed, so much of this error cancels.
+        variances = np.var(drawn / totals - drawn[best] / totals[best], axis=1) / drawn.shape[1]
         columns: dict[str, Any] = {"model": models}
         if parameter is not None:
             columns["value"] = [run.parameters.get(parameter, np.nan) for run in runs]
         columns |= {
             "log_evidence": scores,
             "error": errors,
-            "log_bayes_factor": scores - scores[best],
-            "log_bayes_factor_error": np.hypot(errors, errors[best])
+            "log_connected": np.log(totals[:, 0]),
+            "log_bayes_factor": corrected - corrected[best],
+            "log_bayes_factor_error": np.sqrt(errors**2 + errors[best] ** 2 + variances)
             * (np.arange(len(runs)) != best),
             "clusters": [(shares := run.num_clusters()) @ shares.index for run in runs],
             "method": [run.method for run in runs],
@@ -79,6 +96,12 @@ class Comparison:
     def models(self) -> dict[Any, dict[Any, Any]]:
         return self.table.to_dict("index")
 
+    @property
+    def best(self) -> str | None:
+        gap, error = self._ranked.iloc[1][["log_bayes_factor", "log_bayes_factor_error"]].abs()
+        is_clear = not self.warnings and gap > max(_CLEAR * error, 1e-6)
+        return str(self._ranked.index[0]) if is_clear else None
+
     def plot(self, figure: Figure | None = None) -> Figure:
         """The Bayes factors; for a sweep, the evidence and the co-clustering along it."""
         if self.parameter is None:
@@ -86,7 +109,7 @@ class Comparison:
         else:
             figure = evidence.plot_sweep(self.table, self.parameter, self.posteriors, figure)
         if self.warnings:  # a figure travels without its text
-            figure.supxlabel("This comparison has warnings. Read them first.", size="small")
+            figure.supxlabel("No model wins: see the warnings of this comparison.", size="small")
         return figure
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -112,29 +135,30 @@ class Comparison:
         return [*(f"Warning: {warning}" for warning in self.warnings), *self.notes]
 
     @property
+    def _ranked(self) -> pd.DataFrame:
+        return self.table.sort_values("log_bayes_factor", ascending=False, kind="stable")
+
+    @property
     def _verdict(self) -> str:
-        if not self.is_comparable:
+        if self.warnings:
             return "These evidences give no Bayes factor, so no model wins. The warnings say why."
-        if self.table["log_evidence"].count() < 2:
-            return "Fewer than two runs have an evidence, so there is no Bayes factor."
-        ranked = self.table.sort_values("log_evidence", ascending=False, kind="stable")
-        best, second = (shortened(name, 80) for name in ranked.index[:2])
-        gap, error = ranked.iloc[1][["log_bayes_factor", "log_bayes_factor_error"]].abs()
-        caution = " Read the warnings below first." if self.warnings else ""
-        if gap <= max(_CLEAR * error, 1e-6):
-            return f"{best} and {second} have the highest evidence, equal within error.{caution}"
-        margin = f"{with_error(gap, error)} nats above {second}"
-        return f"{best} has the highest evidence, {margin}.{caution}"
+        best, second = (shortened(name, 80) for name in self._ranked.index[:2])
+        if self.best is None:
+            return f"{best} and {second} have the highest evidence, equal within error."
+        gap, error = self._ranked.iloc[1][["log_bayes_factor", "log_bayes_factor_error"]].abs()
+        return f"{best} has the highest evidence, {with_error(gap, error)} nats above {second}."
 
     @property
     def _shown(self) -> pd.DataFrame:
         rows = {
             name: {
                 "log evidence": with_error(run["log_evidence"], run["error"]),
-                "less the best": with_error(run["log_bayes_factor"], run["log_bayes_factor_error"]),
+                "less the highest": with_error(
+                    run["log_bayes_factor"], run["log_bayes_factor_error"]
+                ),
                 "clusters": f"{run['clusters']:.2f}",
                 "method": run["method"] + ("" if run["converged"] else ", not converged"),
             }
-            for name, run in self.models.items()
+            for name, run in (self.table if self.parameter else self._ranked).iterrows()
         }
         return pd.DataFrame.from_dict(rows, "index").rename(lambda name: shortened(name, 80))

@@ -11,13 +11,13 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from numpyro import handlers
 from scipy.sparse import csgraph, csr_array
 
-from hierarchy_ppl import distributions as hd
+from hierarchy_ppl.comparing.caveats import unnormalised
+from hierarchy_ppl.comparing.connected import draw_recipes, weighted_prior
+from hierarchy_ppl.comparing.graphs import generate_graphs
 from hierarchy_ppl.comparing.replay import Replay
 from hierarchy_ppl.errors import InputError, InputWarning, require_count
-from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.plots.predictive import plot_statistics
 from hierarchy_ppl.posterior import Posterior
@@ -115,7 +115,7 @@ def predictive_check(
     """Generate graphs from the prior and from the posterior, and set them beside the seen graph.
 
     A graph from the posterior keeps a draw's partition and densities, and has new links, bridges
-    and edges. Generating ignores factors, the connectivity penalty among them. Hidden pairs are
+    and edges. Its clusters are connected as far as `penalty` asks. Hidden pairs are
     left out of every graph. The limit is 500 states.
 
     Parameters
@@ -130,42 +130,26 @@ def predictive_check(
     world, size = posterior.world, posterior.world.num_states
     require_count("To generate graphs, the number of states", size, most=MAX_UNOBSERVED_STATES)
     require_count("draws", draws, most=min(MAX_DRAWS, MAX_CELLS // size**2))
-    rng, blank = np.random.default_rng(require_count("seed", seed, 0)), World.unobserved(size)
+    rng = np.random.default_rng(require_count("seed", seed, 0))
     with jax.enable_x64():
         replay = Replay(posterior, model)
         replay.require_plain_graph()
-
-        def generate(key: Any, values: dict[str, Any]) -> Any:
-            """Latent sites that are not among `values` come from their priors."""
-            keys = jax.random.split(key, 4)
-            sites = terms.run(handlers.seed(replay.model, keys[0]), values)
-            edges = sites[replay.roles["edges"]]["fn"]
-            links = hd.Links(blank, edges.cluster, replay.link_density(sites)).sample(keys[1])
-            bridges = hd.Bridges(blank, edges.cluster, links).sample(keys[2])
-            return hd.Edges(blank, edges.cluster, edges.p, edges.q, bridges).sample(keys[3])
-
-        def graphs(values: dict[str, Any]) -> NDArray[Any]:
-            keys = jax.random.split(jax.random.key(rng.integers(2**31)), draws)
-            masks = jax.lax.map(lambda pair: generate(*pair), (keys, values))
-            return _matrices(world, blank, np.asarray(masks))
-
         available = posterior.samples["cluster"][..., 0].size
         picked = rng.choice(available, draws, replace=draws > available)
-        after = graphs({name: values[picked] for name, values in replay.draws.items()})
+        values = {name: values[picked] for name, values in replay.draws.items()}
+        after = generate_graphs(world, draw_recipes(replay, values, draws, seed), rng)
+        before, fault = after[:0], unnormalised(replay)
         try:
-            before = graphs({})
+            if not fault:
+                recipes, weights = weighted_prior(replay, seed)
+                picked = rng.choice(len(weights), draws, p=weights / weights.sum())
+                before = generate_graphs(world, recipes.rows(picked), rng)
         except NotImplementedError:
-            message = f"Left out the prior's graphs: a prior of {replay.name} cannot be drawn from."
-            warnings.warn(message, InputWarning, stacklevel=2)
-            before = after[:0]
+            fault = "one of its priors cannot be drawn from"
+    if fault:
+        message = f"Left out the graphs from the prior of {replay.name}, since {fault}."
+        warnings.warn(message, InputWarning, stacklevel=2)
     return PredictiveCheck(world, before, after)
-
-
-def _matrices(world: World, blank: World, masks: NDArray[Any]) -> NDArray[Any]:
-    matrices = np.zeros((len(masks), world.num_states, world.num_states), bool)
-    for pairs, values in ((blank.pairs, masks), (world.pairs[len(world.edges) :], False)):
-        matrices[:, pairs[:, 0], pairs[:, 1]] = matrices[:, pairs[:, 1], pairs[:, 0]] = values
-    return matrices
 
 
 def _statistics(matrix: NDArray[Any]) -> list[float]:

@@ -11,9 +11,10 @@ import networkx as nx
 from tqdm.auto import tqdm
 
 from hierarchy_ppl import limits
-from hierarchy_ppl.comparing.caveats import caveats
+from hierarchy_ppl.comparing.caveats import review
 from hierarchy_ppl.comparing.comparison import Comparison
 from hierarchy_ppl.errors import InputError, InputWarning, ModelError, require_count, require_number
+from hierarchy_ppl.inference.defaults import default_model
 from hierarchy_ppl.inference.run import infer
 from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, check_parameters, load_model
 from hierarchy_ppl.inference.tracing.program import program_for
@@ -24,7 +25,7 @@ MAX_RUNS = 100
 
 def compare(
     world: World | nx.Graph,
-    models: Iterable[ModelLike] | Mapping[str, ModelLike] | ModelLike = "tomov",
+    models: Iterable[ModelLike] | Mapping[str, ModelLike] | ModelLike | None = None,
     *,
     sweep: Mapping[str, Iterable[float]] | None = None,
     method: str = "auto",
@@ -43,7 +44,8 @@ def compare(
     Parameters
     ----------
     models
-        Built-in names, files or functions. A mapping gives them names of your own.
+        Built-in names, files or functions. A mapping gives them names of your own. The default,
+        for a sweep, is that of `infer`.
     sweep
         One parameter and its values, such as `{"alpha": [0.1, 1, 10]}`. A model that does not
         take it runs once.
@@ -52,7 +54,7 @@ def compare(
 
     Examples
     --------
-    >>> compare(nx.barbell_graph(4, 0), sweep={"alpha": [1, 100]}).table["log_evidence"].idxmax()
+    >>> compare(nx.barbell_graph(4, 0), sweep={"alpha": [1, 100]}).best
     'tomov (alpha=1)'
     """
     world = world if isinstance(world, World) else World(world)
@@ -61,7 +63,7 @@ def compare(
     given = parameters if key is None else parameters | {key: values[0]}
     runs: dict[str, tuple[str, Model, dict[str, Any]]] = {}
     with jax.enable_x64():
-        for name, model in _named(models).items():
+        for name, model in _named(default_model(world) if models is None else models).items():
             taken = _taken(model, world, given)
             if key is None or key not in taken:
                 runs[name] = name, model, taken
@@ -80,11 +82,11 @@ def compare(
         run: infer(world, model=model, **settings, **taken)
         for run, (_, model, taken) in tqdm(runs.items(), disable=not progress, leave=False)
     }
-    faults, notes, is_comparable = caveats(posteriors)
+    faults, weights = review(posteriors, seed)
     for fault in faults:
         warnings.warn(fault, InputWarning, stacklevel=2)
     names = [name for name, *_ in runs.values()]
-    return Comparison(posteriors, names, key, faults, notes, is_comparable=is_comparable)
+    return Comparison(posteriors, names, key, faults, weights)
 
 
 def _swept(sweep: Any, parameters: Mapping[str, Any]) -> tuple[str | None, list[Any]]:

@@ -115,15 +115,17 @@ class PitmanYor(PartitionPrior):
         return jnp.log(self.alpha + jnp.arange(self.num_states)).sum()
 
     def _draw(self, key: Array) -> Array:
-        def seat(sizes: Array, key: Array) -> tuple[Array, Array]:
-            opened = jnp.sum(sizes > 0)
-            weights = jnp.where(sizes > 0, sizes - self.discount, 0.0)
-            weights = weights.at[opened].set(self.alpha + self.discount * opened)
-            label = jax.random.categorical(key, jnp.log(weights))
-            return sizes.at[label].add(1.0), label
+        def seat(room: tuple[Array, ...], share: Array) -> tuple[tuple[Array, ...], Array]:
+            # A table weighs 1 for each guest but its first, and 1 − discount for that one.
+            tables_joined, joined, opened = room
+            place = share * (self.alpha + joined + opened)
+            table = jnp.minimum((place - joined) / (1 - self.discount), opened).astype(int)
+            label = jnp.where(place < joined, tables_joined[place.astype(int)], table)
+            is_new = label == opened
+            return (tables_joined.at[joined].set(label), joined + ~is_new, opened + is_new), label
 
-        keys = jax.random.split(key, self.num_states)
-        return jax.lax.scan(seat, jnp.zeros(self.num_states), keys)[1]
+        empty = jnp.zeros(self.num_states, int), jnp.zeros((), int), jnp.zeros((), int)
+        return jax.lax.scan(seat, empty, jax.random.uniform(key, self.event_shape))[1]
 
 
 class ChineseRestaurant(PitmanYor):

@@ -1,5 +1,6 @@
 """Exact draws from any prior that is a product over clusters."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def draw_partition(
 ) -> NDArray[Any]:
     """The log weights are indexed from 0 to the number of states. The time is cubic in that."""
     size = len(size_weights) - 1
-    weights, ways, by_count = _sums(size_weights, count_weights)
+    weights, ways, by_count = _sums(tuple(size_weights), tuple(count_weights))
 
     def choose(log_weights: NDArray[Any]) -> int:
         return int(np.argmax(log_weights + rng.gumbel(size=len(log_weights))))
@@ -33,15 +34,18 @@ def draw_partition(
 
 def log_total_weight(size_weights: NDArray[Any], count_weights: NDArray[Any]) -> float:
     """Of all partitions, so 0 for a prior that is normalised."""
-    return float(np.logaddexp.reduce(_sums(size_weights, count_weights)[2]))
+    return float(np.logaddexp.reduce(_sums(tuple(size_weights), tuple(count_weights))[2]))
 
 
-def _sums(size_weights: NDArray[Any], count_weights: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+@lru_cache(maxsize=1)
+def _sums(
+    size_weights: tuple[float, ...], count_weights: tuple[float, ...]
+) -> tuple[NDArray[Any], ...]:
     """Log weights of each size, of K ordered clusters of n states, and of each K in all."""
     size = len(size_weights) - 1
     log_factorials = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, size + 1)))])
     # The sizes of K ordered clusters have weight count(K) / K! × Π size(n) / n!.
-    weights = size_weights - log_factorials
+    weights = np.subtract(size_weights, log_factorials)
     weights[0] = -np.inf
     ways = np.full((size + 1, size + 1), -np.inf)  # by clusters, then states
     ways[0, 0] = 0.0

@@ -32,7 +32,7 @@ def plot_bayes_factors(table: pd.DataFrame, figure: Figure | None) -> Figure:
     flags = np.where(ranked["converged"], "", " (not converged)")
     ax.set_yticks(rows, [label + flag for label, flag in zip(labels, flags, strict=True)], **look)
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    ax.set_xlabel("log Bayes factor against the best" + f" ({_BARS})" * bool(errors.any()))
+    ax.set_xlabel("log evidence, less the highest" + f" ({_BARS})" * bool(errors.any()))
     ax.tick_params("y", length=0)
     ax.spines[["top", "right", "left"]].set_visible(False)
     return figure
@@ -42,7 +42,7 @@ def plot_sweep(
     table: pd.DataFrame, parameter: str, runs: Mapping[str, Posterior], figure: Figure | None
 ) -> Figure:
     swept = table.dropna(subset="value").sort_values("value")
-    best = runs[str(table["log_evidence"].idxmax())]
+    best = runs[str(table["log_bayes_factor"].idxmax())]
     models = table.dropna(subset="value")["model"].unique()[:_MOST_MODELS]
     models = models if best.world.num_states <= _MOST_STATES else models[:0]
     below = 1.45 * len(models) + 0.45
@@ -55,9 +55,11 @@ def plot_sweep(
     evidence, clusters = top.subplots(1, 2)
     lines = []
     for number, (_, rows) in enumerate(table.groupby("model", sort=False)):
-        lines.append(_draw_along(evidence, rows, "log_evidence", 2 * rows["error"], number))
+        bars = 2 * rows["log_bayes_factor_error"]
+        lines.append(_draw_along(evidence, rows, "log_bayes_factor", bars, number))
         _draw_along(clusters, rows, "clusters", 0 * rows["error"], number)
-    evidence.set_ylabel("log evidence" + f"\n({_BARS})" * bool(table["error"].any()))
+    has_bars = bool(table["log_bayes_factor_error"].any())
+    evidence.set_ylabel("log evidence, less the highest" + f"\n({_BARS})" * has_bars)
     clusters.set_ylabel("mean number of clusters")
     [name], look = style.as_text([parameter])
     low, high = swept["value"].iloc[[0, -1]]

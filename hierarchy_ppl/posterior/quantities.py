@@ -38,6 +38,8 @@ def quantities(
     cluster = samples["cluster"]
     chains, draws, size = cluster.shape
     largest = largest_cluster(cluster.reshape(-1, size)).reshape(chains, draws)
+    # Ranks would tell apart densities that differ only by rounding, which drifts along a chain.
+    log_density = None if log_density is None else log_density.round(8)
     overall = (cluster.max(axis=2).astype(np.int64) + 1, largest, log_density)
     found = {name: one for name, one in zip(OVERALL, overall, strict=True) if one is not None}
     if (groups := groups_in(samples)) is not None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from hierarchy_ppl.inference.mcmc.groups import MOST_MEMBERS, find_groups
+from hierarchy_ppl.inference.mcmc.groups import MOST_MEMBERS, find_groups, frequent_tasks
 from hierarchy_ppl.inference.mcmc.landmarks import (
     Landmarks,
     bonds_of,
@@ -18,6 +18,7 @@ from hierarchy_ppl.inference.mcmc.starts import (
     connected,
     starting_partition,
 )
+from hierarchy_ppl.inference.mcmc.symmetries import find_symmetries
 from hierarchy_ppl.inference.mcmc.threads import stop_flag
 from hierarchy_ppl.inference.moves.chain import NONE, Ties
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
@@ -35,7 +36,7 @@ from hierarchy_ppl.inference.moves.target import (
 from hierarchy_ppl.inference.tracing.checks import valid_scalars
 
 _STEPS_FOR_A_PAIR = 100  # of a formula, which take as long as sweeping one state or pair
-_FREQUENT = 10  # repeats of a task, past which it can hold a cluster to a corridor
+_SYMMETRIES = 12
 _COST_OF_NESTING = 4.0  # sweeps
 _DENSITIES_ALONE = columns_for(0, 0, 0)
 
@@ -47,6 +48,7 @@ class Walk(NamedTuple):
     bias: Any  # (states + 1,): by coarseness; see `run_sweeps`
     landmarks: Landmarks
     groups: Any  # (groups, members): see `regroup`
+    symmetries: Any  # (symmetries, states): see `reflect`
     typical_clusters: Any  # see `effective_clusters`
     stage: Any  # of warm-up; −1 before it
     widths: Any  # (scalars,): of their slices
@@ -61,6 +63,7 @@ def blank(size: int, most_landmarks: int = 0, columns: Columns = _DENSITIES_ALON
         bias=np.zeros(size + 1),
         landmarks=no_landmarks(size, room, len(logits[columns.upper]) > 0),
         groups=np.full((min(max(size // 2, 16), 500), min(size, MOST_MEMBERS)), NONE, np.int32),
+        symmetries=np.full((_SYMMETRIES * (room > 0), size), NONE, np.int32),
         typical_clusters=np.sqrt(size),
         stage=np.float64(-1),
         widths=np.full(len(logits[columns.scalars]), 2.0),
@@ -94,10 +97,15 @@ def retuned(walk: Walk) -> Walk:
     return walk._replace(typical_clusters=effective_clusters(walk.labels))
 
 
-def with_groups(target: Target, walk: Walk) -> Walk:
-    scalars = walk.logits[target.columns.scalars]
+def with_groups(target: Target, walk: Walk, seed: int) -> Walk:
+    scalars, rng = walk.logits[target.columns.scalars], np.random.default_rng(seed)
     held = with_scalars(target, scalars)[0] if target.num_scalars else target
-    return walk._replace(groups=find_groups(held, len(walk.groups)))
+    return walk._replace(groups=find_groups(held, len(walk.groups), rng))
+
+
+def with_symmetries(target: Target, walk: Walk, seed: int) -> Walk:
+    rng = np.random.default_rng(seed)
+    return walk._replace(symmetries=find_symmetries(target, len(walk.symmetries), rng))
 
 
 def draw(
@@ -116,14 +124,18 @@ def short_block(target: Target, walk: Walk, seed: int, share: float) -> Walk:
     return run(target, walk, schedule._replace(random_moves=count), seed)[0]
 
 
+def without_leaps(walk: Walk) -> Walk:
+    size = len(walk.labels)
+    return walk._replace(landmarks=no_landmarks(size, 0), symmetries=walk.symmetries[:0])
+
+
 def move_parameters(
     target: Target, walk: Walk, seed: int, passes: int = 1, tunes: bool = False
 ) -> Walk:
     """Move all but the partition."""
-    unmapped = walk._replace(landmarks=no_landmarks(len(walk.labels), 0))
     patches = _upper_patches(target, effective_clusters(walk.labels))
     schedule = MoveCounts(tunes=tunes, flips=1, upper_patches=patches)
-    moved = run(target, unmapped, schedule, seed, 1, passes)[0]
+    moved = run(target, without_leaps(walk), schedule, seed, 1, passes)[0]
     return walk._replace(logits=moved.logits, widths=moved.widths)
 
 
@@ -161,7 +173,7 @@ def schedule_for(target: Target, walk: Walk) -> MoveCounts:
     return MoveCounts(
         scans=1,
         jumps=size if is_loose else 2,
-        swaps=size * bool(not is_loose and target.tasks[:, 2].max(initial=0) > _FREQUENT),
+        swaps=size * bool(not is_loose and len(frequent_tasks(target))),
         patches=int(size * min((mean_size / 40) ** 2, 6.0) * sparseness),
         split_merges=int(split_merges),
         reach=max(40.0, 300 * sparseness, size / split_merges),
@@ -238,6 +250,11 @@ def run(
         leap_table(walk.landmarks, bias),
         np.array(walk.groups[walk.groups[:, 0] != NONE], np.int32),
         bonds_of(walk.landmarks, edges) if schedule.guided_share else np.empty(0),
+        (
+            np.array(walk.symmetries[walk.symmetries[:, 0] != NONE], np.int32),
+            np.empty((2, len(labels)), np.int32),
+            np.empty((2, len(labels) * target.is_nested), np.int32),
+        ),
     )
     ties = Ties(np.array(walk.ties.partners, np.int32), float(walk.ties.strength))
     drawn = Draws(

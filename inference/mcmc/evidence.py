@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_t
 
-from hierarchy_ppl.errors import ModelError
+from hierarchy_ppl.errors import ConvergenceWarning, ModelError
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed, run_round
 from hierarchy_ppl.inference.mcmc.checkpoint import Journals
 from hierarchy_ppl.inference.mcmc.progress import Progress
@@ -70,7 +70,16 @@ def estimate_evidence(
 
     log_evidence, error = attempt(1)
     repeats = int(min(ceil(1.3 * (error / wanted) ** 2), affordable / plan.sweeps))
-    return attempt(repeats) if error > wanted and repeats > 1 else (log_evidence, error)
+    if (error > wanted or np.isnan(log_evidence)) and repeats > 1:
+        log_evidence, error = attempt(repeats)
+    if np.isnan(log_evidence):
+        warnings.warn(
+            "The evidence is NaN, since the integral over the model's parameters rests on under "
+            f"{_FEWEST_EFFECTIVE} effective draws. Give more draws, or sum some parameters out.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return log_evidence, error
 
 
 class _Ladder:
@@ -179,14 +188,8 @@ def _integrate(sampler: Sampler, labels: Array, draws: Array, count: int, seed: 
         log_weights -= proposal.logpdf(points) - np.log(scale).sum()
     log_weights += np.nan_to_num(sampler.log_densities(labels, proposals, seed), nan=-np.inf)
     variance = max(np.sum(softmax(log_weights) ** 2) - 1 / count, 0.0) + share.variance
-    effective = 1 / (variance + 1 / count)
-    if not effective >= _FEWEST_EFFECTIVE:
-        warnings.warn(
-            f"The integral over the model's {draws.shape[1]:,} parameters rests on {effective:.0f} "
-            "effective draws, so the evidence may be too low by more than its standard error.",
-            stacklevel=2,
-        )
-    return Estimate(float(logsumexp(log_weights)) - log(count), variance)
+    is_sound = 1 / (variance + 1 / count) >= _FEWEST_EFFECTIVE
+    return Estimate(float(logsumexp(log_weights)) - log(count) if is_sound else np.nan, variance)
 
 
 def _at_commonest(draws: Array, is_group: Array) -> tuple[Array, Estimate]:

@@ -11,12 +11,13 @@ from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.posterior.partitions import pieces
 
 MOST_MEMBERS = 40
+_FREQUENT = 10  # repeats of a task, past which it can hold a cluster to a corridor
 _MOST_PAIRS, _MOST_STATES_PAIRED, _MOST_FACTOR_STEPS = 400, 300, 3e7
 # In nats. These only spare the work of trying groups that have no chance.
 _LEAST_PULL, _LEAST_GAIN, _COST_OF_A_MEMBER = 8.0, 8.0, 1.5
 
 
-def find_groups(target: Target, most: int) -> Array:
+def find_groups(target: Target, most: int, rng: np.random.Generator) -> Array:
     """Rows of states, filled with NONE, the most promising first.
 
     The pairs that pull hardest are joined one by one. Each set that this makes is a group as it
@@ -27,7 +28,7 @@ def find_groups(target: Target, most: int) -> Array:
     if not len(pairs):
         return table
     graph, sets = adjacency(target), DisjointSet(np.unique(pairs).tolist())
-    paths = [shortest_path(graph, *pair) for pair in pairs]
+    paths = shortest_paths(graph, pairs, rng)
     promise: dict[tuple[int, ...], float] = {}
     for index, pair in enumerate(pairs.tolist()):
         is_new = sets.merge(*pair)
@@ -50,18 +51,31 @@ def find_groups(target: Target, most: int) -> Array:
     return table
 
 
+def frequent_tasks(target: Target) -> Array:
+    """Rows of start, goal and count, the most frequent first."""
+    tasks = target.tasks[target.tasks[:, 2] > _FREQUENT]
+    return tasks[np.argsort(-tasks[:, 2], kind="stable")]
+
+
 def adjacency(target: Target) -> sparse.csr_array:
     edges, size = target.pairs[: target.num_edges], target.num_states
     graph = sparse.csr_array((np.ones(len(edges)), edges.T), shape=(size, size))
     return graph + graph.T
 
 
-def shortest_path(graph: sparse.csr_array, start: int, goal: int) -> Array:
-    """Its states, or only its ends if there is none."""
-    before, path = breadth_first_order(graph, start)[1], [goal]
-    while path[-1] != start:
-        path.append(before[path[-1]] if before[path[-1]] >= 0 else start)
-    return np.array(path)
+def shortest_paths(graph: sparse.csr_array, pairs: Array, rng: np.random.Generator) -> list[Array]:
+    """The states of one for each pair, or only its ends if there is none.
+
+    Ties are broken at random, or every chain would find the same one of several equal corridors.
+    """
+    order = rng.permutation(graph.shape[0])
+    shuffled, paths = graph[order][:, order].sorted_indices(), []
+    for start, goal in np.argsort(order)[pairs]:
+        before, path = breadth_first_order(shuffled, start)[1], [goal]
+        while path[-1] != start:
+            path.append(before[path[-1]] if before[path[-1]] >= 0 else start)
+        paths.append(order[path])
+    return paths
 
 
 def _broken(graph: sparse.csr_array, group: Array) -> float:

@@ -25,6 +25,7 @@ from hierarchy_ppl.posterior.diagnostics import APART, MIN_ESS, Diagnostics, dia
 from hierarchy_ppl.posterior.quantities import UPPER
 from hierarchy_ppl.worlds.world import World
 
+_SEARCHES_AFTER_SHARING = 8
 _STUCK = 1.3  # an R-hat that says a chain has not left its mode, so that its draws are of no use
 
 
@@ -105,9 +106,11 @@ class Rounds(NamedTuple):
         if len(states) == 1 or log_density.size < MIN_ESS or self.constants:
             return diagnostics, None
         seed = derive_seed(self.seed, MAX_CHAINS + 1, plan.number)
-        if missed := verdict.missed_mode(self.sampler, states, log_density, seed):
+        # Chains that have shared their landmarks agree even if they all miss a mode.
+        searches = 1 if plan.number == 1 else _SEARCHES_AFTER_SHARING
+        if missed := verdict.missed_modes(self.sampler, states, record, seed, searches):
             diagnostics = diagnostics or diagnose(self.world, sites, log_density)
-            diagnostics = verdict.with_missed(diagnostics, missed)
+            diagnostics = verdict.with_missed(diagnostics)
         return diagnostics, missed
 
     def _informed(
@@ -115,7 +118,8 @@ class Rounds(NamedTuple):
     ) -> list[Any]:
         """Tune every chain by the draws so far. A missed mode is where they all go on from."""
         if missed is not None:
-            labels, logits = missed.scout.walk[:2]
+            labels, logits = missed.scouts[0].walk[:2]
+            states = share_landmarks(states, *missed.landmarks)
             return [with_tuning(state, labels=labels, logits=logits) for state in states]
         # A landmark's height is the target's, which is the model's only if all of it is compiled.
         if not len(walk_of(states[0]).landmarks.heights) or not self.structure.is_compiled:

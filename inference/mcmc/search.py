@@ -12,8 +12,7 @@ import numpy as np
 from hierarchy_ppl.distributions.product_draws import relabel
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.advance import Walk
-from hierarchy_ppl.inference.mcmc.groups import adjacency, shortest_path
-from hierarchy_ppl.inference.mcmc.landmarks import no_landmarks
+from hierarchy_ppl.inference.mcmc.groups import adjacency, frequent_tasks, shortest_paths
 from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE
 from hierarchy_ppl.inference.moves.chain import NONE
 from hierarchy_ppl.inference.moves.sweep import Draws
@@ -33,6 +32,7 @@ _RESTART_PS, _LOW_P_TASKS, _SWEEPS = (0.97, 0.85, 0.4), (0.03, 0.001), 12
 _MOST_GROUPS, _MOST_FLOWS, _MOST_FOLLOWED, _MOST_STEPS = 24, 4, 4, 6
 # In nats: a graft this far below its base is not followed up, and a step must gain this much.
 _DEPTH, _PROGRESS = 60.0, 4.0
+_FEWEST_DISSOLVED, _DISSOLVED_DEPTH = 4, 6.0  # states, and nats
 
 
 class Scout(NamedTuple):
@@ -44,13 +44,21 @@ class Scout(NamedTuple):
         """Its typical log density, once it has settled."""
         return float(np.median(self.drawn.log_density[_SWEEPS // 2 :]))
 
+    @property
+    def resting_place(self) -> Array | None:
+        """The partition that it kept to for most of that time, if there is one."""
+        labels = self.drawn.labels[_SWEEPS // 2 :]
+        first, which = distinct_rows(labels)
+        counts = np.bincount(which)
+        return labels[first[counts.argmax()]] if 2 * counts.max() >= len(labels) else None
+
 
 def search(target: Target, walk: Walk, seed: int) -> list[Scout]:
     """Scouts from fresh starts, and then from grafts on the best partition so far, repeatedly."""
     rng = np.random.default_rng(seed)
-    walk = walk._replace(landmarks=no_landmarks(target.num_states, 0), bias=0 * walk.bias)
+    walk = advance.without_leaps(walk)._replace(bias=0 * walk.bias)
     if not (len(target.tasks) or (walk.groups != NONE).any()):
-        return list(_restarts(target, walk, rng))
+        return _with_dissolved(target, list(_restarts(target, walk, rng)), rng)
     scouts = [_scout(target, walk, rng), *_restarts(target, walk, rng)]
     height = -np.inf
     for _ in range(_MOST_STEPS):
@@ -59,7 +67,7 @@ def search(target: Target, walk: Walk, seed: int) -> list[Scout]:
             break
         height = best.height
         scouts += _follow_grafts(target, best, rng)
-    return scouts
+    return _with_dissolved(target, scouts, rng)
 
 
 def _seed(rng: np.random.Generator) -> int:
@@ -92,8 +100,30 @@ def _restarts(target: Target, walk: Walk, rng: np.random.Generator) -> Iterator[
         yield _scout(target, advance.settle(source, fitted, _seed(rng), _SWEEPS), rng)
 
 
+def _with_dissolved(target: Target, scouts: list[Scout], rng: np.random.Generator) -> list[Scout]:
+    """Add scouts from each sharp mode, with one cluster broken into single states.
+
+    No small move leads there from a dense cluster, since every state would have to leave at once.
+    """
+    best, found = max((scout.height for scout in scouts), default=0.0), list(scouts)
+    bases = {
+        labels.tobytes(): (labels, scout)
+        for scout in scouts
+        if (labels := scout.resting_place) is not None and scout.height > best - _DISSOLVED_DEPTH
+    }
+    alone = target.num_states + np.arange(target.num_states)
+    for labels, base in bases.values():
+        large = np.flatnonzero(np.bincount(labels) >= _FEWEST_DISSOLVED)
+        for label in rng.permutation(large)[:_MOST_GROUPS]:
+            walk = base.walk._replace(labels=relabel(np.where(labels == label, alone, labels)))
+            walk = advance.fit_parameters(target, walk, _seed(rng))
+            if advance.as_draw(target, walk).log_density[0] > best - _DISSOLVED_DEPTH:
+                found.append(_scout(target, walk, rng))
+    return found
+
+
 def _follow_grafts(target: Target, base: Scout, rng: np.random.Generator) -> list[Scout]:
-    grafts = np.array([base.walk.labels, *_grafts(target, base.walk)], np.int32)
+    grafts = np.array([base.walk.labels, *_grafts(target, base.walk, rng)], np.int32)
     fitted = [
         advance.fit_parameters(target, base.walk._replace(labels=labels), _seed(rng))
         for labels in grafts[distinct_rows(grafts)[0][1:]]
@@ -105,7 +135,7 @@ def _follow_grafts(target: Target, base: Scout, rng: np.random.Generator) -> lis
     ]
 
 
-def _grafts(target: Target, walk: Walk) -> Iterator[Array]:
+def _grafts(target: Target, walk: Walk, rng: np.random.Generator) -> Iterator[Array]:
     """The partition with groups carved out as clusters, or with their clusters merged."""
     labels, edges = walk.labels, target.pairs[: target.num_edges]
     groups = [row[row != NONE] for row in walk.groups if row[0] != NONE]
@@ -119,12 +149,12 @@ def _grafts(target: Target, walk: Walk) -> Iterator[Array]:
         rest = np.where(is_whole, labels, len(labels) + pieces(np.where(marks, -1, labels), edges))
         return relabel(np.where(marks, 2 * len(labels) + marks, rest))
 
-    for group in groups[:_MOST_GROUPS]:
+    routes = _busy_routes(target, labels, rng)
+    for group in [*groups[:_MOST_GROUPS], *routes]:
         yield carved(group)
-    for group in [*groups[:_MOST_GROUPS], *_busy_routes(target, labels)]:
         yield carved(np.flatnonzero(np.isin(labels, labels[group])))
     # All at once, by promise and by size, leaving out those that overlap an earlier one.
-    for ordered in (groups, sorted(groups, key=len), sorted(groups, key=len, reverse=True)):
+    for ordered in (groups, sorted(groups, key=len), sorted(groups, key=len, reverse=True), routes):
         chosen, is_taken = [], np.zeros(len(labels), bool)
         for group in ordered:
             if not is_taken[group].any():
@@ -133,11 +163,11 @@ def _grafts(target: Target, walk: Walk) -> Iterator[Array]:
         yield carved(*chosen)
 
 
-def _busy_routes(target: Target, labels: Array) -> list[Array]:
-    """A path for each of the pairs of clusters that the most tasks go between."""
+def _busy_routes(target: Target, labels: Array, rng: np.random.Generator) -> list[Array]:
+    """A path for the most frequent tasks, and for the clusters that the most tasks go between."""
     ends = target.tasks[:, :2].astype(int)
     first, which = distinct_rows(np.sort(labels[ends]))
     flows = np.bincount(which, target.tasks[:, 2] * (np.ptp(labels[ends], axis=1) > 0))
     busiest = [ends[first[row]] for row in np.argsort(-flows)[:_MOST_FLOWS] if flows[row] > 10]
-    graph = adjacency(target) if busiest else None
-    return [shortest_path(graph, *pair) for pair in busiest]
+    busiest += list(frequent_tasks(target)[:_MOST_FLOWS, :2].astype(int))
+    return shortest_paths(adjacency(target), np.unique(busiest, axis=0), rng) if busiest else []

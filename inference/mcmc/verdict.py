@@ -1,49 +1,80 @@
 """What the sampler can add to a verdict, which the draws alone cannot tell."""
 
+import threading
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hierarchy_ppl.inference.mcmc import advance
-from hierarchy_ppl.inference.mcmc.samplers import Sampler, walk_of
+from hierarchy_ppl.inference.mcmc.chains import derive_seed
+from hierarchy_ppl.inference.mcmc.landmarks import Landmarks, visits
+from hierarchy_ppl.inference.mcmc.samplers import LOG_DENSITY, Record, Sampler, walk_of
 from hierarchy_ppl.inference.mcmc.search import Scout, search
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.posterior.diagnostics import APART, Diagnostics, disagreement
-from hierarchy_ppl.posterior.partitions import pieces
+from hierarchy_ppl.posterior.partitions import distinct_rows, pieces
 from hierarchy_ppl.worlds.world import World
 
 _CLEAR_LEAD = 2.0  # nats, of a scout's typical draw over the chains' very best
+_MOST_UNSEEN = 10.0  # times that a partition should have been drawn, if it never was
 _MOST_NAMED = 6
 
 
 class Missed(NamedTuple):
-    scout: Scout
-    lead: float
+    scouts: list[Scout]  # the best first
+    landmarks: list[Landmarks]
 
 
-def missed_mode(
-    sampler: Sampler, states: list[Any], log_density: Array, seed: int
+def missed_modes(
+    sampler: Sampler, states: list[Any], record: Record, seed: int, searches: int
 ) -> Missed | None:
-    """Search afresh, from the chain that ended highest, for what is better than every draw."""
+    """Search afresh, from the chain that ended highest, for what the chains should have drawn.
+
+    That is a mode above every draw, or one partition about as high as their most frequent.
+    """
+    log_density = record[LOG_DENSITY]
     chain = int(np.argmax(log_density[:, -1]))
     if (target := sampler.target_at(states[chain])) is None:
         return None
-    walk = walk_of(states[chain])
+    walk, rows = walk_of(states[chain]), np.concatenate(record["cluster"])
     # What the target leaves out of the model's density does not depend on the partition.
     rest = log_density[chain, -1] - advance.as_draw(target, walk).log_density[0]
-    # In a thread, so that an interrupt stops the moves.
-    scouts = on_all_cores(lambda *_: search(target, advance.with_groups(target, walk), seed), 1)[0]
-    found = [Missed(scout, scout.height + rest - log_density.max()) for scout in scouts]
-    return max((x for x in found if x.lead > _CLEAR_LEAD), key=lambda x: x.lead, default=None)
+    which = distinct_rows(rows)[1]
+    at_commonest = log_density.ravel()[which == np.bincount(which).argmax()]
+    # The heights are noisy, so one standard deviation is allowed for.
+    due = np.median(at_commonest) + at_commonest.std() + np.log(_MOST_UNSEEN / len(at_commonest))
+    is_sharp = len(at_commonest) > _MOST_UNSEEN
+
+    def is_missed(scout: Scout) -> bool:
+        if scout.height + rest > log_density.max() + _CLEAR_LEAD:
+            return True
+        labels = scout.resting_place if is_sharp and scout.height + rest > due else None
+        return labels is not None and not (rows == labels).all(axis=1).any()
+
+    def search_once(number: int, _: threading.Event) -> list[Scout]:
+        own = derive_seed(seed, number)
+        return search(target, advance.with_groups(target, walk, own), own)
+
+    # In threads, so that an interrupt stops the moves.
+    scouts = [x for found in on_all_cores(search_once, searches if is_sharp else 1) for x in found]
+    missed = sorted(filter(is_missed, scouts), key=lambda scout: -scout.height)
+    return Missed(missed, [visits(target, scout.drawn) for scout in missed]) if missed else None
 
 
-def with_missed(diagnostics: Diagnostics, missed: Missed) -> Diagnostics:
+def with_missed(diagnostics: Diagnostics) -> Diagnostics:
     verdict = (
-        f"Not converged: a search found a partition whose log density is {missed.lead:,.0f} nats "
-        "above any that the chains drew, so they missed a mode. Do not rely on these "
-        "probabilities. Run again with ten times the warm-up."
+        "Not converged: a search found probable partitions that the chains never drew, so they "
+        "missed a mode. Do not rely on these probabilities. Run again with ten times the warm-up."
+    )
+    return replace(diagnostics, converged=False, verdict=verdict)
+
+
+def with_divergences(diagnostics: Diagnostics, diverging: Array) -> Diagnostics:
+    verdict = (
+        f"Not converged: NUTS diverged in {diverging.sum():,} of {diverging.size:,} draws, so the "
+        "model's own continuous sites may be biased. Rescale them, or tighten their priors."
     )
     return replace(diagnostics, converged=False, verdict=verdict)
 

@@ -37,7 +37,8 @@ def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float)
         return advance.settle(seeding, advance.fit_parameters(seeding, walk, seed), seed, sweeps)
     if is_new and stage == _SCOUTING:
         walk = advance.fit_parameters(target, walk, seed)
-        walk = _after_search(target, advance.with_groups(target, walk), seed)
+        walk = _after_search(target, advance.with_groups(target, walk, seed), seed)
+        walk = advance.with_symmetries(target, walk, seed)
     if len(walk.labels) > MOST_STATES_TO_EXPLORE:
         return advance.settle(target, walk, seed, sweeps)
     if stage == _SETTLING:

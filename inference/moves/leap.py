@@ -1,4 +1,4 @@
-"""Leap between partitions that warm-up found, however far apart their modes are."""
+"""Leap to a partition that warm-up found, or to a mirror image, however far away its mode is."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves.build import set_partition
-from hierarchy_ppl.inference.moves.chain import HOMES, MOVERS, Chain
+from hierarchy_ppl.inference.moves.chain import HOMES, MOVERS, Chain, widen
 from hierarchy_ppl.inference.moves.connectivity import follow_upper
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
 from hierarchy_ppl.inference.moves.factors import read_labels
@@ -49,15 +49,39 @@ def leap(chain: Chain, leaps: LeapTable) -> None:
     if there == here:
         return
     hastings = leaps.log_chances[here] - leaps.log_chances[there]
+    _try(chain, leaps.labels, leaps.upper, here, there, hastings)
+
+
+@inner
+def reflect(chain: Chain, symmetries: Array, labels: Array, upper: Array) -> None:
+    """Propose the partition's image under one of `symmetries`, which hold each other's inverses.
+
+    `labels` and `upper` are scratch: two rows each, as wide as those of a `LeapTable`.
+    """
+    if len(symmetries) == 0 or np.random.random() < 0.5:
+        return
+    image = symmetries[np.random.randint(0, len(symmetries))]
+    read_labels(chain, labels[0])
+    if upper.shape[1]:
+        read_upper(chain, upper[0])
+    for rows in (labels, upper):
+        for state in range(rows.shape[1]):
+            rows[1, image[state]] = rows[0, state]
+    _try(chain, labels, upper, widen(0), widen(1), 0.0)
+
+
+@inner
+def _try(chain: Chain, labels: Array, upper: Array, here: int, there: int, hastings: float) -> None:
+    """Go from one row's partition to another's, if Metropolis agrees."""
     margin = hastings + np.random.standard_exponential()
     margin += standardise(chain) - whole_score(chain) - costly_score(chain)
-    set_partition(chain, leaps.labels[there])
-    set_upper(chain, leaps.upper[there])
+    set_partition(chain, labels[there])
+    set_upper(chain, upper[there])
     margin += carry_over(chain)
     follow_upper(chain)
     if not margin + whole_score(chain) + costly_score(chain) > 0:
-        set_partition(chain, leaps.labels[here])
-        set_upper(chain, leaps.upper[here])
+        set_partition(chain, labels[here])
+        set_upper(chain, upper[here])
         restore(chain)
         follow_upper(chain)
 

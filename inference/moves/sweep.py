@@ -10,7 +10,7 @@ from hierarchy_ppl.inference.moves.build import build_chain, read_state, set_sta
 from hierarchy_ppl.inference.moves.chain import BIAS, Chain, Ties
 from hierarchy_ppl.inference.moves.densities import slice_density
 from hierarchy_ppl.inference.moves.flips import flip
-from hierarchy_ppl.inference.moves.leap import LeapTable, leap
+from hierarchy_ppl.inference.moves.leap import LeapTable, leap, reflect
 from hierarchy_ppl.inference.moves.patch import move_patch
 from hierarchy_ppl.inference.moves.regroup import regroup
 from hierarchy_ppl.inference.moves.scalars import move_scalar
@@ -50,6 +50,7 @@ class Guides(NamedTuple):
     leaps: LeapTable
     groups: Array  # see `regroup`
     bonds: Array  # see `split_merge`
+    reflection: tuple[Array, Array, Array]  # the arguments of `reflect`
 
 
 class Draws(NamedTuple):
@@ -77,7 +78,7 @@ def _sweep(
     swaps_end = jumps_end + schedule.swaps
     patches_end = swaps_end + schedule.patches
     split_merges_end = patches_end + schedule.split_merges
-    length = split_merges_end + schedule.regroups + 1
+    length = split_merges_end + schedule.regroups + 2
     is_backwards = np.random.random() < 0.5
     for step in range(schedule.random_moves or length):
         if stop[0]:
@@ -105,10 +106,12 @@ def _sweep(
             is_joint = np.random.random() < schedule.joint_share
             bonds = guides.bonds[: len(guides.bonds) * (np.random.random() < schedule.guided_share)]
             split_merge(chain, schedule.far_share, schedule.reach, bonds, is_joint)
-        elif index < length - 1:
+        elif index < length - 2:
             regroup(chain, guides.groups)
-        else:
+        elif index < length - 1:
             leap(chain, guides.leaps)
+        else:
+            reflect(chain, *guides.reflection)
 
 
 @compiled

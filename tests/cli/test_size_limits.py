@@ -27,7 +27,7 @@ def no_world_can_be_made(monkeypatch):
         ("subgoals rooms1900000", "500,000", "1,900,000"),
         ("subgoals rooms400000 --model Solway", "1,000", "400,000"),
         ("fit t.csv --world rooms400000", "10,000", "400,000"),
-        ("fit t.csv --world rooms400000 --model flat --model mcnamee", "200", "400,000"),
+        ("fit t.csv --world rooms400000 --model flat --model mcnamee_approx", "200", "400,000"),
         ("simulate rooms400000 --tasks t.csv --participants 2 --out o.csv", "10,000", "400,000"),
         ("recover rooms400000 --participants 2", "10,000", "400,000"),
         ("design rooms400000 --test 1 2", "10,000", "400,000"),

@@ -15,9 +15,10 @@ from hierarchy_ppl.inference.mcmc.conditionals import complete
 from hierarchy_ppl.inference.mcmc.landmarks import Landmarks, leap_table
 from hierarchy_ppl.inference.mcmc.starts import prior_partition
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
-from hierarchy_ppl.inference.moves import leap, patch, regroup, single_state, split_merge
+from hierarchy_ppl.inference.moves import leap, patch, regroup, single_state, split_merge, swap
 from hierarchy_ppl.inference.moves.chain import Ties
 from hierarchy_ppl.inference.moves.sweep import MoveCounts
+from hierarchy_ppl.inference.moves.target import FORBIDDING
 from hierarchy_ppl.inference.tracing.formulas import LogWeights, make_formula
 
 # A loop with a chord, a dead-end branch, a hidden pair, tasks and rewards.
@@ -45,6 +46,10 @@ with jax.enable_x64():
         edge_table=np.linspace(3, -2, 8)[:, None].copy(),
     )
 GROUPS = np.array([[0, 2, -1], [6, 5, -1], [3, 1, 2], [4, 0, -1], [2, 5, 6], [0, 4, 1]], np.int32)
+# Any maps will do, so long as each comes with its inverse.
+IMAGES = np.array([[1, 2, 3, 4, 0, 5, 6], [4, 0, 1, 2, 3, 5, 6]], np.int32)
+# Every state starts a task, so that any two may swap.
+BUSY = {"tasks": np.array([(state, (state + 2) % 7, 1.0) for state in range(7)])}
 RANDOM_MOVER = """    mover = np.random.randint(0, 7)
     state, clusters = chain.states[mover], chain.clusters
 """
@@ -58,8 +63,10 @@ SCHEDULES = {
     "joint split-merge": MoveCounts(split_merges=4, far_share=0.3, joint_share=1.0),
     "short block": MoveCounts(1, 2, 4, 3, 0.2, 0.5, random_moves=5),
     "guided split-merge": MoveCounts(split_merges=8, far_share=0.3, guided_share=1.0, reach=4.0),
+    "swap": MoveCounts(swaps=60),
     "regroup": MoveCounts(regroups=20),
     "leap": MoveCounts(),
+    "reflect": MoveCounts(),
 }
 
 
@@ -80,13 +87,18 @@ def drift(target, exact, move, count):
 
 
 @pytest.mark.parametrize(
-    "target", [WORLD, LOOSE, FACTORED], ids=["connected", "low penalty", "factors"]
+    "target",
+    [WORLD._replace(penalty=FORBIDDING), LOOSE, FACTORED],
+    ids=["connected", "low penalty", "factors"],
 )
 @pytest.mark.parametrize("move", SCHEDULES)
 def test_each_move_keeps_the_posterior(move, target):
+    target = target._replace(**BUSY) if move == "swap" else target
     exact, blank = enumerate_posterior(target), advance.blank(7)._replace(groups=GROUPS)
     if move in ("leap", "guided split-merge"):
         blank = blank._replace(landmarks=landmarks_of(exact))
+    if move == "reflect":
+        blank = blank._replace(symmetries=IMAGES)
 
     def moved(seed, labels, logits):
         walk = blank._replace(labels=labels, logits=logits)
@@ -95,8 +107,8 @@ def test_each_move_keeps_the_posterior(move, target):
     assert drift(target, exact, moved, 4_500) < MOST_ERRORS
 
 
-def drift_of(move, exact, *arguments):
-    return drift(WORLD, exact, alone(WORLD, move, *arguments), 4_500)
+def drift_of(move, exact, *arguments, target=WORLD):
+    return drift(target, exact, alone(target, move, *arguments), 4_500)
 
 
 @pytest.mark.parametrize(
@@ -107,19 +119,32 @@ def drift_of(move, exact, *arguments):
         (patch, "move_patch", "hastings += log(product * ways_back / ways_there)", "pass"),
         (leap, "leap", "margin = hastings + ", "margin = "),
         (regroup, "regroup", "margin -= log(_chance(chain, place, size))", "pass"),
+        (swap, "swap", "margin += hastings + ", "margin += "),
     ],
-    ids=["jump", "split-merge", "patch", "leap", "regroup"],
+    ids=["jump", "split-merge", "patch", "leap", "regroup", "swap"],
 )
 def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
-    exact = enumerate_posterior(WORLD)
+    target = WORLD._replace(**BUSY) if name == "swap" else WORLD
+    exact, broken = enumerate_posterior(target), mutant(module, name, (right, wrong))
     arguments = {
+        "swap": (),
         "jump": (),
         "split_merge": (0.2, np.inf, np.empty(0), False),
         "move_patch": (0.0,),
         "leap": (leap_table(landmarks_of(exact), np.zeros(8)),),
         "regroup": (GROUPS,),
     }
-    assert drift_of(mutant(module, name, (right, wrong)), exact, *arguments[name]) > MOST_ERRORS
+    assert drift_of(broken, exact, *arguments[name], target=target) > MOST_ERRORS
+
+
+def test_reflections_with_no_inverses_are_caught():
+    exact, blank = enumerate_posterior(LOOSE), advance.blank(7)._replace(symmetries=IMAGES[:1])
+
+    def moved(seed, labels, logits):
+        walk = blank._replace(labels=labels, logits=logits)
+        return advance.run(LOOSE, walk, MoveCounts(), seed, 1, 12)[0][:2]
+
+    assert drift(LOOSE, exact, moved, 4_500) > MOST_ERRORS
 
 
 @pytest.mark.parametrize("is_weighted", [True, False])

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="models",
         action="append",
         metavar="NAME|FILE.py",
-        help="a built-in model or a model file; may be repeated (default: tomov)",
+        help="a built-in model or a model file; may be repeated (default: as for infer)",
     )
     options.add_settings(parser)
     parser.add_argument(
@@ -53,7 +53,6 @@ def run(arguments: argparse.Namespace) -> Output:
     world = options.read_world(arguments, options.limit_of_method(arguments))
     from hierarchy_ppl import compare
 
-    arguments.models = arguments.models or ["tomov"]
     found = compare(
         world,
         sweep=dict(arguments.sweep) or None,
@@ -62,7 +61,7 @@ def run(arguments: argparse.Namespace) -> Output:
         **parameters,
     )
     models = found.models
-    data: dict[str, Any] = {"models": models, "sweep": found.parameter}
+    data: dict[str, Any] = {"models": models, "best": found.best, "sweep": found.parameter}
     if arguments.json and found.parameter is not None:
         data["nodes"] = world.names
         for name, posterior in found.posteriors.items():
