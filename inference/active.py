@@ -24,6 +24,7 @@ from hierarchy_ppl.inference.online.scores import Nodes
 from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.inference.settings import METHODS
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
+from hierarchy_ppl.inference.undefined import naming_states
 from hierarchy_ppl.worlds.world import World
 
 MAX_HIDDEN = 5_000
@@ -105,7 +106,8 @@ def probe(
         is_sampled = method == "mcmc" or (method == "auto" and not _is_cheap(reader.start))
         obstacle = UNMERGEABLE if is_sampled else None
     if obstacle is None:
-        ranking = _rank(reader.start, method, count, seed)
+        with naming_states(world):
+            ranking = _rank(reader.start, method, count, seed)
     elif method == "paper":
         raise ModelError(f"The method paper cannot take a model that {obstacle}.")
     else:

@@ -18,7 +18,13 @@ from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.mcmc.conditionals import draw_sites
 from hierarchy_ppl.inference.moves.scoring import fixed_at
-from hierarchy_ppl.inference.moves.target import DENSITIES, UPPER_DENSITIES, Array, Target
+from hierarchy_ppl.inference.moves.target import (
+    DENSITIES,
+    UNDEFINED,
+    UPPER_DENSITIES,
+    Array,
+    Target,
+)
 from hierarchy_ppl.inference.tracing import reading, terms
 from hierarchy_ppl.inference.tracing.program import Program, beyond
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
@@ -214,6 +220,9 @@ def _in_jax(program: Program, world: World, target: Target) -> LogFactor:
         # Batches of one size compile once.
         padded = np.pad(labels.astype(np.int32), ((0, -len(labels) % _PARTITIONS_AT_ONCE), (0, 0)))
         batches = padded.reshape(-1, _PARTITIONS_AT_ONCE, labels.shape[1])
-        return np.concatenate([[], *(compiled(world, batch) for batch in batches)])[: len(labels)]
+        scores = np.concatenate([[], *(compiled(world, batch) for batch in batches)])[: len(labels)]
+        for row in padded[np.flatnonzero(scores == UNDEFINED)[:1]]:
+            program.refuse_undefined(world, reading.fixed_values(structure) | {"cluster": row})
+        return scores
 
     return log_factor

@@ -37,6 +37,7 @@ from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
 from hierarchy_ppl.inference.tracing.program import Program, program_for, require_closed, shape_of
 from hierarchy_ppl.inference.tracing.reading import read_target
+from hierarchy_ppl.inference.undefined import naming_states
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
 from hierarchy_ppl.posterior.quantities import UPPER
@@ -172,7 +173,7 @@ class _Job:
         seed, settings = require_count("seed", seed, least=0), self._settings
         limits.INFERENCE.check(world.num_states)
         began = time.perf_counter()
-        with jax.enable_x64(), Progress(settings.progress) as progress:
+        with jax.enable_x64(), naming_states(world), Progress(settings.progress) as progress:
             progress.begin("compiling (a minute or two on first use)")
             program = self._program(world)
             outcome = self._sample(program, world, seed, checkpoint, progress)

@@ -26,7 +26,7 @@ class ClusterFactor(Term):
         The world, and the value of the site `cluster`.
     score
         `score(size, state_sums, edge_sums, **parameters)` is one cluster's log weight, written in
-        `jax.numpy`. It may be −∞, and NaN counts as that.
+        `jax.numpy`. −∞ rules the cluster out. NaN is refused, with the cluster that gave it.
     states
         A table with a row for each of `world.nodes`. `state_sums` adds up the cluster's rows.
     edges
@@ -87,12 +87,15 @@ class ClusterFactor(Term):
         )
 
     def _score(self, value: Array) -> Array:
+        return self._scores_by_label().sum()
+
+    def _scores_by_label(self) -> Array:
         sums = self._sums()
         is_used = sums[0] > 0
         # An unused label borrows a real cluster, since a NaN would reach the gradient.
         labels = jnp.where(is_used, jnp.arange(len(is_used)), jnp.asarray(self.cluster)[0])
         scores = jax.vmap(self._score_one)(*(by_label[labels] for by_label in sums))
-        return jnp.where(is_used, jnp.where(jnp.isnan(scores), -jnp.inf, scores), 0.0).sum()
+        return jnp.where(is_used, scores, 0.0)
 
     def _score_each(self) -> Array:
         """By state, the score of its cluster less the score of that cluster without the state."""

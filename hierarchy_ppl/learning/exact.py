@@ -17,6 +17,7 @@ from hierarchy_ppl.inference.exact.topology import topology_of
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.online.revisions import ModelReader
+from hierarchy_ppl.inference.undefined import naming_states
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.plans import Plans
 from hierarchy_ppl.learning.predictors import BeliefPredictor
@@ -36,7 +37,8 @@ class ExactFollower:
     def __init__(self, reader: ModelReader, probe: Target, has_alpha: bool) -> None:
         self.world = world = reader.world
         self.reader, self.probe, self.has_alpha = reader, probe, has_alpha
-        self.topology = topology_of(probe)
+        with naming_states(world):
+            self.topology = topology_of(probe)
         self.plans = Plans(world, self.topology.partitions.labels)
         self.width = world.num_states if has_alpha else 1
         self.log_alphas = np.log(ALPHAS) if has_alpha else np.zeros(1)

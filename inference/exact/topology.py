@@ -12,7 +12,8 @@ from hierarchy_ppl.inference.exact.nested_term import graph_term
 from hierarchy_ppl.inference.exact.search import partitions_above, sum_over_clusters
 from hierarchy_ppl.inference.exact.subsets import broken_pairs, subset_sizes
 from hierarchy_ppl.inference.moves.scoring import factor_scores, set_scores
-from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, P_TASK, Array, Target
+from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, P_TASK, UNDEFINED, Array, Target
+from hierarchy_ppl.inference.undefined import refuse_undefined, refuse_undefined_sets
 
 
 class WeighedPartitions(NamedTuple):
@@ -40,7 +41,8 @@ class GraphPartitions:
         self._count_weights = np.array(target.count_weights, np.float64)
         self._scores = np.array(target.size_weights, np.float64)[self._sizes]
         self._scores -= target.penalty * self.broken
-        self._scores += set_scores(target)
+        refuse_undefined_sets(own := set_scores(target), self._scores)
+        self._scores += own
         self._scores[0] = 0.0
         self._target, self._best_plain = target, -np.inf
         self.graph = graph_term(target)
@@ -51,6 +53,7 @@ class GraphPartitions:
         log_weights = self._count_weights[num_clusters] + sum_over_clusters(labels, self._scores)
         if self._target.formula.layout.has_partition_score:
             plain = np.maximum(factor_scores(self._target, labels)[:, 2], IMPOSSIBLE)
+            refuse_undefined(self._target, labels[plain == UNDEFINED])
             self._best_plain = plain.max(initial=self._best_plain)
             log_weights += plain
         return WeighedPartitions(

@@ -22,10 +22,11 @@ from hierarchy_ppl.inference.moves.sweep import Draws
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
+from hierarchy_ppl.inference.undefined import UndefinedScoreError, refuse_undefined
 
 NO_STATE = (
-    "Warm-up found no state to which the model gives a positive density. Check its parameters, "
-    "and soften any factor or prior that rules partitions out."
+    "Warm-up found no state to which the model gives a positive density, or a factor was NaN. "
+    "Check its parameters, and soften any factor or prior that rules partitions out."
 )
 # Sweeping this many states and pairs adds little to the cost of a call from JAX, or of a step.
 _CHEAP_WORK, _BATCH_WORK, _LONGEST_BATCH = 300, 30_000, 256
@@ -64,7 +65,7 @@ def begin(structure: ModelStructure, has_labels: bool, request: Request) -> Repl
     given, seed = request.walk, int(request.seed)
     try:
         target = finish_target(request.target, structure.free)
-        check_conditioned(structure, given.labels)
+        check_conditioned(structure, target, given.labels)
     except InputError:
         return blank_reply(structure, request)
     walk = advance.start(target, seed, len(given.landmarks.heights))
@@ -77,10 +78,18 @@ def begin(structure: ModelStructure, has_labels: bool, request: Request) -> Repl
     return _reply(structure, target, walk, advance.as_draw(target, walk), seed)
 
 
-def check_conditioned(structure: ModelStructure, labels: Any) -> None:
-    """Relabelling would part a conditioned partition from the `theta` that it indexes."""
-    if "cluster" not in structure.latents and not np.array_equal(labels, relabel(labels)):
+def check_conditioned(structure: ModelStructure, target: Target, labels: Any) -> None:
+    if "cluster" in structure.latents:
+        return
+    # Relabelling would part a conditioned partition from the `theta` that it indexes.
+    if not np.array_equal(labels, own := relabel(labels)):
         raise ModelError("Number a conditioned 'cluster' from 0, in order of first appearance.")
+    is_seen_whole = target.forbids_pieces and not target.has_latent_edges
+    if is_seen_whole and not np.array_equal(own, connected(target, own)):
+        raise ModelError(
+            "The conditioned 'cluster' has a cluster in pieces, which the model rules out. Give "
+            "each piece its own label, or set a finite penalty."
+        )
 
 
 def next_blocks(structure: ModelStructure, num_warmup: int, request: Request) -> Reply:
@@ -118,6 +127,10 @@ def _reply(structure: ModelStructure, target: Target, walk: Walk, drawn: Draws, 
     rows = drawn, scalar_values(target, drawn.logits[:, target.columns.scalars]), redrawn
     if len(drawn.labels) < length:
         rows = jax.tree.map(lambda row: np.repeat(row, length, axis=0), rows)
+    try:
+        refuse_undefined(target, walk.labels[None], walk.logits)
+    except UndefinedScoreError:
+        return Reply(walk, *rows, 1, False, np.nan)
     return Reply(walk, *rows, 1, advance.is_possible(target, walk.labels, walk.logits), np.nan)
 
 

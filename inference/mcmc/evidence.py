@@ -22,7 +22,7 @@ from hierarchy_ppl.inference.mcmc.checkpoint import Journals
 from hierarchy_ppl.inference.mcmc.progress import Progress
 from hierarchy_ppl.inference.mcmc.samplers import PARAMETERS, Sampler, with_tuning
 from hierarchy_ppl.inference.moves.chain import Ties
-from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.inference.moves.target import UNDEFINED, Array
 from hierarchy_ppl.posterior.arviz_versions import mean_ess
 from hierarchy_ppl.posterior.partitions import blocks, distinct_rows
 
@@ -186,7 +186,9 @@ def _integrate(sampler: Sampler, labels: Array, draws: Array, count: int, seed: 
         points = proposal.rvs(count, random_state=rng).reshape(count, -1)
         proposals[:, is_continuous] = centre + scale * points
         log_weights -= proposal.logpdf(points) - np.log(scale).sum()
-    log_weights += np.nan_to_num(sampler.log_densities(labels, proposals, seed), nan=-np.inf)
+    scores = sampler.log_densities(labels, proposals, seed)
+    usual = sampler.log_densities(labels, draws[:1], seed)
+    log_weights += np.where(scores < usual + UNDEFINED / 2, scores, -np.inf)  # NaN weighs nothing
     variance = max(np.sum(softmax(log_weights) ** 2) - 1 / count, 0.0) + share.variance
     is_sound = 1 / (variance + 1 / count) >= _FEWEST_EFFECTIVE
     return Estimate(float(logsumexp(log_weights)) - log(count) if is_sound else np.nan, variance)

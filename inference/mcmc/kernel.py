@@ -20,6 +20,7 @@ from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.choice import find_structure
 from hierarchy_ppl.inference.tracing.lookup import ModelFunction
 from hierarchy_ppl.inference.tracing.reading import read_target, reference_sites
+from hierarchy_ppl.inference.undefined import naming_states, refuse_undefined
 from hierarchy_ppl.worlds.world import World
 
 
@@ -137,11 +138,14 @@ class _Run:
             labels = reference_sites(model, structure, own)["cluster"]["value"]
             return read_target(model, structure, world, own), labels
 
-        # A callback cannot raise, so invalid parameters are refused here, even inside `pmap`.
+        # A callback cannot raise, so what can be is refused here, even inside `pmap`.
         if all(map(not_jax_tracer, jax.tree.leaves((args, kwargs)))):
             target, labels = jax.tree.map(np.asarray, jax.jit(read).lower().compile()())
-            finish_target(target, structure.free)
-            check_conditioned(structure, labels)
+            target = finish_target(target, structure.free)
+            check_conditioned(structure, target, labels)
+            if "cluster" in structure.latents:
+                with naming_states(world):
+                    refuse_undefined(target, np.arange(world.num_states)[None])
 
 
 def _find_world(args: tuple[Any, ...], kwargs: dict[str, Any]) -> World:

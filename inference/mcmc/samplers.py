@@ -29,6 +29,7 @@ from hierarchy_ppl.inference.tracing import reading, terms
 from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.program import Program
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
+from hierarchy_ppl.inference.undefined import refuse_undefined
 from hierarchy_ppl.worlds.world import World
 
 # A record has the draws of the sites. Its other keys start with a slash.
@@ -123,6 +124,7 @@ class CompiledSampler:
 
     def draw(self, state: Walk, seed: int, count: int, thinning: int) -> tuple[Walk, Record]:
         state, drawn, _ = advance.draw(self._target, state, seed, count, thinning)
+        refuse_undefined(self._target, state.labels[None], state.logits)
         is_possible = advance.is_possible(self._target, drawn.labels[0], drawn.logits[0])
         if not is_possible and not stop_flag()[0]:
             raise ModelError(NO_STATE)
@@ -204,8 +206,8 @@ class KernelSampler:
         with jax.enable_x64(), program.refusing():
             state = jax.device_get(self._kernel.start(self._world, jax.random.key(seed)))
             # This names a parameter that is invalid, which the kernel's callback cannot.
-            program.target(self._world, state.z)
-            check_conditioned(program.structure, state.walk.labels)
+            target = program.target(self._world, state.z)
+            check_conditioned(program.structure, target, state.walk.labels)
             return state
 
     def warm_up(self, state: HierarchyState, seed: int, sweeps: int, progress: float) -> Any:
@@ -220,6 +222,7 @@ class KernelSampler:
             for _ in range(count):
                 state, (record, is_impossible) = self._kernel.steps(self._world, state, thinning)
                 if is_impossible:
+                    self._kernel.program.refuse_undefined(self._world, state.z)
                     raise ModelError(NO_STATE)
                 records.append(record)
                 if stop_flag()[0]:

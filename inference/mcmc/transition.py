@@ -13,7 +13,7 @@ from hierarchy_ppl.inference.mcmc import advance, block
 from hierarchy_ppl.inference.mcmc.callback import call_on_host
 from hierarchy_ppl.inference.mcmc.conditionals import name_draws
 from hierarchy_ppl.inference.mcmc.own_sites import OwnSites
-from hierarchy_ppl.inference.moves.target import DENSITIES, Target
+from hierarchy_ppl.inference.moves.target import DENSITIES, UNDEFINED, Target
 from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.reading import (
     log_correction,
@@ -205,7 +205,7 @@ class Transition:
                 walk=reply.walk._replace(labels=labels, logits=logits),
                 potential_energy=-in_block - score,
                 accept_prob=current.accept_prob + chance / count,
-                is_possible=reply.is_possible & jnp.isfinite(score),
+                is_possible=reply.is_possible & jnp.isfinite(score) & (score != UNDEFINED),
             ), score
 
         first = state._replace(accept_prob=jnp.zeros(())), correction(state.z)

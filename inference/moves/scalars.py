@@ -23,7 +23,7 @@ from hierarchy_ppl.inference.moves.scores import (
     set_normaliser,
     whole_score,
 )
-from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array
+from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, UNDEFINED, Array
 
 _MOST_STEPS_OUT = 20
 
@@ -81,6 +81,11 @@ def _score_at(chain: Chain, register: int, value: float) -> float:
 
 
 @inner
+def _is_on_slice(chain: Chain, register: int, value: float, level: float) -> bool:
+    return level < _score_at(chain, register, value) < max(level, 0.0) + UNDEFINED / 2
+
+
+@inner
 def move_scalar(chain: Chain, which: int, ranges: Array, widths: Array, tunes: bool) -> None:
     register = chain.totals[0].scalars_at + which
     current, least, greatest = chain.registers[register], ranges[which, 0], ranges[which, 1]
@@ -92,13 +97,13 @@ def move_scalar(chain: Chain, which: int, ranges: Array, widths: Array, tunes: b
     width, leftwards = widths[which], int(_MOST_STEPS_OUT * np.random.random())
     low = current - width * np.random.random()
     high, rightwards = low + width, _MOST_STEPS_OUT - 1 - leftwards
-    while leftwards > 0 and _score_at(chain, register, low) > level:
+    while leftwards > 0 and _is_on_slice(chain, register, low, level):
         low, leftwards = low - width, leftwards - 1
-    while rightwards > 0 and _score_at(chain, register, high) > level:
+    while rightwards > 0 and _is_on_slice(chain, register, high, level):
         high, rightwards = high + width, rightwards - 1
     while high - low > 1e-12 * (width + abs(current)):
         proposed = low + (high - low) * np.random.random()
-        if _score_at(chain, register, proposed) > level:
+        if _is_on_slice(chain, register, proposed, level):
             if tunes:
                 widths[which] += 0.1 * (4 * abs(proposed - current) - width)
             return

@@ -17,6 +17,7 @@ UPPER_DENSITIES = ("q_2", "p_top")  # of a nested model, in which p_2 has the pl
 Q_2, P_TOP = range(4, 6)
 NO_LINKS, RANDOM_LINKS, ADJACENT_LINKS = range(3)
 IMPOSSIBLE = -1e8  # a log prior weight this low stands for −∞
+UNDEFINED = -IMPOSSIBLE / 9  # a model's own score, in place of NaN: see inference/undefined.py
 # This stands for an infinite penalty, which would give NaN when no pair is broken.
 FORBIDDING = 1e30
 

@@ -20,6 +20,7 @@ from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.sweep import Draws
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.sums import pieces_of
+from hierarchy_ppl.inference.undefined import refuse_undefined
 from hierarchy_ppl.posterior.arviz_versions import rank_rhat
 from hierarchy_ppl.posterior.partitions import distinct_rows
 
@@ -98,6 +99,7 @@ def _run_chains(
         return advance.draw(target, walk, derive_seed(seed, chain, 10), wanted, thinning)[1:]
 
     runs, sweeps = zip(*on_all_cores(run_chain, CHAINS), strict=True)
+    refuse_undefined(target, np.concatenate([run.labels[-1:] for run in runs]))
     names = ("labels", "logits", "log_density")
     return [np.stack([getattr(run, name) for run in runs]) for name in names], sum(sweeps)
 
@@ -135,6 +137,7 @@ def move(
         labels[rows], logits[rows] = drawn.labels, drawn.logits
 
     on_all_cores(move_block, len(seeds))
+    refuse_undefined(target, labels)
 
 
 class Recapture(NamedTuple):

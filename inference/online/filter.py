@@ -14,7 +14,7 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
 from hierarchy_ppl.inference.mcmc.conditionals import complete
-from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.moves.target import Array, Target, as_in_paper
 from hierarchy_ppl.inference.online import revisions
 from hierarchy_ppl.inference.online.afresh import Afresh
 from hierarchy_ppl.inference.online.draws import require_room
@@ -26,6 +26,7 @@ from hierarchy_ppl.inference.online.unresampled import Unresampled
 from hierarchy_ppl.inference.online.walking import Walking
 from hierarchy_ppl.inference.repeated import CHANGING, Inference
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
+from hierarchy_ppl.inference.undefined import naming_states
 from hierarchy_ppl.posterior.partitions import Partitions
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.walks import as_paths, step_fault
@@ -102,7 +103,9 @@ class ParticleFilter:
         self._revealed: dict[Pair, bool] = {}
         if (obstacle := reader.obstacle()) is None:
             form = Walking if reader.start.has_latent_edges else form
-            self._begin(form(reader.start, count, moves, self._rng))
+            with naming_states(start):
+                target = reader.start if resample else as_in_paper(reader.start)
+                self._begin(form(target, count, moves, self._rng))
         else:
             self._begin_afresh(obstacle)
 
@@ -303,17 +306,20 @@ class ParticleFilter:
         after = self._reader.revise(before, seen)
         if seen.kind == "reward" and abs(after.log_constant - before.log_constant) > _MOST_NATS:
             raise too_far()
+        with naming_states(self._start):
+            self._record(seen, self._advance(seen, before, after))
+
+    def _advance(self, seen: Observation, before: Target, after: Target) -> Update:
+        assert not isinstance(self._particles, Afresh)
         stages = partial(self._reader.revise, before, seen)
         if isinstance(self._particles, Walking):
-            update = self._particles.observe(seen, stages)
-        elif seen.kind == "reward":
-            update = self._particles.advance(after, stages=stages)
-        elif after.num_edges > before.num_edges and before.has_edges:
+            return self._particles.observe(seen, stages)
+        if seen.kind == "reward":
+            return self._particles.advance(after, stages=stages)
+        if after.num_edges > before.num_edges and before.has_edges:
             with_gap = revisions.with_pair(before, seen.first, seen.second, False)
-            update = self._particles.advance(after, with_gap=with_gap)
-        else:
-            update = self._particles.advance(after)
-        self._record(seen, update)
+            return self._particles.advance(after, with_gap=with_gap)
+        return self._particles.advance(after)
 
     def _obstacle(self, before: Target, seen: Observation) -> str | None:
         """Why the particles cannot be carried over this observation, if they cannot."""

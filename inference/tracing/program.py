@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from hierarchy_ppl.distributions import ClusterFactor
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.inference.moves.target import Array, Target
@@ -26,6 +27,7 @@ from hierarchy_ppl.inference.tracing.reading import fixed_values, raw_shapes, re
 from hierarchy_ppl.inference.tracing.recorder import NoFormulaError
 from hierarchy_ppl.inference.tracing.structure import ModelStructure
 from hierarchy_ppl.inference.tracing.terms import BoundModel
+from hierarchy_ppl.inference.undefined import clusters_of, undefined_score
 from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
 
@@ -87,6 +89,17 @@ class Program:
             return [terms.log_prob(sites[name]) for name in names]
 
         return "" if structure.is_compiled else computation_digest(scores, structure.latents)
+
+    def refuse_undefined(self, world: World, values: Mapping[str, Any]) -> None:
+        """If a factor is NaN or +∞ at these values of the latents. Nothing is compiled for it."""
+        structure, sites = self.structure, terms.run(self.bind(world), values)
+        clusters = clusters_of(np.asarray(sites["cluster"]["value"]))
+        factors = *structure.cluster_factors, *structure.partition_factors, *structure.extra_factors
+        for site in (sites[name] for name in factors if not terms.log_prob(sites[name]) < np.inf):
+            if isinstance(site["fn"], ClusterFactor):
+                label = np.argmin(site["fn"]._scores_by_label() < np.inf)
+                clusters = [np.flatnonzero(site["fn"].cluster == label)]
+            raise undefined_score(clusters, world)
 
     @contextmanager
     def refusing(self) -> Iterator[None]:

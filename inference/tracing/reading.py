@@ -21,6 +21,7 @@ from hierarchy_ppl.inference.moves.target import (
     FORBIDDING,
     NO_LINKS,
     RANDOM_LINKS,
+    UNDEFINED,
     UPPER_DENSITIES,
     Nesting,
     Target,
@@ -30,6 +31,7 @@ from hierarchy_ppl.inference.tracing.formulas import LogWeights, make_formula
 from hierarchy_ppl.inference.tracing.limbs import Limbs, counts_for, joined, tables_of
 from hierarchy_ppl.inference.tracing.structure import Dependencies, ModelStructure
 from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Site, Sites, Values
+from hierarchy_ppl.inference.undefined import marked_sum
 from hierarchy_ppl.worlds.world import World
 
 
@@ -184,7 +186,7 @@ def _cluster_score(
         score = site["fn"]._score_one(size, *sums)
         scores.append(score if site["scale"] is None else jnp.reshape(site["scale"], ()) * score)
         state_sums, edge_sums = state_sums[states:], edge_sums[edges:]
-    return sum(scores[1:], scores[0])
+    return marked_sum(scores)
 
 
 def read_numbers(sites: Sites, structure: ModelStructure, world: World) -> Target:
@@ -280,17 +282,17 @@ def _read_rewards(sites: Sites, structure: ModelStructure, size: int) -> dict[st
 
 def _beyond_target(sites: Sites, names: tuple[str, ...]) -> Array:
     """These sites' log density. If `cluster` is one, the target has a plain prior in its place."""
-    total = jnp.zeros(()) + sum(terms.log_prob(sites[name]) for name in names if name != "cluster")
+    scores = [terms.log_prob(sites[name]) for name in names if name != "cluster"]
     if "cluster" in names:
         site = sites["cluster"]
-        total += terms.log_prob(site | {"is_observed": True})  # the moves keep to its support
-        total -= ChineseRestaurant(len(site["value"])).log_prob(site["value"])
-    return total
+        own = terms.log_prob(site | {"is_observed": True})  # the moves keep to its support
+        scores.append(own - ChineseRestaurant(len(site["value"])).log_prob(site["value"]))
+    return marked_sum(scores or [0.0])
 
 
 def log_correction(sites: Sites, target: Target, structure: ModelStructure) -> Array:
     """The model's log density less the target's, but for parts that a block cannot change."""
-    total = _beyond_target(sites, structure.extra_factors)
+    total = own = _beyond_target(sites, structure.extra_factors)
     slots = dict(zip(DENSITIES, target.densities, strict=True)) | {"penalty": target.penalty}
     slots |= target.nesting._asdict()
     slots |= dict(zip(UPPER_DENSITIES, target.nesting.densities, strict=False))
@@ -300,7 +302,8 @@ def log_correction(sites: Sites, target: Target, structure: ModelStructure) -> A
         for slot in terms.slots_of(role, as_in_block).keys() - structure.free.keys():
             setattr(as_in_block, slot, slots[slot])
         total += terms.log_prob(sites[name]) - as_in_block.log_prob(sites[name]["value"])
-    return jnp.where(jnp.isnan(total), -jnp.inf, total)
+    total = jnp.where(total < jnp.inf, total, -jnp.inf)
+    return jnp.where((own == UNDEFINED) & (total > -jnp.inf), own, total)
 
 
 def log_unscored(sites: Sites, structure: ModelStructure) -> Array:
