@@ -1,8 +1,7 @@
 """Counterbalanced lists of trials and names of states, for the program that runs an experiment."""
 
 import json
-import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
@@ -12,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.atomic import staged_file
-from hierarchy_ppl.errors import InputError, InputWarning, require_count
+from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.readers.state_names import MAX_NAMES, NamesLike, StateNames, check_distinct
 from hierarchy_ppl.studies import Schedule, Task
-from hierarchy_ppl.studies.schedules import MAX_ROWS, check_schedule, draw_trials, tests_of
+from hierarchy_ppl.studies.schedules import MAX_ROWS, check_schedule, draw_trials
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.worlds.world import World
 
@@ -48,11 +48,6 @@ def trial_lists(
         With the columns participant, condition, trial, phase, start and goal. `simulate` and
         `predict` take it.
 
-    Warns
-    -----
-    InputWarning
-        If anyone's random tasks include a test or its reverse. See `Schedule`'s `exclude_tests`.
-
     Examples
     --------
     >>> from hierarchy_ppl.studies import Stage
@@ -70,24 +65,15 @@ def trial_lists(
     require_count("Participants × trials", participants * longest, most=MAX_ROWS)
     rng = np.random.default_rng(require_count("seed", seed, least=0))
     lists = {name: _lists(world, each, rng.spawn(1)[0]) for name, each in named.items()}
-    names, rows, exposed = list(named), [], 0
+    names, rows = list(named), []
     for person in range(participants):
         if person % len(names) == 0:
             rng.shuffle(names)
         name = names[person % len(names)]
-        trials = next(lists[name])
-        exposed += _meets_test_at_random(named[name], trials)
         rows += [
             (person + 1, name, trial, task.phase, task.start, task.goal)
-            for trial, task in enumerate(trials, start=1)
+            for trial, task in enumerate(next(lists[name]), start=1)
         ]
-    if exposed:
-        warnings.warn(
-            f"{exposed:,} of {participants:,} participants get a test, or its reverse, among their "
-            "random tasks. To prevent that, use --exclude-tests or Schedule(exclude_tests=True).",
-            InputWarning,
-            stacklevel=2,
-        )
     kinds = {"participant": int, "condition": str, "trial": int, "phase": str}
     return pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(kinds)
 
@@ -182,8 +168,7 @@ def write_trial_lists(
 def _neighbours(world: World, names: Mapping[str, str]) -> dict[str, list[str]]:
     """The graph in one person's names. Their order says nothing about the states."""
     own = {state: names[name] for state, name in zip(world.nodes, world.names, strict=True)}
-    barred = {arc[::-1] for arc in world.one_way}
-    moves = {own[a]: sorted(own[b] for b in world.graph[a] if (a, b) not in barred) for a in own}
+    moves = {own[a]: sorted(own[b] for b in moves_of(world)[a]) for a in own}
     return dict(sorted(moves.items()))
 
 
@@ -199,15 +184,6 @@ def _lists(world: World, schedule: Schedule, rng: np.random.Generator) -> Iterat
     orders = [_orders(stage.num_trials, rng.spawn(1)[0]) for stage in schedule.stages]
     while True:
         yield draw_trials(schedule, world, rng, lambda stage, size: next(orders[stage]))
-
-
-def _meets_test_at_random(schedule: Schedule, trials: list[Task]) -> bool:
-    """Whether a test, or its reverse, comes up more often than the schedule asks for."""
-    met = Counter(frozenset(task[:2]) for task in trials)
-    met.subtract(frozenset(task) for _, task in schedule.probes)
-    for start, goal, count in (task for stage in schedule.stages for task in stage.tasks):
-        met[frozenset((start, goal))] -= count
-    return any(met[frozenset(test)] > 0 for test in tests_of(schedule))
 
 
 def _orders(size: int, rng: np.random.Generator) -> Iterator[list[int]]:

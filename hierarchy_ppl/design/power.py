@@ -1,7 +1,9 @@
-"""Exact power: of the binomial test, whose p is twice the smaller tail, and of the 2×2 χ² test."""
+"""Exact power: of the binomial test, whose p is twice the smaller tail, and of a 2×2 table's."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from hierarchy_ppl.errors import require_count, require_number
 POWER, SIGNIFICANCE = 0.8, 0.05
 MAX_PARTICIPANTS = 1_000_000
 MAX_IN_GROUP = 20_000  # for a difference
+MAX_FOR_BARNARD = 200
 SIZES = {"needed": "Int64", "first_enough": "Int64"}
 _TEETH = 20  # searched on each side of the normal approximation
 
@@ -64,18 +67,35 @@ def sizes_for(
 
 
 def difference_power(size: int, first: float, second: float, significance: float) -> float:
-    """Of the χ² test with no continuity correction, on `size` responses from each of two groups.
+    """Of the test of a 2×2 table by its χ² statistic, on `size` responses from each of two groups.
 
     With counts x and y it rejects if 2n(y − x)² > c(x + y)(2n − x − y), for the critical value c.
     Given x, that holds for y outside the roots of a quadratic.
     """
-    critical, spread = stats.chi2.isf(significance, 1), 3.5 * math.sqrt(size) + 5  # 7 sd at least
+    critical = _critical_value(size, significance)
+    spread = 3.5 * math.sqrt(size) + 5  # 7 sd at least
     x = np.arange(max(int(size * first - spread), 0), min(int(size * first + spread), size) + 1)
     middle = x + critical * (size - 2 * x) / (2 * size + critical)
     half = np.sqrt(critical * size * (critical * size + 8 * x * (size - x))) / (2 * size + critical)
     below, above = np.ceil(middle - half - 1e-9) - 1, np.floor(middle + half + 1e-9)
     rejected = stats.binom.cdf(below, size, second) + stats.binom.sf(above, size, second)
     return min(float(stats.binom.pmf(x, size, first) @ rejected), 1.0)
+
+
+@cache
+def _critical_value(size: int, significance: float) -> float:
+    """Barnard's: the least that keeps the level at every common rate. In large groups, χ²'s own."""
+    if size > MAX_FOR_BARNARD:
+        return float(stats.chi2.isf(significance, 1))
+    x, y = np.ogrid[: size + 1, : size + 1]
+    statistic = 2 * size * (y - x) ** 2 / np.maximum((x + y) * (2 * size - x - y), 1)
+    chances = stats.binom.pmf(x, size, np.sin(np.linspace(0, np.pi / 4, 400)) ** 2)
+
+    def keeps_level(critical: float) -> bool:
+        return bool(((statistic > critical) @ chances * chances).sum(axis=0).max() <= significance)
+
+    values = np.unique(statistic)
+    return float(values[bisect_left(values, True, key=keeps_level)])
 
 
 def sizes_for_difference(

@@ -27,6 +27,7 @@ from hierarchy_ppl.fitting.prediction import all_values
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
 from hierarchy_ppl.learning.questions import MOVE, Question
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.rivals import Trial
 from hierarchy_ppl.studies import Schedule, Stage
 from hierarchy_ppl.studies.schedules import MAX_TRIALS, TEST, check_schedule, length_of_training
@@ -164,7 +165,8 @@ def _climb(
         if (other := scores(proposed)).max() >= bits.max():
             chosen, bits = proposed, other
     best, draws = int(bits.argmax()), np.random.default_rng(fresh)
-    rates = _first_moves(world, schedule_of(chosen), pair, [tests[best]], schedules, draws)
+    whole = Schedule(*schedule_of(chosen).stages, Stage([tests[best]], phase=TEST))
+    rates = _first_moves(world, whole, pair, [tests[best]], schedules, draws)
     for spec in pair:
         spec.check_unchanged()
     return sorted(chosen.tolist()), best, rates[:, 0]
@@ -211,7 +213,7 @@ def _untrained(bits: Array, tests: Sequence[Pair], schedule: Schedule) -> Array:
 def _row(
     world: World, test: Pair, rates: Array, power: float, significance: float
 ) -> dict[str, Any]:
-    moves = list(world.graph[test[0]])
+    moves = list(moves_of(world)[test[0]])
     move = int(np.argmax((rates[0] - rates[1])[: len(moves)].round(12)))
     first, second = rates[:, move]
     row = {"start": test[0], "goal": test[1], "bits": float(_divergence(rates))}
@@ -236,11 +238,11 @@ def _two(world: World, models: Models, parameters: dict[str, float]) -> list[Mod
 
 def _pairs(world: World) -> list[Pair]:
     limits.SEARCH.check(world.num_states)
-    reached = {start: nx.descendants(world.graph, start) for start in world.nodes}
+    reached = {start: nx.descendants(moves_of(world), start) for start in world.nodes}
     return [(start, goal) for start in reached for goal in world.nodes if goal in reached[start]]
 
 
 def _possible_tests(world: World) -> list[Pair]:
-    if tests := [pair for pair in _pairs(world) if len(world.graph[pair[0]]) > 1]:
+    if tests := [pair for pair in _pairs(world) if len(moves_of(world)[pair[0]]) > 1]:
         return tests
     raise InputError("No state of this world offers a choice of a move.")

@@ -1,12 +1,15 @@
 """`design_of_study`: the participants that a published study needed, or that one's own needs."""
 
+import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import product
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -51,7 +54,7 @@ RUNS = 2_000
 _CHECKING_RUNS = 20_000
 _CHECKING_RESPONSES = 2_000_000  # past this, a study's runs share participants
 _PRECISION = 1.03
-_FEWEST = 4
+_FEWEST, _FEWEST_FOR_CHI2 = 4, 10  # in smaller groups, χ² rejects too often to be trusted
 _COUNTS = {"runs": "Int64", "participants": "Int64"}
 _COLUMNS = ["measure", "model", "expected", "error", "null", "effect", "needed", "first_enough"]
 _COLUMNS += ["method", "simulated_power", "runs", "participants", "power"]
@@ -111,7 +114,8 @@ def design_of_study(
     jobs = [(measure, index) for measure in measures for index in range(len(specs))]
     shared = {"epsilon": epsilon, "schedules": schedules, "seed": seed}
     settings = ["study", [spec.key(workers) for spec in (source, *specs)], power, shared]
-    work = partial(_of_model, source, specs, power, shared)
+    settings += [] if workers.folder is None else _digests(study, specs, seed)
+    work = partial(_of_model, source, specs, power, shared, uuid.uuid4().hex)
     found, rows = iter(run_jobs(work, jobs, settings, workers)), []
     for measure in measures:
         rows += [{"measure": measure, "model": each.name} | next(found) for each in specs]
@@ -154,29 +158,44 @@ def own_study(study: Study, participants: int | None = None) -> Published:
     return Published("The study", "The study", conditions, tested)
 
 
-def schedules_of(study: Published, exclude_tests: bool) -> tuple[World, dict[str, Schedule]]:
+def schedules_of(study: Published, exclude_tests: bool | None) -> tuple[World, dict[str, Schedule]]:
     """Each condition's training, and then its rule's task unless it has tests already."""
     schedules = {}
     for name, condition in study.conditions.items():
         if (own := condition.schedule) is None:
             raise InputError(f"{study.name} has no schedule of tasks, so it has no trial lists.")
-        stages, excludes = own.stages, exclude_tests or own.exclude_tests
+        stages, excludes = own.stages, own.exclude_tests if exclude_tests is None else exclude_tests
         if isinstance(condition.rule, RouteChoice) and not tests_of(own):
-            stages += (Stage([task[:2] for task in condition.rule._tasks], phase=TEST),)
+            stages += (Stage(condition.rule.tests, phase=TEST),)
         schedules[name] = Schedule(*stages, probes=dict(own.probes), exclude_tests=excludes)
     if len({world_key(each.world) for each in study.conditions.values()}) > 1:
         raise InputError(f"{study.name} has several worlds. Write lists for each on its own.")
     return condition.world, schedules
 
 
+def _digests(study: Published, specs: Sequence[ModelSpec], seed: int) -> list[str]:
+    """Of what the study and the models compute, since their files may read and import others.
+
+    What a user's own class computes cannot be known, so it matches no kept job.
+    """
+    conditions, measures = study.conditions.values(), [f.measure for f in study.findings.values()]
+    parts = [*measures, *(condition.rule for condition in conditions)]
+    is_ours = all(type(part).__module__.startswith("hierarchy_ppl.") for part in parts)
+    found = [joblib.hash((study.conditions, measures)) if is_ours else None]
+    for spec, condition in product(specs, conditions):
+        learner = TheoryLearner(spec.model, **spec.parameters)
+        found.append(learner.on(condition.world, seed).digest())
+    return [uuid.uuid4().hex if digest is None else digest for digest in found]
+
+
 @lru_cache(maxsize=8)
-def _learner(model: Any, contents: tuple[str, ...], parameters: tuple[Any, ...]) -> TheoryLearner:
-    """Measures of one study share conditions, which a learner remembers."""
+def _learner(model: Any, parameters: tuple[Any, ...], call: str) -> TheoryLearner:
+    """Measures of one study share conditions, which a learner remembers for one `call`."""
     return TheoryLearner(model, **dict(parameters))
 
 
 @lru_cache(maxsize=16)
-def _study(source: str | Study, contents: tuple[str, ...]) -> Published:
+def _study(source: str | Study, call: str) -> Published:
     """A learner remembers conditions by their rule objects, so each study is built once."""
     return find_study(source)
 
@@ -186,12 +205,12 @@ def _of_model(
     specs: Sequence[ModelSpec],
     power: float,
     shared: dict[str, Any],
+    call: str,
     key: str,
     index: int,
 ) -> dict[str, Any]:
-    study, spec = _study(source.model, tuple(source.contents)).only([key]), specs[index]
-    given = tuple(spec.parameters.items())
-    learner = _learner(spec.model, tuple(spec.contents), given)
+    study, spec = _study(source.model, call).only([key]), specs[index]
+    learner = _learner(spec.model, tuple(spec.parameters.items()), call)
     measure = study.findings[key].measure
 
     def run(size: int | None, runs: int) -> Any:
@@ -243,7 +262,8 @@ def _sizes(
     else:
         first, needed = None, None
         if abs(expected - measure.null) > 1e-9:
-            needed = _bisect(lambda size: simulated(size, RUNS) >= power, size)
+            fewest = _FEWEST_FOR_CHI2 if measure.test == "chi2" else _FEWEST
+            needed = _bisect(lambda size: simulated(size, RUNS) >= power, size, fewest)
         row = {"method": "simulated", "power": simulated(None, RUNS)}
     row |= {"needed": needed, "first_enough": first, "participants": size}
     if needed is not None and needed <= MOST_SIMULATED:
@@ -260,8 +280,8 @@ def _is_binomial(study: Published, measure: Measure) -> bool:
     return is_one_response and is_plain and measure.test == "binomial"
 
 
-def _bisect(is_enough: Callable[[int], bool], guess: int) -> int | None:
-    low, high = _FEWEST - 1, max(guess, _FEWEST)
+def _bisect(is_enough: Callable[[int], bool], guess: int, fewest: int) -> int | None:
+    low, high = fewest - 1, max(guess, fewest)
     while not is_enough(high):
         if high >= MOST_SIMULATED:
             return None

@@ -1,8 +1,10 @@
 """Between-subject designs, one's own studies, and counterbalanced names."""
 
 import json
+import sys
 from contextlib import nullcontext
 from pathlib import Path
+from types import ModuleType
 
 import networkx as nx
 import numpy as np
@@ -17,10 +19,11 @@ from hierarchy_ppl.design import (
     Workers,
     counterbalance_names,
     design,
+    design_of_study,
     trial_lists,
     write_trial_lists,
 )
-from hierarchy_ppl.design.power import difference_power, sizes_for_difference
+from hierarchy_ppl.design.power import _critical_value, difference_power, sizes_for_difference
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers import read_trials, write_trials
 
@@ -37,7 +40,7 @@ study = st.Study({"main": main}, {"rate": st.Rate("main", comparisons=%d)})
 """
 
 
-def summed_power(size, first, second):
+def summed_power(size, first, second, is_barnards=True):
     """Over every 2×2 table, by its expected counts."""
     x, y = np.ogrid[: size + 1, : size + 1]
     hits, misses = (x + y) / 2, size - (x + y) / 2
@@ -45,7 +48,8 @@ def summed_power(size, first, second):
     with np.errstate(invalid="ignore"):
         statistic = sum((seen - expected) ** 2 / expected for seen, expected in cells)
     chances = stats.binom.pmf(x, size, first) * stats.binom.pmf(y, size, second)
-    return chances[statistic > stats.chi2.isf(0.05, 1)].sum()
+    critical = _critical_value(size, 0.05) if is_barnards else stats.chi2.isf(0.05, 1)
+    return chances[statistic > critical + 1e-9].sum()
 
 
 @pytest.mark.parametrize("rates", [(0.35, 0.65), (0.8, 0.5), (0.0, 0.1), (1.0, 0.0), (0.97, 0.8)])
@@ -55,6 +59,32 @@ def test_the_size_for_a_difference_matches_a_sum_over_every_table(rates):
     assert [difference_power(size, *rates, 0.05) for size in sizes] == pytest.approx(powers)
     expected = sizes[powers >= 0.8][0], sizes[powers < 0.8][-1] + 1
     assert sizes_for_difference(*rates, 0.8, 0.05) == expected
+
+
+@pytest.mark.parametrize("size", [*range(1, 13), 25, 100])
+def test_the_test_of_a_difference_keeps_its_level(size):
+    for level in (0.05, 0.01):
+        rates = np.linspace(0, 1, 41)
+        assert max(difference_power(size, rate, rate, level) for rate in rates) <= level
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 7])
+def test_in_small_groups_it_is_barnards_test(size):
+    power = sum(
+        stats.binom.pmf(x, size, 0.2) * stats.binom.pmf(y, size, 0.9)
+        for x, y in np.ndindex(size + 1, size + 1)
+        if stats.barnard_exact([[x, y], [size - x, size - y]], n=8).pvalue <= 0.05
+    )
+    assert difference_power(size, 0.2, 0.9, 0.05) == pytest.approx(power)
+
+
+def test_a_studys_own_chi_squared_test_is_not_planned_for_groups_under_ten():
+    groups = {
+        name: st.Condition(RING, st.FirstMove(0, goal, 1), 5, schedule=st.Schedule())
+        for name, goal in (("a", 2), ("b", 4))
+    }
+    study = st.Study(groups, {"gap": st.Difference("a", "b")})
+    assert design(study, models="flat", epsilon=1, **QUICK)["needed"].tolist() == [10]
 
 
 def test_several_schedules_agree_with_the_same_study_simulated():
@@ -67,9 +97,10 @@ def test_several_schedules_agree_with_the_same_study_simulated():
     study = st.Study(groups, {"gap": st.Difference("b", "a"), "untested": st.Rate("a", test=None)})
     (own,) = design(study, participants=60, models="tomov", epsilon=0.9, **QUICK).itertuples()
     assert own.expected == pytest.approx(gap["expected"], abs=1e-5)
-    assert own.power == pytest.approx(gap["power"], abs=4 * 0.5 / 2000**0.5)
     rates = table.loc["tomov", "expected"][["a", "b"]]
-    exact = summed_power(own.needed, *rates)
+    assert gap["power"] == pytest.approx(summed_power(30, *rates))
+    assert own.power == pytest.approx(summed_power(30, *rates, False), abs=4 * 0.5 / 2000**0.5)
+    exact = summed_power(own.needed, *rates, False)
     assert own.simulated_power == pytest.approx(exact, abs=4 * 0.5 / own.runs**0.5)
     assert exact == pytest.approx(0.8, abs=0.06)
 
@@ -94,6 +125,28 @@ def test_the_command_takes_a_study_file(tmp_path, monkeypatch, capsys):
     assert pd.read_csv("l.csv")["goal"].tolist() == [4, 2] * 2
     Path("mine.py").write_text("study = 1")
     assert main(line.split()) == 2 and "a Study named study" in capsys.readouterr().err
+
+
+def test_a_studys_kept_jobs_follow_what_its_files_import(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "settings", settings := ModuleType("settings"))
+    Path("mine.py").write_text(
+        "import settings" + STUDY_FILE.replace("%d", "settings.tests").replace("0, 2,", "0, 3,")
+    )
+    Path("model.py").write_text(
+        "import settings\nfrom hierarchy_ppl.models import tomov\n"
+        "def model(world):\n    tomov.model(world, alpha=settings.alpha)\n"
+    )
+
+    def run(tests, alpha):
+        vars(settings).update(tests=tests, alpha=alpha)
+        workers = Workers(processes=1, folder="jobs")
+        table = design_of_study("mine.py", models="model.py", schedules=2, workers=workers)
+        return table["expected"][0], len(list(Path("jobs").iterdir()))
+
+    first, again, other_model, other_study = run(1, 1.0), run(1, 1.0), run(1, 5.0), run(2, 5.0)
+    assert first == again and (other_model[1], other_study[1]) == (2, 3)
+    assert abs(first[0] - other_model[0]) > 1e-4
 
 
 def test_each_name_stands_for_each_state_once_in_each_condition():
@@ -153,7 +206,7 @@ def test_ones_own_table_of_names(key, message, tmp_path):
 def test_the_command_writes_conditions_and_names(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("pictures.csv").write_text("Picture\n" + "\n".join(f"a {n}.png" for n in range(9)))
-    line = "design subway9 --condition a=1 --condition b=2 --test 6 1 --exclude-tests --model flat"
+    line = "design subway9 --condition a=1 --condition b=2 --test 6 1 --model flat"
     line += " --set epsilon=0 --set b:epsilon=1 --schedules 2 --processes 1 --participants 4"
     assert main(f"{line} --lists l.csv --names pictures.csv --json".split()) == 0
     rows = json.loads(capsys.readouterr().out)["effects"]

@@ -1,5 +1,4 @@
 import json
-import warnings
 from collections import Counter
 from itertools import pairwise, permutations
 
@@ -169,22 +168,50 @@ def test_bad_input_gets_one_line(line, message, capsys, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_random_tasks_that_are_tests_are_counted_or_excluded():
+def test_no_random_task_is_a_test_unless_asked():
     world = hp.World(nx.cycle_graph(4))
-    stages = Stage([(1, 0)], random=3), Stage([(0, 1)], phase="test")
-    with pytest.warns(InputWarning) as caught:
-        lists = trial_lists(world, Schedule(*stages), 60)
-    is_test = (lists["start"] + lists["goal"] == 1).groupby(lists["participant"]).sum()
-    assert str(caught[0].message).startswith(f"{(is_test > 2).sum()} of 60 participants")
+    stages = Stage(random=40), Stage([(0, 1)], phase="test")
+    asked = trial_lists(world, Schedule(*stages, exclude_tests=False), 20)
+    assert len(asked.query("phase == 'train' and start + goal == 1"))
 
-    schedule = Schedule(Stage(random=40), stages[1], probes={2: (3, 1)}, exclude_tests=True)
-    with warnings.catch_warnings(action="error"):
-        tables = trial_lists(world, schedule, 20), schedule.table(world, 20)
+    schedule = Schedule(*stages, probes={2: (3, 1)})
+    tables = trial_lists(world, schedule, 20), schedule.table(world, 20)
     for table in tables:
         counts = table.query("phase == 'train'").value_counts(["start", "goal"])
         assert set(map(frozenset, counts.index)) == set(
             map(frozenset, [(0, 2), (0, 3), (1, 2), (2, 3)])
         )
         assert counts.sum() == 800 and stats.chisquare(counts).pvalue > 0.001
-    with pytest.raises(InputError, match="Every task is excluded"):
-        Schedule(*stages, exclude_tests=True).draw(hp.World(nx.path_graph(2)))
+    with pytest.raises(InputError, match="Every task is a test"):
+        Schedule(*stages).draw(hp.World(nx.path_graph(2)))
+
+
+@pytest.mark.parametrize(("flag", "is_trained"), [("", False), ("--no-exclude-tests", True)])
+def test_the_commands_lists_do_not_train_the_test(flag, is_trained, tmp_path):
+    line = f"design subway9 --random 200 --test 6 1 {flag} --model flat --schedules 2 --processes 1"
+    assert main([*line.split(), "--participants=2", f"--lists={tmp_path / 'l.csv'}"]) == 0
+    training = pd.read_csv(tmp_path / "l.csv").query("phase == 'train'")
+    assert training[["start", "goal"]].isin([1, 6]).all(axis=1).any() == is_trained
+
+
+def test_a_design_does_not_depend_on_the_unit_of_reward():
+    def expected(rewards):
+        world = hp.World(nx.cycle_graph(6), rewards=enumerate(rewards))
+        test = Schedule(Stage([(0, 3)], phase="test"))
+        table = design(world, test, models="tomov", schedules=2, workers=Workers(processes=1))
+        return table["expected"][0]
+
+    rewards = np.array([1, 1, 1, 0, 0, 0.5])
+    assert expected(rewards) == pytest.approx(expected(500 * rewards), abs=1e-6)
+    assert expected(rewards) > 0.505
+
+
+def test_a_search_keeps_to_one_way_edges_and_to_a_rivals_own_noise():
+    with pytest.warns(InputWarning, match="one-way"):
+        world = hp.World(nx.DiGraph([(0, 1), (0, 2), (1, 3), (2, 4), (4, 3), (5, 0)]))
+    ranked = rank_tests(world, Schedule(), models=["successor", "chance"], schedules=1)
+    assert set(ranked["start"]) == {0} and set(ranked["goal"]) == {1, 2, 3, 4}
+    best = ranked.iloc[0]
+    test = Schedule(Stage([(0, best["goal"])], phase="test"))
+    table = design(world, test, models="successor", schedules=2, workers=Workers(processes=1))
+    assert (table["move"][0], table["expected"][0]) == (best["move"], pytest.approx(best["first"]))

@@ -51,7 +51,8 @@ _NEEDED = (
     "binomial test. A dash means that no feasible N is enough."
 )
 _BY_CONDITION = (
-    " N is for each condition. A difference between two is tested by chi-squared on the 2×2 table."
+    " N is for each condition. A difference between two is tested on the 2×2 table, by Barnard's "
+    "exact test in groups of up to 200, and by chi-squared in larger ones."
 )
 _SIMULATED = "Where the method is simulated, it is where the simulated power crosses {power:g}."
 
@@ -120,9 +121,9 @@ def _of_study(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.design.studies import find_study, schedules_of
 
     study = find_study(arguments.world)
-    if arguments.lists is None and (arguments.participants or arguments.exclude_tests):
+    if arguments.lists is None and (arguments.participants or arguments.exclude_tests is not None):
         raise InputError("With a study, --participants and --exclude-tests are only for --lists.")
-    listed = None if arguments.lists is None else schedules_of(study, bool(arguments.exclude_tests))
+    listed = None if arguments.lists is None else schedules_of(study, arguments.exclude_tests)
     lists = None if listed is None else _lists(arguments, *listed)
     table = _call(design_of_study, arguments, arguments.world)
     notes = [_NEEDED, *[_SIMULATED] * bool((table["method"] == "simulated").any())]

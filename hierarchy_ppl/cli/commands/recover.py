@@ -49,9 +49,8 @@ def add_experiment(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--exclude-tests",
-        action="store_const",
-        const=True,
-        help="let no random task be a test, or its reverse",
+        action=argparse.BooleanOptionalAction,
+        help="let no random task be a test or its reverse (default: yes, or as the study has it)",
     )
     add(
         "--model",
