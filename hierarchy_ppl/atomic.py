@@ -162,10 +162,3 @@ def _own_files(folder: Path, writer: str) -> set[Path]:
         return set()
     sums = {folder / name: checksum for name, checksum in listed.items()}
     return {path for path in sums if path.is_file() and _checksum(path) == sums[path]}
-
-
-@contextmanager
-def staged_folder(folder: str | PathLike[str]) -> Iterator[Path]:
-    with staged_results(folder, "results", overwrite=True) as scratch:
-        yield scratch
-    shutil.rmtree(Path(folder, RECEIPTS))

@@ -62,7 +62,7 @@ def _describe(value: Any, seen: list[FunctionType]) -> Iterator[object]:
     elif isinstance(value, np.ndarray):
         yield value.dtype, value.shape, value.tobytes()
     elif isinstance(value, numba.types.BaseTuple):
-        parts = (getattr(value, "fields", ()), *value.types)
+        parts = (getattr(value, "fields", ()), *getattr(value, "types", ()))
     elif isinstance(value, tuple | list | EnumMeta):
         yield len(value), getattr(value, "_fields", None)
         parts = value

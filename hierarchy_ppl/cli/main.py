@@ -81,14 +81,11 @@ def _keeping_output_clear() -> Iterator[None]:
 def _deliver(output: Output, destination: Destination | None, as_json: bool) -> int:
     """Printing and writing are each tried whatever becomes of the other, so no run is lost."""
     status, files = _print(output.as_json() if as_json else output.text), output.files
-    if files is None:
+    if files is None or destination is None:
         return status
     try:
         with _keeping_output_clear():
-            if destination is None:
-                files.write(files.path)
-            else:
-                destination.write(files)
+            destination.write(files)
     except (OSError, InputError) as error:
         cause = getattr(error, "strerror", None) or error
         return _fail(_UNWRITTEN, f"Could not write {files.what} to {files.path}: {cause}")

@@ -5,13 +5,17 @@ import os
 import subprocess
 import sys
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from hierarchy_ppl.atomic import RECEIPTS
 from hierarchy_ppl.cli import main as cli
 from hierarchy_ppl.cli.commands import recover
 from hierarchy_ppl.cli.output import Files, Output, add_out
+from hierarchy_ppl.fitting import Fit
+from hierarchy_ppl.fitting import run as fitting
 
 TASKS = "--tasks tasks.csv --participants 4"
 FLAT = "--model flat --chains 2 --draws 20"
@@ -20,6 +24,7 @@ WRITERS = {
     "compare hourglass --sweep alpha=1,2 --draws 20 --out new/out": "highest evidence",
     "reproduce sim1 --schedules 8 --out new/out": "Key presses",
     f"simulate subway10 {TASKS} --model flat --json --out new/out.csv": '"trials": 24',
+    "screen trials.csv --world subway10 --out new/out.csv": "participant",
     f"design subway10 {TASKS} --test 6 1 --model flat --processes 1 --lists new/x.json": "needed",
     f"fit trials.csv --world subway10 {FLAT} --warmup 20 --refits 0 --out new/out": "epsilon",
     f"recover subway10 {TASKS} {FLAT} --datasets 1 --processes 1 --out new/out": "epsilon",
@@ -35,8 +40,16 @@ def inputs(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("command", WRITERS, ids=lambda command: command.split()[0])
-def test_on_a_full_disk_the_result_is_still_printed(command, largest_file, capsys, monkeypatch):
-    deliver = cli._deliver
+def test_no_run_and_no_file_is_lost(command, largest_file, capsys, monkeypatch):
+    """On a full disk the result is printed; with room, only its own files are replaced."""
+    module = import_module(f"hierarchy_ppl.cli.commands.{command.split()[0]}")
+    deliver, run, runs = cli._deliver, module.run, []
+
+    def run_once(arguments):
+        runs.append(runs[0] if runs else run(arguments))
+        return runs[0]
+
+    monkeypatch.setattr(module, "run", run_once)
 
     def with_no_room(*arguments):
         capsys.readouterr()
@@ -52,12 +65,59 @@ def test_on_a_full_disk_the_result_is_still_printed(command, largest_file, capsy
     left = {path.name for path in Path().rglob("*") if kept not in path.parent.parts}
     assert left - {"tasks.csv", "trials.csv"} == ({"new", "out", kept} if kept else set())
 
+    monkeypatch.setattr(cli, "_deliver", deliver)
+    assert cli.main(command.split()) == 0
+    written = [
+        path
+        for path in Path("new").rglob("*.*")
+        if {RECEIPTS, "jobs"}.isdisjoint(path.parts) and path.is_file()
+    ]
+    assert written and len(runs) == 2
+    for path in written:
+        own = path.read_bytes()
+        path.write_text("the user's")
+        assert cli.main(command.split()) == 2 and f"{path} would be" in capsys.readouterr().err
+        assert len(runs) == 2 and path.read_text() == "the user's"
+        path.write_bytes(own)
+    if "." in command.split()[-1]:  # pages and figures are slow to write
+        assert cli.main(command.split()) == 0
+        path.write_text("the user's")
+        assert cli.main([*command.split(), "--overwrite"]) == 0 and path.read_bytes() == own
+
 
 @pytest.mark.parametrize("command", WRITERS, ids=lambda command: command.split()[0])
 def test_a_place_that_cannot_be_written_is_refused_before_the_work(command, capsys):
     Path("new").touch()
     assert cli.main(command.split()) == 2
     assert capsys.readouterr() == ("", "error: new is a file; name a folder for the output.\n")
+
+
+def test_a_table_that_another_command_wrote_is_not_replaced(capsys):
+    assert cli.main(f"simulate subway10 {TASKS} --model flat --out made.csv".split()) == 0
+    before = Path("made.csv").read_bytes()
+    assert cli.main(["screen", "made.csv", "--world", "subway10", "--out", "made.csv"]) == 2
+    assert Path("made.csv").read_bytes() == before
+
+
+def test_an_interrupted_fit_keeps_its_models_whatever_else_finishes_there(monkeypatch, capsys):
+    fit_one, fitted = fitting._fit_one, []
+
+    def interrupted_once(candidate, *rest):
+        fitted.append(candidate.name)
+        if len(fitted) == 2:
+            raise KeyboardInterrupt
+        return fit_one(candidate, *rest)
+
+    monkeypatch.setattr(fitting, "_fit_one", interrupted_once)
+    monkeypatch.setattr("hierarchy_ppl.fitting.results.report.write_results", Fit.save)
+    common = "fit trials.csv --world subway10 --out out --json --warmup 20 --refits 0"
+    command, other = f"{common} {FLAT} --model chance", f"{common} --model chance"
+    assert cli.main(command.split()) == 130 and cli.main(other.split()) == 0
+    capsys.readouterr()
+    assert cli.main(command.split()) == 0 and fitted == ["flat", "chance", "chance", "chance"]
+    resumed = capsys.readouterr().out
+    assert not Path("out/unfinished-fit").exists()
+    assert cli.main(command.split()) == 0 and capsys.readouterr().out == resumed
 
 
 def deliver_to(stream, text, monkeypatch):
