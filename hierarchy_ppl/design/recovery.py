@@ -73,6 +73,7 @@ def recover(
         Held at these values, in both the simulation and the fit.
     """
     conditions_of(world, schedule, {})
+    world = world.expecting()  # so that the simulation and the fits share one span of rewards
     participants = require_count("participants", participants, least=2, most=MAX_PARTICIPANTS)
     datasets = require_count("datasets", datasets, most=MAX_DATASETS)
     seed, workers = require_count("seed", seed, least=0), as_workers(workers)
@@ -97,7 +98,7 @@ def recover(
         estimates += [(specs[index].name, number + 1, *row) for row in own]
         fits += [(specs[index].name, number + 1, *row) for row in scores]
     described = ["model", "dataset", "parameter", "truth", "mean", "low", "high", "converged"]
-    scored = ["model", "dataset", "fitted", "elpd", "converged", "warnings"]
+    scored = ["model", "dataset", "fitted", "elpd", "converged", "reliable", "warnings"]
     return Recovery(pd.DataFrame(estimates, columns=described), pd.DataFrame(fits, columns=scored))
 
 
@@ -143,7 +144,7 @@ def _one_dataset(
         fitting |= {"free": spec.free, "workers": HERE}
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             own = fit(trials, world, **fitting, **plan.fitting, **spec.parameters)[spec.name]
-        scores.append([spec.name, own.elpd, own.converged, " ".join(own.warnings)])
+        scores.append([spec.name, own.elpd, own.converged, own.reliable, " ".join(own.warnings)])
         if spec is source:
             table = own.parameters
             estimates = [

@@ -34,7 +34,7 @@ class Recovery:
         `low` and `high` of its 90% interval, and whether that fit `converged`.
     fits : DataFrame
         For each `dataset` and `fitted` model: the held-out `elpd` (NaN with only one model),
-        whether it `converged`, and its `warnings`.
+        whether it `converged`, whether its score is `reliable`, and its `warnings`.
     """
 
     estimates: pd.DataFrame
@@ -61,13 +61,15 @@ class Recovery:
         """How often each model fits best, for data from each model.
 
         A row is the generating model. A cell is the share of its data sets in which the column's
-        model has the best held-out score. Ties are split.
+        model has the best held-out score. Ties are split. As in `fit`, a data set has no best
+        model unless every score is reliable, so a row may sum to less than 1.
         """
         names = self.fits["fitted"].unique()
         scores = self.fits.pivot(index=["model", "dataset"], columns="fitted", values="elpd")
         scores = scores.fillna(-np.inf)
         is_best = scores.ge(scores.max(axis=1) - 1e-9, axis=0)
-        shares = is_best.div(is_best.sum(axis=1), axis=0).groupby("model").mean()
+        is_ranked = self.fits.groupby(["model", "dataset"])["reliable"].all()
+        shares = is_best.mul(is_ranked / is_best.sum(axis=1), axis=0).groupby("model").mean()
         return shares.loc[names, names].rename_axis(index="generated", columns="best")
 
     def plot(self, figure: Figure | None = None) -> Figure:
@@ -113,6 +115,8 @@ class Recovery:
                 "The share of data sets in which each model predicts held-out people best:",
             ]
             lines.append(confusion.to_string(**look))
+            if not self.fits["reliable"].all():
+                lines.append("In the other data sets a score is unreliable, so no model is best.")
         converged = self.fits["converged"].sum()
         return "\n".join(
             [*lines, "", f"{converged:,} of {len(self.fits):,} fits converged."]

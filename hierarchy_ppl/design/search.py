@@ -21,7 +21,7 @@ from hierarchy_ppl.design.power import (
 )
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.sessions import UNKNOWN, Array, Session
-from hierarchy_ppl.fitting.lookup import Models, world_key
+from hierarchy_ppl.fitting.lookup import Candidate, Models, world_key
 from hierarchy_ppl.fitting.participants import probabilities
 from hierarchy_ppl.fitting.prediction import all_values
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
@@ -67,7 +67,7 @@ def rank_tests(
     schedules = require_count("schedules", schedules, most=10_000)
     rng = np.random.default_rng(require_count("seed", seed, least=0))
     tests, pair = _possible_tests(world), _two(world, models, parameters)
-    rates = _first_moves(world, schedule, pair, tests, schedules, rng)
+    rates = _first_moves(world, schedule, _set_up(world, pair), tests, schedules, rng)
     bits = _untrained(_divergence(rates), tests, schedule)
     order = [row for row in np.argsort(-bits.round(12), kind="stable") if bits[row] >= 0]
     if not order:
@@ -148,13 +148,14 @@ def _climb(
 ) -> tuple[list[int], int, Array]:
     rng, pairs, tests = np.random.default_rng([seed, start]), _pairs(world), _possible_tests(world)
     common, fresh = rng.integers(1 << 62, size=2)
+    models = _set_up(world, pair)
 
     def schedule_of(chosen: Iterable[int]) -> Schedule:
         return Schedule(_training([pairs[index] for index in chosen], repeats, random))
 
     def scores(chosen: Iterable[int]) -> Array:
         schedule, draws = schedule_of(chosen), np.random.default_rng(common)
-        rates = _first_moves(world, schedule, pair, tests, _SEARCH_SCHEDULES, draws)
+        rates = _first_moves(world, schedule, models, tests, _SEARCH_SCHEDULES, draws)
         return _untrained(_divergence(rates), tests, schedule)
 
     chosen = rng.choice(len(pairs), count, replace=False)
@@ -166,16 +167,21 @@ def _climb(
             chosen, bits = proposed, other
     best, draws = int(bits.argmax()), np.random.default_rng(fresh)
     whole = Schedule(*schedule_of(chosen).stages, Stage([tests[best]], phase=TEST))
-    rates = _first_moves(world, whole, pair, [tests[best]], schedules, draws)
+    rates = _first_moves(world, whole, models, [tests[best]], schedules, draws)
     for spec in pair:
         spec.check_unchanged()
     return sorted(chosen.tolist()), best, rates[:, 0]
 
 
+def _set_up(world: World, pair: Sequence[ModelSpec]) -> list[Candidate]:
+    with jax.enable_x64():
+        return [spec.candidate(world) for spec in pair]
+
+
 def _first_moves(
     world: World,
     schedule: Schedule,
-    pair: Sequence[ModelSpec],
+    models: Sequence[Candidate],
     tests: Sequence[Pair],
     count: int,
     rng: np.random.Generator,
@@ -191,8 +197,7 @@ def _first_moves(
         sessions.append(Session(number, history, positions, questions, answers, positions))
     rates = []
     with jax.enable_x64():
-        for spec in pair:
-            candidate = spec.candidate(world)
+        for candidate in models:
             values = all_values(candidate, count)
             _, chances = probabilities(candidate, HERE, sessions, pd.DataFrame(), values)
             rates.append(chances[:, :size].mean(axis=0))

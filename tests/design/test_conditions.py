@@ -88,14 +88,14 @@ def test_a_studys_own_chi_squared_test_is_not_planned_for_groups_under_ten():
 
 
 def test_several_schedules_agree_with_the_same_study_simulated():
-    table = design(RING, SCHEDULES, 60, epsilon=0.9, **QUICK).set_index(["model", "condition"])
+    table = design(RING, SCHEDULES, 60, epsilon=0.5, **QUICK).set_index(["model", "condition"])
     gap = table.loc["tomov", "b - a"]
     assert gap["expected"] < -0.1 and gap["needed_in_all"] == 2 * gap["needed"]
     assert pd.isna(table.loc["flat", "needed"]).all()
     rule = st.FirstMove(0, 3, gap["move"])
     groups = {name: st.Condition(RING, rule, 5, schedule=own) for name, own in SCHEDULES.items()}
     study = st.Study(groups, {"gap": st.Difference("b", "a"), "untested": st.Rate("a", test=None)})
-    (own,) = design(study, participants=60, models="tomov", epsilon=0.9, **QUICK).itertuples()
+    (own,) = design(study, participants=60, models="tomov", epsilon=0.5, **QUICK).itertuples()
     assert own.expected == pytest.approx(gap["expected"], abs=1e-5)
     rates = table.loc["tomov", "expected"][["a", "b"]]
     assert gap["power"] == pytest.approx(summed_power(30, *rates))

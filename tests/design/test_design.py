@@ -83,6 +83,8 @@ def test_an_edited_model_or_theory_file_is_not_served_old_jobs(tmp_path):
     theory = (
         "from hierarchy_ppl.rivals import Theory\n"
         "class Fixed(Theory):\n"
+        "    def digest(self):\n"
+        "        return ''\n"
         "    def next_move_probabilities(self, start, goal):\n"
         "        return {{1: {0}, 5: 1 - {0}}}\n"
     )

@@ -48,7 +48,9 @@ def test_the_summary_counts_misses_and_splits_ties():
     estimates = pd.DataFrame({"truth": [1.0, 2.0], "mean": [1.5, 3.5], "low": [0.0, 3.0]})
     estimates = estimates.assign(high=[2.0, 4.0], model="a", parameter="x", dataset=[1, 2])
     fits = pd.DataFrame({"model": list("aabb"), "fitted": list("abab"), "elpd": [-2, -1, -3, -3]})
-    found = Recovery(estimates, fits.assign(dataset=1, converged=True))
+    found = Recovery(estimates, fits.assign(dataset=1, converged=True, reliable=True))
     row = found.summary().loc["a", "x"]
     assert row[["coverage", "bias", "width"]].tolist() == [0.5, 1.0, 1.5]
     assert found.confusion().to_numpy().tolist() == [[0.0, 1.0], [0.5, 0.5]]
+    doubted = Recovery(estimates, found.fits.assign(reliable=[False, True, True, True]))
+    assert doubted.confusion().to_numpy().tolist() == [[0.0, 0.0], [0.5, 0.5]]
