@@ -220,8 +220,9 @@ def split_rows(
         numbered = enumerate(map(_split_words, lines), start=first_line)
         return [(line, cells) for line, cells in numbered if cells]
     # Only a table without padding can have a cell of one space that is not in quotes.
-    is_padded = bool(re.search(rf"(?m)(^|{re.escape(separator)}) +[^\s,;|]", source.text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_padded, strict=True)
+    texts, padding = list(lines), rf"{re.escape(separator)} +[^\s,;|]"
+    is_padded = bool(re.search(padding, separator.join(["", *texts])))
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=is_padded, strict=True)
     rows, line = [], first_line
     # Experiment software puts whole images in cells.
     usual_limit = csv.field_size_limit(MAX_BYTES)
