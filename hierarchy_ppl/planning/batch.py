@@ -125,7 +125,8 @@ def _arriving(
     may_cross, has_several = np.ones((1, len(pair_of)), bool), np.zeros(len(levels), bool)
     if bridges is not None or rules.sampled_links:
         may_cross, has_several = _crossings(world, levels[:, 0], bridges, rules)
-    is_directed = bool(rules.one_way and world.one_way)
+    is_uneven = rules.cost is not None and "dearer_arcs" in world.graph.graph
+    is_directed = bool(rules.one_way and world.one_way) or is_uneven
     reached = graph.targets[graph.offsets[origin] : graph.offsets[origin + 1]]
     table[:, [column_of[state] for state in reached.tolist()]] = arriving_steps(
         graph, is_directed, levels, may_cross, origin, world.index(goal)

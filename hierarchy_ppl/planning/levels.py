@@ -109,7 +109,11 @@ def state_level(world: World, cost: str | None, one_way: bool) -> Level:
             else {end: _edge_cost((state, end), data, cost) for end, data in neighbours.items()}
             for state, neighbours in (moves_of(world) if one_way else world.graph).adjacency()
         }
-        known[key] = Level(out, _reverse(out) if key[1] else out)
+        dearer = world.graph.graph.get("dearer_arcs", {}) if cost else {}
+        for (source, target), attributes in dearer.items():
+            if cost in attributes and target in out[source]:
+                out[source][target] = _edge_cost((source, target), attributes, cost)
+        known[key] = Level(out, _reverse(out) if key[1] or dearer else out)
     return known[key]
 
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from hierarchy_ppl import plots
 from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.posterior.partitions import distinct_rows
 from hierarchy_ppl.reproduction.procedures import Variant
 from hierarchy_ppl.reproduction.results import Drawing, Row, StudyResult, rows_of
 from hierarchy_ppl.studies import ModelLearner, Rate
@@ -64,10 +66,11 @@ def _likeliest(
     occasion, answers = list(answers_of(condition, learner, schedules, seed).items())[-1]
     if answers.levels is None:
         return (Hierarchy.flat(world) if len(study.conditions) == 1 else None), ""
-    shares = answers.weights.mean(axis=0)
+    first, which = distinct_rows(answers.levels[:, 0])
+    shares = np.bincount(which, answers.weights.mean(axis=0))
     if shares.max() < _WORTH_NAMING:
         return Hierarchy.flat(world), f"No partition has a probability of {_WORTH_NAMING:g}."
-    hierarchy = Hierarchy(world, answers.levels[shares.argmax(), 0])
+    hierarchy = Hierarchy(world, answers.levels[first[shares.argmax()], 0])
     where = f" in {name!r}" * (len(study.conditions) > 1) + f" at {occasion}" * bool(occasion)
     count = len(hierarchy.clusters)
     clusters = "one cluster" if count == 1 else f"{count} clusters"

@@ -44,7 +44,8 @@ def _by_their_program(study: Published) -> Published:
 
 
 def _as_published() -> dict[str, Variant]:
-    usual, by_adjacency = PaperLearner(one_chain=True), PaperLearner("tomov_adjacent")
+    usual = PaperLearner(one_chain=True, sampled_links=False)
+    by_adjacency = PaperLearner("tomov_adjacent", sampled_links=False)
     adjacent = (
         "The model is tomov_adjacent: as in the authors' code, a bridge has the same weight "
         "however many edges cross."
@@ -90,12 +91,13 @@ def _extended() -> dict[str, Variant]:
 
 PROCEDURES = {
     AS_PUBLISHED: Procedure(
-        "by the authors' procedure (the paper's sampler, stopped after 10,000 sweeps)",
+        "by our reconstruction of the authors' procedure, which was adjusted to the published "
+        "figures (the paper's sampler for 10,000 sweeps, and their code's planner)",
         _as_published,
         ("neural", "solway"),
     ),
     CONVERGED: Procedure(
-        "under the converged posterior",
+        "under the converged posterior, planning on its sampled links (the paper's Algorithm 1)",
         lambda: dict.fromkeys(PUBLISHED, Variant("", ModelLearner())),
         ("neural", "solway"),
     ),

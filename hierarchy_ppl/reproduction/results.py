@@ -41,6 +41,7 @@ class Row(NamedTuple):
     human_p: float | None = None
     human_unit: str | None = None
     tail: float | None = None
+    no_route: float | None = None
 
     @property
     def is_marginal(self) -> bool:
@@ -100,6 +101,7 @@ def judged(
         prediction.high,
         _number(prediction.power),
         tail=verdicts.tail(prediction, published),
+        no_route=prediction.no_route,
         **more,
     )
 

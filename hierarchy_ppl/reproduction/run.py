@@ -49,8 +49,8 @@ def published_study(name: str) -> Study:
 
     Examples
     --------
-    >>> round(published_study("exp7").run(runs=10)["main"].expected, 2)
-    0.55
+    >>> round(published_study("exp7").run(runs=10)["main"].expected, 1)
+    0.5
     """
     return PUBLISHED[_known("study", [name], PUBLISHED)[0]]().study
 
@@ -73,10 +73,10 @@ def reproduce(
     studies
         Any of "sim1"…"sim5", "exp1"…"exp8", "neural" and "solway". By default, all.
     procedure
-        "converged" samples the paper's model to convergence. "as_published" does as the authors
-        did, with their sampler, their lapse and their program for Exp 8. "extended" runs the
-        models that they propose, on the studies that have one. "all" is "converged", with the
-        other two beside it in `column_table()`.
+        "converged" samples the paper's model to convergence, and plans by its Algorithm 1.
+        "as_published" is our reconstruction of the authors' sampler, planner, lapse and program
+        for Exp 8. "extended" runs the models that they propose, on the studies that have one.
+        "all" is "converged", with the other two beside it in `column_table()`.
     human_data
         A folder of the participants' data. Simulated participants then get real ones' trials,
         and the human figures are recomputed.

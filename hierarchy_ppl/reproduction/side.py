@@ -17,6 +17,7 @@ from hierarchy_ppl.studies.published.findings import Published
 
 _SIMULATIONS = tuple(f"sim{number}" for number in range(1, 6))
 _WITH_A_HIERARCHY = (*_SIMULATIONS, *(f"exp{number}" for number in range(1, 8)))
+_WITH_LINKS = tuple(name for name in _WITH_A_HIERARCHY if name not in ("sim1", "sim5", "exp6"))
 _ALPHAS = (0.25, 0.5, 2.0, 4.0)
 
 
@@ -69,6 +70,11 @@ def _mixtures(studies: Studies, schedules: int, seed: int) -> list[Variant]:
 
 
 ANALYSES = {
+    "every_edge": Analysis(
+        "The planner of the authors' code, which links any two clusters that an edge joins.",
+        _WITH_LINKS,
+        lambda *_: [Variant("every edge", ModelLearner(sampled_links=False))],
+    ),
     "adjacent": Analysis(
         "The model tomov_adjacent, which links clusters as the authors' MATLAB code does.",
         (*_WITH_A_HIERARCHY, "exp8"),

@@ -31,8 +31,8 @@ _NOTES = [
     "published partition. States with as many edges into each of two regions are left out.",
     "The choices come from the response rules and the lapse of Sim 2–4, on the optimal partition "
     "and its mirror images.",
-    "Experiment 3 found an effect of a bottleneck probe on response times, F(1, 1474) = 6.84. Its "
-    "graph is not given, so it is not simulated.",
+    "Experiment 3 found an effect of a bottleneck probe on response times, F(1, 1474) = 6.84. It "
+    "used the graph of Experiment 2. The optimal hierarchy gives no times, so it is not simulated.",
 ]
 
 

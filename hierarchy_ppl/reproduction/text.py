@@ -32,7 +32,8 @@ def key(done: ReproductionTables) -> str:
     return (
         f"Ours is the expected value {PROCEDURES[done.procedure].meaning}, ± its Monte Carlo error "
         "where that shows. Runs is the central 95% of runs at the human N, and power the share "
-        "with p < 0.05. * marks a claim."
+        "with p < 0.05. No route is the share of participants whose sampled links give no route, "
+        "and who act as if they had no hierarchy. * marks a claim."
     )
 
 
@@ -59,13 +60,14 @@ def measure_table(result: StudyResult) -> TextTable:
             _with_error(row.ours, row.error),
             "" if row.low == row.high else f"{_number(row.low)} to {_number(row.high)}",
             _number(row.power),
+            _number(row.no_route),
             row.verdict,
         ]
         for row in result.rows
     ]
-    headings = ["measure", "people", "published", "ours", "runs", "power", "verdict"]
+    headings = ["measure", "people", "published", "ours", "runs", "power", "no route", "verdict"]
     missed = [n for n, row in enumerate(result.rows) if row.verdict == verdicts.NOT_REPRODUCED]
-    return TextTable("", headings, rows, range(1, 7), missed)
+    return TextTable("", headings, rows, range(1, 8), missed)
 
 
 def remarks(result: StudyResult) -> list[str]:

@@ -38,7 +38,7 @@ class _Watching(ResponseRule):
         require_count("For a sequence, the number of states", world.num_states, most=MAX_STATES)
         self._steps(world, 1, np.random.default_rng(0))
 
-    def of_hierarchies(self, world: World, levels: Array) -> Array:
+    def of_hierarchies(self, world: World, levels: Array, bridges: Array | None) -> Array:
         first, second = self._pairs(world).T
         return levels[:, 0, first] != levels[:, 0, second]
 

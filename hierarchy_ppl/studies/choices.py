@@ -1,7 +1,6 @@
 """Rules in which a participant picks one option: a move, a state, or a hidden pair."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 
 import numpy as np
 from scipy.special import ndtr
@@ -12,7 +11,8 @@ from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.discovery import Discovery
-from hierarchy_ppl.planning import Hierarchy, first_step_probabilities, moves_of
+from hierarchy_ppl.planning import Hierarchy, moves_of
+from hierarchy_ppl.planning.batch import first_step_table, hierarchy_at, rules_for
 from hierarchy_ppl.rivals import NoPredictionError, Theory
 from hierarchy_ppl.studies.lapses import lapsed
 from hierarchy_ppl.studies.learners import Cohort, TheoryLearner, worlds_seen
@@ -54,6 +54,8 @@ class RouteChoice(Choice):
         start's neighbours, and moves to neither are dropped.
     """
 
+    reads_links = True
+
     def __init__(self, tasks: Iterable[Sequence[State]]) -> None:
         self._tasks = [tuple(task) for task in tasks]
         if not self._tasks or any(len(task) != 4 for task in self._tasks):
@@ -73,8 +75,13 @@ class RouteChoice(Choice):
                 if not moves_of(world).has_edge(start, move):
                     raise InputError(f"The move from {start!r} to {move!r} is against its edge.")
 
-    def of_hierarchy(self, hierarchy: Hierarchy) -> Array:
-        return self._table(partial(first_step_probabilities, hierarchy))
+    def of_hierarchies(self, world: World, levels: Array, bridges: Array | None) -> Array:
+        def chances(start: State, goal: State) -> dict[State, Array]:
+            rules = rules_for(bridges)
+            table = first_step_table(world, levels, start, goal, bridges=bridges, rules=rules)
+            return dict(zip(world.graph[start], table.T, strict=True))
+
+        return np.moveaxis(self._table(chances), -1, 0)
 
     def of_theory(self, theory: Theory) -> Array:
         return self._table(theory._checked_moves)
@@ -83,12 +90,12 @@ class RouteChoice(Choice):
         moves = moves_of(world)
         return self._table(lambda start, _: dict.fromkeys(moves[start], 1 / len(moves[start])))
 
-    def _table(self, moves_of: Callable[[State, State], Mapping[State, float]]) -> Array:
+    def _table(self, chances: Callable[[State, State], Mapping[State, Array | float]]) -> Array:
         rows = []
         for start, goal, scoring, *others in self._tasks:
-            moves = moves_of(start, goal)
-            counted = sum(moves.get(move, 0.0) for move in {scoring, *others}) if others else 1.0
-            rows.append((moves.get(scoring, 0.0), counted))
+            moves = chances(start, goal)
+            counted = {scoring, *others} if others else moves
+            rows.append((moves[scoring], sum(map(moves.__getitem__, counted))))
         return np.array(rows)
 
 
@@ -193,12 +200,13 @@ class CustomChoice(Choice):
     Parameters
     ----------
     chance_of
-        A function from a `Hierarchy` to the chance of the response that scores.
+        A function from a `Hierarchy` to the chance of the response that scores. The hierarchy
+        has `bridges` if links are sampled.
     by_chance
         The chance of that response on a lapse.
     """
 
-    reads_partitions = True
+    reads_partitions = reads_links = True
 
     def __init__(self, chance_of: Callable[[Hierarchy], float], *, by_chance: float = 0.5) -> None:
         self._chance_of, self._by_chance = chance_of, require_number("by_chance", by_chance, 0, 1)
@@ -206,7 +214,11 @@ class CustomChoice(Choice):
     def by_chance(self, world: World) -> Array:
         return _one_question(self._by_chance)
 
-    def of_hierarchy(self, hierarchy: Hierarchy) -> Array:
+    def of_hierarchies(self, world: World, levels: Array, bridges: Array | None) -> Array:
+        rows = range(len(levels))
+        return np.array([self._of(hierarchy_at(world, levels, bridges, row)) for row in rows])
+
+    def _of(self, hierarchy: Hierarchy) -> Array:
         chance = np.asarray(self._chance_of(hierarchy)).tolist()
         return _one_question(require_number("The chance of a response", chance, 0, 1 + 1e-9))
 

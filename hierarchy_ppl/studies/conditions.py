@@ -45,6 +45,9 @@ class Condition:
     rewards
         A function from a NumPy generator to one participant's rows of (state, reward) or
         (state, reward, time), which replace the world's.
+    sampled_links
+        Whether a generative model plans only over the links that are drawn with its hierarchy,
+        as in the paper's Algorithm 1 and the published studies, unless the learner says otherwise.
     penalty
         For a generative model whose penalty is infinite by default, unless the learner sets one.
         The published studies have the paper's 100.
@@ -56,6 +59,7 @@ class Condition:
     _: KW_ONLY
     schedule: Schedule | None = None
     rewards: Callable[[np.random.Generator], Iterable[Sequence[Any]]] | None = None
+    sampled_links: bool = False
     penalty: float | None = None
 
     def __post_init__(self) -> None:
@@ -108,7 +112,8 @@ def answers_of(
 ) -> dict[str, Answers]:
     """The learner's answers at "probe 1", "probe 2", … or, under the empty name, after training."""
     design = condition if condition.is_paired else (condition.schedule, condition.rewards)
-    assumed = Assumptions(condition.penalty, condition.world._fixed_span or reward_span)
+    span, has_links = condition.world._fixed_span or reward_span, condition.rule.reads_links
+    assumed = Assumptions(condition.penalty, span, condition.sampled_links and has_links)
     key = condition.world, condition.rule, design, assumed, schedules, seed
     if key not in learner.remembered:
         if len(learner.remembered) >= _MOST_REMEMBERED:

@@ -10,6 +10,7 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
+from hierarchy_ppl.inference.mcmc.conditionals import complete
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.paper import PAPER_PENALTY, PaperDraws, penalty_for, run_paper_chain
 from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow
@@ -22,6 +23,7 @@ from hierarchy_ppl.rivals.lookup import ModelSource, is_theory, resolve
 from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, World
 
 _BATCHES = 16  # chains, or sets of exact draws, whose spread gives the Monte Carlo error
+_LINK_DRAWS = 50_000  # over all of a cohort, if it plans on sampled links
 
 
 class Experience(NamedTuple):
@@ -36,6 +38,7 @@ class Assumptions(NamedTuple):
 
     penalty: float | None = None
     reward_span: tuple[float, float] | None = None
+    sampled_links: bool = False
 
 
 _NONE = Assumptions()
@@ -83,9 +86,10 @@ class TheoryLearner:
 
     def _assuming(self, assumed: Assumptions) -> dict[str, Any]:
         model = self._source.definition
-        if is_theory(model) or assumed.penalty is None:
+        if is_theory(model):
             return {}
-        return penalty_for(model, assumed.penalty)
+        penalty = {} if assumed.penalty is None else penalty_for(model, assumed.penalty)
+        return penalty | {"sampled_links": assumed.sampled_links}
 
     def trained(self, cohort: Cohort) -> Iterator[Theory]:
         """The theory after each experience in turn; each use ends the one before."""
@@ -101,7 +105,8 @@ class TheoryLearner:
             if isinstance(theory, Discovery):
                 if number == 1 and not theory.inference.is_closed(theory.seen):
                     warn_slow(theory.inference, OWN_SITES, "for every draw of the schedule")
-                beliefs += theory.beliefs(derive_seed(cohort.seed, number), batches)
+                draws = min(_LINK_DRAWS // len(cohort.experiences) + 1, _BATCHES * 1_000)
+                beliefs += theory.beliefs(derive_seed(cohort.seed, number), batches, draws)
             else:
                 beliefs.append(Belief.of(theory.world, *checked_partitions(theory)))
         return beliefs
@@ -122,6 +127,9 @@ class ModelLearner(TheoryLearner):
     ----------
     model, levels, **parameters
         As for `infer`.
+    sampled_links
+        Whether plans keep to the links that are drawn with a hierarchy, as in the paper's
+        Algorithm 1, or use every edge, as in the authors' code. By default, as the condition says.
     flat_share
         The chance that a participant ignores the hierarchy and plans by shortest paths.
     """
@@ -131,6 +139,7 @@ class ModelLearner(TheoryLearner):
         model: ModelLike = "tomov",
         *,
         levels: int = 2,
+        sampled_links: bool | None = None,
         flat_share: float = 0.0,
         **parameters: Any,
     ) -> None:
@@ -143,6 +152,8 @@ class ModelLearner(TheoryLearner):
         Inference(found, parameters)  # refuses a bad setting now
         self._levels = require_count("levels", levels, least=2)
         self._flat_share = require_number("flat_share", flat_share, 0, 1)
+        if sampled_links is not None:
+            parameters["sampled_links"] = sampled_links
         super().__init__(ModelSource(*found), levels=levels, **parameters)
 
     def inference(self, cohort: Cohort) -> Inference:
@@ -155,7 +166,8 @@ class ModelLearner(TheoryLearner):
     def _with_flat(self, belief: Belief) -> Belief:
         levels = np.concatenate([belief.levels, np.zeros_like(belief.levels[:1])])
         weights = np.append((1 - self._flat_share) * belief.weights, self._flat_share)
-        return Belief.of(belief.world, levels, weights)
+        bridges = None if belief.bridges is None else np.pad(belief.bridges, [(0, 1), (0, 0)])
+        return Belief.of(belief.world, levels, weights, bridges)
 
 
 class PaperLearner(ModelLearner):
@@ -199,4 +211,12 @@ class PaperLearner(ModelLearner):
             return run_paper_chain(targets[number], seed, sweeps - 1, 1, stop, start)
 
         self._last_states = on_all_cores(last_state, len(worlds))
-        return list(map(Belief.of, worlds, (drawn.labels for drawn in self._last_states)))
+        beliefs, has_links = [], cast(Discovery, self.first(cohort))._link_draws
+        for number, drawn in enumerate(self._last_states):
+            # The sampler sums the bridges out, so they are drawn back, with links to match.
+            seed = derive_seed(cohort.seed, number, cohort.occasion, 0)
+            bridges = complete(targets[number], seed, drawn.labels, drawn.logits).bridges
+            beliefs.append(
+                Belief.of(worlds[number], drawn.labels, None, bridges if has_links else None)
+            )
+        return beliefs

@@ -9,8 +9,7 @@ from scipy import sparse
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.discovery import Discovery
-from hierarchy_ppl.planning import Hierarchy
-from hierarchy_ppl.planning.batch import as_hierarchy
+from hierarchy_ppl.planning.batch import fallback_table, rules_for
 from hierarchy_ppl.posterior.partitions import distinct_rows
 from hierarchy_ppl.rivals import NoPredictionError, Theory
 from hierarchy_ppl.studies.learners import Cohort, TheoryLearner
@@ -47,6 +46,7 @@ class Answers(NamedTuple):
     chances: Array  # (outcomes, ...)
     weights: sparse.csr_array  # (beliefs, outcomes); each row sums to 1
     levels: Array | None = None  # (outcomes, levels, states), where each is a hierarchy
+    no_route: Array | None = None  # (outcomes,), if links are sampled
 
     @classmethod
     def one_each(cls, chances: Sequence[Array]) -> "Answers":
@@ -67,6 +67,7 @@ class ResponseRule:
 
     affordable = 2_000_000  # participants to simulate afresh; further runs reuse them
     reads_partitions = True  # of a theory that has them, in place of its other predictions
+    reads_links = False  # whether it matters which links a hierarchy has
 
     @property
     def tests(self) -> list[Pair]:
@@ -76,9 +77,13 @@ class ResponseRule:
     def check(self, world: World) -> None:
         """Refuse a world that the rule does not fit."""
 
-    def of_hierarchy(self, hierarchy: Hierarchy) -> Array:
-        """The chances of responding, before the lapse."""
+    def of_hierarchies(self, world: World, levels: Array, bridges: Array | None) -> Array:
+        """Each one's chances of responding, before the lapse. With `bridges`, on those links."""
         raise NotImplementedError
+
+    def no_route(self, world: World, levels: Array, bridges: Array) -> Array | None:
+        """For each hierarchy, the chance that its sampled links give no answer."""
+        return failures(world, levels, bridges, self.tests) if self.tests else None
 
     def of_theory(self, theory: Theory) -> Array:
         """The same, from a theory's own predictions."""
@@ -101,17 +106,24 @@ class ResponseRule:
         has_partitions = self.reads_partitions and "partitions" in theory.predictions
         if not (has_partitions or isinstance(theory, Discovery)):
             return Answers.one_each(list(map(self.of_theory, learner.trained(cohort))))
-        levels, weights = _distinct(learner.beliefs(cohort))
-        return Answers(self.of_hierarchies(world, levels), weights, levels)
-
-    def of_hierarchies(self, world: World, levels: Array) -> Array:
-        return np.array([self.of_hierarchy(as_hierarchy(world, row[0], row[1:])) for row in levels])
+        levels, bridges, weights = _distinct(learner.beliefs(cohort))
+        no_route = None if bridges is None else self.no_route(world, levels, bridges)
+        return Answers(self.of_hierarchies(world, levels, bridges), weights, levels, no_route)
 
 
-def _distinct(beliefs: Sequence[Belief]) -> tuple[Array, sparse.csr_array]:
+def failures(world: World, levels: Array, bridges: Array, tasks: Sequence[Pair]) -> Array:
+    """The share of these tasks on which each hierarchy's plan falls back to flat search."""
+    rules = rules_for(bridges)
+    return np.mean([fallback_table(world, levels, *task, bridges, rules) for task in tasks], axis=0)
+
+
+def _distinct(beliefs: Sequence[Belief]) -> tuple[Array, Array | None, sparse.csr_array]:
     """Beliefs share most of their hierarchies, and each is planned on once."""
     levels = np.concatenate([belief.levels for belief in beliefs])
-    first, which = distinct_rows(levels.reshape(len(levels), -1))
+    masks = [belief.bridges for belief in beliefs if belief.bridges is not None]
+    bridges = [np.concatenate(masks)] if masks else []
+    first, which = distinct_rows(np.hstack([levels.reshape(len(levels), -1), *bridges]))
     owners = np.repeat(np.arange(len(beliefs)), [len(belief.weights) for belief in beliefs])
     weights = np.concatenate([belief.weights for belief in beliefs])
-    return levels[first], sparse.csr_array((weights, (owners, which)))
+    shares = sparse.csr_array((weights, (owners, which)))
+    return levels[first], bridges[0][first] if bridges else None, shares

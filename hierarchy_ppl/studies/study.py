@@ -41,6 +41,10 @@ class Prediction:
         The share of runs with p below 0.05, or NaN if there is no test.
     runs
         Its value in each run.
+    no_route
+        If the measure reads one score and plans keep to sampled links: the share of participants
+        whose links give no route on a task, and who fall back to flat search. For `BusStop`, it is
+        the share who have several clusters and no bridge. Otherwise None.
     """
 
     expected: float
@@ -50,11 +54,13 @@ class Prediction:
     high: float
     power: float
     runs: Array = field(repr=False, compare=False)
+    no_route: float | None = None
 
 
 class _Sampled(NamedTuple):
     expected: Scores  # (1 + resamples, beliefs): as they are, and then resampled
     runs: Scores  # (runs, participants)
+    no_route: float | None
 
 
 class Study:
@@ -136,8 +142,10 @@ class Study:
 
 def prediction_table(predictions: Mapping[str, Prediction]) -> pd.DataFrame:
     """What `Study.run` gives, with a row for each measure."""
-    rows = [[getattr(each, name) for name in _FIGURES] for each in predictions.values()]
-    return pd.DataFrame(rows, pd.Index(list(predictions), name="measure"), list(_FIGURES))
+    has_links = any(each.no_route is not None for each in predictions.values())
+    columns = [*_FIGURES, "no_route"] if has_links else list(_FIGURES)
+    rows = [[getattr(each, name) for name in columns] for each in predictions.values()]
+    return pd.DataFrame(rows, pd.Index(list(predictions), name="measure"), columns, dtype=float)
 
 
 def _sample(
@@ -168,9 +176,11 @@ def _sample(
         simulated = rule.simulated(
             world, answers.chances[answers.draw_outcomes(assigned, rng)], epsilon, rng
         )
+        failed = answers.no_route
+        no_route = None if failed is None else float(np.mean(answers.weights @ failed))
         for name, each in rule.expected(world, answers.chances, epsilon, rng).items():
             expected = Scores(answers.weights @ each.total, answers.weights @ each.trials)
-            sampled = _Sampled(expected.take(resamples), simulated[name].take(members))
+            sampled = _Sampled(expected.take(resamples), simulated[name].take(members), no_route)
             found[f"{occasion} {name}".strip()] = sampled
     return found
 
@@ -190,4 +200,5 @@ def _predict(
     error = np.std(values[1:] - values[0]) if len(values) > 1 else 0.0
     power = np.nan if measure.test is None else np.mean(outcome.p < SIGNIFICANCE)
     figures = map(float, (values[0], error, measure.null, low, high, power))
-    return Prediction(**dict(zip(_FIGURES, figures, strict=True)), runs=runs)
+    no_route = read[0].no_route if len(read) == 1 else None
+    return Prediction(**dict(zip(_FIGURES, figures, strict=True)), runs=runs, no_route=no_route)

@@ -13,7 +13,7 @@ from scipy.special import comb
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.learning.plans import bridge_ends
+from hierarchy_ppl.learning.plans import bridge_ends, sampled_ends
 from hierarchy_ppl.learning.theory import checked_scores
 from hierarchy_ppl.planning import (
     Hierarchy,
@@ -21,11 +21,12 @@ from hierarchy_ppl.planning import (
     moves_of,
     subgoal_probabilities,
 )
+from hierarchy_ppl.planning.batch import hierarchy_at
 from hierarchy_ppl.planning.planner import own_states
 from hierarchy_ppl.posterior.hierarchies import edges_of
 from hierarchy_ppl.rivals import Theory
 from hierarchy_ppl.studies.lapses import lapsed
-from hierarchy_ppl.studies.rules import ResponseRule, Scores
+from hierarchy_ppl.studies.rules import ResponseRule, Scores, failures
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
 
@@ -36,9 +37,11 @@ class BusStop(ResponseRule):
     """How many of a participant's `picks` fall on the `bottlenecks` (Sim 2).
 
     Picks are uniform, with replacement, from the distinct ends of the planner's bridges, or from
-    all states if there is one cluster. A theory without partitions picks among its best subgoals.
+    all states if there is none. A theory without partitions picks among its best subgoals.
     One lapse makes all of a participant's picks uniform.
     """
+
+    reads_links = True
 
     def __init__(self, bottlenecks: Iterable[State], *, picks: int = 3) -> None:
         self._bottlenecks = frozenset(bottlenecks)
@@ -48,10 +51,15 @@ class BusStop(ResponseRule):
     def check(self, world: World) -> None:
         require_count("The number of bottlenecks", len(set(map(world.index, self._bottlenecks))))
 
-    def of_hierarchies(self, world: World, levels: Array) -> Array:
+    def of_hierarchies(self, world: World, levels: Array, bridges: Array | None) -> Array:
+        if bridges is not None:
+            return np.array([self._hits(world, row[None]) for row in sampled_ends(world, bridges)])
         edges, rng = edges_of(world), np.random.default_rng(0)
         ends = (bridge_ends(edges, row[0], _MOST_BRIDGE_SETS, rng) for row in levels)
         return np.array([self._hits(world, each) for each in ends])
+
+    def no_route(self, world: World, levels: Array, bridges: Array) -> Array:
+        return (np.ptp(levels[:, 0], axis=1) > 0) & ~bridges.any(axis=1)
 
     def of_theory(self, theory: Theory) -> Array:
         best = _best(checked_scores(theory))
@@ -99,6 +107,8 @@ class FirstSubgoal(ResponseRule):
         It must lie inside every shortest path from a start to a goal.
     """
 
+    reads_links = True
+
     def __init__(
         self,
         starts: Iterable[State],
@@ -120,10 +130,16 @@ class FirstSubgoal(ResponseRule):
                     f"{task[1]!r}. Choose starts and goals on opposite sides of it."
                 )
 
-    def of_hierarchy(self, hierarchy: Hierarchy) -> Array:
+    def of_hierarchies(self, world: World, levels: Array, bridges: Array | None) -> Array:
+        each = (hierarchy_at(world, levels, bridges, row) for row in range(len(levels)))
+        return np.array([self._of(hierarchy, bridges is not None) for hierarchy in each])
+
+    def _of(self, hierarchy: Hierarchy, sampled_links: bool) -> Array:
         answers, cluster, flat = [], hierarchy.partition, _flat(hierarchy.world)
         for start, goal in self._tasks:
-            named = defaultdict(float, subgoal_probabilities(hierarchy, start, goal))
+            named = defaultdict(
+                float, subgoal_probabilities(hierarchy, start, goal, sampled_links=sampled_links)
+            )
             if unnamed := named.pop(None, 0.0):
                 # Between clusters, only a plan that fell back to flat search has no bridge.
                 planner = hierarchy if cluster[start] == cluster[goal] else flat
@@ -131,6 +147,9 @@ class FirstSubgoal(ResponseRule):
                     named[step] += unnamed * chance
             answers.append(named)
         return self._table(hierarchy.world, answers)
+
+    def no_route(self, world: World, levels: Array, bridges: Array) -> Array:
+        return failures(world, levels, bridges, self._tasks)
 
     def of_theory(self, theory: Theory) -> Array:
         scores = checked_scores(theory)

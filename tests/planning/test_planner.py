@@ -17,6 +17,8 @@ from hierarchy_ppl.planning import (
     plan,
     route_probability,
 )
+from hierarchy_ppl.planning.batch import mean_first_steps
+from hierarchy_ppl.planning.levels import Rules
 
 LINE = nx.path_graph("abcd")
 HALVES = {"a": 0, "b": 0, "c": 1, "d": 1}
@@ -127,6 +129,19 @@ def test_one_way_edges_count_by_default():
     assert plan(hierarchy, "d", "a", one_way=False).cost == 3
     with pytest.raises(NoRouteError, match="one-way"):
         plan(hierarchy, "d", "a")
+
+
+def test_a_cost_that_differs_each_way_counts_in_its_own_direction():
+    hill = nx.DiGraph()
+    arcs = [("a", "b", 9), ("b", "a", 3), *((*arc, 2) for arc in ("ac", "ca", "bc", "cb"))]
+    hill.add_weighted_edges_from(arcs, "minutes")
+    world, rules = World(hill), Rules("minutes")
+    for labels in ([0, 0, 0], [0, 1, 2]):
+        for route in ("acb", "ba"):
+            task = route[0], route[-1]
+            assert plan(Hierarchy(world, labels), *task, cost="minutes").path == list(route)
+            steps = mean_first_steps(world, np.array([labels]), np.ones(1), *task, rules=rules)
+            assert steps[route[1]] == 1
 
 
 def test_the_best_bridge_is_not_merely_the_nearest():

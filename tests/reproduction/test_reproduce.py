@@ -1,5 +1,6 @@
 import json
 import re
+from itertools import product
 
 import networkx as nx
 import numpy as np
@@ -10,6 +11,9 @@ from scipy.stats import binom
 from hierarchy_ppl import World
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.reproduction import published_study, reproduce, verdicts
+from hierarchy_ppl.reproduction.behaviour import rerun
+from hierarchy_ppl.reproduction.causes import cause_of
+from hierarchy_ppl.reproduction.procedures import PROCEDURES, Variant
 from hierarchy_ppl.reproduction.side import ANALYSES
 from hierarchy_ppl.reproduction.walk_learner import WalkLearner
 from hierarchy_ppl.studies import (
@@ -35,8 +39,37 @@ def by_measure(rows):
 
 @pytest.mark.parametrize(("name", "independent"), [("exp1", 0.80), ("exp7", 0.55), ("sim4", 0.50)])
 def test_expected_values_match_independent_calculations(name, independent):
-    found = published_study(name).run(schedules=20, runs=10)["main"]
-    assert found.expected == pytest.approx(independent, abs=0.005 + 4 * found.error)
+    found = published_study(name).run(ModelLearner(sampled_links=False), schedules=20, runs=10)
+    assert found["main"].expected == pytest.approx(independent, abs=0.005 + 4 * found["main"].error)
+    assert found["main"].no_route is None
+
+
+def test_by_default_exp1_is_planned_on_the_sampled_links():
+    """Given the three trained clusters, each of the eight sets of links is weighed by hand."""
+    nodes, w = np.polynomial.legendre.leggauss(40)
+    x = (nodes + 1) / 2
+    p, across = x[:, None], x[:, None] * x
+    total = to_five = no_route = 0.0
+    for near, first, second in product([0, 1], repeat=3):  # the links 4–3, 6–7 and 10–1
+        count = near + first + second
+        edges = p**7 * (1 - p) ** 5 * across ** (3 - count) * (1 - across) ** 30
+        weight = w @ edges @ w * (w @ (x**count * (1 - x) ** (3 - count)))
+        weight /= 9**near * 12 ** (first + second)
+        is_cut = not (near or (first and second))
+        total, no_route = total + weight, no_route + weight * is_cut
+        to_five += weight * (near + is_cut / 2)
+    done = reproduce(["exp1"], schedules=8)
+    [row] = done.results["exp1"].rows
+    error = 0.5 / 50_000**0.5
+    assert row.ours == pytest.approx(0.2 + 0.6 * to_five / total, abs=4 * error)
+    assert row.no_route == pytest.approx(no_route / total, abs=4 * error)
+    assert "no route" in str(done) and "Algorithm 1" in str(done)
+
+
+def test_a_cause_is_given_only_for_the_kind_of_miss_that_it_explains():
+    assert "every_edge" in cause_of("converged", "exp3", "slope, probes 3-4", False)
+    for study, measure in [("exp3", "slope, probes 3-4"), ("exp1", "main"), ("sim2", "main")]:
+        assert "not known" in cause_of("converged", study, measure, True)
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
@@ -86,10 +119,11 @@ def test_the_command_gives_json_tables_figures_and_a_page(capsys, tmp_path):
 
 
 def test_a_figure_at_the_end_of_the_range_is_pointed_out():
-    done = reproduce(["exp7"])
-    [row] = done.results["exp7"].rows
+    every_edge = Variant("", ModelLearner(sampled_links=False))
+    result = rerun(PUBLISHED["exp7"](), "converged", every_edge, 8, 0)
+    [row], notes = result.rows, " ".join(result.notes)
     assert row.tail == pytest.approx(binom.sf(107, 174, row.ours), abs=0.007)  # 4 errors
-    assert "at the edge of the range" in str(done) and "30, 20 and 10" in str(done)
+    assert "at the edge of the range" in notes and "30, 20 and 10" in notes
 
 
 @pytest.mark.slow
@@ -128,7 +162,9 @@ def test_a_long_walk_teaches_what_the_graph_would():
 
 @pytest.mark.slow
 def test_drift_finds_the_groups_of_exp7_in_the_rewards_that_people_saw():
-    [row] = reproduce(["exp7"], procedure="extended", schedules=60).results["exp7"].rows
+    drift = PROCEDURES["extended"].variants()["exp7"]
+    learner = ModelLearner("tomov_drift", persistence=0.88, sampled_links=False)
+    [row] = rerun(PUBLISHED["exp7"](), "extended", drift._replace(learner=learner), 60, 0).rows
     assert row.ours == pytest.approx(0.63, abs=0.02 + 4 * row.error)  # an independent calculation
     assert row.ours > 0.5 + 3 * row.error
 
@@ -157,10 +193,11 @@ def test_the_neural_panels_and_solways_graphs(tmp_path):
 @pytest.mark.slow
 def test_side_analyses_are_labelled_and_leave_the_headline_alone():
     done = reproduce(["exp5", "exp7"], side=["mixture", "random-rewards"], schedules=8)
-    assert done.table()["ours"].iloc[-1] == pytest.approx(0.55, abs=0.005)
+    headline = done.table().set_index("measure")["ours"]
+    assert headline["main"] == reproduce(["exp7"], schedules=8).table()["ours"][0]
     side = done.side_table().set_index(["variant", "measure"])["ours"]
-    assert side["50% flat", "bad"] == pytest.approx(0.5, abs=0.01)
-    assert done.side[-1].error > 0 == done.table()["error"].iloc[-1]
+    # A flat planner goes the short way, so only a lapse takes it to 5.
+    assert side["50% flat", "bad"] == pytest.approx((headline["bad"] + 0.2) / 2, abs=0.01)
     assert "Side analysis mixture" in str(done)
 
 

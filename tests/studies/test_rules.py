@@ -10,6 +10,7 @@ import hierarchy_ppl as hp
 from hierarchy_ppl import InputError
 from hierarchy_ppl import studies as st
 from hierarchy_ppl.inference import probe
+from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.planning import flat_plan
 from hierarchy_ppl.rivals import NoPredictionError, PartitionTheory, Theory
 from hierarchy_ppl.worlds import builtin
@@ -75,6 +76,40 @@ def test_first_subgoals():
         plain += [np.mean(kept)] if kept else []
     rule = st.FirstSubgoal(range(1, 10), range(11, 20), 10, trials=3)
     assert_agrees(predict(world, rule, st.TheoryLearner(Fixed, rows=rows)), plain)
+
+
+class Linked(st.ModelLearner):
+    """Holds each of these hierarchies equally often."""
+
+    def __init__(self, options):
+        super().__init__()
+        self._options = options
+
+    def beliefs(self, cohort):
+        world = self._options[0].world
+        labels = np.array([list(each.partition.values()) for each in self._options])
+        bridges = [[edge in each.bridges for edge in world.edges] for each in self._options]
+        return [Belief.of(world, labels, bridges=np.array(bridges))]
+
+
+def test_rules_keep_to_sampled_links_and_count_those_who_have_no_route():
+    line = hp.World(nx.path_graph(5))
+    learner = Linked([hp.Hierarchy(line, [0, 0, 0, 1, 1], bridges=b) for b in ([(2, 3)], [])])
+    for rule, linked, unlinked in [
+        (st.BusStop([2]), 1 / 2, 1 / 5),
+        (st.FirstSubgoal([0], [4], 2, trials=1), 1, 0),
+    ]:
+        found = predict(line, rule, learner, epsilon=1.0)
+        assert (found.expected, found.no_route) == pytest.approx(((linked + unlinked) / 2, 0.5))
+
+
+def test_the_papers_sampler_and_the_posterior_agree_on_sampled_links():
+    world = hp.World(nx.cycle_graph(6), tasks=[(0, 1), (2, 3)])
+    rule = st.CustomChoice(lambda hierarchy: bool(hierarchy.bridges))
+    chain = predict(world, rule, st.PaperLearner(sweeps=200, sampled_links=True), schedules=400)
+    exact = predict(world, rule, st.ModelLearner(sampled_links=True))
+    assert abs(chain.expected - exact.expected) < 4 * np.hypot(chain.error, exact.error)
+    assert exact.expected > 0.3 > predict(world, rule, st.ModelLearner()).expected
 
 
 def test_route_choices_drop_the_third_neighbour():

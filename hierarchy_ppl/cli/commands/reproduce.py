@@ -22,8 +22,8 @@ _RESULTS = (
 _PROCEDURES = {
     "--as-published": (
         "as_published",
-        "do as the authors did: their sampler, their lapse and their program for Exp 8 "
-        "(default: the converged posterior)",
+        "our reconstruction of the authors' sampler, planner, lapse and program for Exp 8 "
+        "(default: the converged posterior, and the planner of the paper's text)",
     ),
     "--extended": ("extended", "run the models that the paper proposes, where one applies"),
     "--all-three": ("all", "set both of those beside the converged posterior"),
@@ -52,9 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         action="extend",
         metavar="NAME",
-        help="add side analyses: all, or any of adjacent, paper_sampler, alpha, three_levels, "
-        "random_rewards, changing_rewards, mixture, inverting_lapse, walk_without_jumps and "
-        "denser_graph",
+        help="add side analyses: all, or any of every_edge, adjacent, paper_sampler, alpha, "
+        "three_levels, random_rewards, changing_rewards, mixture, inverting_lapse, "
+        "walk_without_jumps and denser_graph",
     )
     parser.add_argument(
         "--theories",

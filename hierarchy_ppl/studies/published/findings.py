@@ -15,7 +15,7 @@ from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.worlds import builtin
 from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, World
 
-paper_condition = partial(Condition, penalty=PAPER_PENALTY)
+paper_condition = partial(Condition, sampled_links=True, penalty=PAPER_PENALTY)
 
 
 @cache  # studies with one design share a world, and so the work of inference
