@@ -8,13 +8,13 @@ import numpy as np
 
 from hierarchy_ppl.planning.compiled_steps import ArcList, Array, arriving_steps
 from hierarchy_ppl.planning.hierarchy import Hierarchy
-from hierarchy_ppl.planning.levels import USUAL_RULES, Rules, check_cost, state_level
+from hierarchy_ppl.planning.levels import USUAL_RULES, Rules, check_cost, moves_of, state_level
 from hierarchy_ppl.planning.probabilities import (
     ROUNDING,
     fallback_probability,
     first_step_probabilities,
 )
-from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.topology import DEARER_ARCS, State
 from hierarchy_ppl.worlds.world import World
 
 _ARCS_AT_ONCE = 1_000_000
@@ -125,8 +125,8 @@ def _arriving(
     may_cross, has_several = np.ones((1, len(pair_of)), bool), np.zeros(len(levels), bool)
     if bridges is not None or rules.sampled_links:
         may_cross, has_several = _crossings(world, levels[:, 0], bridges, rules)
-    is_uneven = rules.cost is not None and "dearer_arcs" in world.graph.graph
-    is_directed = bool(rules.one_way and world.one_way) or is_uneven
+    is_uneven = rules.cost is not None and DEARER_ARCS in world.graph.graph
+    is_directed = (bool(rules.one_way) and moves_of(world).is_directed()) or is_uneven
     reached = graph.targets[graph.offsets[origin] : graph.offsets[origin + 1]]
     table[:, [column_of[state] for state in reached.tolist()]] = arriving_steps(
         graph, is_directed, levels, may_cross, origin, world.index(goal)
@@ -148,7 +148,7 @@ def _arcs(world: World, rules: Rules) -> tuple[ArcList, Array]:
     check_cost(rules.cost)
     known, key = (
         _ARCS.setdefault(world.graph, {}),
-        (rules.cost, bool(rules.one_way and world.one_way)),
+        (rules.cost, (bool(rules.one_way) and moves_of(world).is_directed())),
     )
     if key not in known:
         edges = np.asarray(world.pairs, np.int64)[: len(world.edges)]

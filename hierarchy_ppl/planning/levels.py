@@ -12,13 +12,14 @@ import networkx as nx
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.planning.search import Arcs, Node, Search
-from hierarchy_ppl.worlds.topology import Pair
+from hierarchy_ppl.worlds.terminal import terminal_states
+from hierarchy_ppl.worlds.topology import DEARER_ARCS, Pair
 from hierarchy_ppl.worlds.world import World
 
 _STATE_LEVELS: WeakKeyDictionary[nx.Graph, dict[tuple[str | None, bool], "Level"]] = (
     WeakKeyDictionary()
 )
-_DIRECTED: WeakKeyDictionary[nx.Graph, nx.DiGraph] = WeakKeyDictionary()
+_DIRECTED: WeakKeyDictionary[nx.Graph, nx.DiGraph | None] = WeakKeyDictionary()
 
 
 class Rules(NamedTuple):
@@ -78,18 +79,22 @@ class Stack:
 def moves_of(world: World) -> nx.Graph:
     """The moves that can be made: `world.graph`, or a directed graph if any edge is one-way.
 
+    No move leaves a terminal state.
+
     Examples
     --------
     >>> list(moves_of(World(nx.path_graph("abc")))["b"])
     ['a', 'c']
     """
-    if not world.one_way:
-        return world.graph
-    if world.graph not in _DIRECTED:
-        arcs = nx.DiGraph(world.graph)
-        arcs.remove_edges_from((target, source) for source, target in world.one_way)
-        _DIRECTED[world.graph] = nx.freeze(arcs)
-    return _DIRECTED[world.graph]
+    if (graph := world.graph) not in _DIRECTED:
+        barred = [(target, source) for source, target in world.one_way]
+        barred += [(state, other) for state in terminal_states(world) for other in graph[state]]
+        _DIRECTED[graph] = None
+        if barred:
+            arcs = nx.DiGraph(graph)
+            arcs.remove_edges_from(barred)
+            _DIRECTED[graph] = nx.freeze(arcs)
+    return _DIRECTED[graph] or graph
 
 
 def check_cost(cost: object) -> None:
@@ -101,7 +106,7 @@ def state_level(world: World, cost: str | None, one_way: bool) -> Level:
     """The world's own graph, indexed once for all of its hierarchies."""
     check_cost(cost)
     known = _STATE_LEVELS.setdefault(world.graph, {})
-    key = (cost, bool(one_way and world.one_way))
+    key = (cost, bool(one_way) and moves_of(world).is_directed())
     if key not in known:
         out = {
             state: dict.fromkeys(neighbours, 1.0)
@@ -109,7 +114,7 @@ def state_level(world: World, cost: str | None, one_way: bool) -> Level:
             else {end: _edge_cost((state, end), data, cost) for end, data in neighbours.items()}
             for state, neighbours in (moves_of(world) if one_way else world.graph).adjacency()
         }
-        dearer = world.graph.graph.get("dearer_arcs", {}) if cost else {}
+        dearer = world.graph.graph.get(DEARER_ARCS, {}) if cost else {}
         for (source, target), attributes in dearer.items():
             if cost in attributes and target in out[source]:
                 out[source][target] = _edge_cost((source, target), attributes, cost)

@@ -77,7 +77,8 @@ def plan(
     cost
         An edge attribute to minimise in place of the number of moves.
     one_way
-        Whether to keep to the directions in `world.one_way`. If not, every edge goes both ways.
+        Whether to keep to the directions in `world.one_way`, and never to leave a terminal state.
+        If not, every edge goes both ways.
     sampled_links
         Cross only between clusters that `hierarchy.bridges` links, as the paper's Algorithm 1
         does. By default any edge links two, as in the authors' code.

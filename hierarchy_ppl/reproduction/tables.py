@@ -66,11 +66,11 @@ class ReproductionTables:
     def theory_table(self) -> pd.DataFrame:
         """A row for each theory, study and human effect; one row if the theory is silent."""
         rows = [
-            (*row[:4], *effect)
+            (*row[:4], *effect, row.caveat)
             for row in self.theories
             for effect in row.expected.items() or [(None, None)]
         ]
-        return pd.DataFrame(rows, columns=[*TheoryRow._fields[:4], "measure", "expected"])
+        return pd.DataFrame(rows, columns=[*TheoryRow._fields[:4], "measure", "expected", "caveat"])
 
     def counts(self) -> dict[str, dict[str, int]]:
         """How many of the simulations and experiments, claims and measures have each verdict."""

@@ -26,10 +26,11 @@ _REASONS = {
     "U": "no: has no uncertainty",
     "R": "no: has no rewards",
 }
-# Sim 1–5 and Exp 1–8: the paper's Table 2, and then its text. A dot is no judgement.
+# Sim 1–5 and Exp 1–8: the paper's Table 2, and then its text. A dot is no judgement. That of
+# McNamee et al. is of their own model, which we only approximate.
 _JUDGEMENTS = {
     "tomov": "yyyyy yyyyyyyy",
-    "mcnamee": "yyyyy yyUyyRRU",
+    "mcnamee_approx": "yyyyy yyUyyRRU",
     "solway": "yyyyy FFFFFRRU",
     "schapiro": "yyPPy TTTTTRRU",
     "q_learning": "..... nn.nn...",

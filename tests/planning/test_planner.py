@@ -131,6 +131,14 @@ def test_one_way_edges_count_by_default():
         plan(hierarchy, "d", "a")
 
 
+def test_no_plan_passes_a_terminal_state():
+    lake = nx.cycle_graph(5)
+    lake.nodes[1]["terminal"] = "failure"
+    world = World(lake)
+    assert (flat_plan(world, 0, 2).path, flat_plan(world, 0, 1).path) == ([0, 4, 3, 2], [0, 1])
+    assert mean_first_steps(world, np.array([[0, 0, 0, 1, 1]]), np.ones(1), 0, 2) == {1: 0, 4: 1}
+
+
 def test_a_cost_that_differs_each_way_counts_in_its_own_direction():
     hill = nx.DiGraph()
     arcs = [("a", "b", 9), ("b", "a", 3), *((*arc, 2) for arc in ("ac", "ca", "bc", "cb"))]

@@ -7,6 +7,7 @@ import pytest
 import hierarchy_ppl as hp
 from hierarchy_ppl import InputError, InputWarning
 from hierarchy_ppl.reproduction import people, reproduce, results, verdicts
+from hierarchy_ppl.studies import ModelLearner
 from hierarchy_ppl.studies.published import PUBLISHED
 from hierarchy_ppl.worlds import builtin
 
@@ -71,8 +72,10 @@ def test_simulated_participants_get_the_real_ones_training_alone(tmp_path):
         row = reproduce(["exp1", "exp6"], human_data=tmp_path).results["exp1"].rows[0]
     worlds = [builtin("subway10").replace(tasks=[task]) for task in ((6, 1), (1, 3))]
     to_five = sum(hp.infer(world).first_step_probabilities(6, 1)[5] for world in worlds) / 2
-    assert (row.human_count, row.human_of, row.error) == (1, 2, 0)
-    assert row.ours == pytest.approx(0.2 + 0.6 * to_five)
+    assert (row.human_count, row.human_of) == (1, 2)
+    paired = people.with_people(PUBLISHED["exp1"](), people.find_files(tmp_path))
+    found = paired.study.run(ModelLearner(sampled_links=False), runs=10)["main"]
+    assert (found.expected, found.error) == pytest.approx((0.2 + 0.6 * to_five, 0))
 
 
 @pytest.mark.parametrize(

@@ -231,6 +231,16 @@ def test_theories_are_computed_beside_the_authors_judgement(tmp_path):
     assert "&lt;mine&gt;.py" in (tmp_path / "report.html").read_text()
 
 
+def test_the_approximation_of_mcnamee_says_so_wherever_it_is_reported(tmp_path):
+    done = reproduce(["sim2"], theories=["mcnamee_approx"], schedules=8)
+    [row] = done.theories
+    done.save(tmp_path)
+    assert row.authors == "yes" and "approximation" in row.caveat
+    assert "approximation" in str(done)
+    for name in ("report.html", "theories.csv"):
+        assert "approximation" in (tmp_path / name).read_text("utf-8")
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
