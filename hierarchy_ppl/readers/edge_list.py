@@ -61,11 +61,12 @@ def _joined_pairs(table: Table, num_states: int) -> Table:
     )
     for name in (name for name in table.other_columns(*ENDS) if name.lower() not in BOOKKEEPING):
         cells = list(map(cache(loosely), table.column(name, allow_empty=True)))
-        if _SAYS_IF_JOINED.fullmatch(column_key(name)) and set(cells) <= YES | NO | MISSING:
+        is_verdict = bool(_SAYS_IF_JOINED.fullmatch(column_key(name)))
+        if is_verdict and set(cells) <= YES | NO | MISSING and not set(cells) <= MISSING:
             rows = [row for row in between if cells[row] in YES]
             table.source.warn(len(table) - len(rows), "Took {} row{} for no edge, by ", shown(name))
             return table.select(rows)
-        is_weight = column_key(name) in ("weight", "value")
+        is_weight = is_verdict or column_key(name) in ("weight", "value")
         none = {
             cell
             for cell in set(cells)

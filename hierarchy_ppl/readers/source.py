@@ -67,6 +67,8 @@ class Source:
     def reading_json(self, where: int | str | None = None) -> Iterator[None]:
         try:
             yield
+        except InputError:
+            raise
         except (ValueError, RecursionError) as error:
             message = f"This is not valid JSON, and cannot be read: {getattr(error, 'msg', error)}."
             raise self.error(where or getattr(error, "lineno", None), message) from None

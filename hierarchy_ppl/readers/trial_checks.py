@@ -51,7 +51,7 @@ def check_times(rows: list[Record], unit: str | None) -> None:
             continue
         opening = f"The median {name} of participant {shown(rows[0]['participant'])} is {usual:g}"
         if unit is None and usual < _FASTEST_MS and any(row[name] % 1 for row in timed):
-            remedy = 'Give --time-unit s (in Python, time_unit="s").'
+            remedy = 'Give --time-unit s (in read_trials, time_unit="s").'
             raise timed[0].error(f"{opening}, which looks like seconds. {remedy}")
         if unit == "s" and usual > _SLOWEST_MS[name]:
             raise timed[0].error(f"{opening} if the times are seconds. Leave the time unit out.")

@@ -26,7 +26,7 @@ def advice(name: str, value: str | None, flag: str = "column") -> str:
     """A column mapping, or with the flag "where" a filter, for the command line and for Python."""
     argument = "columns" if flag == "column" else flag
     typed = shlex.quote(f"{name}={value or ''}")
-    return f"--{flag} {typed} (in Python, {argument}={ {name: value}!r})"
+    return f"--{flag} {typed} (in read_trials, {argument}={ {name: value}!r})"
 
 
 class DroppedRow(NamedTuple):

@@ -56,10 +56,10 @@ class Record(dict[str, Any]):
         place = self.table.lines[self.position]
         return f"line {place}" if isinstance(place, int) else place
 
-    def text(self, heading: str | None) -> str:
+    def text(self, heading: str) -> str:
         """The cell as it was saved."""
         header, cells = self.table.header, self.table.rows[self.position]
-        return cell_text(cells[header.index(heading)]) if heading and heading in header else ""
+        return cell_text(cells[header.index(heading)]) if heading in header else ""
 
     def part(self, *headings: str) -> tuple[str, ...]:
         """Whose it is and which part of their trials, and then these cells."""
@@ -199,7 +199,7 @@ class Reading:
 
 
 def numbers(rows: Sequence[Record], heading: str) -> list[float | None]:
-    lines, cells = [row.place for row in rows], [[row.get(heading, "")] for row in rows]
+    lines, cells = [r.table.lines[r.position] for r in rows], [[r.get(heading, "")] for r in rows]
     column = replace(rows[0].table, header=[heading], lines=lines, rows=cells)
     return column.optional_numbers(heading)
 
@@ -222,7 +222,7 @@ def _at(row: Record, heading: str, read: Any, *arguments: Any) -> Any:
 
 
 def _has_any(row: Record, headings: Sequence[str]) -> bool:
-    return any(heading in row and not row.cells.is_blank(row[heading]) for heading in headings)
+    return not all(row.cells.is_blank(row[heading]) for heading in headings if heading in row)
 
 
 def _without_echoes(rows: list[Record]) -> list[Record]:

@@ -5,6 +5,7 @@ sequence, and each step is a trial of its own, whose path is the state before it
 """
 
 import re
+import shlex
 from collections.abc import Set
 from itertools import chain, groupby, pairwise
 from statistics import median_low
@@ -107,9 +108,10 @@ def _split_at_breaks(rows: list[Record], counter: str, reading: Reading) -> list
         rows.sort(key=lambda row: row[counter])
     strides = [_stride(before, row, counter) for before, row in pairwise(rows)]
     usual, walks = median_low([stride for stride in strides if stride > 0] or [1]), [rows[:1]]
+    has_screens = 2 * sum(bool(row.left_out) for row in rows) > len(rows)
     for (before, row), stride in zip(pairwise(rows), strides, strict=True):
         person, ends = shown(row["participant"]), (before.text("state"), row.text("state"))
-        unseen = [state for r in row.left_out if not is_blank(state := r.text("state"))]
+        unseen = {r.text("state") for r in row.left_out if _was_step(r, row, has_screens)}
         if stride < 0 or (stride == 0 and before["path"] != row["path"]):
             if not row.is_named and "participant" not in reading.mapping:
                 raise row.error(
@@ -118,13 +120,20 @@ def _split_at_breaks(rows: list[Record], counter: str, reading: Reading) -> list
                     f"If a column tells one person's walks apart, map walk to it."
                 )
             reading.note(f"The {counter} numbers of {person} start again: began {{}}.", "new walk")
-        elif stride >= 2 * usual or not set(unseen) <= set(ends):
+        elif stride >= 2 * usual or not unseen <= set(ends):
             reading.note("Began a new walk at {} where steps are missing.", "gap")
         else:
             walks[-1].append(row)
             continue
         walks.append([row])
     return walks
+
+
+def _was_step(left_out: Record, row: Record, has_screens: bool) -> bool:
+    """It has a state; or it has a response, and is no screen of another kind."""
+    is_screen = has_screens or left_out.text("trial_type") != row.text("trial_type")
+    headings = ["state"] if is_screen else ["state", "rt_first_ms", "press"]
+    return not all(is_blank(left_out.text(heading)) for heading in headings)
 
 
 def _stride(before: Record, row: Record, counter: str) -> float:
@@ -211,7 +220,6 @@ def _read_presses(rows: list[Record], reading: Reading) -> None:
             texts[place] = "space"
     named = [text for text in texts if not is_blank(text) and not re.match("-[0-9]", text)]
     keys, blanks = list(dict.fromkeys(named)), len(rows) - len(named)
-    remedy = "Name the key for a boundary, as in --press-key {0} (in Python, press_key={0!r})."
     if reading.press_key is not None:
         yes: Set[str] = {loosely(reading.press_key) or "space"}
     elif set(keys) <= YES | NO and not (is_jspsych and keys in (["n"], ["0"]) and blanks):
@@ -219,13 +227,18 @@ def _read_presses(rows: list[Record], reading: Reading) -> None:
     elif len(yes := set(keys) - NO or set(keys)) > 1:
         first, second, *_ = (key for key in keys if key in yes)
         message = f"The press is {shown(second)} here, and {shown(first)} before."
-        raise rows[texts.index(second)].error(f"{message} {remedy.format(first)}")
+        raise rows[texts.index(second)].error(f"{message} {_name_key(max(yes, key=named.count))}")
     elif len(keys) == 1 and (
         2 * blanks < len(rows) if keys[0] in NO else not (blanks or any(timed))
     ):
         message = f"It is not clear whether {shown(keys[0])} is a press or the mark for none."
-        raise rows[texts.index(keys[0])].error(f"{message} {remedy.format('space')}")
+        raise rows[texts.index(keys[0])].error(f"{message} {_name_key('space')}")
     noes = [text for text in named if text not in yes]
     blank = "" if NO.intersection(noes) or len(noes) > blanks else "0"
     for row, text in zip(rows, texts, strict=True):
         row["press"] = "1" if text in yes else "0" if text in keys else blank
+
+
+def _name_key(key: str) -> str:
+    typed = f"--press-key {shlex.quote(key)} (in read_trials, press_key={key!r})"
+    return f"Name the key for a boundary, as in {typed}."

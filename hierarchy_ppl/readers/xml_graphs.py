@@ -1,174 +1,134 @@
-"""GraphML and GEXF, through NetworkX's readers.
+"""GraphML and GEXF, which both list nodes, edges and typed values.
 
-Nodes and edges are listed from the tree, because NetworkX invents a node for a stray edge, merges
-nodes that share an id, and in GraphML refuses mixed directions and skips most nested graphs.
+NetworkX's readers invent a node for a stray edge, merge nodes that share an id, refuse mixed
+directions, skip most nested graphs, and give no lines.
 """
 
 import codecs
-import contextlib
-from collections import defaultdict
-from collections.abc import Iterator
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
-from xml.parsers.expat import ErrorString, ParserCreate
+from collections.abc import Iterable, Iterator
+from typing import Any
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers.expat import ErrorString, ExpatError, ParserCreate
 
-import networkx as nx
-from networkx.readwrite.gexf import GEXFReader
-from networkx.readwrite.graphml import GraphMLReader
-
-from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble, check_size
+from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble
 from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.worlds.world import World
 
-_ANY_NAMESPACE = "*"  # Writers differ in theirs, and some give none.
-
-
-class _Document:
-    """A tree with one <graph>, whose refusals give the line of a node or an edge."""
-
-    def __init__(self, source: Source, kind: str) -> None:
-        self.source, self._places = source, dict[str, Element]()
-        self.root = self._parse()
-        source.locate = lambda where: self.line_of(self._places[where])
-        if (tag := self.root.tag.rpartition("}")[2]) != kind.lower():
-            known = tag in ("graphml", "gexf")
-            remedy = f"Give --format {tag}." if known else "Export the graph as GraphML or GML."
-            raise source.error(None, f"This XML is {shown(tag)}, not {kind}. {remedy}")
-        if len(graphs := self.root.findall("{*}graph")) != 1:
-            raise source.error(None, f"A {kind} file needs exactly one <graph>.")
-        self.graph = graphs[0]
-
-    def listed(self, elements: list[Element], noun: str, *needed: str) -> dict[str, Element]:
-        places = {f"{noun} {number}": found for number, found in enumerate(elements, start=1)}
-        self._places |= places
-        for where, element in places.items():
-            for key in (key for key in needed if not element.get(key)):
-                raise self.source.error(where, f"It has no {key}. Add one.")
-        return places
-
-    @contextlib.contextmanager
-    def blaming(self, where: str | None) -> Iterator[None]:
-        try:
-            yield
-        except (nx.NetworkXError, ValueError, KeyError, TypeError, RuntimeError) as error:
-            message = f"A value does not fit its declared type or key ({error})."
-            raise self.source.error(where, message) from None
-
-    def line_of(self, element: Element) -> int:
-        """ElementTree keeps no lines, so a refusal parses the content once more."""
-        lines: list[int] = []
-        parser = ParserCreate()
-        parser.StartElementHandler = lambda *_: lines.append(parser.CurrentLineNumber)
-        parser.Parse(self._content, True)
-        return lines[self._order.index(element)] + self._lines_above
-
-    def _parse(self) -> Element:
-        source = self.source
-        # XML declares its own encoding, unless the user has named one.
-        is_default = codecs.lookup(source.encoding).name == "utf-8"
-        whole = source.content.removeprefix(codecs.BOM_UTF8) if is_default else source.text
-        self._content = whole.lstrip()
-        self._lines_above = len((whole[: len(whole) - len(self._content) + 1]).splitlines()) - 1
-        try:
-            root = ElementTree.fromstring(self._content)
-        except ElementTree.ParseError as error:
-            if is_default:
-                source.text  # noqa: B018 - refuses an empty file, or one in another encoding.
-            line, reason = error.position[0] + self._lines_above, ErrorString(error.code)
-            raise source.error(line, f"This is not valid XML: {reason}.") from None
-        except (ValueError, LookupError):
-            message = "The XML parser lacks the declared encoding. Name it with --encoding."
-            raise source.error(1, message) from None
-        self._order = list(root.iter())
-        return root
+_LINE = " line"  # No attribute of the file's can have this name.
+_TYPES: dict[str | None, Any] = {"boolean": lambda text: text.lower() in ("true", "1")}
+_TYPES |= dict.fromkeys(("int", "integer", "long"), int) | dict.fromkeys(("float", "double"), float)
 
 
 def read_graphml(source: Source) -> World:
-    document = _Document(source, "GraphML")
-    root = document.root
-    if (hyperedge := root.find(".//{*}hyperedge")) is not None:
+    root = _parse(source, "GraphML")
+    for hyperedge in root.iter("hyperedge"):
         message = "Hyperedges cannot be read. Replace them with plain edges."
-        raise source.error(document.line_of(hyperedge), message)
-    nodes = document.listed(root.findall(".//{*}graph/{*}node"), "node", "id")
-    groups = {where for where, node in nodes.items() if node.find("{*}graph") is not None}
-    usual = {
-        edge: str(graph.get("edgedefault") == "directed")
-        for graph in root.iterfind(".//{*}graph")
-        for edge in graph.iterfind("{*}edge")
-    }
-    edges = document.listed(list(usual), "edge", "source", "target")
-    check_size(source, len(nodes) - len(groups) or len(nodes))
-    reader = GraphMLReader()
-    reader.NS_GRAPHML = reader.NS_Y = _ANY_NAMESPACE
-    _complete_keys(root, reader)
-    with document.blaming(None):
-        keys, values = reader.find_graphml_keys(root)
-    defaults = {
-        kind: {keys[k]["name"]: v for k, v in values.items() if keys[k]["for"] in (kind, "all")}
-        for kind in ("node", "edge")
-    }
+        raise source.error(int(hyperedge.attrib[_LINE]), message)
 
     def attributes(where: str, element: Element) -> Attributes:
-        with document.blaming(where):
-            found = defaults[where[:4]] | reader.decode_data_elements(keys, element)
-        return {name: value for name, value in found.items() if value not in ("", None)}
+        texts = ((data.get("key", ""), data.text) for data in element.iterfind("data"))
+        found = _typed(source, where, keys[element.tag], texts)
+        for shape in element.iterfind("data//Geometry"):  # yEd draws its nodes.
+            found |= {"x": shape.get("x"), "y": shape.get("y")}
+        label = element.findtext(f"data//{element.tag.title()}Label", "").strip()
+        return found | {"label": label} if label else found
 
-    def edge(where: str, element: Element) -> Edge:
-        directed = element.get("directed", usual[element]).lower() in ("true", "1")
-        ends = element.attrib["source"], element.attrib["target"]
-        return Edge(where, *ends, attributes(where, element), directed)
-
-    states = [Node(at, n.attrib["id"], attributes(at, n), at in groups) for at, n in nodes.items()]
-    return assemble(source, states, [edge(*item) for item in edges.items()])
-
-
-def _complete_keys(root: Element, reader: GraphMLReader) -> None:
-    """Mend what NetworkX trips on: old Gephi's undeclared keys, and yEd's blank values."""
-    declared = {key.get("id") for key in root.iterfind("{*}key")}
-    for name in {data.get("key", "") for data in root.iterfind(".//{*}data")} - declared:
-        ElementTree.SubElement(root, "key", id=name)
-    for element in root.iter():
-        if element.text and (element.text.isspace() or element.tag.endswith("NodeLabel")):
-            element.text = element.text.strip() or None
-    for key in root.iterfind("{*}key"):
-        key.attrib = {"attr.name": key.get("id", ""), "for": "all"} | key.attrib
-        if key.get("attr.type") not in reader.python_type:
-            key.set("attr.type", "string")
-        key[:] = [child for child in key if child.text]
-
-
-class _AnyGexf(GEXFReader):
-    def set_version(self, version: str) -> None:
-        super().set_version(version)
-        self.NS_GEXF = self.NS_VIZ = _ANY_NAMESPACE
+    keys = {
+        tag: {key.get("id"): key for key in root.iter("key") if key.get("for", tag) in (tag, "all")}
+        for tag in ("node", "edge")
+    }
+    nodes = [
+        Node(where, node.attrib["id"], attributes(where, node), node.find("graph") is not None)
+        for where, node in _listed(source, root.iter("node"), "id")
+    ]
+    usual = {
+        e: graph.get("edgedefault") == "directed" for graph in root.iter("graph") for e in graph
+    }
+    edges = []
+    for where, edge in _listed(source, root.iter("edge"), "source", "target"):
+        is_arc = _TYPES["boolean"](edge.get("directed", str(usual.get(edge))))
+        ends = edge.attrib["source"], edge.attrib["target"]
+        edges.append(Edge(where, *ends, attributes(where, edge), is_arc))
+    return assemble(source, nodes, edges)
 
 
 def read_gexf(source: Source) -> World:
-    document = _Document(source, "GEXF")
-    root = document.graph
-    nodes = document.listed(root.findall(".//{*}nodes/{*}node"), "node", "id")
-    check_size(source, len(nodes))
-    edges = document.listed(root.findall("{*}edges/{*}edge"), "edge", "source", "target")
-    ids = {node.get("id") for node in nodes.values()}
-    for where, edge in edges.items():
-        for end in {edge.get("source"), edge.get("target")} - ids:
-            raise source.error(where, f"The edge ends at {shown(end)}, which is not a node's id.")
-    # NetworkX refuses mixed directions, but reads a mutual edge as two arcs.
-    kinds = {edge: edge.get("type", root.get("defaultedgetype")) for edge in edges.values()}
-    directed = "directed" in kinds.values()
-    root.set("defaultedgetype", "directed" if directed else "undirected")
-    for edge, kind in kinds.items():
-        edge.set("type", "mutual" if directed and kind != "directed" else "")
-    reader = _AnyGexf()
-    reader.python_type = defaultdict(lambda: str, reader.python_type)
-    with document.blaming(None):
-        graph = reader.make_graph(root)
-    states = []
-    for where, node in nodes.items():
-        found = graph.graph.get("node_default", {}) | graph.nodes[node.get("id")]
-        position = found.pop("viz", {}).get("position", {})
-        is_group = node.find("{*}nodes") is not None
-        states.append(Node(where, node.attrib["id"], found | {"graphics": position}, is_group))
-    usual = graph.graph["edge_default"]
-    links = [Edge(0, u, v, usual | data, directed) for u, v, data in graph.edges(data=True)]
-    return assemble(source, states, links)
+    (graph,) = _parse(source, "GEXF").iterfind("graph")
+
+    def attributes(where: str, element: Element) -> Attributes:
+        values = element.iterfind("attvalues/attvalue")
+        texts = ((value.get("for", value.get("id", "")), value.get("value")) for value in values)
+        own = {name: element.attrib[name] for name in ("label", "weight") if name in element.attrib}
+        for position in element.iterfind("position"):
+            own |= {axis: position.get(axis, "") for axis in "xy"}
+        return own | _typed(source, where, keys[element.tag], texts)
+
+    keys = {
+        tag: {key.get("id"): key for key in graph.iterfind(f"attributes[@class='{tag}']/attribute")}
+        for tag in ("node", "edge")
+    }
+    nodes = [
+        Node(where, node.attrib["id"], attributes(where, node), node.find("nodes") is not None)
+        for where, node in _listed(source, graph.iter("node"), "id")
+    ]
+    edges = []
+    for where, edge in _listed(source, graph.iter("edge"), "source", "target"):
+        is_arc = edge.get("type", graph.get("defaultedgetype")) == "directed"
+        ends = edge.attrib["source"], edge.attrib["target"]
+        edges.append(Edge(where, *ends, attributes(where, edge), is_arc))
+    return assemble(source, nodes, edges)
+
+
+def _parse(source: Source, kind: str) -> Element:
+    """The tree, with each element's line, and without namespaces, in which writers differ."""
+    # XML declares its own encoding, unless the user has named one.
+    is_default = codecs.lookup(source.encoding).name == "utf-8"
+    whole = source.content.removeprefix(codecs.BOM_UTF8) if is_default else source.text
+    above = len(whole[: len(whole) - len(whole.lstrip()) + 1].splitlines()) - 1
+    builder, parser = TreeBuilder(), ParserCreate()
+    parser.StartElementHandler = lambda tag, found: builder.start(
+        tag.rpartition(":")[2], found | {_LINE: str(parser.CurrentLineNumber + above)}
+    )
+    parser.EndElementHandler, parser.CharacterDataHandler = builder.end, builder.data
+    try:
+        parser.Parse(whole.lstrip(), True)
+    except ExpatError as error:
+        if is_default:
+            source.text  # noqa: B018 - refuses an empty file, or one in another encoding.
+        message = f"This is not valid XML: {ErrorString(error.code)}."
+        raise source.error(error.lineno + above, message) from None
+    except (ValueError, LookupError):
+        message = "The XML parser lacks the declared encoding. Name it with --encoding."
+        raise source.error(1, message) from None
+    if (root := builder.close()).tag != kind.lower():
+        raise source.error(None, f"This XML is {shown(root.tag)}, not {kind}. Export it as {kind}.")
+    if len(root.findall("graph")) != 1:
+        raise source.error(None, f"A {kind} file needs exactly one <graph>.")
+    return root
+
+
+def _listed(
+    source: Source, found: Iterable[Element], *needed: str
+) -> Iterator[tuple[str, Element]]:
+    for number, element in enumerate(found, start=1):
+        where = f"line {element.attrib[_LINE]}, {element.tag} {number}"
+        for key in (key for key in needed if not element.get(key)):
+            raise source.error(where, f"It has no {key}. Add one.")
+        yield where, element
+
+
+def _typed(
+    source: Source, where: str, keys: dict[Any, Element], texts: Iterable[tuple[str, str | None]]
+) -> Attributes:
+    """Values by their declared names and types, with the defaults. Old Gephi declares none."""
+    given = {name: text for name, text in texts if text and not text.isspace()}
+    values = {}
+    for name, text in ({n: key.findtext("default", "") for n, key in keys.items()} | given).items():
+        key = keys[name].attrib if name in keys else {}
+        convert = _TYPES.get(key.get("attr.type", key.get("type")), str)
+        try:
+            if text.strip():
+                values[key.get("attr.name", key.get("title", name))] = convert(text)
+        except ValueError:
+            raise source.error(where, f"{shown(text)} does not fit its declared type.") from None
+    return values

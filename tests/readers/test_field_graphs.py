@@ -250,6 +250,7 @@ def long_form(values, once=False):
 AMBIGUOUS = [
     ("from,to,seen\n" + long_form("01"), "every pair.*'seen'.* 20 rows"),
     ("from,to,seen\n" + long_form(["FALSE", "TRUE"], once=True), "'seen'.* 10 rows"),
+    ("from,to,connected\na,b,0\nb,c,1\nc,d,maybe\n", "'connected'.* 1 row"),
     ("from,to,weight\na,b,0\nb,c,1\nc,d,0.0\n", "'weight'.* 2 rows"),
     *(("0,1\n1,2\n2,3\n3,1\n".replace(",", mark), "Cannot tell") for mark in ",;\t"),
     (long_form(["0.0", "2.5"]), "every pair.*'weight'"),

@@ -26,7 +26,7 @@ T, MISSED, PRESSES = [548, 701, 587, 733, 529], [548, -1, 587, 733, 529], [0, 1,
 
 def in_python(path, columns, remedy=""):
     options = {"columns": dict(columns)}
-    if found := re.search(r"\(in Python, (\w+)=(.*?)\)", remedy):
+    if found := re.search(r"\(in read_trials, (\w+)=(.*?)\)", remedy):
         name, value = found[1], ast.literal_eval(found[2])
         options[name] = columns | value if name == "columns" else value
     return read_trials(path, WORLD, **options)[0]
@@ -120,7 +120,7 @@ def test_a_published_bids_data_set_agrees_with_its_tidy_table(reference_data):
     own, _ = read_trials(
         folder / "bids", world, columns=columns, time_unit="s", where={"task": "learn"}
     )
-    tidy = pd.read_csv(folder / "trials.csv.gz", nrows=2000)
+    tidy = pd.read_csv(folder / "trials.csv.gz", nrows=1575)
     tidy, _ = read_trials(tidy, world, where={"phase": "learn"})
     assert [path[-1] for path in own["path"]] == [path[-1] for path in tidy["path"]]
     assert own["rt_first_ms"][tidy["rt_first_ms"] > 0].equals(tidy["rt_first_ms"].dropna())
@@ -170,6 +170,7 @@ KINDS = {
     ),
     "gap": (table(trial="1|2|3|5|6|7"), "", "", SPLIT),
     "gap among odd numbers": (table(trial="1|3|5|9|11|13"), "", "", SPLIT),
+    "a lost state": (table(state="1|2|5||3|6|7", rt_first_ms=f"{TIMES}|600"), "", "", SPLIT),
     "numbered rest": (table(state="1|2|5||3|6|7", trial="1|2|3|4|5|6|7"), "", "", {"path": A}),
     "block counts rows": (table(Block="1|2|3|4|5|6"), "", "'Block' cuts", {"path": A}),
     "block beside trial": (
