@@ -15,8 +15,8 @@ from hierarchy_ppl.readers.source import Source, shown
 from hierarchy_ppl.worlds.world import World
 
 _LINE = " line"  # No attribute of the file's can have this name.
-_TYPES: dict[str | None, Any] = {"boolean": lambda text: text.lower() in ("true", "1")}
-_TYPES |= dict.fromkeys(("int", "integer", "long"), int) | dict.fromkeys(("float", "double"), float)
+_TYPES: dict[str, Any] = {"int": int, "integer": int, "long": int, "float": float, "double": float}
+_TYPES["boolean"] = lambda text: text.lower() in ("true", "1")
 
 
 def read_graphml(source: Source) -> World:
@@ -58,7 +58,7 @@ def read_gexf(source: Source) -> World:
     def attributes(where: str, element: Element) -> Attributes:
         values = element.iterfind("attvalues/attvalue")
         texts = ((value.get("for", value.get("id", "")), value.get("value")) for value in values)
-        own = {name: element.attrib[name] for name in ("label", "weight") if name in element.attrib}
+        own = {name: text for name, text in element.items() if name in ("label", "weight")}
         for position in element.iterfind("position"):
             own |= {axis: position.get(axis, "") for axis in "xy"}
         return own | _typed(source, where, keys[element.tag], texts)
@@ -125,7 +125,7 @@ def _typed(
     values = {}
     for name, text in ({n: key.findtext("default", "") for n, key in keys.items()} | given).items():
         key = keys[name].attrib if name in keys else {}
-        convert = _TYPES.get(key.get("attr.type", key.get("type")), str)
+        convert = _TYPES.get(key.get("attr.type", key.get("type", "")), str)
         try:
             if text.strip():
                 values[key.get("attr.name", key.get("title", name))] = convert(text)
