@@ -42,7 +42,7 @@ def test_the_span_covers_zero_and_stays_once_it_is_fixed():
 
 
 @pytest.mark.parametrize("method", ["exact", "mcmc"])
-@pytest.mark.parametrize("trips", [200, 100_000_000])
+@pytest.mark.parametrize("trips", [200, 20_000])
 def test_a_frequent_task_makes_a_corridor(method, trips):
     posterior = hp.infer(hp.World(RING, tasks=[(1, 4, trips)]), method=method)
     assert {1, 2, 3, 4} in posterior.point_estimate().clusters

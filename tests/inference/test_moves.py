@@ -47,9 +47,14 @@ with jax.enable_x64():
     )
 GROUPS = np.array([[0, 2, -1], [6, 5, -1], [3, 1, 2], [4, 0, -1], [2, 5, 6], [0, 4, 1]], np.int32)
 # Any maps will do, so long as each comes with its inverse.
-IMAGES = np.array([[1, 2, 3, 4, 0, 5, 6], [4, 0, 1, 2, 3, 5, 6]], np.int32)
-# Every state starts a task, so that any two may swap.
-BUSY = {"tasks": np.array([(state, (state + 2) % 7, 1.0) for state in range(7)])}
+IMAGES = np.array([[2, 1, 3, 0, 4, 5, 6], [3, 1, 0, 2, 4, 5, 6]], np.int32)
+# Every state starts a task, so that any two may swap, and their degrees differ widely.
+HUBS = [(0, 1), (0, 2), (0, 3), (0, 4), (0, 5), (1, 2), (1, 3), (1, 6)]
+BUSY = {
+    "tasks": np.array([(state, (state + 2) % 7, 1.0) for state in range(7)]),
+    "pairs": np.array([*HUBS, (2, 6)], np.int32),
+    "priors": np.array([[20.0, 2.0], [1.0, 1.0], [1.0, 1.0], [1.0, 1.0]]),
+}
 RANDOM_MOVER = """    mover = np.random.randint(0, 7)
     state, clusters = chain.states[mover], chain.clusters
 """
