@@ -139,7 +139,7 @@ class Program:
 
 def shape_of(world: World) -> tuple[Any, ...]:
     """Worlds with equal shapes share compiled code."""
-    return jax.tree.structure(world), world.task_table.shape
+    return jax.tree.structure(world), world.task_table.shape, world.has_walks
 
 
 def program_for(model: Model, world: World, parameters: Mapping[str, Any]) -> Program:

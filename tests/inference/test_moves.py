@@ -47,7 +47,7 @@ with jax.enable_x64():
     )
 GROUPS = np.array([[0, 2, -1], [6, 5, -1], [3, 1, 2], [4, 0, -1], [2, 5, 6], [0, 4, 1]], np.int32)
 # Any maps will do, so long as each comes with its inverse.
-IMAGES = np.array([[2, 1, 3, 0, 4, 5, 6], [3, 1, 0, 2, 4, 5, 6]], np.int32)
+IMAGES = np.array([[0, 1, 2, 4, 5, 3, 6], [0, 1, 2, 5, 3, 4, 6]], np.int32)
 # Every state starts a task, so that any two may swap, and their degrees differ widely.
 HUBS = [(0, 1), (0, 2), (0, 3), (0, 4), (0, 5), (1, 2), (1, 3), (1, 6)]
 BUSY = {
@@ -98,7 +98,7 @@ def drift(target, exact, move, count):
 )
 @pytest.mark.parametrize("move", SCHEDULES)
 def test_each_move_keeps_the_posterior(move, target):
-    target = target._replace(**BUSY) if move == "swap" else target
+    target = target._replace(**BUSY) if move in ("swap", "reflect") else target
     exact, blank = enumerate_posterior(target), advance.blank(7)._replace(groups=GROUPS)
     if move in ("leap", "guided split-merge"):
         blank = blank._replace(landmarks=landmarks_of(exact))
@@ -143,13 +143,14 @@ def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
 
 
 def test_reflections_with_no_inverses_are_caught():
-    exact, blank = enumerate_posterior(LOOSE), advance.blank(7)._replace(symmetries=IMAGES[:1])
+    target = WORLD._replace(**BUSY)
+    exact, blank = enumerate_posterior(target), advance.blank(7)._replace(symmetries=IMAGES[:1])
 
     def moved(seed, labels, logits):
         walk = blank._replace(labels=labels, logits=logits)
-        return advance.run(LOOSE, walk, MoveCounts(), seed, 1, 12)[0][:2]
+        return advance.run(target, walk, MoveCounts(), seed, 1, 12)[0][:2]
 
-    assert drift(LOOSE, exact, moved, 4_500) > MOST_ERRORS
+    assert drift(target, exact, moved, 4_500) > MOST_ERRORS
 
 
 @pytest.mark.parametrize("is_weighted", [True, False])
