@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from quadrature import assert_mean
 from scipy import stats
+from scipy.special import logit
 
 from hierarchy_ppl import InputError, World, infer, load_world
 from hierarchy_ppl.fitting import FitWarning, fit, predict, simulate
@@ -47,7 +48,10 @@ def test_a_rivals_temperature_is_fitted_unless_it_is_set():
     moves = [(path[1], 2 * path[0] - path[1], path[-1]) for path in trials["path"]]
     leads = np.array([values[made, goal] - values[other % 6, goal] for made, other, goal in moves])
     chances = 0.025 + 0.95 * stats.logistic.cdf(leads[:, None] / temperatures)
-    assert_mean(found.samples["temperature"], temperatures, np.log(chances).sum(axis=0))
+    prior = stats.norm.logpdf(logit(temperatures), -4, 2) - np.log(
+        temperatures * (1 - temperatures)
+    )
+    assert_mean(found.samples["temperature"], temperatures, prior + np.log(chances).sum(axis=0))
     assert found.table_error < 0.02
     held = fit(trials, RING, models="successor", epsilon=0.95, temperature=0, **QUICK)
     assert not held["successor"].samples

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 from numpyro import sample
+from numpyro.distributions.transforms import AffineTransform, SigmoidTransform
 
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.tables import stacked
@@ -54,11 +55,11 @@ def joined(tables: Sequence[Any]) -> Choices:
 
 
 def with_parameters(function: Callable[[Choices], Any], ranges: Ranges) -> Callable[[Choices], Any]:
-    """The choice model with a uniform prior on each of the theory's parameters."""
+    """The choice model with a prior on each of the theory's parameters."""
 
     @wraps(function)
     def model(choices: Choices) -> Any:
-        values = [sample(name, dist.Uniform(low, high)) for name, low, high in ranges]
+        values = [sample(name, _prior(name, low, high)) for name, low, high in ranges]
         if choices.log_mass.ndim == 2:  # the table was made at these very values
             return function(choices)
         places, weights = _neighbours(values, ranges)
@@ -75,6 +76,14 @@ def with_parameters(function: Callable[[Choices], Any], ranges: Ranges) -> Calla
         return jax.nn.softmax(weights @ logs, axis=-1, where=choices.chance > 0)
 
     return model
+
+
+def _prior(name: str, low: float, high: float) -> dist.Distribution:
+    """A temperature's logit is normal, so that each order of magnitude has a fair share."""
+    if name != TEMPERATURE:
+        return dist.Uniform(low, high)
+    to_range = AffineTransform(low, high - low, dist.constraints.unit_interval)
+    return dist.TransformedDistribution(dist.Normal(-4.0, 2.0), [SigmoidTransform(), to_range])
 
 
 def _num_nodes(name: str, ranges: Ranges) -> int:

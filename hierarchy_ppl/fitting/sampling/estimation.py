@@ -11,6 +11,7 @@ from hierarchy_ppl.fitting.data.choices import with_weights
 from hierarchy_ppl.fitting.data.dataset import Dataset, Tabulate, laid_out
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood import rules
+from hierarchy_ppl.fitting.likelihood.grid import TEMPERATURE
 from hierarchy_ppl.fitting.likelihood.population import (
     INDIVIDUAL,
     PARTIAL,
@@ -32,6 +33,8 @@ from hierarchy_ppl.fitting.sampling.identification import idle_parameters, unide
 from hierarchy_ppl.fitting.sampling.rounds import Effort, Labels, Run, sample
 
 MOST_TABLE_ERROR = 0.05  # nats, in any participant's log likelihood
+# The likelihood turns sharply in a theory's temperature, whose own grid is no more exact than this.
+_MOST_WITH_TEMPERATURE = 0.25
 _COMPARED_DRAWS = 24
 
 
@@ -73,13 +76,15 @@ class Estimation:
     def sample(self, effort: Effort, rng: np.random.Generator) -> None:
         """On a spline, if that proves close to the sum over trials where the draws lie."""
         centre, scales = self.extent
-        for fineness in (1, 2, 0):  # 0 is no table
+        is_sharp = TEMPERATURE in self.rule.free
+        # 0 is no table. With three parameters, the finer one costs too much to try first.
+        for fineness in (2, 0) if is_sharp and len(centre) < 3 else (1, 2, 0):
             spline = tabulate(self.rule, self.direct, centre, scales, fineness)
             surface = jax.device_put(self.direct if spline is None else spline)
             self.population = self.population._replace(surface=surface)
             self.run = self.run_on(self.population, self.direct, effort, rng)
             self.table_error = 0.0 if spline is None else self._largest_error()
-            if self.table_error <= MOST_TABLE_ERROR:
+            if self.table_error <= (_MOST_WITH_TEMPERATURE if is_sharp else MOST_TABLE_ERROR):
                 return
 
     def cell_draws(self, count: int) -> Array:
