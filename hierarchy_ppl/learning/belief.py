@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from hierarchy_ppl.errors import ConvergenceWarning
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
@@ -48,7 +49,7 @@ def beliefs_of(posterior: Posterior, batches: int, link_draws: int = 0) -> list[
         rows = rng.choice(len(labels), (batches, _DRAWS_IN_BATCH), p=weights)
         return [Belief.of(world, labels[batch]) for batch in rows]
     if not posterior.diagnostics.converged:
-        warnings.warn(posterior.diagnostics.verdict, stacklevel=2)
+        warnings.warn(posterior.diagnostics.verdict, ConvergenceWarning, stacklevel=2)
     levels = posterior.samples["cluster"][:, :, None]
     if posterior.upper is not None:
         levels = np.concatenate([levels, posterior.upper], axis=2)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import entropy
 
+from hierarchy_ppl.errors import ConvergenceWarning
 from hierarchy_ppl.inference.hidden_pairs import edge_chances
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.online.draws import Recapture
@@ -35,7 +36,7 @@ def partition_entropy(posterior: Posterior) -> Entropy:
     total = counts.sum(axis=0)
     if is_lower_bound := bool(np.sum(total == 1) > _MOST_UNREPEATED * which.size):
         message = "Too few partitions were drawn twice, so entropies and their changes may be off."
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return Entropy(np.array(list(map(chao_shen, [total, *(total - counts)]))), is_lower_bound)
 
 
@@ -52,7 +53,7 @@ def converged_posterior(inference: Inference, world: World, seed: int) -> Poster
     """Warns if it is not."""
     posterior = inference.run(world, seed)
     if not posterior.diagnostics.converged:
-        warnings.warn(posterior.diagnostics.verdict, stacklevel=2)
+        warnings.warn(posterior.diagnostics.verdict, ConvergenceWarning, stacklevel=2)
     return posterior
 
 
@@ -72,13 +73,18 @@ class Afresh:
         before = self._posterior
         self._infer(after)
         log_ratio = log_prediction = _log_evidence(self._posterior) - _log_evidence(before)
-        if len(after.edges) > len(before.world.edges):
+        is_new_edge = len(after.edges) > len(before.world.edges)
+        if is_new_edge:
             # An edge can lift a penalty, so this ratio of evidences is no probability.
             hidden = set(map(frozenset, after.hidden))
             place = [frozenset(pair) in hidden for pair in before.world.hidden].index(False)
             chance = edge_chances(self._inference.program(before.world), before)[:, place].mean()
             log_prediction = log_ratio if np.isnan(chance) else log(max(chance, 1e-300))
-        return self._update(log_ratio, log_prediction, _divergence(self._posterior, before))
+        divergence = nan
+        if before.exact is not None and self._posterior.exact is not None:
+            may_join = is_new_edge and self._inference.target(after, is_closed=False).forbids_pieces
+            divergence = _divergence(self._posterior, before, may_join)
+        return self._update(log_ratio, log_prediction, divergence)
 
     def step_chances(self, state: int) -> Array:
         """The mean of [edge] / degree from `state` to each state, in a model with `Walks`."""
@@ -104,13 +110,12 @@ def _log_evidence(posterior: Posterior) -> float:
     return nan if posterior.log_evidence is None else posterior.log_evidence
 
 
-def _divergence(after: Posterior, before: Posterior) -> float:
-    """KL(after ‖ before). NaN unless both are exact, and the earlier lists what the later holds."""
-    if after.exact is None or before.exact is None:
-        return nan
+def _divergence(after: Posterior, before: Posterior, may_join: bool) -> float:
+    """As the particles define it. NaN if the earlier list omits partitions that it allowed."""
     (new, shares), (old, earlier) = after.partitions(), before.partitions()
     which = distinct_rows(np.vstack([new, old]))[1]
     priors = np.bincount(which[len(new) :], earlier, len(which))[which[: len(new)]]
-    if shares[priors == 0].sum() > _MOST_UNLISTED:
+    if shares[priors == 0].sum() > _MOST_UNLISTED and not may_join:
         return nan
-    return float(entropy(shares[priors > 0], priors[priors > 0]) - log(priors.sum()))
+    kept = shares[priors > 0]
+    return float(entropy(kept, priors[priors > 0]) - log(priors.sum() * kept.sum()))

@@ -9,17 +9,16 @@ import numpy as np
 from scipy.special import logsumexp
 
 from hierarchy_ppl import limits
-from hierarchy_ppl.distributions.product_draws import relabel
-from hierarchy_ppl.errors import InputError, ModelError, require_count
+from hierarchy_ppl.errors import ConvergenceWarning, InputError, ModelError, require_count
 from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.block import NO_STATE
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
+from hierarchy_ppl.inference.mcmc.starts import connected
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.mcmc.warm_up import warm_up
 from hierarchy_ppl.inference.moves.sweep import Draws
 from hierarchy_ppl.inference.moves.target import Array, Target
-from hierarchy_ppl.inference.online.sums import pieces_of
 from hierarchy_ppl.inference.undefined import refuse_undefined
 from hierarchy_ppl.posterior.arviz_versions import rank_rhat
 from hierarchy_ppl.posterior.partitions import distinct_rows
@@ -80,7 +79,7 @@ def mcmc_sample(target: Target, count: int, seed: int, least_sweeps: int = _SWEE
         message = (
             f"The chains on this world disagree (R-hat {rhat:.2f}), so the results may be off."
         )
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return Sample(np.concatenate(labels)[:count], np.concatenate(logits)[:count], None)
 
 
@@ -107,7 +106,7 @@ def _run_chains(
 def _start(target: Target, seed: int) -> advance.Walk:
     """The moves are slow to mend a cluster in pieces where there are few edges, so cut it up."""
     walk = advance.start(target, seed, _LANDMARKS)
-    mended = relabel(pieces_of(target, walk.labels[None])[0])
+    mended = connected(target, walk.labels)
     is_better = target.penalty > 0 and advance.is_possible(target, mended)
     return walk._replace(labels=mended) if is_better else walk
 

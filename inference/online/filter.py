@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
+from hierarchy_ppl.inference.defaults import default_model
 from hierarchy_ppl.inference.mcmc.conditionals import complete
 from hierarchy_ppl.inference.moves.target import Array, Target, as_in_paper
 from hierarchy_ppl.inference.online import revisions
@@ -59,7 +60,7 @@ class ParticleFilter:
     resample
         False gives the form in Figure 17 of Tomov et al.: particles from the prior that are moved
         but never resampled, each weighted by its joint density. Those weights are not the
-        posterior's, and give no evidence or surprise.
+        posterior's, and give no evidence or surprise. An infinite penalty becomes the paper's 100.
     **parameters
         Passed to the model, such as `alpha=2`.
 
@@ -81,7 +82,7 @@ class ParticleFilter:
         self,
         world: World | nx.Graph,
         *,
-        model: ModelLike = "tomov",
+        model: ModelLike | None = None,
         particles: int | None = None,
         sweeps: int | None = None,
         seed: int = 0,
@@ -96,7 +97,7 @@ class ParticleFilter:
         count = require_room("particles", count, start.num_states, least=2)
         moves = require_count("sweeps", moves if sweeps is None else sweeps, 0, _MAX_SWEEPS)
         self._rng = np.random.default_rng(require_count("seed", seed, least=0))
-        inference = Inference.of(model, parameters)
+        inference = Inference.of(model or default_model(start), parameters)
         self._reader = reader = revisions.ModelReader(inference, start, takes_walks=resample)
         self._position = start.index(start.walks[-1][-1]) if start.walks else None
         self._resample = resample
@@ -219,6 +220,8 @@ class ParticleFilter:
             and `boundary_after` are the probability that the trial's two states are in different
             clusters, and `num_clusters` is a mean. In nats: `log_evidence`, and its
             `log_evidence_gain` since the start. `effective_particles` is before resampling.
+            Where an edge lets two pieces join, `kl_update` is the divergence over the partitions
+            that were allowed before, plus −log2 of the probability that they keep.
             `attrs` holds `start_entropy`, and `entropy_is_lower_bound`, which is true if too few
             partitions were drawn twice: every entropy is then too low by about one amount. With
             latent edges it is always true, as `entropy` and `kl_update` then come from the

@@ -5,9 +5,10 @@ from math import log, nan
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp, softmax
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.moves.target import FORBIDDING, Array, Target
 from hierarchy_ppl.inference.online.draws import Recapture, move, posterior_sample, recapture
 from hierarchy_ppl.inference.online.reweighting import Descendants, Reweighting
 
@@ -26,7 +27,7 @@ class Update(NamedTuple):
 
     log_ratio: float  # of the evidence after it to that before
     log_prediction: float
-    divergence: float  # KL(after ‖ before)
+    divergence: float  # KL(after ‖ before), as `_divergence` extends it
     mean_log_joint: float  # the entropy is the log evidence less this
     level: Recapture
     effective_size: float
@@ -73,7 +74,7 @@ class Resampled:
         update = Update(
             log_ratio,
             log_ratio if with_gap is None else _log_complement(now.to(with_gap).log_ratio),
-            max(float(weights @ (drawn.log_joint - before)) - log_ratio, 0.0),
+            _divergence(drawn, before, log_ratio),
             float(weights @ drawn.log_joint),
             recapture(drawn.labels, weights, drawn.log_joint),
             effective_size,
@@ -103,6 +104,18 @@ class Resampled:
         return labels, logits
 
 
+def _divergence(drawn: Descendants, before: Array, log_ratio: float) -> float:
+    """KL(after ‖ before), which would be infinite where an edge lets two pieces join.
+
+    So it is taken over the partitions that were allowed before, and −log of the probability that
+    they keep is added. `before` is the earlier log joint density.
+    """
+    was_allowed = before > -FORBIDDING / 2
+    log_kept = logsumexp(drawn.log_weights[was_allowed]) - logsumexp(drawn.log_weights)
+    gains = (drawn.log_joint - before)[was_allowed] - log_ratio - log_kept
+    return float(max(softmax(drawn.log_weights[was_allowed]) @ gains, 0.0) - log_kept)
+
+
 def _log_complement(log_chance: float) -> float:
     return log(max(-np.expm1(log_chance), np.finfo(float).eps))
 
@@ -110,5 +123,5 @@ def _log_complement(log_chance: float) -> float:
 def too_far() -> InputError:
     return InputError(
         "This reward is too far from what the model expects for the particles to follow it. "
-        "Rescale the rewards, or set theta_mean, theta_sd, mu_sd and reward_sd to suit them."
+        "Give a reward_span that covers the rewards."
     )

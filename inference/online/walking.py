@@ -7,7 +7,7 @@ from scipy.special import expit, log_expit, logsumexp, rel_entr, softmax
 
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.inference.mcmc.advance import log_densities
-from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
 from hierarchy_ppl.inference.online.afresh import chao_shen
 from hierarchy_ppl.inference.online.draws import MAX_LABELS, Recapture
 from hierarchy_ppl.inference.online.history import Observation
@@ -66,6 +66,9 @@ class Walking(Lean):
             gains += log_expit(sign * self._log_odds(row))
             self.logits = np.delete(self.logits, self._column(row), axis=1)
         self.target = after
+        if gains.max() < IMPOSSIBLE:  # every particle needed this pair to hold a cluster together
+            Lean.__init__(self, after, len(gains), self._sweeps, self._rng)
+            return self._update(nan, nan, self.weights)._replace(divergence=nan)
         if seen.kind == "step":
             gains -= np.log(self._degrees(seen.first))
         of_start = after.log_constant - before.log_constant

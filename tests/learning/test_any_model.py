@@ -12,7 +12,7 @@ from hierarchy_ppl import ModelError, World, infer, models
 from hierarchy_ppl.fitting import FitWarning, fit, predict
 from hierarchy_ppl.inference import ParticleFilter, probe
 
-RING = World(nx.cycle_graph(6))
+RING = World(nx.cycle_graph(6), reward_span=(0, 30))
 TASKS = [(0, 1), (0, 1), (3, 2), (0, 3)]
 TRIALS = pd.DataFrame(TASKS, columns=["start", "goal"]).assign(phase=[*"aaab"])
 
@@ -78,7 +78,6 @@ def test_the_filter_runs_infer_for_a_model_with_sites_of_its_own():
         learner.observe_pair(1, 3, False)
     columns = ["entropy", "kl_update", "surprise", "boundary_after", "log_evidence"]
     ours, theirs = slow.table()[columns], usual.table()[columns]
-    theirs.loc[2, "kl_update"] = np.nan  # the edge frees partitions that were not listed before
     # The particles' log ratios have a deviation of up to about 2 nats each.
     np.testing.assert_allclose(ours, theirs, atol=8 / 4000**0.5)
     assert slow.log_evidence == pytest.approx(infer(slow.world, alpha=2.0, draws=1).log_evidence)

@@ -15,6 +15,7 @@ from small_targets import all_partitions, brute_force, random_target
 import hierarchy_ppl as hp
 from hierarchy_ppl import distributions as hd
 from hierarchy_ppl.inference import ParticleFilter, probe
+from hierarchy_ppl.inference.moves.target import FORBIDDING
 from hierarchy_ppl.inference.online import draws, filter, lean, particles, revisions, reweighting
 from hierarchy_ppl.inference.online.scores import Nodes
 from hierarchy_ppl.models import tomov
@@ -47,7 +48,9 @@ def world_after(trials):
     graph = nx.empty_graph(5)
     graph.add_edges_from(EDGES + [pair[:2] for pair in rows("pair") if pair[2]])
     hidden = [pair for pair in HIDDEN if set(pair) not in [set(seen[:2]) for seen in rows("pair")]]
-    return hp.World(graph, [(3, 4, 2), *rows("task")], [(0, 20.0), *rows("reward")], hidden)
+    return hp.World(
+        graph, [(3, 4, 2), *rows("task")], [(0, 20.0), *rows("reward")], hidden, reward_span=(0, 30)
+    )
 
 
 def apart(labels, weights):
@@ -63,16 +66,17 @@ def truth(setting):
     found = [
         dict(zip(map(bytes, p.partitions()[0]), p.partitions()[1], strict=True)) for p in posteriors
     ]
-    # Where an edge lifts a penalty, the earlier list lacks the partitions that KL needs.
-    divergences = [
-        rel_entr(list(after.values()), [before.get(key, 0.0) for key in after]).sum() / np.log(2)
-        for before, after in pairwise(found)
-    ]
+    divergences = []
+    for before, after in pairwise(found):
+        # Where an edge lets pieces join, the earlier list lacks some of the later's partitions.
+        old, kept = np.transpose([(before[key], after[key]) for key in after if key in before])
+        nats = rel_entr(kept / kept.sum(), old).sum() - np.log(kept.sum())
+        divergences.append(nats / np.log(2))
     return {
         "log_evidence": [posterior.log_evidence for posterior in posteriors[1:]],
         "apart": [apart(*posterior.partitions()) for posterior in posteriors[1:]],
         "entropy": [entropy(list(after.values()), base=2) for after in found[1:]],
-        "kl_update": np.where(np.isfinite(divergences), divergences, np.nan),
+        "kl_update": divergences,
     }
 
 
@@ -171,7 +175,7 @@ def exactly(world):
 
 
 def test_particles_follow_a_factor_that_rules_partitions_out():
-    start = hp.World(nx.cycle_graph(5))
+    start = hp.World(nx.cycle_graph(5), reward_span=(0, 30))
     trials = [("task", 0, 2), ("reward", 1, 30.0), ("reward", 2, -10.0)]
     rewards = [trial[1:] for trial in trials[1:]]
     found = [exactly(start.replace(tasks=[(0, 2)], rewards=rewards[:done])) for done in range(3)]
@@ -215,7 +219,7 @@ def test_scores_at_held_densities_equal_brute_force(seed):
     np.testing.assert_allclose(np.exp(scores - exact.log_evidence), expected, atol=1e-10)
 
 
-@pytest.mark.parametrize("penalty", [0.0, 0.4, 2.0, 100.0])
+@pytest.mark.parametrize("penalty", [0.0, 0.4, 2.0, 100.0, FORBIDDING])
 @pytest.mark.parametrize("seed", range(4))
 def test_weights_for_a_new_edge_are_exact_at_any_penalty(seed, penalty):
     """With held densities and every partition as a parent, no Monte Carlo error is left."""
@@ -231,6 +235,23 @@ def test_weights_for_a_new_edge_are_exact_at_any_penalty(seed, penalty):
     masses *= np.exp(old.log_evidence - new.log_evidence)
     for partition, probability in new.probabilities.items():
         assert masses[(drawn.labels == partition).all(axis=1)].sum() == pytest.approx(probability)
+
+
+@pytest.mark.parametrize("form", [ParticleFilter, filter.LeanFilter])
+def test_particles_follow_a_far_task_into_its_corridors_and_stay_connected(form):
+    grid, runs = hp.World(nx.convert_node_labels_to_integers(nx.grid_2d_graph(3, 4))), []
+    for seed in range(8):
+        learner = form(grid, particles=PARTICLES, seed=seed)
+        for _ in range(60):
+            learner.observe_task(0, 11)
+        labels, weights = learner.partitions()
+        runs.append(weights @ (labels == labels[:, :1]))
+        clusters = {tuple(np.flatnonzero(row == label)) for row in labels for label in row}
+        assert all(nx.is_connected(grid.graph.subgraph(cluster)) for cluster in clusters)
+    exact = hp.infer(learner.world, method="exact", draws=1).coclustering().iloc[0]
+    assert exact.sum() == pytest.approx(6, abs=0.1)  # a shortest path
+    errors = np.std(runs, axis=0, ddof=1) / len(runs) ** 0.5 + 1 / PARTICLES / len(runs)
+    assert (abs(np.mean(runs, axis=0) - exact) < MOST_ERRORS * errors).all()
 
 
 @pytest.mark.slow

@@ -122,6 +122,15 @@ def test_without_resampling_it_follows_the_papers_steps():
     assert learner.world.edges == ((0, 1), (2, 3))
 
 
+def test_without_resampling_the_penalty_is_the_papers():
+    tables = []
+    for given in ({}, {"penalty": 100}):
+        learner = ParticleFilter(nx.empty_graph(4), resample=False, particles=10, **given)
+        learner.observe_pair(0, 1, True)
+        tables.append(learner.table())
+    pd.testing.assert_frame_equal(*tables)
+
+
 def test_a_model_without_a_term_ignores_those_data():
     learner = ParticleFilter(PATH, model="block_model", particles=10)
     learner.observe_task(0, 3)
