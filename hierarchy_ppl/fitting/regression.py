@@ -1,6 +1,7 @@
 """`regressors`: what a model makes of each trial or step, for a mixed model or an fMRI design."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from os import PathLike
@@ -11,7 +12,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.errors import InputError, require_number
+from hierarchy_ppl.errors import ConvergenceWarning, InputError, require_number
 from hierarchy_ppl.fitting.data.sessions import Array, rows_by_session, trials_by_row
 from hierarchy_ppl.fitting.data.tables import Tabulator
 from hierarchy_ppl.fitting.data.terms import distances_to
@@ -22,11 +23,14 @@ from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.measures import OF_TASKS, TaskMeasurer
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.questions import MOVE, RT
+from hierarchy_ppl.learning.reliability import LEAST_AGREEMENT, until_reliable
 from hierarchy_ppl.learning.trial import Trial
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds
 
 OF_STEPS = OF_TASKS[:4]
+_MOST_GROWTH = 32  # of the number of particles
 _measurer = lru_cache(maxsize=2)(TaskMeasurer)
 
 
@@ -47,10 +51,13 @@ def regressors(
 
     Parameters
     ----------
-    trials, world, particles, seed, workers
+    trials, world, seed, workers
         As for `fit`.
+    particles
+        How many to begin with. Up to 32 times as many are used, until two independent runs
+        correlate at 0.9 in every column. The table is their mean.
     model
-        A generative model or a theory: by default "tomov", and for a sequence "tomov_walks".
+        A generative model or a theory: by default as for `fit`, or "tomov_walks" for a sequence.
     method
         "exact", "particles", or "auto", which is exact for tasks on small worlds.
     **parameters
@@ -67,6 +74,10 @@ def regressors(
         the expected `boundaries_ahead` on the planned route; and the `distance` in moves.
         A column of yours with one of these names becomes `original_NAME`.
 
+        A column on which the runs still disagree is left out, with a `ConvergenceWarning`. The
+        `attrs` hold `left_out`, which gives each reason, the `agreement` of each sampled column,
+        the `particles` that were used, and the `reward_span`.
+
     Examples
     --------
     >>> from hierarchy_ppl.worlds import builtin
@@ -82,7 +93,8 @@ def regressors(
     given = table.reindex(columns=["goal", "reward"]).notna().any(axis=None)
     is_sequence = not given and any(len(path) > 1 for path in table["path"])
     table = _by_step(table) if is_sequence else table
-    model = model or ("tomov_walks" if is_sequence else "tomov")
+    setting = setting.expecting(table)
+    model = model or ("tomov_walks" if is_sequence else setting.default_model)
     refuse_if_forked()
     with jax.enable_x64():
         (candidate,) = find_candidates([model], setting, RT if is_sequence else MOVE, parameters)
@@ -92,22 +104,53 @@ def regressors(
     alpha = None if alpha is None else require_number("alpha", alpha, 1e-100)
 
     names, each = OF_STEPS if is_sequence else OF_TASKS, trials_by_row(table)
-    values = np.full((len(table), len(names)), np.nan)
     sessions = rows_by_session(setting.worlds, table)
-    for name in dict.fromkeys(name for _, name, _ in sessions):
-        places = [
-            [r for r in rows if each[r].start is not None] for _, at, rows in sessions if at == name
-        ]
-        jobs = [(tuple(each[row] for row in rows), seed, alpha, particles) for rows in places]
-        found = run(candidate.within(name), workers, _of_steps if is_sequence else _of_tasks, jobs)
-        for rows, own in zip(places, found, strict=True):
-            values[rows] = np.array(own, float).reshape(len(rows), len(names))
-    added = pd.DataFrame(values, columns=list(names))
+
+    def measure(repeat: int, particles: int) -> Array:
+        values = np.full((len(table), len(names)), np.nan)
+        for name in dict.fromkeys(name for _, name, _ in sessions):
+            own = [rows for _, at, rows in sessions if at == name]
+            places = [[row for row in rows if each[row].start is not None] for rows in own]
+            how = 2 * seed + repeat, alpha, particles
+            jobs = [(tuple(each[row] for row in rows), *how) for rows in places]
+            function = _of_steps if is_sequence else _of_tasks
+            found = run(candidate.within(name), workers, function, jobs)
+            for rows, numbers in zip(places, found, strict=True):
+                values[rows] = np.array(numbers, float).reshape(len(rows), len(names))
+        return values
+
+    added, attrs = _reliable_columns(measure, names, candidate.method, particles)
     if not is_sequence:
         worlds = [UNNAMED] * len(table) if UNNAMED in setting.worlds else table["world"]
-        graphs = (setting.worlds[name].graph for name in worlds)
+        graphs = (moves_of(setting.worlds[name]) for name in worlds)
         added["distance"] = list(map(_distance, graphs, each))
-    return table.rename(columns={name: f"original_{name}" for name in added}).join(added)
+    table = table.rename(columns={name: f"original_{name}" for name in [*names, *added]}).join(
+        added
+    )
+    table.attrs |= attrs | {"reward_span": setting.reward_span}
+    return table
+
+
+def _reliable_columns(
+    measure: Callable[[int, int], Array], names: Sequence[str], method: str, particles: int
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    if method == "exact":
+        columns = pd.DataFrame(measure(0, particles), columns=list(names))
+        return columns, {"left_out": {}, "agreement": {}, "particles": None}
+    can_grow = method == "particles"
+    found = until_reliable(measure, particles, particles * _MOST_GROWTH if can_grow else particles)
+    agreement = dict(zip(names, found.agreement.tolist(), strict=True))
+    remedy = f" with {found.particles:,} particles. Begin with more" if can_grow else ""
+    left_out = {
+        name: f"{name} is left out, since two runs correlate at only {value:.2f}{remedy}."
+        for name, value in agreement.items()
+        if value < LEAST_AGREEMENT
+    }
+    for reason in left_out.values():
+        warnings.warn(reason, ConvergenceWarning, stacklevel=3)
+    columns = pd.DataFrame(found.values, columns=list(names)).drop(columns=list(left_out))
+    used = found.particles if can_grow else None
+    return columns, {"left_out": left_out, "agreement": agreement, "particles": used}
 
 
 def _by_step(table: pd.DataFrame) -> pd.DataFrame:
@@ -130,9 +173,13 @@ def _of_tasks(
     return _measurer(tabulator.theory, alpha, particles).measure(trials, seed)
 
 
-def _of_steps(tabulator: Tabulator, trials: Sequence[Trial], seed: int, *_: Any) -> Array:
+def _of_steps(
+    tabulator: Tabulator, trials: Sequence[Trial], seed: int, _: None, particles: int
+) -> Array:
+    changes = {"seed": seed} | ({"particles": particles} if tabulator.method == "particles" else {})
+    theory = tabulator.variant(tuple(changes.items()))
     rows = np.full((len(trials), len(OF_STEPS)), np.nan)
-    for row, steps in zip(rows, tabulator.variant((("seed", seed),))._watch(trials), strict=True):
+    for row, steps in zip(rows, theory._watch(trials), strict=True):
         for step in steps:
             surprise = -np.log2(max(step.probability, 1e-300))
             row[:] = surprise, step.entropy, step.update, step.boundary

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, pairwise
-from math import log, nan
+from math import log, log2, nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,9 +23,10 @@ from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.planning import first_step, plan
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN
 
 OF_TASKS = ("surprise", "entropy", "update", "boundary", "planning_cost", "boundaries_ahead")
-_PLANS = 128  # for each trial, spread over the partitions by their probability
+_LEAST_PLANS = 128  # for each trial, spread over the partitions by their probability
 _MOST_ON_ONE = 16  # different plans on one partition, which average over its ties
 _REMEMBERED_PLANS = 500_000
 
@@ -46,16 +47,21 @@ class TaskMeasurer:
             raise InputError(f"{theory.name} has no partitions, so it gives tasks no regressors.")
         self._theory, self._world, self._particles = theory, theory.world, particles
         self._plans, self._work = Plans(theory.world), lru_cache(_REMEMBERED_PLANS)(self._plan)
-        self._exact = None
+        self._exact, self._num_plans = None, _LEAST_PLANS
         if isinstance(theory, Discovery):
             keywords = theory.inference.keywords | ({} if alpha is None else {"alpha": alpha})
             self._inference = Inference(theory.inference.model, keywords)
-            is_nested = "groups" in self._inference.program(self._world).structure.roles
-            if is_nested or self._inference.settings.levels != 2:
+            roles = self._inference.program(self._world).structure.roles
+            # A reward's density is per thirtieth of the span, so that its surprise has no unit.
+            unit = np.ptp(self._world.reward_span) / np.ptp(PAPER_REWARD_SPAN)
+            self._bits_of_unit = log2(unit) * ("rewards" in roles)
+            if "groups" in roles or self._inference.settings.levels != 2:
                 raise InputError("Regressors are for hierarchies of two levels.")
             if isinstance(theory.follower, ExactFollower):
                 reader = ModelReader(self._inference, self._world)
                 self._exact = ExactFollower(reader, reader.start, has_alpha=False)
+            else:
+                self._num_plans = max(particles, _LEAST_PLANS)
 
     def measure(self, trials: Sequence[Trial], seed: int) -> Array:
         """(trials, `OF_TASKS`), for one participant."""
@@ -88,7 +94,8 @@ class TaskMeasurer:
                 yield (np.zeros((0, 0), int), np.zeros(0)), _Change(nan, nan, nan)
                 continue
             surprises, entropies, updates = zip(*(change for _, change in news), strict=True)
-            yield news[0][0], _Change(sum(surprises), entropies[-1], sum(updates))
+            units = sum(seen.kind == "reward" for seen in own) * self._bits_of_unit
+            yield news[0][0], _Change(sum(surprises) - units, entropies[-1], sum(updates))
 
     def _by_particles(
         self, met: Sequence[Observation], seed: int
@@ -106,14 +113,15 @@ class TaskMeasurer:
 
     def _ahead(self, labels: Array, weights: Array, start: State, goal: State) -> list[float]:
         is_apart = labels[:, self._world.index(start)] != labels[:, self._world.index(goal)]
-        picked = np.searchsorted(np.cumsum(weights), (np.arange(_PLANS) + 0.5) / _PLANS)
-        repeats = (np.arange(_PLANS) - np.searchsorted(picked, picked)) % _MOST_ON_ONE
+        count = self._num_plans
+        picked = np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count)
+        repeats = (np.arange(count) - np.searchsorted(picked, picked)) % _MOST_ON_ONE
         rows = labels[picked].astype(np.int32)
         work = [
             self._work(row.tobytes(), start, goal, repeat)
             for row, repeat in zip(rows, repeats.tolist(), strict=True)
         ]
-        return [weights @ is_apart, *(sum(each) / _PLANS for each in zip(*work, strict=True))]
+        return [weights @ is_apart, *(sum(each) / count for each in zip(*work, strict=True))]
 
     def _plan(self, key: bytes, start: State, goal: State, repeat: int) -> tuple[int, int]:
         labels, index = np.frombuffer(key, np.int32), self._world.index

@@ -12,10 +12,12 @@ from scipy.stats import entropy
 import hierarchy_ppl as hp
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.fitting import regressors
+from hierarchy_ppl.learning.measures import OF_TASKS
+from hierarchy_ppl.learning.reliability import until_reliable
 from hierarchy_ppl.planning import first_step
 from hierarchy_ppl.rivals import PartitionTheory
 
-BELL = hp.World(nx.barbell_graph(3, 0))
+BELL = hp.World(nx.barbell_graph(3, 0), reward_span=(0, 30))
 TRIALS = pd.DataFrame(
     [(0, 1, "0 1", None), (0, 5, "0 2 3 5", 30.0), (4, None, "4 5", 2.0), (1, 4, "1 2 3 4", None)],
     columns=["start", "goal", "path", "reward"],
@@ -51,6 +53,45 @@ def test_particles_agree_with_the_exact_learner():
     # A probability from 2,000 particles has a standard error of about 0.012.
     assert sampled["boundary"].to_numpy() == pytest.approx(summed["boundary"], abs=0.05)
     assert sampled["surprise"].to_numpy() == pytest.approx(summed["surprise"], abs=0.1)
+
+
+def test_the_columns_do_not_depend_on_the_unit_of_reward():
+    world = hp.World(BELL.graph)
+    usual, cents = (regressors(TRIALS.assign(reward=TRIALS["reward"] * n), world) for n in (1, 100))
+    assert cents.attrs["reward_span"] == (0, 3000)
+    pd.testing.assert_frame_equal(usual[list(OF_TASKS)], cents[list(OF_TASKS)], atol=1e-6)
+
+
+def test_particles_are_added_until_runs_agree_and_hopeless_columns_are_given_up():
+    rng, asked = np.random.default_rng(0), []
+    signal = rng.normal(size=(2_000, 3)) * [1, 1, 0]
+
+    def measure(run, particles):
+        asked.append(particles)
+        return signal + rng.normal(size=signal.shape) * np.sqrt([1, 100, 100]) / particles**0.5
+
+    found = until_reliable(measure, 100, 2_000)
+    assert len(asked) == 4 and 1_000 < found.particles < 2_000
+    assert found.agreement[:2].min() > 0.9 and abs(found.agreement[2]) < 0.1
+
+
+def test_a_column_of_noise_is_left_out_with_the_reason(monkeypatch):
+    monkeypatch.setattr("hierarchy_ppl.fitting.regression._MOST_GROWTH", 1)
+    tasks = pd.concat([TRIALS.drop(columns="reward").dropna()] * 6)
+    with pytest.warns(hp.ConvergenceWarning, match="is left out, since two runs correlate"):
+        table = regressors(tasks, BELL, method="particles", particles=3)
+    poor = {name for name, value in table.attrs["agreement"].items() if value < 0.9}
+    assert poor == set(table.attrs["left_out"]) == set(OF_TASKS) - set(table)
+
+
+@pytest.mark.slow
+def test_two_seeds_agree_on_a_grid():
+    grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(5, 5))
+    ends = np.random.default_rng(0).permuted(np.tile(np.arange(25), (40, 1)), axis=1)[:, :2]
+    trials = pd.DataFrame({"path": [tuple(nx.shortest_path(grid, *pair)) for pair in ends]})
+    trials = trials.assign(participant=1, goal=ends[:, 1])
+    first, second = (regressors(trials, hp.World(grid), seed=seed) for seed in (0, 1))
+    assert first[list(OF_TASKS)].corrwith(second[list(OF_TASKS)]).min() > 0.9
 
 
 def test_planning_on_a_known_partition():

@@ -18,10 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar="NAME|FILE.py",
-        help="a generative model or a rival (default: tomov, and tomov_walks for a sequence)",
+        help="a generative model or a rival (default: as for fit, or tomov_walks for a sequence)",
     )
     options.add_settings(parser)
-    add_learner(parser, "in the filter (default: 200)")
+    add_learner(parser, "to begin with (default: 200); more are added until two runs agree")
     options.add_seed(parser)
     options.add_workers(parser)
     add_out(parser, required=True, metavar="CSV", help="where to write the table")
@@ -41,4 +41,5 @@ def run(arguments: argparse.Namespace) -> Output:
     people = table["participant"].nunique()
     extent = f"{counted(len(table), 'row')} of {counted(people, 'participant')}"
     data = {"participants": people, "rows": len(table), "columns": list(table.columns)}
+    data |= {key: table.attrs[key] for key in ("left_out", "agreement", "particles", "reward_span")}
     return Output(data, "", Files(extent, arguments.out, lambda to: write_trials(table, to, world)))
