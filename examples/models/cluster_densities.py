@@ -26,5 +26,5 @@ def model(world: World) -> Any:
     sample("edges", hd.Edges(world, cluster, across, 1.0), obs=seen)
     ones = jnp.ones(len(world.edges))
     sample("inside", hd.ClusterFactor(world, cluster, density, edges=ones, across=across), obs=True)
-    sample("connected", hd.Connectivity(world, cluster, seen, 100.0), obs=True)
+    sample("connected", hd.Connectivity(world, cluster, seen, jnp.inf), obs=True)
     return cluster

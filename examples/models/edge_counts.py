@@ -37,5 +37,5 @@ def model(world: World) -> Any:
         hd.ClusterFactor(world, cluster, gain, states=table, edges=counts, **rates),
         obs=True,
     )
-    sample("connected", hd.Connectivity(world, cluster, world.observed("edges"), 100.0), obs=True)
+    sample("connected", hd.Connectivity(world, cluster, world.observed("edges"), jnp.inf), obs=True)
     return cluster

@@ -1,4 +1,4 @@
-"""Rewards are wins or losses. A cluster's log odds, and each state's, are summed out on a grid."""
+"""A reward in the top half of the span is a win. Clusters' and states' log odds are summed out."""
 
 from typing import Any
 
@@ -19,12 +19,13 @@ def over_theta(size: Any, state_sums: Any, edge_sums: Any) -> Any:
     return logsumexp(LOG_WEIGHTS + state_sums)
 
 
-def model(world: World, *, threshold: float = 15, theta_sd: float = 2, mu_sd: float = 0.5) -> Any:
+def model(world: World, *, theta_sd: float = 2, mu_sd: float = 0.5) -> Any:
     cluster = handlers.block(tomov.model, hide=["rewards"])(world)
+    threshold = np.mean(world.reward_span)
     log_odds = theta_sd * NODES[:, None] + mu_sd * NODES
     scores = np.zeros((world.num_states, *log_odds.shape))
     for state, reward in world.rewards:
         scores[world.index(state)] += log_expit(log_odds if reward > threshold else -log_odds)
     table = np.logaddexp.reduce(scores + LOG_WEIGHTS, axis=2)  # by state, and node of theta
-    sample("wins", hd.ClusterFactor(world, cluster, over_theta, states=table), obs=True)
+    sample("wins", hd.ClusterLikelihood(world, cluster, over_theta, states=table), obs=True)
     return cluster
