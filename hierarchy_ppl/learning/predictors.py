@@ -11,7 +11,7 @@ import numpy as np
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.learning.plans import Plans
 from hierarchy_ppl.learning.questions import MOVE, RAREST_ROUTE, ROUTE, Question, route_or_other
-from hierarchy_ppl.planning import plan
+from hierarchy_ppl.planning import moves_of, plan
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -108,7 +108,7 @@ class TheoryPredictor:
         if self._planner is not None:
             return self._planner().draw_route(column, start, goal, rng)
         path = [start]
-        while path[-1] != goal and len(path) <= MAX_MOVES:
+        while path[-1] != goal and len(path) <= MAX_MOVES and moves_of(self._world)[path[-1]]:
             moves = self._moves(path[-1], goal)
             path.append(list(moves)[draw_index(np.array(list(moves.values())), rng)])
         return path

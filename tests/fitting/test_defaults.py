@@ -188,7 +188,7 @@ with warnings.catch_warnings(action="ignore"):
     ONE_WAY = World(ARCS)
 
 
-@pytest.mark.parametrize("model", ["tomov", "flat", "habit", "successor"])
+@pytest.mark.parametrize("model", ["tomov", "flat", "habit", "successor", "q_learning"])
 def test_simulated_and_predicted_moves_keep_to_one_way_edges(model):
     trials = simulate(ONE_WAY, Schedule(Stage([(1, 0, 4), (0, 2, 4), (2, 5)])), 8, model=model)
     assert all(nx.is_path(ARCS, path) for path in trials["path"])
