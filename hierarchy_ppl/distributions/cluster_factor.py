@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 from numpyro.distributions import constraints
 
+from hierarchy_ppl.distributions.limbs import USUAL_LIMBS, in_limbs, joined
 from hierarchy_ppl.distributions.term import Term, cluster_sizes
 from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.worlds.world import World
@@ -75,14 +76,14 @@ class ClusterFactor(Term):
             raise ModelError(f"ClusterFactor's score must return one number, not {found}.")
         return jnp.asarray(score, float).reshape(())
 
-    def _sums(self) -> tuple[Array, Array, Array]:
+    def _sums(self, states: Any, edges: Any) -> tuple[Array, Array, Array]:
         """By label: the size, the sums over states and the sums over inner edges."""
         cluster = jnp.asarray(self.cluster)
         first, second = cluster[self.world.pairs[: len(self.edges)]].T
-        inner_edges = jnp.where((first == second)[:, None], self.edges, 0.0)
+        inner_edges = jnp.where((first == second)[:, None], edges, 0.0)
         return (
             cluster_sizes(cluster),
-            jax.ops.segment_sum(jnp.asarray(self.states), cluster, len(cluster)),
+            jax.ops.segment_sum(jnp.asarray(states), cluster, len(cluster)),
             jax.ops.segment_sum(inner_edges, first, len(cluster)),
         )
 
@@ -90,7 +91,7 @@ class ClusterFactor(Term):
         return self._scores_by_label().sum()
 
     def _scores_by_label(self) -> Array:
-        sums = self._sums()
+        sums = self._sums(self.states, self.edges)
         is_used = sums[0] > 0
         # An unused label borrows a real cluster, since a NaN would reach the gradient.
         labels = jnp.where(is_used, jnp.arange(len(is_used)), jnp.asarray(self.cluster)[0])
@@ -100,11 +101,16 @@ class ClusterFactor(Term):
     def _score_each(self) -> Array:
         """By state, the score of its cluster less the score of that cluster without the state."""
         cluster, pairs = jnp.asarray(self.cluster), self.world.pairs[: len(self.edges)]
-        size, state_sums, edge_sums = (by_label[cluster] for by_label in self._sums())
-        inner = jnp.where((cluster[pairs[:, 0]] == cluster[pairs[:, 1]])[:, None], self.edges, 0.0)
+        states, edges = (in_limbs(table, USUAL_LIMBS) for table in (self.states, self.edges))
+        size, state_sums, edge_sums = (by_label[cluster] for by_label in self._sums(states, edges))
+        inner = jnp.where((cluster[pairs[:, 0]] == cluster[pairs[:, 1]])[:, None], edges, 0.0)
         own_edges = sum(jax.ops.segment_sum(inner, end, len(cluster)) for end in pairs.T)
-        score = jax.vmap(self._score_one)
-        without = score(size - 1, state_sums - self.states, edge_sums - own_edges)
+
+        @jax.vmap
+        def score(size: Array, *sums: Array) -> Array:
+            return self._score_one(size, *(joined(each, USUAL_LIMBS) for each in sums))
+
+        without = score(size - 1, state_sums - states, edge_sums - own_edges)
         without = jnp.where(jnp.isnan(without), -jnp.inf, without)
         return score(size, state_sums, edge_sums) - jnp.where(size > 1, without, 0.0)
 

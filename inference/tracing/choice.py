@@ -7,7 +7,6 @@ from itertools import product
 import jax
 
 from hierarchy_ppl.errors import InputWarning
-from hierarchy_ppl.inference.tracing.limbs import count_limbs
 from hierarchy_ppl.inference.tracing.reading import check_cluster_factor, fixed_values, read_target
 from hierarchy_ppl.inference.tracing.recorder import NoFormulaError
 from hierarchy_ppl.inference.tracing.structure import (
@@ -15,6 +14,7 @@ from hierarchy_ppl.inference.tracing.structure import (
     assign_sites,
     find_dependencies,
 )
+from hierarchy_ppl.inference.tracing.tables import count_limbs
 from hierarchy_ppl.inference.tracing.terms import BoundModel
 from hierarchy_ppl.worlds.world import World
 

@@ -13,6 +13,7 @@ from numpyro import handlers
 from numpyro.distributions.transforms import biject_to
 
 from hierarchy_ppl.distributions import ChineseRestaurant
+from hierarchy_ppl.distributions.limbs import joined
 from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.moves.formula import WRITTEN, Formula
 from hierarchy_ppl.inference.moves.target import (
@@ -28,8 +29,8 @@ from hierarchy_ppl.inference.moves.target import (
 )
 from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.formulas import LogWeights, make_formula
-from hierarchy_ppl.inference.tracing.limbs import Limbs, counts_for, joined, tables_of
 from hierarchy_ppl.inference.tracing.structure import Dependencies, ModelStructure
+from hierarchy_ppl.inference.tracing.tables import Limbs, counts_for, tables_of
 from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Site, Sites, Values
 from hierarchy_ppl.inference.undefined import marked_sum
 from hierarchy_ppl.worlds.world import World

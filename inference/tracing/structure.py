@@ -18,7 +18,7 @@ from hierarchy_ppl.distributions.term import Term
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.moves.target import UPPER_DENSITIES
 from hierarchy_ppl.inference.tracing import terms
-from hierarchy_ppl.inference.tracing.limbs import Limbs
+from hierarchy_ppl.inference.tracing.tables import Limbs
 from hierarchy_ppl.inference.tracing.terms import SLOTS, BoundModel, Site, Sites
 from hierarchy_ppl.posterior.quantities import UPPER
 from hierarchy_ppl.worlds.world import World

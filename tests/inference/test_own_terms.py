@@ -235,6 +235,14 @@ def test_sums_are_exact_in_a_column_of_any_range(library):
     assert errors(label_free(np.concatenate(draws)), means["cluster"]).max() < MOST_ERRORS
 
 
+def test_a_state_is_taken_out_of_its_cluster_exactly():
+    with jax.enable_x64():
+        is_a_tenth = lambda size, sums, _: sums[0] == 0.1  # noqa: E731
+        table = [0.1, 0.2, 0.0, 0.0, 0.0]
+        term = hd.ClusterFactor(WORLD, np.zeros(5, int), is_a_tenth, states=table)
+        assert term._score_each().tolist() == [0, -1, 0, 0, 0]
+
+
 def test_a_score_with_no_formula_is_pointed_out():
     with pytest.warns(hp.InputWarning, match="'mixed' cannot run in the compiled moves.*'sort'"):
         hp.infer(WORLD, model=sorted_score, method="exact", draws=4)
