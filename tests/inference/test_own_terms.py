@@ -283,7 +283,7 @@ def test_a_plain_factor_reaches_a_mode_that_the_graph_never_proposes():
     sides = (np.arange(15) + 2) % 15 // 5
 
     def model(world):
-        counts = jax.ops.segment_sum(np.eye(3)[sides], tomov.model(world), 15)
+        counts = jax.ops.segment_sum(np.eye(3)[sides], tomov.model(world, penalty=100.0), 15)
         scores = (gammaln(0.5 + counts) - gammaln(0.5)).sum(1) - gammaln(1.5 + counts.sum(1))
         factor("sides", 5 * (scores + gammaln(1.5)).sum())
 
