@@ -54,8 +54,6 @@ def bayesian_updates(
     [True, True, False]
     """
     from hierarchy_ppl.inference import ParticleFilter
-    from hierarchy_ppl.inference.paper import penalty_for
-    from hierarchy_ppl.inference.tracing.lookup import load_model
 
     world = as_world(world)
     shown = list(world.edges if edges is None else edges)
@@ -64,7 +62,6 @@ def bayesian_updates(
     for edge in shown:
         if not hasattr(edge, "__len__") or len(edge) != 2 or not world.graph.has_edge(*edge):
             raise InputError(f"{edge!r} is not an edge of the graph.")
-    options = penalty_for(load_model(options.get("model", "tomov")).function) | options
     learner = ParticleFilter(nx.empty_graph(world.nodes), resample=False, seed=seed, **options)
     for source, target in shown:
         learner.observe_pair(source, target, True)

@@ -13,10 +13,10 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.special import log_softmax
 from scipy.stats import norm
 
-from hierarchy_ppl.inference.moves.target import Array, Target
+from hierarchy_ppl.inference.moves.target import Array, Target, as_in_paper
 from hierarchy_ppl.inference.online.revisions import with_pair
 from hierarchy_ppl.inference.online.scores import Nodes
-from hierarchy_ppl.inference.paper import PAPER_PENALTY, PaperDraws
+from hierarchy_ppl.inference.paper import PaperDraws
 from hierarchy_ppl.inference.paper.run import advance_particles, prior_particles
 from hierarchy_ppl.inference.tracing.program import closed_target
 from hierarchy_ppl.neural.updates import Updates, updates_of
@@ -29,7 +29,7 @@ _PARTICLES, _SWEEPS, _ALPHA = 100, 11, 2.0
 def authors_updates(world: World, edges: Sequence[Pair], *, seed: int) -> Updates:
     """As `bayesian_updates`, with the authors' particles."""
     blank, rng = World(nx.empty_graph(world.nodes)), np.random.default_rng(seed)
-    target = closed_target("tomov_adjacent", blank, {"alpha": _ALPHA, "penalty": PAPER_PENALTY})
+    target = as_in_paper(closed_target("tomov_adjacent", blank, {"alpha": _ALPHA}))
     particles = prior_particles(target, _PARTICLES, rng)
     weighed, signals = [log_weights(target, particles)], []
     for first, second in edges:

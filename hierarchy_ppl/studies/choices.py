@@ -128,7 +128,8 @@ class RicherState(Choice):
 
     def of_theory(self, theory: Theory) -> Array:
         first, second = map(theory.reward_estimates().__getitem__, self._states)
-        return _one_question(0.5 if np.isclose(first, second) else float(first > second))
+        is_tied = abs(first - second) < 1e-9 * np.ptp(theory.world.reward_span)
+        return _one_question(0.5 if is_tied else float(first > second))
 
     def answers(self, learner: TheoryLearner, cohort: Cohort) -> Answers:
         theory = learner.first(cohort)

@@ -1,7 +1,8 @@
 """Who takes part in a simulated study: a posterior, the paper's algorithm, or a rival theory."""
 
+import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from inspect import signature
 from typing import Any, NamedTuple, cast
@@ -12,7 +13,7 @@ from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.mcmc.conditionals import complete
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
-from hierarchy_ppl.inference.paper import PAPER_PENALTY, PaperDraws, penalty_for, run_paper_chain
+from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow
 from hierarchy_ppl.inference.tracing.lookup import ModelLike, load_model
 from hierarchy_ppl.learning.belief import Belief
@@ -22,6 +23,7 @@ from hierarchy_ppl.rivals import Theory, Trial, load_theory
 from hierarchy_ppl.rivals.lookup import ModelSource, is_theory, resolve
 from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, World
 
+PAPER_PENALTY = 100.0
 _BATCHES = 16  # chains, or sets of exact draws, whose spread gives the Monte Carlo error
 _LINK_DRAWS = 50_000  # over all of a cohort, if it plans on sampled links
 
@@ -88,8 +90,10 @@ class TheoryLearner:
         model = self._source.definition
         if is_theory(model):
             return {}
-        penalty = {} if assumed.penalty is None else penalty_for(model, assumed.penalty)
-        return penalty | {"sampled_links": assumed.sampled_links}
+        given: dict[str, Any] = {"sampled_links": assumed.sampled_links}
+        if assumed.penalty is not None and _leaves_penalty_open(model):
+            given["penalty"] = assumed.penalty
+        return given
 
     def trained(self, cohort: Cohort) -> Iterator[Theory]:
         """The theory after each experience in turn; each use ends the one before."""
@@ -110,6 +114,14 @@ class TheoryLearner:
             else:
                 beliefs.append(Belief.of(theory.world, *checked_partitions(theory)))
         return beliefs
+
+
+def _leaves_penalty_open(model: Callable[..., object]) -> bool:
+    """False if it takes no penalty, or has a finite one of its own."""
+    declared = signature(model).parameters
+    if "penalty" in declared:
+        return bool(declared["penalty"].default == math.inf)
+    return any(each.kind is each.VAR_KEYWORD for each in declared.values())
 
 
 def worlds_seen(learner: TheoryLearner, cohort: Cohort) -> list[World]:

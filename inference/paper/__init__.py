@@ -1,7 +1,6 @@
 """The sampler that Tomov et al. (2020) describe, with correct Hastings ratios."""
 
-from hierarchy_ppl.inference.paper.penalty import PAPER_PENALTY, penalty_for
 from hierarchy_ppl.inference.paper.run import MAX_STATES, run_paper_chain
 from hierarchy_ppl.inference.paper.state import PaperDraws
 
-__all__ = ["MAX_STATES", "PAPER_PENALTY", "PaperDraws", "penalty_for", "run_paper_chain"]
+__all__ = ["MAX_STATES", "PaperDraws", "run_paper_chain"]

@@ -17,9 +17,7 @@ def axes():
 def test_updates_are_those_of_the_unresampled_filter():
     edges = list(GRAPH.edges)[::-1]
     updates = neural.bayesian_updates(GRAPH, edges, particles=20, seed=3)
-    learner = ParticleFilter(
-        nx.empty_graph(GRAPH), particles=20, seed=3, resample=False, penalty=100
-    )
+    learner = ParticleFilter(nx.empty_graph(GRAPH), particles=20, seed=3, resample=False)
     for edge in edges:
         learner.observe_pair(*edge, True)
     assert updates.trials["signal"].tolist() == learner.table()["kl_update"].tolist()

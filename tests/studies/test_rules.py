@@ -171,6 +171,13 @@ def test_the_richer_state_agrees_with_drawn_thetas():
     assert_agrees(found, thetas[:, 0] > thetas[:, 1])
 
 
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_a_theory_picks_the_richer_state_in_any_unit(unit):
+    world = builtin("mines").replace(rewards=[(3, 30 * unit), (7, 5 * unit)])
+    found = predict(world, st.RicherState(3, 7), st.TheoryLearner("diffusion_kernel"), epsilon=1.0)
+    assert found.expected == 1
+
+
 def test_the_pair_to_reveal_is_the_best_probe_and_ties_are_shared():
     world = hp.World(nx.path_graph(6), hidden=[(0, 2), (3, 5), (0, 5)])
     entropies = probe(world).set_index(["source", "target"])["expected_entropy"]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarchy_ppl.inference.paper import PAPER_PENALTY
 from hierarchy_ppl.studies import Condition, Study
 from hierarchy_ppl.studies.conditions import shared_span
+from hierarchy_ppl.studies.learners import PAPER_PENALTY
 from hierarchy_ppl.studies.measures import Measure
 from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.worlds import builtin
