@@ -55,7 +55,7 @@ def first_step_table(
     table, fallback = _arriving(world, levels, start, goal, bridges, rules)
     if (falls := fallback > ROUNDING).any():
         table[falls] += np.outer(fallback[falls], by_definition(Hierarchy.flat(world)))
-    for row in np.flatnonzero(np.isnan(fallback)):
+    for row in np.flatnonzero(np.isnan(fallback)).tolist():
         table[row] = by_definition(hierarchy_at(world, levels, bridges, row))
     return table
 
@@ -66,7 +66,7 @@ def fallback_table(
     """`fallback_probability` for each hierarchy, given as for `first_step_table`."""
     levels = _numbered(levels)
     fallback = _arriving(world, levels, start, goal, bridges, rules)[1]
-    for row in np.flatnonzero(np.isnan(fallback)):
+    for row in np.flatnonzero(np.isnan(fallback)).tolist():
         hierarchy = hierarchy_at(world, levels, bridges, row)
         fallback[row] = fallback_probability(hierarchy, start, goal, rules)
     return fallback * (fallback > ROUNDING)

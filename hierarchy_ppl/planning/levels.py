@@ -116,7 +116,7 @@ def state_level(world: World, cost: str | None, one_way: bool) -> Level:
         }
         dearer = world.graph.graph.get(DEARER_ARCS, {}) if cost else {}
         for (source, target), attributes in dearer.items():
-            if cost in attributes and target in out[source]:
+            if cost and cost in attributes and target in out[source]:
                 out[source][target] = _edge_cost((source, target), attributes, cost)
         known[key] = Level(out, _reverse(out) if key[1] or dearer else out)
     return known[key]
