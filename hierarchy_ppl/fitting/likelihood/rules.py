@@ -1,6 +1,5 @@
 """A choice model's function, run at given values of its parameters. Use it with 64-bit JAX."""
 
-import hashlib
 from collections.abc import Callable, Container, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.data.tables import select, stacked
 from hierarchy_ppl.fitting.data.terms import ALL_TERMS, Inputs
 from hierarchy_ppl.fitting.likelihood.declarations import Declarations, declarations
+from hierarchy_ppl.inference.tracing.data_use import computation_digest
 from hierarchy_ppl.user_files import blaming
 
 Values = Mapping[str, Any]
@@ -78,11 +78,8 @@ class Rule(NamedTuple):
         def program(choices: Choices, raw: Any) -> Any:
             return whole.run(choices, raw, {})[0], whole.log_prior(raw, {})
 
-        lowered = jax.jit(program, keep_unused=True).lower(
-            select(choices, 0), np.zeros(len(whole.free))
-        )
-        facts = whole.free, self.inputs, self.declared, lowered.as_text()
-        return self._replace(digest=hashlib.sha256(repr(facts).encode()).hexdigest())
+        digest = computation_digest(program, select(choices, 0), np.zeros(len(whole.free)))
+        return self._replace(digest=repr((whole.free, self.inputs, self.declared, digest)))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Rule) and (self.digest, self.free) == (other.digest, other.free)
