@@ -143,9 +143,8 @@ def fit(
     FitWarning
         For each entry of a model's `warnings`, and for participants with nothing to score.
     """
-    setting = Setting(
-        world, method, particles, seed, free_names(free, parameters), bool(sampled_links)
-    )
+    free = free_names(free, parameters)
+    setting = Setting(world, method, particles, seed, free, bool(sampled_links))
     response, workers = check_response(response), as_workers(workers)
     workers = replace(workers, progress=progress or workers.progress)
     if pooling not in POOLINGS:
@@ -167,11 +166,8 @@ def fit(
     is_scored = is_kept & in_phases(frame, phases)
     data = Dataset(world, frame, response, is_scored, find_column(frame, by))
     setting = setting.expecting(frame)
-    if (
-        silent := frame["participant"][is_kept & ~frame["participant"].isin(data.participants)]
-        .unique()
-        .tolist()
-    ):
+    fitted = set(data.participants)
+    if silent := [who for who in frame["participant"][is_kept].unique() if who not in fitted]:
         warnings.warn(left_out(silent), FitWarning, stacklevel=2)
     size = chains * (warmup + (draws or 0)) * len(data.owners)
     require_count("Chains × draws × participants", size, least=0, most=_MAX_VALUES)
@@ -197,9 +193,8 @@ def fit(
                 by_phase = any(candidate.name in names[:2] for names in additions)
                 wanted = (refits if held_out else None), unit, by_phase, checks
                 work = partial(_fit_one, candidate, estimation, data, effort, workers, *wanted, rng)
-                fits[candidate.name] = _kept(
-                    work, candidate, [shared, wanted, estimation.rule.digest], workers
-                )
+                key = [shared, wanted, estimation.rule.digest]
+                fits[candidate.name] = _kept(work, candidate, key, workers)
             for note in fits[candidate.name].warnings:
                 warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
 

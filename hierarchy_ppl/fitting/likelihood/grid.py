@@ -94,10 +94,8 @@ def _neighbours(values: Sequence[Any], ranges: Ranges) -> tuple[Any, Any]:
     """The places in `nodes` of the four nodes around each value, and their weights."""
     places, weights = jnp.zeros(1, int), jnp.ones(1)
     for value, (name, low, high) in zip(values, ranges, strict=True):
-        share, last = (
-            jnp.clip((value - low) / (high - low), 1e-12, 1 - 1e-12),
-            _num_nodes(name, ranges) - 1,
-        )
+        share = jnp.clip((value - low) / (high - low), 1e-12, 1 - 1e-12)
+        last = _num_nodes(name, ranges) - 1
         position = jnp.arccos(1 - 2 * share) / np.pi * last
         if name == TEMPERATURE:
             position = jnp.arcsinh(share * np.sinh(_STRETCH)) / _STRETCH * last

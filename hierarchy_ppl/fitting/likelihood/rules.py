@@ -65,10 +65,8 @@ class Rule(NamedTuple):
         names, inputs = _inspect(function, path)
         free = tuple(name for name in names if name not in held)
         rule = cls(function, path, free, inputs, declarations(function, path or "The model"))
-        terms, columns = (
-            {n: np.zeros((1, 2)) for n in inputs.terms},
-            dict.fromkeys(inputs.columns, np.zeros((1, 1))),
-        )
+        terms = dict.fromkeys(inputs.terms, np.zeros((1, 2)))
+        columns = dict.fromkeys(inputs.columns, np.zeros((1, 1)))
         return rule.traced(stacked([blank_trial()._replace(terms=terms, columns=columns)]))
 
     def traced(self, choices: Choices) -> "Rule":

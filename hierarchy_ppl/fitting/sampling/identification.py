@@ -37,10 +37,8 @@ def idle_parameters(
         return rules.probabilities(rule, choices, each, held)[..., 0][is_real]
 
     def is_idle(place: int) -> bool:
-        values, is_own = (
-            np.quantile(prior[:, place], [0.5, 0.2, 0.8, 0, 1]),
-            np.eye(len(middle))[place] > 0,
-        )
+        values = np.quantile(prior[:, place], [0.5, 0.2, 0.8, 0, 1])
+        is_own = np.arange(len(middle)) == place
         points = np.array([[np.where(is_own, at, rest) for at in values] for rest in others])
         for first, *moved in points:
             usual = chosen(first)
