@@ -4,7 +4,7 @@ import inspect
 import runpy
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial, update_wrapper
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,19 @@ def with_constants(model: Callable[..., Any], defined: Mapping[str, Any]) -> Cal
     adopted = update_wrapper(partial(model), model)
     vars(adopted)["_constants"] = {**constants_of(model), **defined}
     return adopted
+
+
+def final_subclasses(defined: Mapping[str, Any], base: type) -> list[Any]:
+    """Those that a file defines. One that another there extends is only a base."""
+    kinds = {each for each in defined.values() if isinstance(each, type) and issubclass(each, base)}
+    own = {kind for kind in kinds if kind.__module__ == FILE_MODULE}
+    return [kind for kind in own if own.isdisjoint(kind.__subclasses__())]
+
+
+def blaming_own(function: Any) -> AbstractContextManager[None]:
+    """`blaming`, if this function is from a user's file."""
+    is_users = function.__module__ == FILE_MODULE
+    return blaming(function.__code__.co_filename) if is_users else nullcontext()
 
 
 @contextmanager

@@ -155,6 +155,13 @@ def _rank(target: Target, method: str, count: int, seed: int) -> _Ranking:
     return _by_sampling(target, count, seed)
 
 
+def is_probed_exactly(inference: Inference, world: World, method: str) -> bool:
+    """Whether `probe` gives the same ranking whatever the seed."""
+    if method not in ("auto", "exact") or not inference.is_closed(world):
+        return method == "exact"
+    return method == "exact" or _is_cheap(inference.target(world))
+
+
 def _is_cheap(target: Target) -> bool:
     seconds = 0.0
     for hidden in _hidden(target):

@@ -24,6 +24,9 @@ def add_conditions(parser: argparse.ArgumentParser) -> None:
         help="a group of participants and its own stage of training, after any --tasks: a table "
         "of tasks, or N random ones; repeat it for other groups, or for a group's later stages",
     )
+    parser.add_argument(
+        "--questions", metavar="CSV", help="a table of the response's questions, asked at the end"
+    )
 
 
 def read_schedules(
@@ -35,7 +38,14 @@ def read_schedules(
 ) -> Schedule | dict[str, Schedule]:
     """The `shared` tables of tasks, each condition's own stages, and the tests."""
     from hierarchy_ppl.readers import read_tasks
+    from hierarchy_ppl.readers.questions import read_questions
+    from hierarchy_ppl.responses.lookup import find_responses
     from hierarchy_ppl.studies import Schedule, Stage
+
+    questions = []
+    if arguments.questions is not None:
+        columns = find_responses(arguments.response)[0].question
+        questions = read_questions(arguments.questions, world, columns, arguments.encoding)
 
     def stage(path: str | None) -> Stage:
         tasks = [] if path is None else read_tasks(path, world, encoding=arguments.encoding)
@@ -43,7 +53,8 @@ def read_schedules(
 
     def schedule(stages: list[Stage]) -> Schedule:
         training = stages or [stage(None)]
-        return Schedule(*training, tests, exclude_tests=arguments.exclude_tests is not False)
+        excludes = arguments.exclude_tests is not False
+        return Schedule(*training, tests, exclude_tests=excludes, questions=questions)
 
     common, own = list(map(stage, shared)), dict[str, list[Stage]]()
     for name, source in arguments.conditions or ():

@@ -172,6 +172,12 @@ def parse_setting(text: str) -> tuple[str, float]:
     return key.strip(), number
 
 
+def add_response(parser: argparse.ArgumentParser, description: str, **settings: Any) -> None:
+    names = "move, route, subgoal, bus_stop, richer, reveal, press or rt"
+    text = f"{description}: {names}; or a file that defines a Response"
+    parser.add_argument("--response", metavar="NAME|FILE.py", help=text, **settings)
+
+
 def add_free(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--free",

@@ -84,6 +84,7 @@ def add_learner(parser: argparse.ArgumentParser, particles: str) -> None:
 def read_trials(arguments: argparse.Namespace, limit: SizeLimit) -> tuple[pd.DataFrame, Worlds]:
     """The trials and the worlds that `add_trials`'s flags describe."""
     from hierarchy_ppl import readers
+    from hierarchy_ppl.responses.lookup import columns_of, find_responses
 
     world = _read_worlds(arguments, limit)
     trials, _ = readers.read_trials(
@@ -96,6 +97,7 @@ def read_trials(arguments: argparse.Namespace, limit: SizeLimit) -> tuple[pd.Dat
         encoding=arguments.encoding,
         drop_impossible=arguments.drop_impossible,
         names=arguments.names,
+        questions=columns_of(find_responses(vars(arguments).get("response") or "move")),
     )
     return trials, world
 

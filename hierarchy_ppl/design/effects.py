@@ -1,8 +1,9 @@
 """`design`: what each model predicts on a schedule's tests, and how many people would show it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple, cast
 
 import jax
@@ -23,23 +24,26 @@ from hierarchy_ppl.design.power import (
 )
 from hierarchy_ppl.design.studies import design_of_study, own_study
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.fitting import predict, simulate
-from hierarchy_ppl.fitting.conditions import Schedules, conditions_of, values_in
-from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting import simulate
+from hierarchy_ppl.fitting.conditions import Schedules, as_schedules, conditions_of, values_in
+from hierarchy_ppl.fitting.data.sessions import Array, sessions_of
 from hierarchy_ppl.fitting.lookup import Models, world_key
+from hierarchy_ppl.fitting.prediction import as_trials, predicted
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
-from hierarchy_ppl.planning import moves_of
+from hierarchy_ppl.responses.lookup import ResponseLike, find_response
+from hierarchy_ppl.responses.question import Question
+from hierarchy_ppl.responses.response import Response
 from hierarchy_ppl.studies import Schedule, Study
+from hierarchy_ppl.studies.choices import question_in
 from hierarchy_ppl.studies.schedules import PROBE, TEST, tests_of
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
-from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 MAX_TESTS = 1_000
 _SCHEDULES_IN_JOB = 50
 
-Test = tuple[State, State, int]  # a start, a goal, and how often that task was a test before
+Test = tuple[Question, int]  # with how often it was a test before
 
 
 class _Aim(NamedTuple):
@@ -52,10 +56,11 @@ class _Aim(NamedTuple):
 
 def design(
     world: World | Study,
-    schedule: Schedules | None = None,
+    schedule: Schedules | pd.DataFrame | None = None,
     participants: int | None = None,
     *,
     models: Models = ("tomov", "flat"),
+    response: ResponseLike = "move",
     against: str | None = None,
     power: float = POWER,
     significance: float = SIGNIFICANCE,
@@ -64,7 +69,7 @@ def design(
     workers: Workers | None = None,
     **parameters: float | Mapping[str, float],
 ) -> pd.DataFrame:
-    """Each model's rate of a first move on each test, and the participants needed to show it.
+    """Each model's rate of an answer on each test, and the participants needed to show it.
 
     Parameters
     ----------
@@ -72,16 +77,18 @@ def design(
         The graph on which the experiment takes place. Or a whole `Study`, with no schedule, which
         is answered by `design_of_study`.
     schedule
-        Its probes, and its trials of the phase "test", are the tests. Each is taken on its own,
-        by a two-tailed binomial test on one response from each participant. A mapping from
+        Its probes, its trials of the phase "test" and its questions are the tests. Each is taken on
+        its own, by a two-tailed binomial test on one response from each participant. A mapping from
         each condition's name to its schedule gives a between-subject design, with the same tests
-        in all conditions.
+        in all conditions. A table stands for the schedule of its rows.
     participants
         A planned number, in all conditions together, at which to give the power.
     models, **parameters
         As for `fit` and `simulate`. A parameter may map each condition to its value.
+    response
+        What is asked on the tests, as for `fit`, but not of a sequence.
     against
-        The model whose rate is the null hypothesis. By default that is a uniform move.
+        The model whose rate is the null hypothesis. By default that is a uniform answer.
     power, significance
         The chance of detecting the effect that is wanted, and the test's threshold for p.
     schedules
@@ -93,7 +100,8 @@ def design(
     -------
     DataFrame
         A row for each test and `model`. The `test` is numbered, and has a `start`, a `goal` and
-        the counted `move`: the one that the first model favours most over the null. Then its
+        the counted `move`: the one that the first model favours most over the null. Another
+        response has its question's columns and its own name in their place. Then its
         `expected` rate with a Monte Carlo `error`, the `null` rate, and their difference,
         `effect`; the participants `needed`, as `participants_needed` defines it; `first_enough`,
         the smallest number that reaches the power; and the `power` at `participants`.
@@ -122,31 +130,39 @@ def design(
         return design_of_study(own_study(world, participants).study, **given)
     if schedule is None:
         raise InputError("Give a World and a Schedule, or a Study.")
+    schedule, asked_for = as_schedules(schedule), find_response(response)
+    if asked_for.watches:
+        raise InputError("For a sequence, give a Study with BoundaryPress or JumpCost.")
+    asked_for = find_response("move") if asked_for.travels else asked_for  # routes are too many
     named = conditions_of(world, schedule, parameters)
     groups = cast(dict[str, Schedule], named or {"": schedule})
     if participants is not None:
         require_count("participants", participants, len(groups), MAX_PARTICIPANTS)
     aim = _Aim(power, significance, participants and participants // len(groups))
-    tests = {name: _tests_of(world, own) for name, own in groups.items()}
+    tests = {name: _tests_of(world, own, asked_for) for name, own in groups.items()}
     (first, asked), *_ = tests.items()
     for name in (name for name, own in tests.items() if set(own) != set(asked)):
         raise InputError(f"The conditions {first} and {name} must have the same tests.")
-    specs = {name: find_specs(world, models, values_in(name, parameters)) for name in groups}
+    specs = {
+        name: find_specs(world, models, values_in(name, parameters), asked_for) for name in groups
+    }
     names = [spec.name for spec in specs[first]]
     if against is not None and against not in names:
         raise InputError(f"against must be one of the models ({', '.join(names)}), not {against}.")
 
-    found = [_chances(world, groups[c], specs[c], schedules, seed, workers) for c in groups]
+    found = [
+        _chances(world, groups[c], tests[c], specs[c], schedules, seed, workers) for c in groups
+    ]
     rows = []
     for number, test in enumerate(asked, start=1):
-        chances, moves = np.array([each[test] for each in found]), list(moves_of(world)[test[0]])
+        chances, moves = np.array([each[test] for each in found]), test[0].options(world)
         rates = chances.mean(axis=2)  # (conditions, models, moves)
-        nulls = np.full_like(rates[:, 0], 1 / len(moves))
+        nulls = np.broadcast_to(test[0].chance(world), rates[:, 0].shape)
         nulls = nulls if against is None else rates[:, names.index(against)]
         lead = next((rates[:, m] for m, name in enumerate(names) if name != against), nulls)
         order = np.lexsort(-np.round([lead[0] - nulls[0], np.ptp(lead, axis=0)], 12))
         counted = int(order[0])
-        task = {"test": number, "start": test[0], "goal": test[1], "move": moves[counted]}
+        task = {"test": number, **test[0].trial, asked_for.name: moves[counted]}
         for model, own in zip(names, chances[..., counted].swapaxes(0, 1), strict=True):
             listed = list(zip(groups, own, nulls[:, counted], strict=True))
             effects = [(name, _of_rate(drawn, null, aim)) for name, drawn, null in listed]
@@ -154,7 +170,7 @@ def design(
                 (f"{b} - {first}", _of_gap(own[0], drawn, aim)) for b, drawn, _ in listed[1:]
             ]
             rows += [task | {"model": model, "condition": name} | row for name, row in effects]
-    table = table_of(rows).astype(SIZES)
+    table = table_of(rows, [*asked_for.question, asked_for.name]).astype(SIZES)
     if not named:
         return table.drop(columns="condition")
     return table.assign(needed_in_all=table["needed"] * len(groups))
@@ -182,6 +198,7 @@ def _effect(drawn: Array, null: float, sizes: tuple[Any, Any], power: float) -> 
 def _chances(
     world: World,
     schedule: Schedule,
+    tests: Sequence[Test],
     specs: Sequence[ModelSpec],
     schedules: int,
     seed: int,
@@ -193,59 +210,86 @@ def _chances(
         for number, done in enumerate(range(0, schedules, _SCHEDULES_IN_JOB))
     ]
     jobs = [(index, *batch) for index in range(len(specs)) for batch in batches]
-    settings = ["design", world_key(world), repr(schedule), [e.key(workers) for e in specs], seed]
-    found = run_jobs(partial(_moves, world, schedule, specs, seed), jobs, settings, workers)
+    settings = ["design", world_key(world), repr(schedule), tests, seed]
+    settings += [each.key(workers) for each in specs]
+    found = run_jobs(
+        partial(_answers, world, schedule, tests, specs, seed), jobs, settings, workers
+    )
     joined = (np.concatenate(parts).clip(0, 1) for parts in zip(*found, strict=True))
     shaped = (each.reshape(len(specs), schedules, -1) for each in joined)
-    return dict(zip(_tests_of(world, schedule), shaped, strict=True))
+    return dict(zip(tests, shaped, strict=True))
 
 
-def table_of(rows: list[dict[str, Any]]) -> pd.DataFrame:
+def table_of(
+    rows: list[dict[str, Any]], states: Sequence[str] = ("start", "goal", "move")
+) -> pd.DataFrame:
     """States keep their own types, which pandas would unify."""
     table = pd.DataFrame(rows, dtype=object)
-    others = table.columns.difference(["start", "goal", "move"])
+    others = table.columns.difference(list(states))
     return table.assign(**table[others].infer_objects())
 
 
-def _tests_of(world: World, schedule: Schedule) -> list[Test]:
+def _tests_of(world: World, schedule: Schedule, response: Response) -> list[Test]:
     if any(stage.random and stage.phase.lower() in (TEST, PROBE) for stage in schedule.stages):
         raise InputError("A test must be the same for everyone, so it cannot be a random task.")
-    if not (listed := tests_of(schedule)):
-        raise InputError('The schedule has no test. Add a probe, or a Stage with phase="test".')
-    require_count("The number of tests", len(listed), most=MAX_TESTS)
-    tests: list[Test] = []
-    for pair in listed:
-        start, goal = (world.nodes[world.index(state)] for state in pair)
-        if start == goal or len(moves_of(world)[start]) < 2:
-            raise InputError(f"The test from {start!r} to {goal!r} offers no choice of a move.")
-        tests.append((start, goal, sum(test[:2] == (start, goal) for test in tests)))
-    return tests
+    rows = [{"start": start, "goal": goal} for start, goal in tests_of(schedule)]
+    rows = [*rows, *map(dict, schedule.questions)] if response.question else [{}]
+    rows = [row for row in rows if row.keys() >= set(response.question)]
+    if not rows:
+        raise InputError(
+            f"The schedule has no test with {' and '.join(response.question)}. Add a probe, a "
+            'Stage with phase="test", or questions.'
+        )
+    require_count("The number of tests", len(rows), most=MAX_TESTS)
+    table = as_trials(world, pd.DataFrame(rows, dtype=object), (response,))
+    questions = []
+    for _, row in table[list(response.question)].iterrows():
+        is_still = response.travels and row["start"] == row["goal"]
+        question = None if is_still else question_in(world, response, dict(row))
+        if question is None or len(question.options(world)) < 2:
+            raise InputError(f"The test {dict(row)} offers no choice of a {response.name}.")
+        questions.append(question)
+    return _numbered(questions)
 
 
-def _moves(
+def _numbered(questions: Sequence[Question]) -> list[Test]:
+    times = defaultdict[Question, Iterator[int]](count)
+    return [(question, next(times[question])) for question in questions]
+
+
+def _answers(
     world: World,
     schedule: Schedule,
+    tests: Sequence[Test],
     specs: Sequence[ModelSpec],
     seed: int,
     index: int,
     batch: int,
-    count: int,
+    size: int,
 ) -> list[list[list[float]]]:
-    """(tests, schedules, moves). Every model meets the same draws of the schedule."""
-    spec, rng = specs[index], np.random.default_rng([seed, batch])
-    trials = schedule.table(world, count, rng)
-    given = {"model": spec.model, "workers": HERE, **spec.parameters}
+    """(tests, schedules, options). Every model meets the same draws of the schedule."""
+    spec, rng, response = specs[index], np.random.default_rng([seed, batch]), tests[0][0].response
+    if not response.question:  # a row that is no task asks it
+        same: dict[str, Any] = {
+            "probes": dict(schedule.probes),
+            "exclude_tests": schedule.exclude_tests,
+        }
+        schedule = Schedule(*schedule.stages, **same, questions=[{}])
+    trials = as_trials(world, schedule.table(world, size, rng), (response,))
     with jax.enable_x64():
-        candidate = spec.candidate(world)
-    if candidate.tabulator.theory.uses_paths or candidate.rule.inputs.has_memory:
-        trials = simulate(world, trials, seed=int(rng.integers(1 << 31)), **given)
-    phases = [phase for phase in trials["phase"].unique() if phase.lower() in (TEST, PROBE)]
-    moves = predict(world, trials, phases=phases, **given)
+        candidate = spec.candidate(world, response)
+        if candidate.tabulator.theory.uses_paths or candidate.rule.inputs.has_memory:
+            given = {"model": spec.model, "response": response, "workers": HERE, **spec.parameters}
+            trials = simulate(world, trials, seed=int(rng.integers(1 << 31)), **given)
+        is_test = trials["phase"].str.lower().isin([TEST, PROBE]).to_numpy()
+        sessions = sessions_of(world, trials, (response,), is_test, answered=False)
+        chances = predicted(candidate, HERE, sessions, trials)
     spec.check_unchanged()
-    by_task: dict[Any, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for row in moves.itertuples():
-        by_task[row.participant, row.start, row.goal][row.trial].append(row.probability)
+    places = [{test: place for place, test in enumerate(_numbered(s.questions))} for s in sessions]
     return [
-        [list(by_task[person, start, goal].values())[repeat] for person in range(1, count + 1)]
-        for start, goal, repeat in _tests_of(world, schedule)
+        [
+            own[at[test], : len(test[0].options(world))].tolist()
+            for own, at in zip(chances, places, strict=True)
+        ]
+        for test in tests
     ]

@@ -60,6 +60,8 @@ def trial_lists(
     require_count("The number of conditions", len(named))
     for each in named.values():
         check_schedule(world, each)
+        if each.questions:
+            raise InputError("Trial lists hold tasks only, so leave the schedule's questions out.")
     longest = require_count("The number of trials", max(s.num_trials for s in named.values()))
     participants = require_count("participants", participants)
     require_count("Participants × trials", participants * longest, most=MAX_ROWS)

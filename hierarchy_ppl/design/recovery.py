@@ -14,14 +14,14 @@ from numpyro import handlers
 from hierarchy_ppl.design.recovery_results import Recovery
 from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.fitting import FitWarning, fit, simulate
-from hierarchy_ppl.fitting.conditions import Schedules, conditions_of
+from hierarchy_ppl.fitting.conditions import Schedules, as_schedules, conditions_of
 from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED
 from hierarchy_ppl.fitting.likelihood.rules import blank_trial
 from hierarchy_ppl.fitting.lookup import Candidate, Models, as_list, free_names, world_key
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
-from hierarchy_ppl.learning.questions import check_response
+from hierarchy_ppl.responses.lookup import Asked, find_responses
 from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World
 
@@ -37,13 +37,13 @@ class _Plan(NamedTuple):
 
 def recover(
     world: World,
-    schedule: Schedules,
-    participants: int,
+    schedule: Schedules | pd.DataFrame,
+    participants: int | None = None,
     *,
     models: Models = ("tomov", "flat"),
     datasets: int = 100,
     truth: Mapping[str, float] | None = None,
-    response: str = "move",
+    response: Asked = "move",
     phases: str | Iterable[str] | None = None,
     pooling: str = PARTIAL,
     free: str | Iterable[str] = (),
@@ -58,7 +58,8 @@ def recover(
     Parameters
     ----------
     world, schedule, participants
-        As for `simulate`. Conditions differ in their schedules, and share the true values.
+        As for `simulate`. Conditions differ in their schedules, and share the true values. In a
+        table, everyone has the same trials.
     models, response, phases, free, chains, draws
         As for `fit`. With one model there is no comparison, which saves time.
     datasets
@@ -72,14 +73,16 @@ def recover(
     **parameters
         Held at these values, in both the simulation and the fit.
     """
-    conditions_of(world, schedule, {})
+    if isinstance(schedule, pd.DataFrame) and "participant" in schedule:
+        participants = participants or schedule["participant"].nunique()
+    conditions_of(world, schedule := as_schedules(schedule), {})
     world = world.expecting()  # so that the simulation and the fits share one span of rewards
     participants = require_count("participants", participants, least=2, most=MAX_PARTICIPANTS)
     datasets = require_count("datasets", datasets, most=MAX_DATASETS)
     seed, workers = require_count("seed", seed, least=0), as_workers(workers)
     if pooling not in (PARTIAL, POOLED):
         raise InputError(f"For recovery the pooling is {PARTIAL} or {POOLED}, not {pooling!r}.")
-    response = check_response(response)
+    response = find_responses(response)
     specs = find_specs(world, models, parameters, response, free_names(free, parameters))
     fitting: dict[str, Any] = {
         "response": response,
@@ -106,7 +109,7 @@ def _checked_truth(
     world: World,
     specs: Sequence[ModelSpec],
     truth: Mapping[str, float],
-    response: str,
+    response: Asked,
     pooling: str,
 ) -> dict[str, float]:
     with jax.enable_x64():

@@ -26,8 +26,9 @@ from hierarchy_ppl.fitting.participants import probabilities
 from hierarchy_ppl.fitting.prediction import all_values
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
-from hierarchy_ppl.learning.questions import MOVE, Question
 from hierarchy_ppl.planning import moves_of
+from hierarchy_ppl.responses.move import Move
+from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.rivals import Trial
 from hierarchy_ppl.studies import Schedule, Stage
 from hierarchy_ppl.studies.schedules import MAX_TRIALS, TEST, check_schedule, length_of_training
@@ -187,8 +188,8 @@ def _first_moves(
     rng: np.random.Generator,
 ) -> Array:
     """(models, tests, moves): each test as if it were the first trial after the training."""
-    questions, size = tuple(Question(MOVE, *test) for test in tests), len(tests)
-    sessions = []
+    questions = tuple(Question.of(Move(), {"start": a, "goal": b}) for a, b in tests)
+    size, sessions = len(tests), []
     for number in range(count):
         drawn = schedule.draw(world, rng)
         training = drawn[: length_of_training([task.phase for task in drawn])]

@@ -24,21 +24,19 @@ from hierarchy_ppl.design.power import (
 from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.fitting.lookup import Models, as_list, world_key
 from hierarchy_ppl.fitting.specs import ModelSpec
+from hierarchy_ppl.fitting.usual_rules import EPSILON, USUAL_VALUES
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.rivals import NoPredictionError
 from hierarchy_ppl.rivals.lookup import resolve
 from hierarchy_ppl.studies import (
+    Ask,
     Difference,
-    FirstMove,
     Rate,
-    RicherState,
-    RouteChoice,
     Schedule,
     Stage,
     Study,
     TheoryLearner,
 )
-from hierarchy_ppl.studies.lapses import EPSILON
 from hierarchy_ppl.studies.measures import Measure
 from hierarchy_ppl.studies.published import PUBLISHED
 from hierarchy_ppl.studies.published.findings import Finding, Published
@@ -70,6 +68,7 @@ def design_of_study(
     seed: int = 0,
     workers: Workers | None = None,
     epsilon: float = EPSILON,
+    beta: float = USUAL_VALUES["beta"],
     **parameters: float,
 ) -> pd.DataFrame:
     """The participants that a study needs, by its own measures and tests.
@@ -86,8 +85,10 @@ def design_of_study(
         a significant one.
     power, schedules, seed, workers
         As for `design`. The level of significance is 0.05.
-    epsilon, **parameters
-        The chance of not lapsing, and parameters that all the models take.
+    epsilon, beta
+        As for `Study.run`.
+    **parameters
+        Those that all the models take.
 
     Returns
     -------
@@ -112,7 +113,7 @@ def design_of_study(
     specs = [ModelSpec.of(key or resolve(m).name, m, dict(parameters)) for key, m in pairs]
     source = ModelSpec.of(study.name, name, {})
     jobs = [(measure, index) for measure in measures for index in range(len(specs))]
-    shared = {"epsilon": epsilon, "schedules": schedules, "seed": seed}
+    shared = {"epsilon": epsilon, "beta": beta, "schedules": schedules, "seed": seed}
     settings = ["study", [spec.key(workers) for spec in (source, *specs)], power, shared]
     settings += [] if workers.folder is None else _digests(study, specs, seed)
     work = partial(_of_model, source, specs, power, shared, uuid.uuid4().hex)
@@ -165,7 +166,7 @@ def schedules_of(study: Published, exclude_tests: bool | None) -> tuple[World, d
         if (own := condition.schedule) is None:
             raise InputError(f"{study.name} has no schedule of tasks, so it has no trial lists.")
         stages, excludes = own.stages, own.exclude_tests if exclude_tests is None else exclude_tests
-        if isinstance(condition.rule, RouteChoice) and not tests_of(own):
+        if condition.rule.tests and not tests_of(own):
             stages += (Stage(condition.rule.tests, phase=TEST),)
         schedules[name] = Schedule(*stages, probes=dict(own.probes), exclude_tests=excludes)
     if len({world_key(each.world) for each in study.conditions.values()}) > 1:
@@ -179,7 +180,7 @@ def _digests(study: Published, specs: Sequence[ModelSpec], seed: int) -> list[st
     What a user's own class computes cannot be known, so it matches no kept job.
     """
     conditions, measures = study.conditions.values(), [f.measure for f in study.findings.values()]
-    parts = [*measures, *(condition.rule for condition in conditions)]
+    parts = [*measures, *(part for each in conditions for part in (each.rule, each.rule.response))]
     is_ours = all(type(part).__module__.startswith("hierarchy_ppl.") for part in parts)
     found = [joblib.hash((study.conditions, measures)) if is_ours else None]
     for spec, condition in product(specs, conditions):
@@ -275,7 +276,7 @@ def _sizes(
 
 def _is_binomial(study: Published, measure: Measure) -> bool:
     rules = (condition.rule for condition in study.conditions.values())
-    is_one_response = all(isinstance(rule, FirstMove | RicherState) for rule in rules)
+    is_one_response = all(isinstance(rule, Ask) for rule in rules)
     is_plain = isinstance(measure, Rate) and measure._comparisons == 1
     return is_one_response and is_plain and measure.test == "binomial"
 

@@ -1,4 +1,5 @@
 from .data.choices import Choices as Choices
+from .data.sessions import Response as Response
 from .prediction import predict as predict
 from .regression import regressors as regressors
 from .results.fits import Fit as Fit

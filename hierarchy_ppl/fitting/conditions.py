@@ -13,6 +13,17 @@ from hierarchy_ppl.worlds.world import World
 Schedules = Schedule | Mapping[str, Schedule]
 
 
+def as_schedules(given: Schedules | pd.DataFrame) -> Schedules:
+    """A table stands for the schedule of its rows, which every participant must share."""
+    if not isinstance(given, pd.DataFrame):
+        return given
+    people = given.groupby("participant", sort=False) if "participant" in given else [(1, given)]
+    schedules = {Schedule.of_table(rows) for _, rows in people}
+    if len(schedules) != 1:
+        raise InputError("Here every participant needs the same trials. Or give a Schedule.")
+    return schedules.pop()
+
+
 def by_condition(parameters: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """The parameters that are given as a mapping from a condition to its value."""
     return {

@@ -3,7 +3,7 @@
 import inspect
 import sys
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
@@ -20,16 +20,18 @@ from hierarchy_ppl.fitting.data.terms import LOG_TIME
 from hierarchy_ppl.fitting.likelihood import grid
 from hierarchy_ppl.fitting.likelihood.declarations import declarations
 from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
+from hierarchy_ppl.fitting.usual_rules import usual_names, usual_rule
 from hierarchy_ppl.inference.defaults import default_model
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike
 from hierarchy_ppl.learning.discovery import Discovery
+from hierarchy_ppl.learning.mind import standardised
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.learning.predictors import standardised
-from hierarchy_ppl.learning.questions import MOVE, PRESS, ROUTE, RT, is_watched, responses_of
-from hierarchy_ppl.learning.theory import Theory, answers_by_scores, checked_scores
+from hierarchy_ppl.learning.theory import Theory, checked_scores
 from hierarchy_ppl.limits import SizeLimit
 from hierarchy_ppl.models import choice, tomov
 from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.responses.answering import source_of
+from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses
 from hierarchy_ppl.rivals.lookup import (
     ModelSource,
     in_sequences,
@@ -50,12 +52,6 @@ _OWN_RULES = {
     name: getattr(choice, name).model
     for name in ("mixture", "habit", "habit_tomov", "combined", "chance")
 }
-_OF_DEFAULT_RULES = ("epsilon", "beta", "alpha")
-_OF_STEPS = {
-    (PRESS,): choice.press.model,
-    (RT,): choice.response_time.model,
-    (PRESS, RT): choice.press_and_time.model,
-}
 
 
 @dataclass(frozen=True)
@@ -72,6 +68,7 @@ class Setting:
     free: tuple[str, ...] = field(default=(), compare=False)  # theories' parameters to estimate
     sampled_links: bool = False
     is_watched: bool = False  # whether the trials are steps of a sequence
+    is_afresh: bool = False  # whether a response needs the whole posterior on each trial
     call: object = field(default_factory=object, compare=False)
     _content: tuple[Any, ...] = field(init=False)
 
@@ -152,23 +149,25 @@ class Candidate(NamedTuple):
 
 
 def find_candidates(
-    models: Models, setting: Setting, response: str, parameters: Mapping[str, Any]
+    models: Models, setting: Setting, response: Asked, parameters: Mapping[str, Any]
 ) -> list[Candidate]:
     """Each model gets those of `parameters` that it names. Every one must belong to some model."""
     pairs = models.items() if isinstance(models, Mapping) else [(None, m) for m in as_list(models)]
-    setting = replace(setting, is_watched=is_watched(response))
+    responses = find_responses(response)
+    setting = replace(setting, is_watched=responses[0].watches)
+    setting = replace(setting, is_afresh=any(each.reads_posterior for each in responses))
     if setting.sampled_links and setting.is_watched:
         raise InputError("Nobody plans in a sequence, so leave sampled_links out.")
     if not (parts := [(name, model, *_parts(model, setting)) for name, model in pairs]):
         raise InputError("There is no model to fit. Name at least one.")
     named = {key for *_, theory in parts for key in _keywords(theory)[0]}
     for *_, source, theory in parts:
-        named.update(_usual_names(response) if source is theory else parameter_names(*source[1:]))
+        named.update(usual_names(responses) if source is theory else parameter_names(*source[1:]))
     found: dict[str, Candidate] = {}
     for name, model, source, theory in parts:
         own, takes_others = _keywords(theory)
         keys = {*own, *(parameters.keys() - named if takes_others else ())}
-        fields = _bound(source, theory, keys, setting, response, parameters)
+        fields = _bound(source, theory, keys, setting, responses, parameters)
         candidate = Candidate(source.name if name is None else str(name), model, setting, *fields)
         earlier = found.setdefault(candidate.name, candidate)
         is_same = (earlier.rule, earlier.tabulator) == (candidate.rule, candidate.tabulator)
@@ -210,7 +209,7 @@ def _bound(
     theory: ModelSource,
     keys: set[str],
     setting: Setting,
-    response: str,
+    responses: Responses,
     parameters: Mapping[str, Any],
 ) -> tuple[Rule, dict[str, Any], dict[str, Any], grid.Ranges, dict[str, Tabulator]]:
     first, *others = setting.worlds
@@ -222,10 +221,11 @@ def _bound(
             raise InputError(f"{key} must be one number, the same for every participant.")
         return _tabulator_in(first, theory, setting, settings), settings
 
-    (_, function, path), ranges = source, _ranges(source, theory, setting, response, parameters)
+    (_, function, path), ranges = source, _ranges(source, theory, setting, responses, parameters)
     if source is theory:
         # Which file fits a theory depends on what the theory turns out to offer.
-        function, path = _usual_rule(tabulate(_usual_names(response))[0], response), ""
+        plain = tabulate(usual_names(responses))[0]
+        function, path = usual_rule(plain.theory, responses, plain.has_alpha), ""
     if ranges:
         for name in {name for name, *_ in ranges} & {*parameter_names(function, path)}:
             raise ModelError(
@@ -237,11 +237,11 @@ def _bound(
     if not is_theory(theory.definition) and not tabulator.has_alpha:
         # The rule cannot reweight these posteriors, so the theory must run at the given alpha.
         tabulator, settings = tabulate({*names} - {"alpha"})
-    for each in responses_of(response):
-        answers_by_scores(tabulator.theory, each)
+    for each in responses:
+        source_of(each, tabulator.theory)  # refuses a theory that is silent on it
     held = {key: _numbers(key, parameters[key]) for key in names if key in parameters}
     rule = Rule.of(function, path, held)
-    if RT in responses_of(response) and LOG_TIME not in rule.inputs.terms:
+    if any(each.is_timed for each in responses) and LOG_TIME not in rule.inputs.terms:
         raise ModelError(f"{source.name} gives no response times. For those, use choices.timed.")
     tabulators = {first: tabulator}
     for name in others:
@@ -251,27 +251,11 @@ def _bound(
     return rule, held, settings, ranges, tabulators
 
 
-def _usual_names(response: str) -> tuple[str, ...]:
-    """The parameters of the rule that a theory is given when it comes without one."""
-    function = _OF_STEPS.get(responses_of(response))
-    return _OF_DEFAULT_RULES if function is None else parameter_names(function, "")
-
-
-def _usual_rule(tabulator: Tabulator, response: str) -> Callable[..., Any]:
-    responses = responses_of(response)
-    if responses in _OF_STEPS:
-        return _OF_STEPS[responses]
-    by_scores = [answers_by_scores(tabulator.theory, each) for each in responses]
-    if any(by_scores):
-        return choice.softmax.model if all(by_scores) else choice.lapse_or_softmax.model
-    return choice.hierarchical.model if tabulator.has_alpha else choice.lapse.model
-
-
 def _ranges(
     source: ModelSource,
     theory: ModelSource,
     setting: Setting,
-    response: str,
+    responses: Responses,
     parameters: Mapping[str, Any],
 ) -> grid.Ranges:
     """Of the theory's parameters that are estimated, or that differ between participants.
@@ -288,7 +272,7 @@ def _ranges(
     for name in {*listed} - {*fitted}:
         raise ModelError(f"{source.name}: FREE names {name!r}, which {theory.name} cannot fit.")
     varying = {key for key, value in parameters.items() if np.ndim(value) and key not in own}
-    noise = {grid.TEMPERATURE} - {*own} if {MOVE, ROUTE} & {*responses_of(response)} else set()
+    noise = {grid.TEMPERATURE} - {*own} if any(r.travels for r in responses) else set()
     wanted = {*setting.free, *varying, *({*listed, *noise} - parameters.keys())}
     ranges = []
     for name in (name for name in fitted if name in wanted):
@@ -432,7 +416,8 @@ def _tabulator(
 ) -> Tabulator:
     given = dict(settings)
     if not is_theory(theory.definition):
-        given |= {"method": setting.method, "particles": setting.particles}
+        method = "afresh" if setting.is_afresh and setting.method != "mcmc" else setting.method
+        given |= {"method": method, "particles": setting.particles}
         given |= {"sampled_links": True} if setting.sampled_links else {}
     load = load_watcher if setting.is_watched else load_theory
     return Tabulator(partial(load, theory, setting.worlds[UNNAMED], **given))

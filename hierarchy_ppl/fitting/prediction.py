@@ -1,7 +1,7 @@
 """`predict`: a model's choice probabilities on given trials, at given parameters."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.fitting.data.sessions import UNKNOWN, in_phases, sessions_of
+from hierarchy_ppl.fitting.data.sessions import UNKNOWN, Array, Session, in_phases, sessions_of
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.participants import probabilities
+from hierarchy_ppl.fitting.usual_rules import USUAL_VALUES
 from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.learning.questions import BUS_STOP, RT, SUBGOAL, check_response, responses_of
-from hierarchy_ppl.readers.trial_sources import LIST_COLUMNS, check_one_world
+from hierarchy_ppl.readers.routes import Cells
+from hierarchy_ppl.readers.trial_sources import LIST_COLUMNS, STATE_COLUMNS, check_one_world
 from hierarchy_ppl.readers.trial_worlds import frame_worlds, without_world
+from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.world import World
-
-# epsilon and alpha are those of Tomov et al.
-USUAL_VALUES = {"epsilon": 0.6, "alpha": 1.0, "weight": 0.5, "beta": 1.0}
 
 
 def predict(
@@ -30,7 +29,7 @@ def predict(
     trials: pd.DataFrame,
     *,
     model: ModelLike | None = None,
-    response: str | Iterable[str] = "move",
+    response: Asked = "move",
     phases: Any = None,
     method: str = "auto",
     particles: int = PARTICLES,
@@ -46,9 +45,9 @@ def predict(
     world
         One, or a mapping of several, as for `fit`.
     trials
-        From `read_trials`, `simulate` or `Schedule.table`, or any table of `start` and `goal` in
-        the world's own labels. Without `participant` it is one person. A theory that learns from
-        paths walks a shortest one where there is none.
+        From `read_trials`, `simulate` or `Schedule.table`, or any table with the columns of the
+        question, such as `start` and `goal`, in the world's own labels. Without `participant` it
+        is one person. A theory that learns from paths walks a shortest one where there is none.
     model
         Any that `fit` takes. By default "tomov", or its variant that explains the world's data.
     response, phases, method, particles, sampled_links, seed, workers
@@ -60,9 +59,9 @@ def predict(
     Returns
     -------
     DataFrame
-        A row for each option, with the trial's `participant`, `trial`, `start` and `goal` (and
-        `condition` and `phase`), then `option`, `probability`, and whether it was `chosen`. For
-        routes, the only option listed is the route that was taken. With several worlds or
+        A row for each option, with the trial's `participant`, `trial`, the columns of its question
+        (and `condition` and `phase`), then `option`, `probability`, and whether it was `chosen`.
+        For routes, the only option listed is the route that was taken. With several worlds or
         responses, there is a column `world` or `response`. A step's options are True, for a press,
         and False; and "rt", with the probability of its response time to the millisecond.
         ``attrs["reward_span"]`` is the span that the priors of rewards were scaled to.
@@ -76,24 +75,20 @@ def predict(
     {2: 0.8, 10: 0.2}
     """
     setting = Setting(world, method, particles, seed, sampled_links=bool(sampled_links))
-    response = check_response(response)
-    trials = as_trials(world, trials)
+    responses = find_responses(response)
+    trials = as_trials(world, trials, responses)
     setting = setting.expecting(trials)
-    sessions = sessions_of(world, trials, response, in_phases(trials, phases), answered=False)
-    people = pd.Index(trials["participant"].unique())
+    sessions = sessions_of(world, trials, responses, in_phases(trials, phases), answered=False)
     with jax.enable_x64():
-        (candidate,) = find_candidates(
-            [model or setting.default_model], setting, response, parameters
-        )
-        order = people.get_indexer([session.participant for session in sessions])
-        held = {key: values[order] for key, values in all_values(candidate, len(people)).items()}
-        _, chances = probabilities(candidate, as_workers(workers), sessions, trials, held)
+        model = model or setting.default_model
+        (candidate,) = find_candidates([model], setting, responses, parameters)
+        chances = predicted(candidate, as_workers(workers), sessions, trials)
     listed = [
-        (row, question.response, option, chances[number, trial, index], index == answer)
+        (row, question.response.name, option, chances[number, trial, index], index == answer)
         for number, session in enumerate(sessions)
         for trial, (question, answer, row) in enumerate(zip(*session[3:6], strict=True))
         for index, option in enumerate(question.options(setting.worlds[session.world]))
-        if option is not None and (question.response, answer) != (RT, UNKNOWN)
+        if option is not None and not (question.response.is_timed and answer == UNKNOWN)
     ]
     if not listed:
         raise InputError("No step has a response time, in the column rt_first_ms.")
@@ -101,12 +96,23 @@ def predict(
     rows, kinds, options, shares, chosen = zip(*listed, strict=True)
     shown = ["participant", "trial", "condition", "phase", "start", "goal"]
     shown[2:2] = [] if UNNAMED in setting.worlds else ["world"]
-    table = trials[[name for name in shown if name in trials]].iloc[list(rows)]
-    table = table.assign(response=kinds) if len(responses_of(response)) > 1 else table
+    shown += [name for each in responses for name in each.question if not each.watches]
+    table = trials[[name for name in dict.fromkeys(shown) if name in trials]].iloc[list(rows)]
+    table = table.assign(response=kinds) if len(responses) > 1 else table
     table.attrs["reward_span"] = setting.reward_span
     return table.reset_index(drop=True).assign(
         option=pd.Series(options, dtype=object), probability=shares, chosen=chosen
     )
+
+
+def predicted(
+    candidate: Candidate, workers: Workers, sessions: Sequence[Session], trials: pd.DataFrame
+) -> Array:
+    """(sessions, questions, options), at the values that the candidate holds or usually has."""
+    people = pd.Index(trials["participant"].unique())
+    order = people.get_indexer([session.participant for session in sessions])
+    held = {key: values[order] for key, values in all_values(candidate, len(people)).items()}
+    return probabilities(candidate, workers, sessions, trials, held)[1]
 
 
 def all_values(candidate: Candidate, count: int) -> dict[str, Any]:
@@ -125,11 +131,14 @@ def all_values(candidate: Candidate, count: int) -> dict[str, Any]:
     return {name: np.broadcast_to(value, count) for name, value in values.items()}
 
 
-def as_trials(world: Worlds, trials: pd.DataFrame) -> pd.DataFrame:
+def as_trials(world: Worlds, trials: pd.DataFrame, responses: Responses = ()) -> pd.DataFrame:
     """A copy with participants and trial numbers, in order, whose states are the world's own."""
-    if not isinstance(trials, pd.DataFrame) or not {"start", "goal"} <= set(trials.columns):
-        raise InputError("Give the trials as a DataFrame with the columns start and goal.")
+    needed = {name for each in responses for name in each.question if not each.watches}
+    if not isinstance(trials, pd.DataFrame) or not needed <= set(trials.columns):
+        columns = " and ".join(sorted(needed, reverse=True) or ["start", "goal"])
+        raise InputError(f"Give the trials as a DataFrame with the columns {columns}.")
     table, worlds = trials.reset_index(drop=True), by_name(world)
+    table = table.assign(**dict.fromkeys(name for name in ("start", "goal") if name not in table))
     if UNNAMED in worlds:
         check_one_world(dict(trials.items()), "DataFrame")
         names = [UNNAMED] * len(table)
@@ -151,10 +160,14 @@ def as_trials(world: Worlds, trials: pd.DataFrame) -> pd.DataFrame:
             raise InputError("A path is a sequence of states. read_trials makes them from text.")
         return () if pd.isna(path) is True else tuple(own(world, state) for state in path)
 
-    for name in ("start", "goal", SUBGOAL, BUS_STOP, *LIST_COLUMNS):
+    cells = {each: Cells(each, labels=True) for each in worlds.values()}
+    readers: dict[str, Any] = dict.fromkeys(needed, lambda own, x: cells[own].read_states(x))
+    answers = (each.answer for each in responses if not each.watches)
+    readers |= dict.fromkeys(answers, lambda own, x: cells[own].read_answer(x))
+    readers |= dict.fromkeys(STATE_COLUMNS, own) | dict.fromkeys(LIST_COLUMNS, own_path)
+    for name, read in readers.items():
         if name in table:
-            convert = own_path if name in LIST_COLUMNS else own
-            values = list(map(convert, map(worlds.__getitem__, names), table[name]))
+            values = list(map(read, map(worlds.__getitem__, names), table[name]))
             table[name] = pd.Series(values, dtype=object)
     order = np.lexsort((table["trial"], pd.factorize(table["participant"])[0]))
     return table.iloc[order].reset_index(drop=True)

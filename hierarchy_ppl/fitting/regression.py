@@ -22,7 +22,6 @@ from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.measures import OF_TASKS, TaskMeasurer
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.learning.questions import MOVE, RT
 from hierarchy_ppl.learning.reliability import LEAST_AGREEMENT, until_reliable
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.planning import moves_of
@@ -97,7 +96,8 @@ def regressors(
     model = model or ("tomov_walks" if is_sequence else setting.default_model)
     refuse_if_forked()
     with jax.enable_x64():
-        (candidate,) = find_candidates([model], setting, RT if is_sequence else MOVE, parameters)
+        response = "rt" if is_sequence else "move"
+        (candidate,) = find_candidates([model], setting, response, parameters)
     alpha = candidate.held.get("alpha") if candidate.tabulator.has_alpha else None
     for name in candidate.held.keys() - ({"alpha"} if alpha is not None else set()):
         raise InputError(f"{name} shapes only the responses, so no regressor depends on it.")

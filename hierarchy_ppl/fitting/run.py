@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import permutations, product
+from itertools import chain, permutations, product
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -45,16 +45,13 @@ from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_here
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.learning.questions import MOVE, PRESS, check_response, is_watched
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.storage import installed_versions
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.trial_sources import HEADINGS
+from hierarchy_ppl.responses.lookup import Asked, columns_of, find_responses
 from hierarchy_ppl.worlds.several import Worlds
 
-PLANNERS = ("tomov", "flat", "mixture")
-HABIT_MODELS = ("habit", "habit_tomov")  # of first moves only
-SEQUENCE_MODELS = ("tomov_walks", "successor", "association")
 _MAX_VALUES = 250_000_000  # chains × draws × participants
 
 
@@ -63,7 +60,7 @@ def fit(
     world: Worlds,
     *,
     models: Models | None = None,
-    response: str | Iterable[str] = "move",
+    response: Asked = "move",
     phases: str | Iterable[str] | None = None,
     pooling: str = PARTIAL,
     by: str | None = None,
@@ -100,8 +97,9 @@ def fit(
         For a sequence the default is "tomov_walks", "successor" and "association".
     response
         What is scored: the first "move", the whole "route", a "subgoal" or a "bus_stop";
-        or in a sequence, a "press" at a boundary or a response time, "rt". List several to fit
-        them together.
+        or in a sequence, a "press" at a boundary or a response time, "rt"; the "richer" of two
+        states, or the hidden pair to "reveal"; or a `Response` of your own, as a class or a file.
+        List several to fit them together.
     phases
         The phases whose trials are scored. Every earlier trial informs the posterior regardless.
     pooling
@@ -145,7 +143,7 @@ def fit(
     """
     free = free_names(free, parameters)
     setting = Setting(world, method, particles, seed, free, bool(sampled_links))
-    response, workers = check_response(response), as_workers(workers)
+    responses, workers = find_responses(response), as_workers(workers)
     workers = replace(workers, progress=progress or workers.progress)
     if pooling not in POOLINGS:
         raise InputError(f"The pooling is one of {', '.join(POOLINGS)}, not {pooling!r}.")
@@ -157,14 +155,14 @@ def fit(
         raise InputError(f"{name} must be one number.")
     phases, unit = as_list(phases or ()), _unit(held_out)
     if models is None:
-        habits = HABIT_MODELS if response == MOVE else ()
-        of_tasks = tuple(dict.fromkeys([*PLANNERS, *habits, setting.default_model]))
-        models = SEQUENCE_MODELS if is_watched(response) else of_tasks
+        usual = [name for name in responses[0].models if all(name in r.models for r in responses)]
+        models = tuple(dict.fromkeys(usual + [setting.default_model] * ("tomov" in usual)))
 
-    frame = read_trials(trials, world)[0]
+    asked = columns_of(responses)
+    frame = read_trials(trials, world, questions=asked)[0]
     is_kept, excluded = exclusions(frame, world, exclude)
     is_scored = is_kept & in_phases(frame, phases)
-    data = Dataset(world, frame, response, is_scored, find_column(frame, by))
+    data = Dataset(world, frame, responses, is_scored, find_column(frame, by))
     setting = setting.expecting(frame)
     fitted = set(data.participants)
     if silent := [who for who in frame["participant"][is_kept].unique() if who not in fitted]:
@@ -174,11 +172,11 @@ def fit(
     if unit == WORLD and len({session.world for session in data.sessions}) < 2:
         raise InputError("To hold out worlds, give at least two that have scored trials.")
     pooling = POOLED if len(data.participants) == 1 else pooling
-    shared = [frame.to_csv(), is_scored, response, data.by, pooling, chains, warmup, draws]
+    shared = [frame.to_csv(), is_scored, responses, data.by, pooling, chains, warmup, draws]
     fits, descriptions = {}, {}
     refuse_if_forked()
     with jax.enable_x64():
-        candidates = find_candidates(models, setting, response, parameters)
+        candidates = find_candidates(models, setting, responses, parameters)
         for candidate, session in product(candidates, data.sessions):
             inputs_of(candidate, session, frame)  # refuses before any long fit
         additions = _additions(candidates) if held_out else []
@@ -198,11 +196,13 @@ def fit(
             for note in fits[candidate.name].warnings:
                 warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
 
-    kept = frame[[name for name in frame if name in (*HEADINGS, WORLD, PRESS)]].copy()
+    meant = {*HEADINGS, WORLD, "press", *asked, *chain(*asked.values())}
+    kept = frame[[name for name in frame if name in meant]].copy()
     if data.by is not None and data.by not in kept:
         kept[data.by] = frame[data.by].astype(str)
     kept["scored"] = np.isin(np.arange(len(frame)), data.rows)
-    settings: dict[str, Any] = {"response": response, "phases": phases, "pooling": pooling}
+    settings: dict[str, Any] = {"response": ",".join(each.name for each in responses)}
+    settings |= {"phases": phases, "pooling": pooling}
     settings |= {"chains": chains, "warmup": warmup, "draws": draws, "refits": refits}
     settings |= {"by": data.by, "method": method, "particles": particles}
     settings |= {"free": list(setting.free), "sampled_links": setting.sampled_links}
@@ -347,7 +347,7 @@ def _checks(
     rng: np.random.Generator,
 ) -> dict[str, pd.DataFrame]:
     choices, is_real = estimation.choices, estimation.is_real
-    if (moves := data.first_moves()) is not data:
+    if (moves := data.countable()) is not data:
         choices, is_real = moves.choices(partial(tables, candidate, workers))
     on_device = jax.device_put(choices)
     predictions = (

@@ -1,10 +1,8 @@
 """`simulate`: participants who respond as a model says, in the table that `fit` reads."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,40 +12,31 @@ import pandas as pd
 from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
 from hierarchy_ppl.fitting.conditions import (
     Schedules,
+    as_schedules,
     by_condition,
     conditions_in,
     conditions_of,
     values_in,
 )
-from hierarchy_ppl.fitting.data.choices import Choices
-from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS, Array, Session, sessions_of
-from hierarchy_ppl.fitting.data.tables import Changes, Tabulator, select
-from hierarchy_ppl.fitting.data.terms import TERMS, Habits
+from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS, Array, cells_of, sessions_of
+from hierarchy_ppl.fitting.drawing import draw_answers, draw_times, source_weights
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
-from hierarchy_ppl.fitting.participants import numbers_by_world, own_values, probabilities, run
+from hierarchy_ppl.fitting.participants import probabilities
 from hierarchy_ppl.fitting.prediction import all_values, as_trials
-from hierarchy_ppl.fitting.sequences import blank_steps, respond_to_steps
+from hierarchy_ppl.fitting.routes import cut, habitual_routes, planned_routes
+from hierarchy_ppl.fitting.sequences import blank_steps
 from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.learning.predictors import MAX_MOVES, draw_index
-from hierarchy_ppl.learning.questions import (
-    BUS_STOP,
-    MOVE,
-    ROUTE,
-    SUBGOAL,
-    check_response,
-    is_watched,
-    responses_of,
-)
 from hierarchy_ppl.learning.trial import MAX_TRIALS
-from hierarchy_ppl.planning import NoRouteError, flat_plan, moves_of
+from hierarchy_ppl.planning import flat_plan
+from hierarchy_ppl.readers.trial_sources import NAMED_STATES
+from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses
+from hierarchy_ppl.responses.response import Response
 from hierarchy_ppl.studies.schedules import Schedule
 from hierarchy_ppl.worlds.several import Worlds, by_name
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
-
-_ROUNDING = 1e-9
 
 
 def simulate(
@@ -56,7 +45,7 @@ def simulate(
     participants: int | None = None,
     *,
     model: ModelLike | None = None,
-    response: str | Iterable[str] = "move",
+    response: Asked = "move",
     method: str = "auto",
     particles: int = PARTICLES,
     sampled_links: bool = False,
@@ -82,6 +71,7 @@ def simulate(
         "move" and "route" both give whole routes, which can be fitted either way. "subgoal" gives
         an answer in place of each route. "bus_stop" walks shortest routes and then asks once.
         A table with `options` gives first moves only. A sequence takes "press", "rt" or both.
+        Any other response answers the rows that pose its question, and walks shortest routes.
     max_moves
         A trial ends after this many moves, at the goal or not, as under a time limit. Without it
         a lapse, which is a random walk, may go on for 1,000.
@@ -105,19 +95,19 @@ def simulate(
     [(1, 2, 3), (1, 2, 3)]
     """
     setting = Setting(world, method, particles, seed, sampled_links=bool(sampled_links))
-    response = check_response(response)
-    response = MOVE if response == ROUTE else response
+    responses = find_responses(response)
     max_moves = None if max_moves is None else require_count("max_moves", max_moves)
     rng = np.random.default_rng(seed)
-    if is_watched(response):
+    if responses[0].watches:
         trials = blank_steps(world, schedule, participants, rng)
-    elif len(responses_of(response)) > 1:
+    elif len(responses) > 1:
         raise InputError("Simulate one kind of response to tasks at a time.")
     else:
-        planned = _planned_trials(world, schedule, participants, parameters, rng)
-        trials = _blank_trials(world, *planned, response, max_moves, rng)
+        responses = find_responses("move") if responses[0].travels else responses  # and on
+        planned = _planned_trials(world, schedule, participants, responses, parameters, rng)
+        trials = _blank_trials(world, *planned, responses[0], max_moves, rng)
     setting, model = setting.expecting(trials), model or setting.default_model
-    respond = partial(_respond, setting, model, response, max_moves, as_workers(workers), rng)
+    respond = partial(_respond, setting, model, responses, max_moves, as_workers(workers), rng)
     if by_condition(parameters):
         values = _respond_by_condition(respond, trials, parameters)
     else:
@@ -149,7 +139,7 @@ def _respond_by_condition(
 def _respond(
     setting: Setting,
     model: ModelLike,
-    response: str,
+    responses: Responses,
     max_moves: int | None,
     workers: Workers,
     rng: np.random.Generator,
@@ -157,40 +147,39 @@ def _respond(
     parameters: dict[str, Any],
 ) -> pd.DataFrame:
     """Fill in the responses of `trials`, and return each participant's values."""
-    worlds, every = setting.worlds, np.ones(len(trials), bool)
-    sessions = sessions_of(setting.world, trials, response, every, answered=False)
+    every, travels = np.ones(len(trials), bool), responses[0].travels
+    sessions = sessions_of(setting.world, trials, responses, every, answered=False)
     people = pd.Index(trials["participant"].unique())
     order = people.get_indexer([session.participant for session in sessions])
     spreads = {key[:-3]: parameters.pop(key) for key in list(parameters) if key.endswith("_sd")}
     with jax.enable_x64():
-        candidate = _candidate(model, setting, response, parameters, spreads)
+        candidate = _candidate(model, setting, responses, parameters, spreads)
         values = _own_values(candidate, spreads, len(people), rng)
         held = {name: each[order] for name, each in values.items()}
         choices, chances = probabilities(candidate, workers, sessions, trials, held)
         rule = candidate.rule.traced(choices)._replace(free=())
-        may_be_sum = response == MOVE and not rule.inputs.terms and choices.limited is None
-        sources = _source_weights(rule, choices, held, chances) if may_be_sum else None
-    if is_watched(response):
-        respond_to_steps(trials, sessions, rule, choices, held, chances, rng)
-        return pd.DataFrame(values, people)
-
-    column = "path" if response == MOVE else response
-    answers = trials[column].tolist()
-    streams = rng.spawn(len(sessions))
+        may_be_sum = travels and not rule.inputs.terms and choices.limited is None
+        sources = source_weights(rule, choices, held, chances) if may_be_sum else None
+    worlds, streams = setting.worlds, rng.spawn(len(sessions))
     drawn: Iterable[Iterable[Any]]
     if rule.inputs.has_memory:
-        drawn = _habitual_routes(worlds, rule, choices, held, sessions, streams, max_moves)
-    elif sources is None:
-        drawn = map(_answers, (worlds[s.world] for s in sessions), sessions, chances, streams)
+        drawn = habitual_routes(worlds, rule, choices, held, sessions, streams, max_moves)
+    elif sources is not None:
+        drawn = planned_routes(candidate, workers, held, sessions, sources, streams, max_moves)
     else:
-        drawn = _planned_routes(candidate, workers, held, sessions, sources, streams, max_moves)
+        is_timed = any(each.is_timed for each in responses)
+        times = draw_times(rule, choices, held, rng) if is_timed else chances[..., 0]
+        places = (worlds[session.world] for session in sessions)
+        drawn = map(draw_answers, places, sessions, chances, times, streams)
+    columns = {each.answer: cells_of(trials, each.answer) for each in responses}
     for session, own in zip(sessions, drawn, strict=True):
-        for row, answer in zip(session.rows, own, strict=True):
-            answers[row] = answer
-    trials[column] = pd.Series(answers, trials.index, dtype=object)
-    if response == MOVE and sources is None and candidate.tabulator.theory.uses_paths:
+        for row, question, answer in zip(session.rows, session.questions, own, strict=True):
+            columns[question.response.answer][row] = answer
+    for name, cells in columns.items():
+        trials[name] = pd.Series(cells, trials.index, float if responses[0].watches else object)
+    if travels and sources is None and candidate.tabulator.theory.uses_paths:
         # The moves were drawn before any was made, which is right only if they teach it nothing.
-        after = sessions_of(setting.world, trials, response, every, answered=False)
+        after = sessions_of(setting.world, trials, responses, every, answered=False)
         with jax.enable_x64():
             again = probabilities(candidate, workers, after, trials, held)[0]
         if not np.array_equal(again.given_count, choices.given_count):
@@ -206,15 +195,17 @@ def _planned_trials(
     world: Worlds,
     schedule: Any,
     participants: int | None,
+    responses: Responses,
     parameters: dict[str, Any],
     rng: np.random.Generator,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tasks, and a row for each participant, who may have no task."""
     if isinstance(schedule, pd.DataFrame) and participants is None:
-        table = as_trials(world, schedule)
+        table = as_trials(world, schedule, responses)
         return table, table.filter(["participant", "condition", "world"]).drop_duplicates(
             "participant", keep="last"
         )
+    schedule = as_schedules(schedule)
     if not isinstance(schedule, Schedule | Mapping):
         raise InputError("Give a Schedule and a number of participants, or a table of trials.")
     if not isinstance(world, World):
@@ -230,21 +221,23 @@ def _planned_trials(
         tables.append(table)
     if named:
         people["condition"] = np.resize(list(named), count)
-    return people.merge(pd.concat(tables), on="participant"), people
+    table = people.merge(pd.concat(tables), on="participant")
+    return as_trials(world, table, responses) if len(table) else table, people
 
 
 def _blank_trials(
     world: Worlds,
     table: pd.DataFrame,
     people: pd.DataFrame,
-    response: str,
+    response: Response,
     max_moves: int | None,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     # Responses go, but a trial with no goal keeps its path: no model here says where to wander.
-    stale = [SUBGOAL, BUS_STOP, "count", "rt_first_ms", "rt_total_ms"]
+    stale = [*NAMED_STATES, "count", "rt_first_ms", "rt_total_ms"]
     stale += [name for name in table.columns if str(name).startswith("true_")]
-    table = table[table["start"].notna()].drop(columns=stale, errors="ignore")
+    is_asked = table.reindex(columns=list(response.question)).notna().all(axis=1)
+    table = table[table["start"].notna() | is_asked].drop(columns=stale, errors="ignore")
     paths: list[Any] = table["path"].tolist() if "path" in table else [()] * len(table)
     places = (
         [world] * len(table) if isinstance(world, World) else table["world"].map(by_name(world))
@@ -252,33 +245,34 @@ def _blank_trials(
     for row, (own, start, goal) in enumerate(
         zip(places, table["start"], table["goal"], strict=True)
     ):
-        if goal == start or (goal is None and not paths[row]):
+        if start is not None and (goal == start or (goal is None and not paths[row])):
             paths[row] = (start,)
         elif goal is not None:
-            walked = flat_plan(own, start, goal, seed=rng).path if response == BUS_STOP else ()
-            paths[row] = _cut(walked, max_moves)
+            is_walked = "goal" not in response.question
+            paths[row] = cut(flat_plan(own, start, goal, seed=rng).path * is_walked, max_moves)
     table = table.reset_index(drop=True).assign(path=pd.Series(paths, dtype=object))
-    if response == BUS_STOP:
+    if not response.question:  # it is asked at the end, of those whom no row asks
+        people = people[~people["participant"].isin(table["participant"][table["start"].isna()])]
         last = table.groupby("participant")["trial"].last().reindex(people["participant"])
         asked = people.assign(phase="test", trial=last.fillna(0).to_numpy(int) + 1)
         table = as_trials(world, pd.concat([table, asked]))
-    return table if response == MOVE else table.assign(**{response: None})
+    return table if response.travels else table.assign(**{response.answer: None})
 
 
 def _candidate(
     model: ModelLike,
     setting: Setting,
-    response: str,
+    responses: Responses,
     parameters: dict[str, Any],
     spreads: dict[str, Any],
 ) -> Candidate:
     """Names that end in _sd and are no spread of a parameter, such as reward_sd, are put back."""
-    (candidate,) = find_candidates([model], setting, response, parameters)
+    (candidate,) = find_candidates([model], setting, responses, parameters)
     if others := spreads.keys() - {*candidate.rule.free, *candidate.held}:
         free = others & {*type(candidate.tabulator.theory).fitted}
         parameters = parameters | {f"{name}_sd": spreads.pop(name) for name in others - free}
         setting = replace(setting, free=tuple(free))
-        (candidate,) = find_candidates([model], setting, response, parameters)
+        (candidate,) = find_candidates([model], setting, responses, parameters)
     return candidate
 
 
@@ -295,147 +289,3 @@ def _own_values(
             raise InputError(f"The value of {' or '.join(sizes)} is outside its prior's range.")
         values |= dict(zip(sizes, shifted.T, strict=True))
     return values
-
-
-def _source_weights(rule: rules.Rule, choices: Choices, held: Any, chances: Array) -> Array | None:
-    """The chance, on each trial, of using each number of clusters, flat search, and a lapse.
-
-    They are the model's answer when each of those sources backs an option of its own. None if
-    the model is no weighted sum of them.
-    """
-    if any(column.shape[-1] > 1 for column in (choices.columns or {}).values()):
-        return None
-    *shape, width = choices.log_mass.shape
-    sources = np.broadcast_to(np.eye(width + 2), (*shape, width + 2, width + 2))
-    apart = choices._replace(
-        given_count=sources[..., :width, :], flat=sources[..., -2, :], chance=sources[..., -1, :]
-    )
-    weights = rules.unchecked_probabilities(rule, apart, held)
-    implied = np.einsum("ptk,ptko->pto", weights[..., :width], choices.given_count)
-    implied += weights[..., -2:-1] * choices.flat + weights[..., -1:] * choices.chance
-    is_sum = np.abs(implied - chances).max() < _ROUNDING and weights.min() > -_ROUNDING
-    return weights.clip(0.0) if is_sum else None
-
-
-def _answers(
-    world: World, session: Session, chances: Array, rng: np.random.Generator
-) -> Iterator[Any]:
-    for question, own in zip(session.questions, chances, strict=False):
-        options = question.options(world)
-        option = options[draw_index(own[: len(options)], rng)]
-        yield (question.start, option) if question.response == MOVE else option
-
-
-def _planned_routes(
-    candidate: Candidate,
-    workers: Workers,
-    held: Any,
-    sessions: list[Session],
-    sources: Array,
-    streams: list[np.random.Generator],
-    max_moves: int | None,
-) -> list[list[tuple[State, ...]]]:
-    found = {}
-    for name, numbers in numbers_by_world(sessions).items():
-        own, jobs = candidate.within(name), []
-        for n in numbers:
-            asked = own.tabulator.request(sessions[n], own_values(own, held, n), own.setting.seed)
-            jobs.append((sessions[n], asked.changes, sources[n], streams[n], max_moves))
-        nodes, drawn = (
-            own.tabulator.world.nodes,
-            run(own, replace(workers, folder=None), _routes, jobs),
-        )
-        for number, routes in zip(numbers, drawn, strict=True):
-            found[number] = [tuple(nodes[index] for index in route) for route in routes]
-    return [found[number] for number in range(len(sessions))]
-
-
-def _routes(
-    tabulator: Tabulator,
-    session: Session,
-    changes: Changes,
-    sources: Array,
-    rng: np.random.Generator,
-    max_moves: int | None,
-) -> list[list[int]]:
-    """By the states' positions in `world.nodes`."""
-    world, history = tabulator.world, list(session.history)
-    predictors = tabulator.variant(changes).follow(history, session.positions)
-    for predictor, position, weights in zip(predictors, session.positions, sources, strict=False):
-        start, goal, *_ = history[position]
-        source = draw_index(weights, rng)
-        path: Sequence[State]
-        if source == len(weights) - 1:
-            path = _random_walk(world, start, goal, rng, max_moves or MAX_MOVES)
-        elif source == len(weights) - 2:
-            path = flat_plan(world, start, goal, seed=rng).path
-        else:
-            path = predictor.draw_route(source, start, goal, rng)
-        history[position] = history[position]._replace(path=_cut(path, max_moves))
-    return [list(map(world.index, history[position].path)) for position in session.positions]
-
-
-def _habitual_routes(
-    worlds: Mapping[str, World],
-    rule: rules.Rule,
-    choices: Choices,
-    held: Any,
-    sessions: list[Session],
-    streams: list[np.random.Generator],
-    max_moves: int | None,
-) -> list[list[tuple[State, ...]]]:
-    """Everyone's next trial at once, since each depends on the routes drawn before it."""
-    habits, done = [Habits(worlds[each.world]) for each in sessions], [0] * len(sessions)
-    routes: list[list[tuple[State, ...]]] = [[] for _ in sessions]
-    for number in range(max(len(session.rows) for session in sessions)):
-        active = [(row, own) for row, own in enumerate(sessions) if number < len(own.rows)]
-        now = select(choices, np.s_[:, number : number + 1])
-        for person, session in active:
-            for trial in session.history[done[person] : session.positions[number]]:
-                habits[person].observe(trial)
-            done[person] = session.positions[number] + 1
-            terms = habits[person].terms(*session.history[done[person] - 1][:2])
-            terms = terms[:, session.questions[number].unlimited(worlds[session.world])[1]]
-            for name in now.terms.keys() & TERMS:
-                now.terms[name][person, 0, : terms.shape[1]] = terms[TERMS.index(name)]
-        with jax.enable_x64():
-            chances = rules.unchecked_probabilities(rule, now, held)[:, 0]
-        for person, session in active:
-            trial, rng = session.history[done[person] - 1], streams[person]
-            options = session.questions[number].options(world := worlds[session.world])
-            move = options[draw_index(chances[person, : len(options)], rng)]
-            route = _carried_on(world, trial.start, move, trial.goal, rng)
-            routes[person].append(_cut(route, max_moves if choices.limited is None else 1))
-            habits[person].observe(trial._replace(path=routes[person][-1]))
-    return routes
-
-
-def _carried_on(
-    world: World, start: State, move: State, goal: State, rng: np.random.Generator
-) -> tuple[State, ...]:
-    """After the first move, a shortest way that does not go back through the start, if any."""
-    for place in (_without(world, start), world):
-        with suppress(NoRouteError):
-            return (start, *flat_plan(place, move, goal, seed=rng).path)
-    return start, move  # a one-way edge led away from the goal for good
-
-
-@lru_cache(maxsize=128)
-def _without(world: World, state: State) -> World:
-    rest = moves_of(world).copy()
-    rest.remove_edges_from(list(rest.edges(state)))
-    with warnings.catch_warnings(action="ignore"):  # of one-way edges, as its maker was
-        return World(rest)
-
-
-def _cut(path: Sequence[State], max_moves: int | None) -> tuple[State, ...]:
-    return tuple(path if max_moves is None else path[: max_moves + 1])
-
-
-def _random_walk(
-    world: World, start: State, goal: State, rng: np.random.Generator, max_moves: int
-) -> list[State]:
-    path, moves = [start], moves_of(world)
-    while path[-1] != goal and len(path) <= max_moves and (neighbours := list(moves[path[-1]])):
-        path.append(neighbours[int(rng.random() * len(neighbours))])
-    return path

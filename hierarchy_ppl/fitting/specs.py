@@ -13,7 +13,7 @@ import numpy as np
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.fitting.lookup import Candidate, Models, Setting, find_candidates
 from hierarchy_ppl.jobs.running import Workers
-from hierarchy_ppl.learning.questions import MOVE
+from hierarchy_ppl.responses.lookup import Asked
 from hierarchy_ppl.worlds.world import World
 
 
@@ -33,7 +33,7 @@ class ModelSpec(NamedTuple):
     ) -> "ModelSpec":
         return cls(name, _located(model), parameters, _contents(_located(model)), free)
 
-    def candidate(self, world: World, response: str = MOVE) -> Candidate:
+    def candidate(self, world: World, response: Asked = "move") -> Candidate:
         """Use it with 64-bit JAX."""
         setting = Setting(world, free=self.free)
         return find_candidates({self.name: self.model}, setting, response, self.parameters)[0]
@@ -64,7 +64,7 @@ def find_specs(
     world: World,
     models: Models,
     parameters: Mapping[str, Any],
-    response: str = MOVE,
+    response: Asked = "move",
     free: tuple[str, ...] = (),
 ) -> list[ModelSpec]:
     """Whatever is wrong with a model or parameter is refused here, before any job starts."""

@@ -12,6 +12,8 @@ from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
 
 _MOST_LISTED, _DRAWS_IN_BATCH = 20_000, 4_000
+NO_MASS = -1e30  # finite, so that gradients through it are zero and not NaN
+_NEGLIGIBLE = 1e-13  # of the hierarchies in the same column
 LINK_DRAWS = 4_000  # of a posterior, for a learner who plans on sampled links
 
 
@@ -33,6 +35,44 @@ class Belief(NamedTuple):
     @property
     def weights(self) -> Array:
         return softmax(self.log_weights)
+
+    def key(self, row: int) -> tuple[bytes, bytes | None]:
+        """Of one hierarchy, as `kept_hierarchy` takes it."""
+        bridges = None if self.bridges is None else self.bridges[row].tobytes()
+        return self.levels[row].astype(np.int32).tobytes(), bridges
+
+
+class Weighed:
+    """A belief in columns. While alpha is left open, there is one for each number of clusters.
+
+    The first `num_listed` hierarchies are the same on every trial, and for every participant.
+
+    Attributes
+    ----------
+    log_mass : (columns,)
+        The log probability of each at alpha = 1, up to a constant.
+    shares : (hierarchies,)
+        The probability of each, given its column.
+    """
+
+    def __init__(
+        self, belief: Belief, columns: Array | None = None, width: int = 1, num_listed: int = 0
+    ) -> None:
+        self.belief, self.num_listed = belief, num_listed
+        self.columns = columns = np.zeros(len(belief.levels), int) if columns is None else columns
+        peaks = np.full(width, NO_MASS)
+        np.maximum.at(peaks, columns, belief.log_weights)
+        # The floor keeps clear of subnormal numbers, which are slow.
+        weights = np.exp(np.maximum(belief.log_weights - peaks[columns], -600.0))
+        totals = np.maximum(np.bincount(columns, weights, width), 1.0)
+        self.shares, self.log_mass = weights / totals[columns], peaks + np.log(totals)
+
+    def by_column(self) -> tuple[Array, Array]:
+        """The hierarchies that matter, and their shares as (columns, those hierarchies)."""
+        rows = np.flatnonzero(self.shares > _NEGLIGIBLE)
+        weights = np.zeros((len(self.log_mass), len(rows)))
+        weights[self.columns[rows], np.arange(len(rows))] = self.shares[rows]
+        return rows, weights
 
 
 def beliefs_of(posterior: Posterior, batches: int, link_draws: int = 0) -> list[Belief]:

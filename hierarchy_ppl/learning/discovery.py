@@ -15,12 +15,11 @@ from hierarchy_ppl.errors import ModelError, require_number
 from hierarchy_ppl.inference.online.revisions import world_after
 from hierarchy_ppl.inference.repeated import Inference, partition_posterior
 from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
-from hierarchy_ppl.learning.belief import LINK_DRAWS, Belief, beliefs_of
+from hierarchy_ppl.learning.belief import LINK_DRAWS, Belief, Weighed, beliefs_of
+from hierarchy_ppl.learning.bridge_ends import pick_shares
 from hierarchy_ppl.learning.following import Follower, choose_follower
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
-from hierarchy_ppl.learning.plans import pick_shares
-from hierarchy_ppl.learning.predictors import Predictor
 from hierarchy_ppl.learning.theory import by_state, moves_from
 from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.planning import Hierarchy
@@ -46,7 +45,8 @@ class Discovery(PartitionTheory):
     name = "tomov"
     uses_paths = False
     fitted = MappingProxyType({"retention": (0, 1)})
-    _plans_subgoals = True
+    plans_moves = plans_subgoals = True
+    inference: Inference
 
     def setup(
         self,
@@ -59,14 +59,14 @@ class Discovery(PartitionTheory):
         sampled_links: bool = False,
         **keywords: Any,
     ) -> None:
-        """`keywords` are those of `infer`. The `method` may also be "particles", for `follow`.
+        """`keywords` are those of `infer`. The `method` may also be one for `follow`.
 
         A task that was seen k trials ago counts `retention`^k times. With `sampled_links`, plans
         keep to the links that are drawn with each hierarchy, if the model draws any.
         """
         self._epsilon = require_number("epsilon", epsilon, 0, 1)
         self._method, self._particles = method, particles
-        keywords["method"] = "auto" if method == "particles" else method
+        keywords["method"] = "auto" if method in ("particles", "afresh") else method
         model = load_model(model)
         self._model_has_retention = "retention" in inspect.signature(model.function).parameters
         if self._model_has_retention and retention is not _NOT_GIVEN:
@@ -96,8 +96,12 @@ class Discovery(PartitionTheory):
             self.inference, self.world, self._method, self._particles, self._link_draws
         )
 
-    def follow(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Predictor]:
-        return self.follower.follow(trials, at, self.seed, self.retention)
+    def follow(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Weighed]:
+        beliefs = self.follower.follow(trials, at, self.seed, self.retention)
+        for position, weighed in zip(at, beliefs, strict=True):
+            self._trials, self._latest = list(trials[:position]), None
+            yield weighed
+        self.reset()
 
     def variant(self, seed: int | None = None, retention: float | None = None) -> "Discovery":
         """The same theory with these changed. It shares the costly work of setting up."""

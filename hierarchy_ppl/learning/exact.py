@@ -18,9 +18,7 @@ from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.online.revisions import ModelReader
 from hierarchy_ppl.inference.undefined import naming_states
-from hierarchy_ppl.learning.belief import Belief
-from hierarchy_ppl.learning.plans import Plans
-from hierarchy_ppl.learning.predictors import BeliefPredictor
+from hierarchy_ppl.learning.belief import Belief, Weighed
 from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial, observations
 from hierarchy_ppl.posterior.partitions import Array
 
@@ -39,7 +37,6 @@ class ExactFollower:
         self.reader, self.probe, self.has_alpha = reader, probe, has_alpha
         with naming_states(world):
             self.topology = topology_of(probe)
-        self.plans = Plans(world, self.topology.partitions.labels)
         self.width = world.num_states if has_alpha else 1
         self.log_alphas = np.log(ALPHAS) if has_alpha else np.zeros(1)
         self.uses_tasks, table = "task" in reader.use.scored, probe.tasks.astype(np.int64)
@@ -49,23 +46,23 @@ class ExactFollower:
 
     def follow(
         self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
-    ) -> Iterator[BeliefPredictor]:
+    ) -> Iterator[Weighed]:
         met = partial(observations, self.world, retention=retention if self.uses_tasks else 1.0)
         participant, done = _Participant(self, list(met(trials[: at[-1]]))), 0
         for position in at:
             for seen in met(trials[done:position]):
                 participant.advance(seen)
             done = position
-            yield participant.predictor()
+            yield participant.weighed()
 
     def revisions(self, met: Sequence[Observation]) -> Iterator[tuple[Array, Array, Array]]:
         """For each observation: partitions, and their log joint densities before and after it."""
         participant = _Participant(self, met)
-        participant.predictor()
+        participant.weighed()
         for seen in met:
             earlier = copy.copy(participant)
             participant.advance(seen)
-            participant.predictor()
+            participant.weighed()
             yield participant.revision(earlier)
 
 
@@ -103,7 +100,7 @@ class _Participant:
             self._rewards = None if seen.kind == "reward" else self._rewards
             self._log_left_out[:] = np.inf
 
-    def predictor(self) -> BeliefPredictor:
+    def weighed(self) -> Weighed:
         found = self._weigh()
         if self._follower.topology.is_complete:
             return found
@@ -123,7 +120,7 @@ class _Participant:
             earlier._weigh()
         return self._labels, earlier._log_joint, self._log_joint
 
-    def _weigh(self) -> BeliefPredictor:
+    def _weigh(self) -> Weighed:
         if self._rewards is None:
             self._rewards = RewardTerm(self._target)
         log_weights = self._rewards.log_likelihoods(self._labels)
@@ -133,9 +130,10 @@ class _Participant:
             log_weights += self._joint[self._num_tasks]
         self._log_joint = log_weights + self._rewards.log_constant + self._target.log_constant
         belief = Belief(self._follower.world, self._labels[:, None], log_weights)
-        return BeliefPredictor(self._follower.plans, belief, self._columns, self._follower.width)
+        listed = len(self._follower.topology.partitions.labels)
+        return Weighed(belief, self._columns, self._follower.width, listed)
 
-    def _evidence(self, found: BeliefPredictor) -> Array:
+    def _evidence(self, found: Weighed) -> Array:
         tilts = self._follower.log_alphas[:, None] * np.arange(1, self._follower.width + 1)
         return np.logaddexp.reduce(found.log_mass + tilts, axis=1)
 

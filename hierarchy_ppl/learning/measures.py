@@ -17,10 +17,10 @@ from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.exact import ExactFollower
 from hierarchy_ppl.learning.partitioned import Partitions, checked_partitions
-from hierarchy_ppl.learning.plans import Plans
 from hierarchy_ppl.learning.theory import Theory
 from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.planning import first_step, plan
+from hierarchy_ppl.planning.batch import kept_hierarchy
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN
@@ -46,7 +46,7 @@ class TaskMeasurer:
         if "partitions" not in theory.predictions:
             raise InputError(f"{theory.name} has no partitions, so it gives tasks no regressors.")
         self._theory, self._world, self._particles = theory, theory.world, particles
-        self._plans, self._work = Plans(theory.world), lru_cache(_REMEMBERED_PLANS)(self._plan)
+        self._work = lru_cache(_REMEMBERED_PLANS)(self._plan)
         self._exact, self._num_plans = None, _LEAST_PLANS
         if isinstance(theory, Discovery):
             keywords = theory.inference.keywords | ({} if alpha is None else {"alpha": alpha})
@@ -125,7 +125,7 @@ class TaskMeasurer:
 
     def _plan(self, key: bytes, start: State, goal: State, repeat: int) -> tuple[int, int]:
         labels, index = np.frombuffer(key, np.int32), self._world.index
-        hierarchy = self._plans.hierarchy(labels)
+        hierarchy = kept_hierarchy(self._world, key)
         # The seed depends on nothing else, so that no result depends on who was followed first.
         rng = np.random.default_rng(zlib.crc32(key, repeat))
         clusters = labels[list(map(index, plan(hierarchy, start, goal, seed=rng).path))].tolist()

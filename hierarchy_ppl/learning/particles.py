@@ -14,9 +14,7 @@ import numpy as np
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.online.filter import LeanFilter
 from hierarchy_ppl.inference.repeated import Inference
-from hierarchy_ppl.learning.belief import Belief
-from hierarchy_ppl.learning.plans import Plans
-from hierarchy_ppl.learning.predictors import NO_MASS, BeliefPredictor, Predictor
+from hierarchy_ppl.learning.belief import NO_MASS, Belief, Weighed
 from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
@@ -41,13 +39,13 @@ class ParticleFollower:
         *,
         sampled_links: bool = False,
     ) -> None:
-        self._world, self._plans, self.has_alpha = world, Plans(world), has_alpha
+        self._world, self.has_alpha = world, has_alpha
         self._inference, self._particles, self._sampled_links = inference, particles, sampled_links
         self._untrained = lru_cache(2)(self._start)
 
     def follow(
         self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
-    ) -> Iterator[Predictor]:
+    ) -> Iterator[Weighed]:
         filters, done = copy.deepcopy(self._untrained(seed)), 0
         for position in at:
             for seen in observations(self._world, trials[done:position], retention):
@@ -71,7 +69,7 @@ class ParticleFollower:
             for own, alpha in enumerate(alphas, start=seed * len(_LOG_ALPHAS))
         ]
 
-    def _pool(self, parts: Sequence[tuple[Array, ...]]) -> Predictor:
+    def _pool(self, parts: Sequence[tuple[Array, ...]]) -> Weighed:
         labels, weights, *bridges = map(np.concatenate, zip(*parts, strict=True))
         counts = labels.max(axis=1).astype(np.int64) * self.has_alpha
         columns = counts - counts.min()
@@ -82,7 +80,7 @@ class ParticleFollower:
             np.log(weights.clip(1e-300) / totals[columns].clip(1e-300)) + log_mass[columns]
         )
         belief = Belief(self._world, labels[:, None], log_weights, *bridges)
-        return BeliefPredictor(self._plans, belief, columns, len(totals))
+        return Weighed(belief, columns, len(totals))
 
 
 def _untilted(totals: Array) -> Array:

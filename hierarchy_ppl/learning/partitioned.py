@@ -1,16 +1,11 @@
 """Theories that amount to a choice of partition."""
 
-from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import ModelError
-from hierarchy_ppl.learning.belief import Belief
-from hierarchy_ppl.learning.plans import Plans
-from hierarchy_ppl.learning.predictors import BeliefPredictor, Predictor
 from hierarchy_ppl.learning.theory import Theory, moves_from
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import mean_first_steps
@@ -55,20 +50,9 @@ class PartitionTheory(Theory):
         rows, weights = checked_partitions(self)
         return Hierarchy(self.world, rows[weights.argmax()])
 
-    @cached_property
-    def _plans(self) -> Plans:
-        return Plans(self.world)
-
-    def _predictor(self, planner: Callable[[], Predictor] | None = None) -> Predictor:
-        def by_planning() -> Predictor:
-            return BeliefPredictor(self._plans, Belief.of(self.world, *checked_partitions(self)))
-
-        if self._plans_subgoals:
-            return by_planning()
-        has_own_moves = (
-            type(self).next_move_probabilities != PartitionTheory.next_move_probabilities
-        )
-        return super()._predictor(None if has_own_moves else by_planning)
+    @property
+    def plans_moves(self) -> bool:  # type: ignore[override]
+        return type(self).next_move_probabilities is PartitionTheory.next_move_probabilities
 
 
 class SearchingTheory(PartitionTheory):

@@ -2,8 +2,9 @@
 
 import inspect
 import math
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
 from numbers import Real
 from types import MappingProxyType
 from typing import Any
@@ -12,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
-from hierarchy_ppl.learning.predictors import Predictor, TheoryPredictor
-from hierarchy_ppl.learning.questions import BUS_STOP, OF_STEPS, RT, SUBGOAL
+from hierarchy_ppl.inference.repeated import Inference
+from hierarchy_ppl.learning.belief import Weighed
 from hierarchy_ppl.learning.trial import Trial, Trials, Watched, check_trials, steps_of
 from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.solway.graphs import require_connected, require_size
-from hierarchy_ppl.worlds.topology import MAX_STATES, State
+from hierarchy_ppl.worlds.topology import MAX_STATES, Pair, State
 from hierarchy_ppl.worlds.world import World
 
 PREDICTIONS = (
@@ -81,7 +82,10 @@ class Theory:
     max_states = MAX_STATES
     needs_connected = False
     fitted: Mapping[str, tuple[float, float]] = MappingProxyType({})
-    _plans_subgoals = False  # whether it names a subgoal by planning, and not by its scores
+    guesses = False  # whether it answers any other question at random
+    plans_moves = False  # whether its moves are those of a plan on one of its partitions
+    plans_subgoals = False  # whether it names a subgoal by planning, and not by its scores
+    inference: Inference | None = None  # the generative model whose posterior it holds, if any
     _likelihood = "exact"  # or how it samples, if its predictions depend on the seed
 
     def __init__(
@@ -157,21 +161,23 @@ class Theory:
             self.update(trial)
         return predictions
 
-    def follow(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Predictor]:
-        """Yield the theory's predictions after the first n trials, for each n in `at`.
+    def follow(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Weighed | None]:
+        """Learn from the first n trials, and pause, for each n in `at`, which is ascending.
 
-        `fit` and `simulate` call this; a new theory need not override it. `at` is in ascending
-        order. Use each predictor before asking for the next. A trial's path is not read before it
-        is needed, so that a simulation can fill the paths in as it goes.
+        `fit` and `simulate` call this; a new theory need not override it. It may yield its belief.
+        A trial's path is not read before it is needed, so a simulation can fill the paths in.
         """
-        done = None
-        for position in at:
-            if self.uses_paths and position != done:
-                if done is None:
-                    self.reset()
+        if self.uses_paths:
+            self.reset()
+        for done, position in pairwise([0, *at]):
+            if self.uses_paths:
                 self.learn(trials[done:position])
-                predictor, done = self._predictor(), position
-            yield predictor if self.uses_paths else self._untrained
+            yield None
+
+    @property
+    def seen(self) -> World:
+        """The world that its predictions rest on. A generative model adds its trials to it."""
+        return self.world
 
     @cached_property
     def uses_paths(self) -> bool:
@@ -218,14 +224,6 @@ class Theory:
         given = ", ".join(self.predictions) or "nothing"
         return NoPredictionError(f"{self.name} has no {prediction}. It gives: {given}.")
 
-    @cached_property
-    def _untrained(self) -> Predictor:
-        return self._predictor()
-
-    def _predictor(self, planner: Callable[[], Predictor] | None = None) -> Predictor:
-        scores = partial(checked_scores, self)
-        return TheoryPredictor(self.world, self._checked_moves, scores, planner)
-
     def _watch(self, trials: Sequence[Trial]) -> Iterator[list[Watched]]:
         """From a reset, what it makes of each step of each trial, given all that came before."""
         self.reset()
@@ -233,7 +231,7 @@ class Theory:
             seen = []
             for first, second in steps_of(trial):
                 seen.append(
-                    Watched(self._checked_step(first, second), self._crossing(first, second))
+                    Watched(self._checked_step(first, second), self.crossing(first, second))
                 )
                 self.update(Trial(first, None, (first, second)))
             if not seen:
@@ -249,13 +247,14 @@ class Theory:
             )
         return float(given.get(second, 0.0))
 
-    def _crossing(self, first: State, second: State) -> float:
-        """A boundary score that is no probability is stretched from 0 to 1 over the edges."""
+    def crossing(self, first: State, second: State, jumps: Sequence[Pair] = ()) -> float:
+        """The chance of a boundary. A score is stretched from 0 to 1 over the edges and `jumps`."""
         if "boundary_score" not in self.predictions:
             return math.nan
         if "partitions" in self.predictions:
             return self.boundary_score(first, second)
-        scores = np.array([self.boundary_score(*e) for e in [(first, second), *self.world.edges]])
+        pairs = (first, second), *self.world.edges, *jumps
+        scores = np.array([self.boundary_score(*pair) for pair in pairs])
         if not np.isfinite(scores).all():
             raise ModelError(f"{self.name}.boundary_score must return a finite number.")
         return float(stretched(scores)[0])
@@ -273,24 +272,6 @@ class Theory:
 
 def predictions_of(theory: type[Theory]) -> tuple[str, ...]:
     return tuple(name for name in PREDICTIONS if getattr(theory, name) is not getattr(Theory, name))
-
-
-def answers_by_scores(theory: Theory, response: str) -> bool:
-    """Refuses a response on which the theory is silent."""
-    if response in OF_STEPS:
-        expects = type(theory).next_state_probabilities is not Theory.next_state_probabilities
-        if "boundary_score" not in theory.predictions and not (response == RT and expects):
-            raise InputError(
-                f"{theory.name} sees no boundaries, so it cannot predict a {response}."
-            )
-        return False
-    is_named, has_scores = response in (SUBGOAL, BUS_STOP), "subgoal_scores" in theory.predictions
-    if is_named and not has_scores:
-        raise InputError(f"{theory.name} scores no subgoals, so it cannot name a {response}.")
-    if not is_named and "next_move_probabilities" not in theory.predictions:
-        advice = " It can be fitted to subgoal or bus_stop answers."
-        raise InputError(f"{theory.name} predicts no moves.{advice if has_scores else ''}")
-    return is_named and not theory._plans_subgoals
 
 
 def checked_scores(theory: Theory) -> dict[State, float]:

@@ -8,6 +8,7 @@ from typing import Any
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.inference.online.filter import ParticleFilter
 from hierarchy_ppl.inference.online.revisions import ModelReader
+from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
@@ -21,6 +22,8 @@ class WatchingDiscovery(PartitionTheory):
     Any other model is given the graph, and keeps the posterior that it has before the first step.
     """
 
+    inference: Inference
+
     def setup(self, *, method: str = "auto", particles: int = PARTICLES, **keywords: Any) -> None:
         """The arguments are those of `Discovery`."""
         self._informed = Discovery(self.world, seed=self.seed, method=method, **keywords)
@@ -30,7 +33,7 @@ class WatchingDiscovery(PartitionTheory):
             raise InputError(f"In a sequence, {self.name} takes neither retention nor levels.")
         if self._learns and method not in ("auto", "particles"):
             raise InputError(f"{self.name} follows a sequence by particles, not by {method}.")
-        self._likelihood = "particles"
+        self._likelihood, self.uses_paths = "particles", self._learns
         if not self._learns:
             self._likelihood = "infer" if self._informed.posterior.exact is None else "exact"
 

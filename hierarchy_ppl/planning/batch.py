@@ -1,6 +1,7 @@
 """The planner's first move on many hierarchies at once, which are given as arrays of labels."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import networkx as nx
@@ -21,6 +22,7 @@ _ARCS_AT_ONCE = 1_000_000
 _ARCS: WeakKeyDictionary[nx.Graph, dict[tuple[str | None, bool], tuple[ArcList, Array]]] = (
     WeakKeyDictionary()
 )
+_KEPT_STATES = 100_000  # summed over the hierarchies that stay indexed
 
 
 def first_step_table(
@@ -109,7 +111,25 @@ def as_hierarchy(
 
 def hierarchy_at(world: World, levels: Array, bridges: Array | None, row: int) -> Hierarchy:
     own = None if bridges is None else bridges[row]
-    return as_hierarchy(world, levels[row, 0], levels[row, 1:], own)
+    hierarchy = as_hierarchy(world, levels[row, 0], levels[row, 1:], own)
+    hierarchy.sampled_links = bridges is not None
+    return hierarchy
+
+
+def kept_hierarchy(world: World, levels: bytes, bridges: bytes | None = None) -> Hierarchy:
+    """From int32 labels and a mask. Recent ones are kept, with the planner's work on them."""
+    return _kept_for(world)(levels, bridges)
+
+
+@lru_cache(maxsize=4)
+def _kept_for(world: World) -> Callable[[bytes, bytes | None], Hierarchy]:
+    @lru_cache(_KEPT_STATES // world.num_states + 1)
+    def build(levels: bytes, bridges: bytes | None) -> Hierarchy:
+        labels = np.frombuffer(levels, np.int32).reshape(1, -1, world.num_states)
+        masks = None if bridges is None else np.frombuffer(bridges, bool)[None]
+        return hierarchy_at(world, labels, masks, 0)
+
+    return build
 
 
 def _arriving(

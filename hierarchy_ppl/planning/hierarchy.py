@@ -41,6 +41,8 @@ class Hierarchy:
     Hierarchy(4 states in 2 clusters, 1 bridge: {'a', 'b'} {'c', 'd'})
     """
 
+    sampled_links = False  # whether the learner who holds it plans on its bridges alone
+
     def __init__(
         self,
         world: World | nx.Graph,

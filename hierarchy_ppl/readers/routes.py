@@ -59,6 +59,19 @@ class Cells:
             return tuple(map(self.read_state, cell))
         return self._route(cell_text(cell))
 
+    def read_states(self, cell: Any) -> State | Route | None:
+        """A state if the cell names one, and otherwise a list of them."""
+        if cell in self._labels or self.is_blank(cell) or is_state(self.world, cell_text(cell)):
+            return self.read_state(cell)
+        return self.read_route(cell)
+
+    def read_answer(self, cell: Any) -> Any:
+        """As `read_states`, or the cell as it is, since an option such as "yes" is no state."""
+        try:
+            return cell if isinstance(cell, bool) else self.read_states(cell)
+        except InputError:
+            return cell
+
     def _read_state(self, text: str) -> State | None:
         if self._is_blank(text):
             return None

@@ -14,7 +14,7 @@ from hierarchy_ppl.readers.states import grouped
 from hierarchy_ppl.readers.table import MISSING, column_key
 from hierarchy_ppl.readers.trial_report import IMPOSSIBLE_MOVE, NO_RESPONSE, advice
 from hierarchy_ppl.readers.trial_rows import TIMES, Reading, Record
-from hierarchy_ppl.readers.trial_sources import PARTS, PERSON, has_steps
+from hierarchy_ppl.readers.trial_sources import NAMED_STATES, PARTS, PERSON, has_steps
 
 _FASTEST_MS = 20  # No person's median is as low,
 _SLOWEST_MS = {"rt_first_ms": 120_000, "rt_total_ms": 900_000}  # or as high.
@@ -138,8 +138,10 @@ def usable(rows: list[Record], reading: Reading, keep_unanswered: bool) -> list[
     fault_of, kept = cache(_fault), []
     for row in rows:
         start, goal, path = row["start"], row["goal"], row["path"]
-        named = tuple(row[name] for name in ("subgoal", "bus_stop") if row.get(name) is not None)
-        if fault := fault_of(row.cells.world.graph, start, path, named, row.get("options", ())):
+        named = tuple(row[name] for name in NAMED_STATES if row.get(name) is not None)
+        has_own = any(row[name] is not None for name in reading.own_columns)
+        options = () if has_own else row.get("options", ())
+        if fault := fault_of(row.cells.world.graph, start, path, named, options):
             if not reading.drop_impossible:
                 ends = f" If a walk ends here, give {advice('walk', 'HEADING')}."
                 raise row.error(
@@ -148,7 +150,7 @@ def usable(rows: list[Record], reading: Reading, keep_unanswered: bool) -> list[
                 )
             reading.drop(row, IMPOSSIBLE_MOVE)
         # Staying put is a response only where nobody was asked to go anywhere else.
-        elif named or len(path) > 1 or (path and goal in (None, start)):
+        elif named or has_own or len(path) > 1 or (path and goal in (None, start)):
             kept.append(row)
         elif keep_unanswered and start is not None and goal is not None:
             reading.note("Kept {} with no response, to be learned from but not scored.", "trial")

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from itertools import groupby
+from functools import cache, cached_property, partial
+from itertools import chain, groupby
 from typing import Any
 
 from hierarchy_ppl.errors import InputError
@@ -80,8 +80,15 @@ class Reading:
     time_unit: str | None
     press_key: str | None
     drop_impossible: bool
+    questions: Mapping[str, Sequence[str]]  # a response's own columns, as for `read_trials`
     report: TrialReport = field(default_factory=TrialReport)
     changes: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    @cached_property
+    def own_columns(self) -> list[str]:
+        """Those of `questions` that have no meaning of their own here."""
+        named = dict.fromkeys(chain(self.questions, *self.questions.values()))
+        return [name for name in named if name not in sources.HEADINGS]
 
     def note(self, message: str, noun: str, count: int = 1) -> None:
         self.changes[message, noun] += count
@@ -102,8 +109,9 @@ class Reading:
             if UNNAMED not in self.worlds:
                 with suppress(InputError):  # A row that is no trial need not have a world.
                     row.cells = self.worlds[look_up(row[heading] if heading else None)]
-        asked = ["state"] if sources.has_steps(table) else ["start", "goal", *sources.ANSWERS]
-        rows = _without_echoes([row for row in selected if _has_any(row, asked)])
+        answers = [*sources.ANSWERS, *self.own_columns]
+        asked = ["state"] if sources.has_steps(table) else ["start", "goal", *answers]
+        rows = _without_echoes([row for row in selected if _has_any(row, asked)], answers)
         passed, kept = set(map(id, selected)), set(map(id, rows))
         for own in grouped(everything, lambda row: row.get("participant")).values():
             above: list[Record] = []
@@ -128,6 +136,9 @@ class Reading:
                 if name in row or name in sources.USUAL:
                     read = row.cells.read_route if name in ("path", "options") else None
                     row[name] = _at(row, name, read or row.cells.read_state, row.get(name))
+            for name in self.own_columns:
+                read = row.cells.read_answer if name in self.questions else row.cells.read_states
+                row[name] = _at(row, name, read, row.get(name))
             if has_steps:
                 row["path"] = (_at(row, "state", row.cells.read_state, row.pop("state")),)
             row.update({name: row[name] or None for name in ("condition", "phase") if name in row})
@@ -225,9 +236,9 @@ def _has_any(row: Record, headings: Sequence[str]) -> bool:
     return not all(row.cells.is_blank(row[heading]) for heading in headings if heading in row)
 
 
-def _without_echoes(rows: list[Record]) -> list[Record]:
+def _without_echoes(rows: list[Record], answers: Sequence[str]) -> list[Record]:
     """Less the rows that only repeat a task, as for a fixation cross or in an inner loop."""
-    silent = {id(row) for row in rows if not _has_any(row, (*sources.ANSWERS, "state"))}
+    silent = {id(row) for row in rows if not _has_any(row, (*answers, "state"))}
     if not silent:
         return rows
     # jsPsych counts such rows as trials of their own, of a type that never has an answer.

@@ -34,9 +34,10 @@ HEADINGS: dict[str, Sequence[str]] = {
     "rt_total_ms": ("rt_tot",),
 }
 USUAL = ("start", "goal", "path")
-ANSWERS = ("path", "subgoal", "bus_stop")
+NAMED_STATES = ("subgoal", "bus_stop")
+ANSWERS = ("path", *NAMED_STATES)
 WORLD_COLUMNS = ("world", "graph")
-STATE_COLUMNS = ("start", "goal", "subgoal", "bus_stop")
+STATE_COLUMNS = ("start", "goal", *NAMED_STATES)
 LIST_COLUMNS = ("path", "options")
 PARTS = ("session", "day", "run", "block")  # of a person's time in the study, longest first
 # Headings that may well name the participant, though not surely enough to be taken for it.
@@ -48,6 +49,7 @@ PERSON = re.compile(
 # A table needs one of these sets of columns.
 _SUFFICIENT = (USUAL, ("start", "goal", "subgoal"), ("path",), ("bus_stop",), ("state",))
 _STEP_COLUMNS = ("state", "step", "walk", "press")
+_KNOWN = (*HEADINGS, *WORLD_COLUMNS, *_STEP_COLUMNS, "correct", "response", *PARTS)
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl")
 _JSON_OPENING = re.compile(r'\s*(\[\s*\{|\{\s*")')
 _VALUE = re.compile(r"\S")
@@ -58,9 +60,11 @@ class NoTrialsError(InputError):
     """A file lacks the columns of trials, as when a participant left during the instructions."""
 
 
-def check_mapping(columns: ColumnMapping | None) -> dict[str, str | None]:
-    known = (*HEADINGS, *WORLD_COLUMNS, *_STEP_COLUMNS, "correct", "response", *PARTS)
-    names, mapping = {column_key(name): name for name in known}, {}
+def check_mapping(columns: ColumnMapping | None, own: Iterable[str] = ()) -> dict[str, str | None]:
+    """The `own` columns of a response are in it too, which makes them needed."""
+    known = (*_KNOWN, *own)
+    names = {column_key(name): name for name in known}
+    mapping: dict[str, str | None] = {name: name for name in own if name not in _KNOWN}
     for name, heading in (columns or {}).items():
         if column_key(str(name)) not in names:
             raise InputError(
@@ -122,7 +126,15 @@ def file_tables(
 
 def has_steps(table: Table) -> bool:
     """Whether it has a row for each step, and not for each trial."""
-    return set(ANSWERS).isdisjoint(table.header)
+    return "state" in table.header and set(ANSWERS).isdisjoint(table.header)
+
+
+def _own_columns(mapping: ColumnMapping) -> tuple[str, ...]:
+    return tuple(name for name in mapping if name not in _KNOWN)
+
+
+def _sufficient(mapping: ColumnMapping) -> list[tuple[str, ...]]:
+    return [*_SUFFICIENT, *filter(None, [_own_columns(mapping)])]
 
 
 def in_file_name(source: Source) -> tuple[str, dict[str, str]]:
@@ -139,6 +151,7 @@ def frame_table(frame: pd.DataFrame, mapping: ColumnMapping) -> Table:
     places = [f"row {label}" for label in frame.index]
     table = Table(Source(Path("DataFrame")), ",", list(map(str, frame.columns)), places, [])
     table, labels = _with_usual_header(table, mapping), (*STATE_COLUMNS, *LIST_COLUMNS, "state")
+    labels += _own_columns(mapping)
     cells = zip(table.header, frame.to_numpy(object).T.tolist(), strict=True)
     columns = [own if name in labels else list(map(cell_text, own)) for name, own in cells]
     return replace(table, rows=list(map(list, zip(*columns, strict=True))))
@@ -154,7 +167,7 @@ def _file_table(path: FilePath, mapping: ColumnMapping, encoding: str) -> Table:
 
 
 def _text_table(source: Source, mapping: ColumnMapping) -> Table:
-    for names in (names for names in _SUFFICIENT if all(mapping.get(n, n) for n in names)):
+    for names in (names for names in _sufficient(mapping) if all(mapping.get(n, n) for n in names)):
         aliases = {name: HEADINGS.get(name, ()) for name in names if name not in mapping}
         table = find_table(source, [mapping.get(name) or name for name in names], aliases)
         if table is not None:
@@ -181,7 +194,7 @@ def _with_usual_header(table: Table, mapping: ColumnMapping) -> Table:
     missing = [name for name in mapping if mapping[name] and name not in usual]
     if set(ANSWERS).isdisjoint(usual):
         usual = [column_key(n) if column_key(n) in _STEP_COLUMNS else n for n in usual]
-    if not any(set(names) <= set(usual) for names in _SUFFICIENT):
+    if not any(set(names) <= set(usual) for names in _sufficient(mapping)):
         missing.insert(0, "state" if "state" in mapping else "path")
     for name in missing:
         refusal = table.source.error(

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -44,6 +44,7 @@ def read_trials(
     drop_impossible: bool = False,
     keep_unanswered: bool = True,
     names: NamesLike | None = None,
+    questions: Mapping[str, Sequence[str]] | None = None,
 ) -> tuple[pd.DataFrame, TrialReport]:
     """Read trials from a table, a jsPsych or PsychoPy export, a folder of them or a DataFrame.
 
@@ -77,6 +78,10 @@ def read_trials(
         If each person saw their own names or pictures for the states, and the source holds those:
         the file of trial lists, or a table of `participant`, `state` and `name`. A column `list`
         in the source says whose names apply, where that is not the participant's.
+    questions
+        For another response: its column of answers, with the columns that pose its question, as
+        in ``{"choice": ["options"]}``. Their cells are read as states or lists of states, and a
+        row that has them needs no path. `fit` gives this itself.
 
     Returns
     -------
@@ -99,11 +104,17 @@ def read_trials(
     """
     if time_unit not in (None, "ms", "s") or not isinstance(where or {}, Mapping):
         raise InputError('time_unit is "ms" or "s", and where maps headings to their values.')
-    mapping, worlds = sources.check_mapping(columns), by_name(world)
+    questions, worlds = dict(questions or {}), by_name(world)
+    mapping = sources.check_mapping(columns, [*chain(questions, *questions.values())])
     frame = source if isinstance(source, pd.DataFrame) else None
     cells = {name: Cells(each, labels=frame is not None) for name, each in worlds.items()}
     book = None if names is None else StateNames(names, *worlds.values(), encoding=encoding)
-    reading = Reading(cells, mapping, where or {}, book, time_unit, press_key, drop_impossible)
+    options = time_unit, press_key, drop_impossible, questions
+    reading = Reading(cells, mapping, where or {}, book, *options)
+    if book is not None and reading.own_columns:
+        raise InputError(
+            f"Names are not mapped back in {reading.own_columns[0]}. Write its states."
+        )
     report = reading.report
     if isinstance(source, pd.DataFrame):
         label, tables = "DataFrame", [sources.frame_table(source, mapping)]
@@ -116,7 +127,7 @@ def read_trials(
     ]
     if not rows:
         raise InputError(" ".join([f"{label}: There are no usable trials.", *report.remarks()]))
-    trials = _as_frame(rows, frame, UNNAMED not in worlds)
+    trials = _as_frame(rows, frame, UNNAMED not in worlds, reading.own_columns)
     report.trials, report.participants = len(trials), trials["participant"].nunique()
     for kind in (kind for kind in ("participant", "condition", "phase") if kind in trials):
         if twins := look_alikes(trials[kind].dropna().unique()):
@@ -196,13 +207,15 @@ def _read_people(files: list[list[Record]], reading: Reading, label: str) -> lis
     return [checks.in_order(people[name], reading) for name in sorted(people, key=_natural_order)]
 
 
-def _as_frame(rows: list[Record], source: pd.DataFrame | None, has_worlds: bool) -> pd.DataFrame:
+def _as_frame(
+    rows: list[Record], source: pd.DataFrame | None, has_worlds: bool, own: Sequence[str]
+) -> pd.DataFrame:
     """The columns with a meaning come first. A DataFrame's others keep their types."""
     found, columns = dict.fromkeys(chain(*rows)), {}
-    for name in ("participant", "trial", *["world"] * has_worlds, *list(HEADINGS)[2:]):
+    for name in ("participant", "trial", *["world"] * has_worlds, *list(HEADINGS)[2:], *own):
         if name in found:
             kind = float if name in ("reward", *TIMES) else None
-            dtype = object if name in (*STATE_COLUMNS, *LIST_COLUMNS) else kind
+            dtype = object if name in (*STATE_COLUMNS, *LIST_COLUMNS, *own) else kind
             columns[name] = pd.Series([row.get(name) for row in rows], dtype=dtype)
     table, positions = rows[0].table, [row.position for row in rows]
     for name in (name for name in found if name and name not in columns):

@@ -8,38 +8,34 @@ This follows a description of the program, which left two details open: which wa
 ordered, and whether a revealed pair can be skipped. Only the readings here give its counts.
 """
 
-import threading
 from math import lgamma, log
 
 import numpy as np
 
 from hierarchy_ppl.compiled import compiled, inner
-from hierarchy_ppl.inference.mcmc.chains import derive_seed
-from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.paper.metropolis import mass_inside
-from hierarchy_ppl.studies import PairToReveal, TheoryLearner
-from hierarchy_ppl.studies.learners import Cohort
-from hierarchy_ppl.studies.rules import Answers
+from hierarchy_ppl.learning.mind import Mind
+from hierarchy_ppl.responses.reveal import Reveal
+from hierarchy_ppl.studies import PairToReveal
+from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 
 _BURN_IN, _SAMPLES, _EVERY = 5_000, 100, 50
 _STEP = 0.1
-_TIED = 1e-6
+
+
+class _ByTheProgram(Reveal):
+    def entropies(self, mind: Mind) -> Array:
+        return pair_scores(mind.theory.world, mind.seed)
 
 
 class ProgramsChoice(PairToReveal):
     """Each participant runs one chain of that program, whoever the learner is."""
 
-    def answers(self, learner: TheoryLearner, cohort: Cohort) -> Answers:
-        world = cohort.experiences[0].world
-        is_counted = np.array([frozenset(pair) == self._pair for pair in world.hidden])
-
-        def choose(number: int, stop: threading.Event) -> Array:
-            scores = pair_scores(world, derive_seed(cohort.seed, number))
-            return np.array([[is_counted[scores < scores.min() + _TIED].mean(), 1.0]])
-
-        return Answers.one_each(on_all_cores(choose, cohort.repeats))
+    def __init__(self, pair: Pair) -> None:
+        super().__init__(pair, method="paper")
+        self.response = _ByTheProgram()
 
 
 def pair_scores(world: World, seed: int) -> Array:

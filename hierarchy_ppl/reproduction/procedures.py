@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from hierarchy_ppl.fitting.usual_rules import EPSILON
 from hierarchy_ppl.reproduction.pair_program import ProgramsChoice
 from hierarchy_ppl.reproduction.walk_learner import WalkLearner
 from hierarchy_ppl.studies import ModelLearner, PaperLearner
-from hierarchy_ppl.studies.lapses import EPSILON
 from hierarchy_ppl.studies.published import PUBLISHED, experiments, extended
 from hierarchy_ppl.studies.published.findings import Published
 

@@ -18,6 +18,7 @@ class Chance(Theory):
     """No preference of any kind."""
 
     name = "chance"
+    guesses = True
 
     def subgoal_scores(self) -> dict[State, float]:
         return with_terminal_scores(self.world, dict.fromkeys(self.world.nodes, 0.0))
@@ -36,7 +37,7 @@ class Flat(PartitionTheory):
     """One cluster, and so a uniformly chosen shortest path."""
 
     name = "flat"
-    _plans_subgoals = True
+    plans_subgoals = True
 
     def partitions(self) -> Partitions:
         return equally_likely(np.zeros((1, self.world.num_states), dtype=np.int64))

@@ -21,7 +21,7 @@ from hierarchy_ppl.rivals import (
     sequences,
     solway,
 )
-from hierarchy_ppl.user_files import FILE_MODULE, blaming, run_file, with_constants
+from hierarchy_ppl.user_files import blaming, final_subclasses, run_file, with_constants
 from hierarchy_ppl.worlds.world import World
 
 _BUILT_IN: dict[str, type[Theory]] = {
@@ -100,9 +100,7 @@ def resolve(
         )
     defined = run_file(text)
     function = defined.get("model")
-    own = {each for each in defined.values() if is_theory(each) and each.__module__ == FILE_MODULE}
-    # A class that another one in the file extends is only a base.
-    final = [theory for theory in own if own.isdisjoint(theory.__subclasses__())]
+    final = final_subclasses(defined, Theory)
     if choice_models and callable(function) and takes_choices(function):
         return ModelSource(Path(text).name, with_constants(function, defined), text)
     if callable(function) and not final:

@@ -2,6 +2,7 @@
 
 from hierarchy_ppl.studies.boundaries import BoundaryPress, JumpCost
 from hierarchy_ppl.studies.choices import (
+    Ask,
     CustomChoice,
     FirstMove,
     PairToReveal,
@@ -18,6 +19,7 @@ from hierarchy_ppl.studies.subgoals import BusStop, FirstSubgoal
 from hierarchy_ppl.studies.walks import hamiltonian_paths, random_walks
 
 __all__ = [
+    "Ask",
     "BoundaryPress",
     "BusStop",
     "Condition",

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from types import MappingProxyType
 
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.learning.theory import stretched
-from hierarchy_ppl.rivals import Theory
-from hierarchy_ppl.studies.lapses import lapsed
+from hierarchy_ppl.responses.press import Press
+from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.studies.rules import ResponseRule, Scores
 from hierarchy_ppl.studies.walks import (
     hamiltonian_positions,
@@ -26,40 +26,34 @@ _all_hamiltonian = lru_cache(maxsize=1)(hamiltonian_positions)
 
 
 class _Watching(ResponseRule):
-    """Chances are those of reacting to each pair of states that a step can join.
+    """The response "press" is asked about each pair of states that a step can join.
 
-    A lapse, drawn for each step, is a fair coin. A theory without partitions has boundary scores
-    on a scale of its own, which are stretched to run from 0 to 1 over those pairs.
+    The participants have finished learning, and a lapse is a fair coin: its `rate` is 0.5.
     """
 
+    response, values = Press(), MappingProxyType({"rate": 0.5})
     _distances: tuple[int, ...] = (1,)
 
-    def check(self, world: World) -> None:
+    def questions(self, world: World) -> list[Question]:
+        steps = tuple((world.nodes[one], world.nodes[other]) for one, other in self._pairs(world))
+        press = Press(tuple(step for step in steps if not world.graph.has_edge(*step)))
+        return [Question.of(press, {"path": step}) for step in steps]
+
+    def counts(self, world: World) -> list[Array]:
         require_count("For a sequence, the number of states", world.num_states, most=MAX_STATES)
         self._steps(world, 1, np.random.default_rng(0))
+        return [np.array([[1.0, 1.0], [0.0, 1.0]])] * len(self._pairs(world))
 
-    def of_hierarchies(self, world: World, levels: Array, bridges: Array | None) -> Array:
-        first, second = self._pairs(world).T
-        return levels[:, 0, first] != levels[:, 0, second]
-
-    def of_theory(self, theory: Theory) -> Array:
-        nodes = theory.world.nodes
-        pairs = self._pairs(theory.world).tolist()
-        scores = np.array([theory.boundary_score(nodes[one], nodes[other]) for one, other in pairs])
-        return stretched(scores)
-
-    def expected(
-        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
-    ) -> dict[str, Scores]:
+    def expected(self, world: World, chances: Array, rng: np.random.Generator) -> dict[str, Scores]:
         steps = self._steps(world, self.affordable, rng).mean(axis=0)
-        reactions = lapsed(chances, 0.5, epsilon) @ steps.T
+        reactions = chances[..., 0] @ steps.T
         return self._scores(reactions, np.broadcast_to(steps.sum(axis=1), reactions.shape))
 
     def simulated(
-        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
+        self, world: World, chances: Array, rng: np.random.Generator
     ) -> dict[str, Scores]:
         steps = self._steps(world, len(chances), rng)
-        reactions = rng.binomial(steps, lapsed(chances, 0.5, epsilon)[:, None])
+        reactions = rng.binomial(steps, chances[:, None, :, 0].clip(0, 1))
         return self._scores(reactions.sum(axis=2), steps.sum(axis=2))
 
     def _steps(self, world: World, count: int, rng: np.random.Generator) -> Array:
@@ -104,12 +98,12 @@ class BoundaryPress(_Watching):
         paths = require_count("The number of paths", self._walks + self._hamiltonian)
         self.affordable = min(max(_STEPS_IN_ALL // (paths * self._length), 1), 6_000)
 
-    def check(self, world: World) -> None:
+    def counts(self, world: World) -> list[Array]:
         require_count("The number of borders", len(self._borders))
         for edge in self._borders:
             if len(edge) != 2 or not world.graph.has_edge(*edge):
                 raise InputError(f"The border {edge!r} is not an edge.")
-        super().check(world)
+        return super().counts(world)
 
     def _steps(self, world: World, count: int, rng: np.random.Generator) -> Array:
         walks = walk_positions(world, count * self._walks, self._length - 1, None, {}, rng)[0]

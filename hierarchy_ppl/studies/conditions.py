@@ -73,7 +73,7 @@ class Condition:
             for name in {"participant", "start", "goal", "path"} - set(self.participants):
                 raise InputError(f"The trials have no column {name}. Read them with read_trials.")
         require_count("participants", self.size, most=MAX_PARTICIPANTS)
-        self.rule.check(self.world)
+        self.rule.counts(self.world)
 
     @property
     def is_paired(self) -> bool:
@@ -112,7 +112,10 @@ def answers_of(
 ) -> dict[str, Answers]:
     """The learner's answers at "probe 1", "probe 2", … or, under the empty name, after training."""
     design = condition if condition.is_paired else (condition.schedule, condition.rewards)
-    span, has_links = condition.world._fixed_span or reward_span, condition.rule.reads_links
+    span, has_links = (
+        condition.world._fixed_span or reward_span,
+        condition.rule.response.reads_links,
+    )
     assumed = Assumptions(condition.penalty, span, condition.sampled_links and has_links)
     key = condition.world, condition.rule, design, assumed, schedules, seed
     if key not in learner.remembered:

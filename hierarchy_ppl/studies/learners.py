@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from inspect import signature
+from itertools import repeat
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -16,8 +17,9 @@ from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow
 from hierarchy_ppl.inference.tracing.lookup import ModelLike, load_model
-from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.learning.belief import Belief, Weighed
 from hierarchy_ppl.learning.discovery import Discovery
+from hierarchy_ppl.learning.mind import Mind
 from hierarchy_ppl.learning.partitioned import checked_partitions
 from hierarchy_ppl.rivals import Theory, Trial, load_theory
 from hierarchy_ppl.rivals.lookup import ModelSource, is_theory, resolve
@@ -103,6 +105,16 @@ class TheoryLearner:
             theory.learn(trials)
             yield theory
 
+    def minds(self, cohort: Cohort, with_beliefs: bool) -> Iterator[Mind]:
+        """After each experience in turn. A generative model's may come with each of its beliefs."""
+        if not with_beliefs or self.first(cohort).inference is None:
+            yield from map(Mind, self.trained(cohort))
+            return
+        beliefs, theories = self.beliefs(cohort), self.trained(cohort)
+        theories = repeat(next(theories)) if cohort.is_lone else theories
+        for number, (belief, theory) in enumerate(zip(beliefs, theories, strict=False)):
+            yield Mind(theory, Weighed(belief), seed=derive_seed(cohort.seed, number))
+
     def beliefs(self, cohort: Cohort) -> list[Belief]:
         beliefs, batches = [], _BATCHES if cohort.is_lone else 1
         for number, theory in enumerate(self.trained(cohort)):
@@ -126,7 +138,7 @@ def _leaves_penalty_open(model: Callable[..., object]) -> bool:
 
 def worlds_seen(learner: TheoryLearner, cohort: Cohort) -> list[World]:
     """By each participant of a generative model. A lone one is repeated."""
-    worlds = [theory.seen for theory in learner.trained(cohort) if isinstance(theory, Discovery)]
+    worlds = [theory.seen for theory in learner.trained(cohort)]
     return worlds * cohort.repeats if cohort.is_lone else worlds
 
 

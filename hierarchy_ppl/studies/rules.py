@@ -1,6 +1,7 @@
-"""What every response rule does: from a learner, to chances of responding, to scores."""
+"""A response rule: some questions of one response, and the scores that count their answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,13 @@ from scipy import sparse
 
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.learning.belief import Belief
-from hierarchy_ppl.learning.discovery import Discovery
+from hierarchy_ppl.learning.mind import Mind
+from hierarchy_ppl.learning.theory import Theory
 from hierarchy_ppl.planning.batch import fallback_table, rules_for
 from hierarchy_ppl.posterior.partitions import distinct_rows
-from hierarchy_ppl.rivals import NoPredictionError, Theory
+from hierarchy_ppl.responses.answering import of_hierarchies, of_theory, padded, source_of
+from hierarchy_ppl.responses.question import Question
+from hierarchy_ppl.responses.response import Response, Source
 from hierarchy_ppl.studies.learners import Cohort, TheoryLearner
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
@@ -38,19 +42,17 @@ class Scores(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """A rule's chances before the lapse, for every outcome that a participant might draw.
+    """What a learner would answer, before the choice model, for each outcome of its learning.
 
-    An outcome is a hierarchy, or a theory's whole state where the rule reads that.
+    An outcome is a hierarchy, or a theory's whole state where the response reads that.
     """
 
-    chances: Array  # (outcomes, ...)
+    theory: Theory
+    chances: Array  # (outcomes, questions, options)
     weights: sparse.csr_array  # (beliefs, outcomes); each row sums to 1
+    scores: Array | None = None  # as `chances`, if the theory answers by scores
     levels: Array | None = None  # (outcomes, levels, states), where each is a hierarchy
     no_route: Array | None = None  # (outcomes,), if links are sampled
-
-    @classmethod
-    def one_each(cls, chances: Sequence[Array]) -> "Answers":
-        return cls(np.array(chances), sparse.eye_array(len(chances), format="csr"))
 
     def draw_outcomes(self, beliefs: Array, rng: np.random.Generator) -> Array:
         """For each participant, one outcome from the belief that they hold."""
@@ -60,55 +62,61 @@ class Answers(NamedTuple):
 
 
 class ResponseRule:
-    """How a participant responds, and how the responses are scored.
+    """By default there is one score: the share of the counted answers that are hits.
 
-    A rule has one or more named scores; a lone score has the empty name.
+    `expected` and `simulated` are given `chances` as (participants, questions, 2): of a hit, and of
+    any answer that is counted. A lone score has the empty name.
     """
 
+    response: Response
+    values: Mapping[str, float] = MappingProxyType({})  # of the choice model's parameters
     affordable = 2_000_000  # participants to simulate afresh; further runs reuse them
-    reads_partitions = True  # of a theory that has them, in place of its other predictions
-    reads_links = False  # whether it matters which links a hierarchy has
 
     @property
     def tests(self) -> list[Pair]:
         """The tasks that are the study's test trials."""
         return []
 
-    def check(self, world: World) -> None:
-        """Refuse a world that the rule does not fit."""
+    def questions(self, world: World) -> list[Question]:
+        raise NotImplementedError
 
-    def of_hierarchies(self, world: World, levels: Array, bridges: Array | None) -> Array:
-        """Each one's chances of responding, before the lapse. With `bridges`, on those links."""
+    def counts(self, world: World) -> list[Array]:
+        """For each question, (options, 2): how far each is a hit, and how far it is counted.
+
+        It refuses a world that the rule does not fit.
+        """
         raise NotImplementedError
 
     def no_route(self, world: World, levels: Array, bridges: Array) -> Array | None:
         """For each hierarchy, the chance that its sampled links give no answer."""
         return failures(world, levels, bridges, self.tests) if self.tests else None
 
-    def of_theory(self, theory: Theory) -> Array:
-        """The same, from a theory's own predictions."""
-        raise NoPredictionError(f"{theory.name} makes no prediction for {type(self).__name__}.")
-
-    def expected(
-        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
-    ) -> dict[str, Scores]:
-        """The expected scores of one participant for each row of `chances`."""
-        raise NotImplementedError
+    def expected(self, world: World, chances: Array, rng: np.random.Generator) -> dict[str, Scores]:
+        return {"": Scores(*chances.sum(axis=1).T)}
 
     def simulated(
-        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
+        self, world: World, chances: Array, rng: np.random.Generator
     ) -> dict[str, Scores]:
-        """Random scores of one participant for each row of `chances`."""
-        raise NotImplementedError
+        return {"": Scores(*(rng.random((*chances.shape[:2], 1)) < chances).sum(axis=1).T)}
+
+    def minds(self, learner: TheoryLearner, cohort: Cohort) -> Iterator[Mind]:
+        """For a response that a theory gives as a whole."""
+        return learner.minds(cohort, self.response.reads_posterior)
 
     def answers(self, learner: TheoryLearner, cohort: Cohort) -> Answers:
         world, theory = cohort.experiences[0].world, learner.first(cohort)
-        has_partitions = self.reads_partitions and "partitions" in theory.predictions
-        if not (has_partitions or isinstance(theory, Discovery)):
-            return Answers.one_each(list(map(self.of_theory, learner.trained(cohort))))
-        levels, bridges, weights = _distinct(learner.beliefs(cohort))
-        no_route = None if bridges is None else self.no_route(world, levels, bridges)
-        return Answers(self.of_hierarchies(world, levels, bridges), weights, levels, no_route)
+        questions = self.questions(world)
+        if source_of(self.response, theory) is Source.HIERARCHIES:
+            levels, bridges, weights = _distinct(learner.beliefs(cohort))
+            no_route = None if bridges is None else self.no_route(world, levels, bridges)
+            chances = of_hierarchies(world, levels, bridges, questions)
+            return Answers(theory, chances, weights, None, levels, no_route)
+        found = [[of_theory(mind, q) for q in questions] for mind in self.minds(learner, cohort)]
+        chances = np.array([padded([each.chances[0] for each in own]) for own in found])
+        has_scores = found[0][0].scores is not None
+        scores = [padded([each.scores for each in own]) for own in found if has_scores]
+        weights = sparse.eye_array(len(found), format="csr")
+        return Answers(theory, chances, weights, np.array(scores) if has_scores else None)
 
 
 def failures(world: World, levels: Array, bridges: Array, tasks: Sequence[Pair]) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -86,6 +87,9 @@ class Schedule:
     exclude_tests
         Whether to redraw a random task that is a test or a probe, or the reverse of one. In a
         `Study`, the tasks of `FirstMove` and `RouteChoice` are tests too.
+    questions
+        Rows that are asked after all the tasks, in the phase "test": a DataFrame, or a list of
+        dicts, with the columns of a response's question. Only `table` includes them.
 
     Examples
     --------
@@ -98,9 +102,14 @@ class Schedule:
     stages: tuple[Stage, ...]
     probes: tuple[tuple[int, Pair], ...]
     exclude_tests: bool
+    questions: tuple[tuple[tuple[str, Any], ...], ...]
 
     def __init__(
-        self, *stages: Stage, probes: Mapping[int, Pair] | None = None, exclude_tests: bool = True
+        self,
+        *stages: Stage,
+        probes: Mapping[int, Pair] | None = None,
+        exclude_tests: bool = True,
+        questions: pd.DataFrame | Iterable[Mapping[str, Any]] = (),
     ) -> None:
         if not all(isinstance(stage, Stage) for stage in stages):
             raise InputError("Write a schedule as Schedule(Stage(...), Stage(...), ...).")
@@ -109,13 +118,28 @@ class Schedule:
             for trial, task in (probes or {}).items()
         ]
         vars(self).update(stages=stages, probes=tuple(sorted(placed, key=lambda probe: probe[0])))
-        vars(self).update(exclude_tests=bool(exclude_tests))
+        vars(self).update(exclude_tests=bool(exclude_tests), questions=_frozen(questions))
         require_count("The number of trials", self.num_trials, least=0, most=MAX_TRIALS)
         if placed and self.probes[-1][0] > self.num_trials:
             raise InputError(
                 f"A probe falls on trial {self.probes[-1][0]:,}, and the schedule has only "
                 f"{self.num_trials:,} trials, probes included."
             )
+
+    @classmethod
+    def of_table(cls, trials: pd.DataFrame) -> "Schedule":
+        """One person's tasks in their order, and then the rows that are no tasks."""
+        tasks = trials.reindex(columns=["start", "goal", "phase"]).astype(object)
+        is_task = tasks[["start", "goal"]].notna().all(axis=1)
+        if not is_task.is_monotonic_decreasing:
+            raise InputError("In a table that stands for a schedule, the questions come last.")
+        runs = groupby(tasks[is_task].fillna({"phase": TRAIN}).itertuples(), lambda row: row.phase)
+        stages = [
+            Stage([row[1:3] for row in rows], shuffle=False, phase=str(phase))
+            for phase, rows in runs
+        ]
+        unasked = ["participant", "trial", "phase", "start", "goal", "path"]
+        return cls(*stages, questions=trials[~is_task].drop(columns=unasked, errors="ignore"))
 
     @property
     def num_trials(self) -> int:
@@ -128,7 +152,10 @@ class Schedule:
         return draw_trials(self, world, rng, lambda stage, size: rng.permutation(size))
 
     def table(self, world: World, participants: int, seed: Seed = 0) -> pd.DataFrame:
-        """Everyone's trials, with the columns participant, trial, phase, start and goal."""
+        """Everyone's trials, with the columns participant, trial, phase, start and goal.
+
+        Any `questions` follow each person's tasks, in columns of their own.
+        """
         participants = require_count("participants", participants)
         require_count("Participants × trials", participants * self.num_trials, 0, MAX_ROWS)
         rng = generator(seed)
@@ -139,6 +166,15 @@ class Schedule:
         ]
         columns = ["participant", "trial", "phase", "start", "goal"]
         frame = pd.DataFrame(rows, columns=columns, dtype=object)
+        if self.questions:
+            asked = [
+                {"participant": participant, "trial": trial, "phase": TEST, **dict(cells)}
+                for participant in range(1, participants + 1)
+                for trial, cells in enumerate(self.questions, start=self.num_trials + 1)
+            ]
+            frame = pd.concat([frame, pd.DataFrame(asked, dtype=object)])
+            frame = frame.sort_values(["participant", "trial"], ignore_index=True)
+            frame = frame.where(frame.notna(), None)
         return frame.astype({"participant": int, "trial": int, "phase": str})
 
 
@@ -226,6 +262,21 @@ def _route_test(world: World) -> Callable[[int, int], bool]:
     piece = [pieces.graph["mapping"][state] for state in world.nodes]
     beyond = cache(lambda first: nx.descendants(pieces, first) | {first})
     return lambda start, goal: piece[goal] in beyond(piece[start])
+
+
+def _frozen(questions: Any) -> tuple[tuple[tuple[str, Any], ...], ...]:
+    if isinstance(questions, pd.DataFrame):
+        questions = [dict(row) for _, row in questions.astype(object).iterrows()]
+    if not all(isinstance(row, Mapping) for row in questions):
+        raise InputError('Give the questions as rows, such as [{"options": (1, 2, 5)}].')
+    return tuple(
+        tuple(
+            (name, tuple(cell) if isinstance(cell, list) else cell)
+            for name, cell in row.items()
+            if pd.isna(cell) is not True
+        )
+        for row in questions
+    )
 
 
 def _counted_task(task: Sequence[Any]) -> tuple[State, State, int]:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count, require_number
+from hierarchy_ppl.fitting.usual_rules import EPSILON, USUAL_VALUES
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.studies.conditions import Condition, answers_of, shared_span
-from hierarchy_ppl.studies.lapses import EPSILON
+from hierarchy_ppl.studies.lapses import chances_of_scoring
 from hierarchy_ppl.studies.learners import ModelLearner, TheoryLearner
 from hierarchy_ppl.studies.measures import Measure
 from hierarchy_ppl.studies.rules import Answers, Scores
@@ -102,6 +103,7 @@ class Study:
         learner: TheoryLearner | None = None,
         *,
         epsilon: float = EPSILON,
+        beta: float = USUAL_VALUES["beta"],
         schedules: int = SCHEDULES,
         runs: int = 10_000,
         seed: int = 0,
@@ -114,6 +116,8 @@ class Study:
             By default `ModelLearner()`: the converged posterior of the model "tomov".
         epsilon
             The chance that a response is the learner's own, and not a lapse.
+        beta
+            For a theory that names states by their scores, their weight in a softmax, as in `fit`.
         schedules
             How many draws of each schedule the expected values average over.
         runs
@@ -126,6 +130,7 @@ class Study:
         if not isinstance(learner, TheoryLearner):
             raise InputError("The learner must be a ModelLearner, PaperLearner or TheoryLearner.")
         epsilon, seed = require_number("epsilon", epsilon, 0, 1), require_count("seed", seed, 0)
+        values = {"epsilon": epsilon, "beta": require_number("beta", beta)}
         schedules = require_count("schedules", schedules, least=2, most=MAX_SCHEDULES)
         everyone = sum(condition.size for condition in self.conditions.values())
         require_count(
@@ -135,7 +140,7 @@ class Study:
         span = shared_span(self.conditions.values())
         for name, condition in self.conditions.items():
             answers = answers_of(condition, learner, schedules, seed, span)
-            for key, sampled in _sample(condition, answers, epsilon, runs, rng).items():
+            for key, sampled in _sample(condition, answers, values, runs, rng).items():
                 scores[f"{name} {key}".strip()] = sampled
         return {name: _predict(measure, scores, rng) for name, measure in self.measures.items()}
 
@@ -151,7 +156,7 @@ def prediction_table(predictions: Mapping[str, Prediction]) -> pd.DataFrame:
 def _sample(
     condition: Condition,
     occasions: Mapping[str, Answers],
-    epsilon: float,
+    values: Mapping[str, float],
     runs: int,
     rng: np.random.Generator,
 ) -> dict[str, _Sampled]:
@@ -173,12 +178,11 @@ def _sample(
         members = rng.integers(fresh * size, size=(runs, size))
     found = {}
     for occasion, answers in occasions.items():
-        simulated = rule.simulated(
-            world, answers.chances[answers.draw_outcomes(assigned, rng)], epsilon, rng
-        )
+        chances = chances_of_scoring(world, rule, answers, values)
+        simulated = rule.simulated(world, chances[answers.draw_outcomes(assigned, rng)], rng)
         failed = answers.no_route
         no_route = None if failed is None else float(np.mean(answers.weights @ failed))
-        for name, each in rule.expected(world, answers.chances, epsilon, rng).items():
+        for name, each in rule.expected(world, chances, rng).items():
             expected = Scores(answers.weights @ each.total, answers.weights @ each.trials)
             sampled = _Sampled(expected.take(resamples), simulated[name].take(members), no_route)
             found[f"{occasion} {name}".strip()] = sampled

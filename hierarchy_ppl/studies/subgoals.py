@@ -1,90 +1,60 @@
 """Rules in which a participant names a state: as a bus stop, or as a stop on the way."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
-from scipy.special import comb
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.learning.plans import bridge_ends, sampled_ends
-from hierarchy_ppl.learning.theory import checked_scores
 from hierarchy_ppl.planning import (
-    Hierarchy,
-    first_step_probabilities,
     moves_of,
-    subgoal_probabilities,
 )
-from hierarchy_ppl.planning.batch import hierarchy_at
 from hierarchy_ppl.planning.planner import own_states
-from hierarchy_ppl.posterior.hierarchies import edges_of
-from hierarchy_ppl.rivals import Theory
-from hierarchy_ppl.studies.lapses import lapsed
+from hierarchy_ppl.responses.bus_stop import BusStopPick
+from hierarchy_ppl.responses.question import Question
+from hierarchy_ppl.responses.response import Response
+from hierarchy_ppl.responses.subgoal import Subgoal
+from hierarchy_ppl.studies.choices import question_in
 from hierarchy_ppl.studies.rules import ResponseRule, Scores, failures
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
-
-_MOST_BRIDGE_SETS = 1_000
 
 
 class BusStop(ResponseRule):
     """How many of a participant's `picks` fall on the `bottlenecks` (Sim 2).
 
-    Picks are uniform, with replacement, from the distinct ends of the planner's bridges, or from
-    all states if there is none. A theory without partitions picks among its best subgoals.
-    One lapse makes all of a participant's picks uniform.
+    Each pick is the response "bus_stop". They are independent, given the person's hierarchy.
     """
 
-    reads_links = True
+    response = BusStopPick()
 
     def __init__(self, bottlenecks: Iterable[State], *, picks: int = 3) -> None:
         self._bottlenecks = frozenset(bottlenecks)
         self._picks = require_count("picks", picks, most=100)
         self.affordable = ResponseRule.affordable // self._picks
 
-    def check(self, world: World) -> None:
-        require_count("The number of bottlenecks", len(set(map(world.index, self._bottlenecks))))
+    def questions(self, world: World) -> list[Question]:
+        return [Question(self.response)]
 
-    def of_hierarchies(self, world: World, levels: Array, bridges: Array | None) -> Array:
-        if bridges is not None:
-            return np.array([self._hits(world, row[None]) for row in sampled_ends(world, bridges)])
-        edges, rng = edges_of(world), np.random.default_rng(0)
-        ends = (bridge_ends(edges, row[0], _MOST_BRIDGE_SETS, rng) for row in levels)
-        return np.array([self._hits(world, each) for each in ends])
+    def counts(self, world: World) -> list[Array]:
+        require_count("The number of bottlenecks", len(set(map(world.index, self._bottlenecks))))
+        return [np.array([(state in self._bottlenecks, 1.0) for state in world.nodes])]
 
     def no_route(self, world: World, levels: Array, bridges: Array) -> Array:
         return (np.ptp(levels[:, 0], axis=1) > 0) & ~bridges.any(axis=1)
 
-    def of_theory(self, theory: Theory) -> Array:
-        best = _best(checked_scores(theory))
-        return self._hits(theory.world, np.array([[state in best for state in theory.world.nodes]]))
-
-    def expected(
-        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
-    ) -> dict[str, Scores]:
-        hits = lapsed(chances, self._hits(world), epsilon) @ np.arange(self._picks + 1)
-        return {"": Scores(hits, np.full(len(hits), self._picks))}
+    def expected(self, world: World, chances: Array, rng: np.random.Generator) -> dict[str, Scores]:
+        return super().expected(world, chances.repeat(self._picks, axis=1), rng)
 
     def simulated(
-        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
+        self, world: World, chances: Array, rng: np.random.Generator
     ) -> dict[str, Scores]:
-        at_most = lapsed(chances, self._hits(world), epsilon).cumsum(axis=1)[:, :-1]
-        hits = (rng.random((len(chances), 1)) >= at_most).sum(axis=1)
-        return {"": Scores(hits, np.full(len(hits), self._picks))}
-
-    def _hits(self, world: World, candidates: Array | None = None) -> Array:
-        """The distribution of the number of hits, on a uniform row of `candidates` or a lapse."""
-        candidates = np.ones((1, world.num_states)) if candidates is None else candidates
-        is_hit = [[float(state in self._bottlenecks)] for state in world.nodes]
-        shares = candidates @ is_hit / candidates.sum(axis=1, keepdims=True)
-        hits, picks = np.arange(self._picks + 1), self._picks
-        return comb(picks, hits) * (shares**hits * (1 - shares) ** (picks - hits)).mean(axis=0)
+        return super().simulated(world, chances.repeat(self._picks, axis=1), rng)
 
 
 class _Routes(NamedTuple):
@@ -95,9 +65,8 @@ class _Routes(NamedTuple):
 class FirstSubgoal(ResponseRule):
     """The share of a participant's answers that name the `bottleneck` as a stop on the way (Sim 3).
 
-    The answer is the plan's first bridge end other than the start and goal, or else its second
-    state. A theory without partitions names its best subgoal. A lapse is uniform over all states.
-    An answer counts only if it lies inside a uniformly drawn shortest path.
+    Each answer is the response "subgoal". It counts only if it lies inside a uniformly drawn
+    shortest path, so naming the goal never does.
 
     Parameters
     ----------
@@ -107,7 +76,7 @@ class FirstSubgoal(ResponseRule):
         It must lie inside every shortest path from a start to a goal.
     """
 
-    reads_links = True
+    response: Response = Subgoal()
 
     def __init__(
         self,
@@ -122,79 +91,44 @@ class FirstSubgoal(ResponseRule):
         self._trials = require_count("trials", trials, most=10_000)
         self.affordable = ResponseRule.affordable // max(self._trials, len(self._tasks))
 
-    def check(self, world: World) -> None:
-        for task, routes in zip(self._tasks, _routes(world, self._tasks), strict=True):
+    def questions(self, world: World) -> list[Question]:
+        return [question_in(world, self.response, {"start": a, "goal": b}) for a, b in self._tasks]
+
+    def counts(self, world: World) -> list[Array]:
+        tables = []
+        for question, routes in zip(
+            self.questions(world), _routes(world, self._tasks), strict=True
+        ):
             if not math.isclose(routes.shares.get(self._bottleneck, 0.0), 1.0):
+                start, goal = question.trial.values()
                 raise InputError(
-                    f"{self._bottleneck!r} is not inside every shortest path from {task[0]!r} to "
-                    f"{task[1]!r}. Choose starts and goals on opposite sides of it."
+                    f"{self._bottleneck!r} is not inside every shortest path from {start!r} to "
+                    f"{goal!r}. Choose starts and goals on opposite sides of it."
                 )
-
-    def of_hierarchies(self, world: World, levels: Array, bridges: Array | None) -> Array:
-        each = (hierarchy_at(world, levels, bridges, row) for row in range(len(levels)))
-        return np.array([self._of(hierarchy, bridges is not None) for hierarchy in each])
-
-    def _of(self, hierarchy: Hierarchy, sampled_links: bool) -> Array:
-        answers, cluster, flat = [], hierarchy.partition, _flat(hierarchy.world)
-        for start, goal in self._tasks:
-            named = defaultdict(
-                float, subgoal_probabilities(hierarchy, start, goal, sampled_links=sampled_links)
-            )
-            if unnamed := named.pop(None, 0.0):
-                # Between clusters, only a plan that fell back to flat search has no bridge.
-                planner = hierarchy if cluster[start] == cluster[goal] else flat
-                for step, chance in first_step_probabilities(planner, start, goal).items():
-                    named[step] += unnamed * chance
-            answers.append(named)
-        return self._table(hierarchy.world, answers)
+            named = question.options(world)
+            tables.append([(x == self._bottleneck, routes.shares.get(x, 0.0)) for x in named])
+        return list(map(np.array, tables))
 
     def no_route(self, world: World, levels: Array, bridges: Array) -> Array:
         return failures(world, levels, bridges, self._tasks)
 
-    def of_theory(self, theory: Theory) -> Array:
-        scores = checked_scores(theory)
-        best = (_best({s: scores[s] for s in scores if s not in task}) for task in self._tasks)
-        return self._table(theory.world, [dict.fromkeys(each, 1 / len(each)) for each in best])
-
-    def expected(
-        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
-    ) -> dict[str, Scores]:
+    def expected(self, world: World, chances: Array, rng: np.random.Generator) -> dict[str, Scores]:
         # Given any number of counted answers, the hits among them are binomial.
-        hit, counted = self._lapsed(world, chances, epsilon).mean(axis=1).T
+        hit, counted = chances.mean(axis=1).T
         has_score = 1 - (1 - counted) ** self._trials
         return {"": Scores(has_score * hit / np.maximum(counted, 1e-300), has_score)}
 
     def simulated(
-        self, world: World, chances: Array, epsilon: float, rng: np.random.Generator
+        self, world: World, chances: Array, rng: np.random.Generator
     ) -> dict[str, Scores]:
         tasks = rng.integers(len(self._tasks), size=(len(chances), self._trials))
-        chances = np.take_along_axis(self._lapsed(world, chances, epsilon), tasks[..., None], 1)
+        chances = np.take_along_axis(chances, tasks[..., None], 1)
         is_hit, is_counted = np.moveaxis(rng.random((*tasks.shape, 1)) < chances, 2, 0)
         options = np.array([each.inner_states for each in _routes(world, self._tasks)])
         counted = options[tasks] * is_counted
         by_options = np.stack([(counted == k + 1).sum(axis=1) for k in range(options.max())], 1)
         shares = is_hit.sum(axis=1) / np.maximum(is_counted.sum(axis=1), 1)
         return {"": Scores(shares, is_counted.any(axis=1), by_options)}
-
-    def _lapsed(self, world: World, chances: Array, epsilon: float) -> Array:
-        uniform = dict.fromkeys(world.nodes, 1 / world.num_states)
-        return lapsed(chances, self._table(world, [uniform] * len(self._tasks)), epsilon)
-
-    def _table(self, world: World, answers: Iterable[Mapping]) -> Array:
-        """(tasks, 2): the chance of naming the bottleneck, and of an answer that counts."""
-        rows = []
-        for named, (_, shares) in zip(answers, _routes(world, self._tasks), strict=True):
-            counted = sum(chance * shares.get(state, 0.0) for state, chance in named.items())
-            rows.append((named.get(self._bottleneck, 0.0), counted))
-        return np.array(rows)
-
-
-def _best(scores: Mapping[State, float]) -> list[State]:
-    top = max(scores.values())
-    return [state for state, score in scores.items() if math.isclose(score, top, abs_tol=1e-12)]
-
-
-_flat = lru_cache(maxsize=2)(Hierarchy.flat)
 
 
 @lru_cache(maxsize=2)

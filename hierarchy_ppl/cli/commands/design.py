@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from hierarchy_ppl.worlds.world import World
 
 _MAX_ROWS = 15
+_UNNAMED = ("schedule", "training")
 _OF_WORLD = ("stages", "random", "rewards", "hidden", "features", "significance")
 _OF_SEARCH = ("count", "repeats", "starts", "steps")
 _OF_LISTS = ("participants", "lists", "exclude_tests", "names", "shuffle_names")
@@ -36,7 +37,7 @@ _OF_JOBS = ("processes", "scheduler", "keep")
 # For each use of the command, the flags that it takes of those that some use does not.
 _TAKES = {
     "a study": ("measures", *_OF_LISTS, *_OF_JOBS),
-    "a design": (*_OF_WORLD, "conditions", "tests", "against", *_OF_LISTS, *_OF_JOBS),
+    "a design": (*_OF_WORLD, "conditions", "tests", "questions", "against", *_OF_LISTS, *_OF_JOBS),
     "--search tests": ("search", *_OF_WORLD),
     "--search schedules": ("search", *_OF_WORLD[1:], *_OF_SEARCH, *_OF_JOBS),
 }
@@ -100,6 +101,8 @@ def run(arguments: argparse.Namespace) -> Output:
         if getattr(arguments, name) is not None:
             flag = _FLAGS.get(name, name).replace("_", "-")
             raise InputError(f"--{flag} does not apply to {use}.")
+    if use != "a design" and arguments.response != "move":
+        raise InputError(f"--response does not apply to {use}.")
     if arguments.lists is not None:
         from hierarchy_ppl.design.lists import check_list_file
 
@@ -137,8 +140,9 @@ def _of_study(arguments: argparse.Namespace) -> Output:
 def _of_design(arguments: argparse.Namespace, world: World) -> Output:
     from hierarchy_ppl.design import design
     from hierarchy_ppl.fitting.conditions import conditions_of
+    from hierarchy_ppl.responses.lookup import find_response
 
-    if not arguments.tests:
+    if not arguments.tests and find_response(arguments.response).travels:
         raise InputError("Name a test with --test START GOAL, or find one with --search tests.")
     schedule = read_schedule(arguments, world)
     named = conditions_of(world, schedule, read_parameters(arguments, ()))
@@ -173,15 +177,22 @@ def _search(arguments: argparse.Namespace, world: World) -> Output:
 def _call(function: Callable[..., Any], arguments: argparse.Namespace, *given: Any) -> Any:
     """Flags that were given go to the arguments of the same names."""
     names = list(inspect.signature(function).parameters)
-    settings = read_parameters(arguments, set(names) - {"epsilon"})
+    settings = read_parameters(arguments, set(names) - {"epsilon", "beta"})
     flags = vars(arguments) | {"workers": options.read_workers(arguments)}
     settings |= {name: flags[name] for name in names[len(given) :] if flags.get(name) is not None}
     return function(*given, **settings)
 
 
 def _named(table: pd.DataFrame, world: World) -> pd.DataFrame:
-    ends = ("start", "goal", "move")
-    return table.assign(**{end: [world.names[world.index(s)] for s in table[end]] for end in ends})
+    """With states, and lists of them, as their names."""
+
+    def name(cell: Any) -> Any:
+        if cell in world.graph:
+            return world.names[world.index(cell)]
+        return list(map(name, cell)) if isinstance(cell, tuple) else cell
+
+    asked = table.columns[table.dtypes == "object"].difference(["model", "condition", *_UNNAMED])
+    return table.assign(**{column: list(map(name, table[column])) for column in asked})
 
 
 def _output(

@@ -57,13 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="score only this phase, though every earlier trial is learned from; may be repeated",
     )
-    add(
-        "--response",
-        type=str.lower,
-        metavar="move|route|subgoal|bus_stop|press|rt",
-        action="append",
-        help="what is scored (default: the first move); may be repeated",
-    )
+    options.add_response(parser, "what is scored (default: move); may be repeated", action="append")
     add(
         "--held-out",
         choices=("participants", "worlds"),

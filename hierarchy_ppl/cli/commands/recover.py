@@ -59,6 +59,7 @@ def add_experiment(parser: argparse.ArgumentParser) -> None:
         metavar="NAME|FILE.py",
         help="may be repeated (default: tomov and flat)",
     )
+    options.add_response(parser, "what is asked (default: move)", default="move")
     options.add_settings(parser)
     options.add_seed(parser)
     options.add_workers(parser)
@@ -86,8 +87,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="simulate with this value, and still estimate it; --set holds it in the fit too",
     )
-    responses = ("move", "route", "subgoal", "bus_stop")
-    add("--response", choices=responses, type=str.lower, default="move", help="what is scored")
     add("--phase", dest="phases", action="append", metavar="NAME", help="score only train or test")
     add("--pooling", choices=("partial", "pooled"), type=str.lower, default="partial")
     options.add_free(parser)
@@ -105,10 +104,12 @@ def run(arguments: argparse.Namespace) -> Output:
     world = options.read_world(arguments, options.limit_of(arguments.models))
     schedule, workers = read_schedule(arguments, world), options.read_workers(arguments)
     from hierarchy_ppl.design import recover
+    from hierarchy_ppl.responses.lookup import find_responses
 
     schedules = schedule.values() if isinstance(schedule, dict) else [schedule]
-    if not any(each.num_trials for each in schedules) and arguments.response != "bus_stop":
-        raise InputError("There are no trials. Give --tasks, --random or --test.")
+    has_rows = any(each.num_trials or each.questions for each in schedules)
+    if not has_rows and find_responses(arguments.response)[0].question:
+        raise InputError("There are no trials. Give --tasks, --random, --test or --questions.")
     settings = options.model_parameters(arguments, inspect.signature(recover).parameters)
     settings |= {name: getattr(arguments, name) for name in _SETTINGS}
     settings |= {"models": arguments.models} if arguments.models else {}

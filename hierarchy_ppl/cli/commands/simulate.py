@@ -36,12 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="any model that fit takes (default: tomov, or its variant for the world's data)",
     )
     options.add_settings(parser)
-    add(
-        "--response",
-        default="route",
-        metavar="route|subgoal|bus_stop|press|rt",
-        help="what participants give (default: route); press,rt gives both",
-    )
+    options.add_response(parser, "what participants give (default: route)", default="route")
     add(
         "--sampled-links",
         action="store_true",
@@ -54,13 +49,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.fitting import simulate
-    from hierarchy_ppl.learning.questions import is_watched
     from hierarchy_ppl.readers import read_tasks, write_trials
+    from hierarchy_ppl.responses.lookup import find_responses
     from hierarchy_ppl.studies.schedules import TEST, Stage
     from hierarchy_ppl.words import counted
 
     has_tasks = arguments.train is not None or arguments.conditions or arguments.random
-    if is_watched(arguments.response) != bool(arguments.steps) or (arguments.steps and has_tasks):
+    has_tasks = has_tasks or arguments.questions
+    watches = find_responses(arguments.response)[0].watches
+    if watches != bool(arguments.steps) or (arguments.steps and has_tasks):
         raise InputError("A sequence needs --steps and --response press or rt, and has no tasks.")
     if not has_tasks and not arguments.steps:
         raise InputError("There is no training. Give --tasks, --condition or --random.")

@@ -13,7 +13,8 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array, Session, sessions_of
 from hierarchy_ppl.fitting.data.tables import answers_first, chained, select, stack
-from hierarchy_ppl.learning.questions import MOVE, ROUTE
+from hierarchy_ppl.responses.lookup import Responses
+from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.worlds.several import Worlds, by_name
 
 Tabulate = Callable[[list[Session], pd.DataFrame], list[Choices]]
@@ -28,11 +29,16 @@ class Dataset:
     """`trials` is in the form that `read_trials` returns."""
 
     def __init__(
-        self, world: Worlds, trials: pd.DataFrame, response: str, is_scored: Array, by: str | None
+        self,
+        world: Worlds,
+        trials: pd.DataFrame,
+        responses: Responses,
+        is_scored: Array,
+        by: str | None,
     ) -> None:
         self.worlds, self.trials, self.by = by_name(world), trials, by
         self.counts = response_counts(trials)
-        self.sessions = sessions_of(world, trials, response, is_scored & (self.counts > 0))
+        self.sessions = sessions_of(world, trials, responses, is_scored & (self.counts > 0))
         self.rows = np.concatenate([session.rows for session in self.sessions])
         extra = int((self.counts[self.rows] - 1).sum())
         require_count("The sum of the counts", extra, least=0, most=MAX_COUNTED)
@@ -91,22 +97,20 @@ class Dataset:
         listed = order.index.tolist() if len(order) <= MAX_PHASES else []
         return order.index.get_indexer(names.iloc[self.rows_in_cell_order]), listed
 
-    def first_moves(self) -> "Dataset":
-        """The same trials, with routes cut to their first move, which has options to count."""
-        if all(q.response != ROUTE for session in self.sessions for q in session.questions):
-            return self
-        moves = copy.copy(self)
-        moves.sessions = []
+    def countable(self) -> "Dataset":
+        """The same trials, with answers that are too rare to count made coarser."""
+        coarser = copy.copy(self)
+        coarser.sessions = []
         for session in self.sessions:
-            world, cut = self.worlds[session.world], []
-            for q, answer in zip(session.questions, session.answers, strict=True):
-                if q.response == ROUTE:
-                    move, q = q.route[1], q._replace(response=MOVE, route=())
-                    answer = q.options(world).index(move)
-                cut.append((q, answer))
-            questions, answers = zip(*cut, strict=True)
-            moves.sessions.append(session._replace(questions=questions, answers=answers))
-        return moves
+            questions, answers = list(session.questions), list(session.answers)
+            for place, question in enumerate(session.questions):
+                if found := question.response.countable(question.trial):
+                    questions[place] = Question.of(*found[:2])
+                    answers[place] = (
+                        questions[place].options(self.worlds[session.world]).index(found[2])
+                    )
+            coarser.sessions.append(session._replace(questions=(*questions,), answers=(*answers,)))
+        return self if coarser.sessions == self.sessions else coarser
 
     def _find_conditions(self) -> tuple[Array, list[str]]:
         codes = np.zeros(len(self.trials), int)

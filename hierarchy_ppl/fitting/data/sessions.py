@@ -1,29 +1,19 @@
 """A table of trials as each participant's history, with the questions that are scored."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache, partial
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.learning.questions import (
-    BUS_STOP,
-    MOVE,
-    OF_STEPS,
-    PRESS,
-    ROUTE,
-    RT,
-    SUBGOAL,
-    Question,
-    responses_of,
-)
 from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial
-from hierarchy_ppl.planning import moves_of
+from hierarchy_ppl.readers.trial_sources import NAMED_STATES
+from hierarchy_ppl.responses.lookup import Responses
+from hierarchy_ppl.responses.question import Question
+from hierarchy_ppl.responses.response import Response, place_of
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -32,12 +22,7 @@ Array = NDArray[Any]
 
 UNKNOWN = -1
 MAX_PARTICIPANTS = 10_000
-ANSWER_COLUMNS = {SUBGOAL: SUBGOAL, BUS_STOP: BUS_STOP, PRESS: PRESS, RT: "rt_first_ms"}
-
-_MOVES = "a start, another state as its goal, and a move with an alternative"
-_STEPS = "a table with a row for each step, and the column state"
-_NEEDS = {MOVE: _MOVES, ROUTE: _MOVES, PRESS: _STEPS, RT: _STEPS, BUS_STOP: "a bus stop"}
-_NEEDS[SUBGOAL] = "a start, another state as its goal, and a subgoal"
+_ALWAYS_READ = ("start", "goal", "path", "options")
 
 
 class Session(NamedTuple):
@@ -81,7 +66,7 @@ def rows_by_session(worlds: Iterable[str], trials: pd.DataFrame) -> list[tuple[A
 
 def trials_by_row(trials: pd.DataFrame) -> list[Trial]:
     """A row that only asks a question has no start, and nothing is learned from it."""
-    columns = (_cells(trials, name) for name in Trial._fields)
+    columns = (cells_of(trials, name) for name in Trial._fields)
     return [
         Trial(start, goal, tuple(path or ()), reward)
         for start, goal, path, reward in zip(*columns, strict=True)
@@ -89,144 +74,97 @@ def trials_by_row(trials: pd.DataFrame) -> list[Trial]:
 
 
 def sessions_of(
-    world: Worlds, trials: pd.DataFrame, response: str, is_scored: Array, *, answered: bool = True
+    world: Worlds,
+    trials: pd.DataFrame,
+    responses: Responses,
+    is_scored: Array,
+    *,
+    answered: bool = True,
 ) -> list[Session]:
     """The participants who have a question to score, from rows in the order of the trials.
 
-    With `answered`, a question needs a response and a choice: a forced move says nothing.
+    With `answered`, a question needs an answer and a choice: a forced move says nothing.
     """
-    responses, worlds = responses_of(response), by_name(world)
-    for column in (ANSWER_COLUMNS[name] for name in responses if name in ANSWER_COLUMNS):
-        if answered and column not in trials:
-            raise InputError(f"The trials have no column {column}, so there are no such answers.")
-    askers = {name: _Asker(each, answered) for name, each in worlds.items()}
-    reader, sessions = _Reader(trials, responses, is_scored), []
+    for response in responses:
+        for column in (*response.question, *[response.answer] * answered):
+            if column not in trials:
+                raise InputError(
+                    f"The trials have no column {column}, so there are no such answers."
+                )
+    worlds, learned, sessions = by_name(world), trials_by_row(trials), []
+    readers = [(_asker(each, worlds, answered), _rows_for(each, trials)) for each in responses]
     for participant, name, rows in rows_by_session(worlds, trials):
-        history: list[Trial] = []
-        if asked := list(reader.walk(askers[name], rows.tolist(), history)):
+        history, asked = list[Trial](), []
+        for row in rows.tolist():
+            try:
+                found = [ask(name, cells[row]) for ask, cells in readers if is_scored[row]]
+            except InputError as error:
+                number = trials["trial"].iloc[row]
+                raise type(error)(f"Participant {participant}, trial {number}: {error}") from None
+            asked += [(len(history), *each, row) for each in found if each]
+            if learned[row].start is not None:
+                history.append(learned[row])
+        if asked:
             positions, questions, answers, places = zip(*asked, strict=True)
             fields = tuple(history), positions, questions, answers, places
             sessions.append(Session(participant, *fields, name))
-    found = {question.response for session in sessions for question in session.questions}
-    for name in (name for name in responses if name not in found):
-        raise InputError(f"No trial can be scored as a {name}. That needs {_NEEDS[name]}.")
+    scored = {question.response for session in sessions for question in session.questions}
+    for response in (response for response in responses if response not in scored):
+        needs = response.needs or f"a row with {', '.join([*response.question, response.answer])}"
+        raise InputError(f"No trial can be scored as a {response.name}. That needs {needs}.")
     return sessions
 
 
-def _cells(trials: pd.DataFrame, name: str) -> list[Any]:
+def cells_of(trials: pd.DataFrame, name: str) -> list[Any]:
     if name not in trials:
         return [None] * len(trials)
     return trials[name].astype(object).where(trials[name].notna(), None).tolist()
 
 
-class _Reader:
-    def __init__(self, trials: pd.DataFrame, responses: tuple[str, ...], is_scored: Array) -> None:
-        self._table, self._responses, self._is_scored = trials, responses, is_scored
-        self._trials, self._options = trials_by_row(trials), _cells(trials, "options")
-        self._answers = {kind: _cells(trials, name) for kind, name in ANSWER_COLUMNS.items()}
-
-    def walk(
-        self, asker: "_Asker", rows: list[int], history: list[Trial]
-    ) -> Iterator[tuple[int, Question, int, int]]:
-        for row in rows:
-            trial = self._trials[row]
-            for response in self._responses if self._is_scored[row] else ():
-                named = self._answers[response][row] if response in self._answers else None
-                try:
-                    found = asker.ask(response, *trial[:3], named, self._offered(response, row))
-                except InputError as error:
-                    who, number = self._table[["participant", "trial"]].iloc[row]
-                    raise InputError(f"Participant {who}, trial {number}: {error}") from None
-                if found:
-                    yield len(history), *found, row
-            if trial.start is not None:
-                history.append(trial)
-
-    def _offered(self, response: str, row: int) -> tuple[State, ...]:
-        """On a row with both a named state and a path, the options are those of the name."""
-        is_named = any(self._answers[kind][row] is not None for kind in (SUBGOAL, BUS_STOP))
-        return () if is_named and response in (MOVE, ROUTE) else tuple(self._options[row] or ())
+def _columns(response: Response) -> list[str]:
+    return list(dict.fromkeys([*_ALWAYS_READ, *response.question, response.answer]))
 
 
-class _Asker:
-    """Turns a row on one world into a question, and the place of its answer among the options."""
+def _rows_for(response: Response, trials: pd.DataFrame) -> list[tuple[Any, ...]]:
+    """The cells that it reads. An empty list is a blank."""
+    columns = {
+        name: [None if cell == () else cell for cell in cells_of(trials, name)]
+        for name in _columns(response)
+    }
+    if response.travels:  # on a row with both a named state and a path, the options are the name's
+        is_named = trials.reindex(columns=NAMED_STATES).notna().any(axis=1)
+        pairs = zip(columns["options"], is_named, strict=True)
+        columns["options"] = [None if named else options for options, named in pairs]
+    return list(zip(*columns.values(), strict=True))
 
-    def __init__(self, world: World, answered: bool) -> None:
-        self._world, self._answered = world, answered
-        self._moves = moves_of(world)
-        self._leading_to = cache(partial(nx.ancestors, self._moves))
-        self.ask = cache(self._ask)
 
-    def _ask(
-        self,
-        response: str,
-        start: State,
-        goal: State,
-        path: tuple[State, ...],
-        named: Any,
-        offered: tuple[State, ...],
-    ) -> tuple[Question, int] | None:
-        if response in OF_STEPS:
-            return self._about_step(response, path, named) if goal is None else None
-        if response == BUS_STOP:
-            if named is None and start is not None:
-                return None
-            question = Question(BUS_STOP)
-        elif start is None or goal is None or start == goal:
+def _asker(
+    response: Response, worlds: Mapping[str, World], answered: bool
+) -> Callable[[str, tuple[Any, ...]], tuple[Question, int] | None]:
+    """From a world's name and a row's cells, to its question and the place of its answer."""
+
+    @cache
+    def ask(name: str, cells: tuple[Any, ...]) -> tuple[Question, int] | None:
+        world, row = worlds[name], dict(zip(_columns(response), cells, strict=True))
+        if (found := response.read(world, row)) is None or (answered and found[1] is None):
             return None
-        elif start not in self._leading_to(goal):
-            raise InputError(f"No route leads from {start!r} to {goal!r}. Check the world.")
-        elif barred := [step for step in pairwise(path) if not self._moves.has_edge(*step)]:
-            raise InputError(
-                f"The world has no move from {barred[0][0]!r} to {barred[0][1]!r}. If people could "
-                "go that way, give the world that edge, in that direction."
-            )
-        elif response == ROUTE:
-            if self._limited(Question(MOVE, start, goal), offered).offered:
-                raise InputError("Only some moves were offered, so score the move, not the route.")
-            # What follows the first arrival is no part of the plan.
-            route = path[: path.index(goal) + 1] if goal in path else path
-            question = Question(ROUTE, start, goal, route)
-            is_forced = question.chance(self._world)[0] == 1
-            return None if len(route) < 2 or (is_forced and self._answered) else (question, 0)
-        else:
-            question = Question(response, start, goal)
-            if response == MOVE:
-                named = path[1] if len(path) > 1 else None
-        if self._answered and named is None:
-            return None
-        question = self._limited(question, offered)
-        options = question.options(self._world)
-        if named is not None and named not in options:
-            raise InputError(
-                f"The {response} {named!r} is not among the options. "
-                + ("To say that there is none, give the goal." if named == start else "")
-            )
-        if self._answered and len(options) < 2:
-            return None
-        return question, UNKNOWN if named is None else options.index(named)
+        question, answer = Question.of(response, found[0]), found[1]
+        if row["options"] and not {"options", "path"} & {*question.trial}:
+            question = _limited(question, world, row["options"])
+        options = question.options(world)
+        place = UNKNOWN if answer is None else place_of(answer, options)
+        if place is None:
+            raise InputError(f"The {response.name} {answer!r} is not among the options.")
+        is_forced = answered and question.chance(world)[place] == 1
+        return None if is_forced else (question, place)
 
-    def _limited(self, question: Question, offered: tuple[State, ...]) -> Question:
-        if not offered:
-            return question
-        possible = question.options(self._world)
-        for state in (state for state in offered if state not in possible):
-            raise InputError(
-                f"The option {state!r} is no possible {question.response} from {question.start!r}."
-            )
-        kept = tuple(state for state in possible if state in offered)
-        return question._replace(offered=kept) if len(kept) < len(possible) else question
+    return ask
 
-    def _about_step(
-        self, response: str, path: tuple[State, ...], given: Any
-    ) -> tuple[Question, int] | None:
-        if len(path) != 2:
-            return None
-        question = Question(response, *path)
-        if given is None:
-            return None if self._answered else (question, UNKNOWN)
-        if response == RT:
-            return (question, 0) if given > 0 else None
-        if given not in (0, 1):
-            raise InputError(f"The press must be 1 or 0, not {given!r}.")
-        return question, 0 if given else 1
+
+def _limited(question: Question, world: World, offered: tuple[State, ...]) -> Question:
+    possible, start = question.options(world), question.trial.get("start")
+    for state in (state for state in offered if state not in possible):
+        place = "" if start is None else f" from {start!r}"
+        raise InputError(f"The option {state!r} is no possible {question.response.name}{place}.")
+    kept = tuple(state for state in possible if state in offered)
+    return question._replace(offered=kept) if len(kept) < len(possible) else question

@@ -11,12 +11,13 @@ import numpy as np
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.fitting.data.choices import Choices, renormalised
 from hierarchy_ppl.fitting.data.sessions import Array, Session
+from hierarchy_ppl.learning.belief import NO_MASS
 from hierarchy_ppl.learning.discovery import Discovery
-from hierarchy_ppl.learning.plans import Plans
-from hierarchy_ppl.learning.predictors import NO_MASS, Predictor
-from hierarchy_ppl.learning.questions import OF_STEPS, PRESS, Question, route_or_other
+from hierarchy_ppl.learning.mind import Mind, minds_after, minds_before
 from hierarchy_ppl.learning.theory import Theory
 from hierarchy_ppl.learning.trial import Trial, without_route
+from hierarchy_ppl.responses.answering import Answerer, of_flat_planner
+from hierarchy_ppl.responses.question import Question
 
 Changes = tuple[tuple[str, float], ...]  # to a theory's parameters or its seed
 
@@ -48,7 +49,7 @@ class Tabulator:
             self.method, load = theory.follower.method, theory.variant
             self.has_alpha = theory.follower.has_alpha
         self.variant = lru_cache(128)(lambda changes: load(**dict(changes)) if changes else theory)
-        self._flat_plans = Plans(self.world)
+        self._answerer = Answerer(self.world)
         self._baselines = lru_cache(10_000)(self._chance_and_flat)
         self._recent: OrderedDict[TableRequest, Choices] = OrderedDict()
         self._num_entries = 0
@@ -56,7 +57,7 @@ class Tabulator:
     def request(self, session: Session, values: Mapping[str, float], seed: int) -> TableRequest:
         """Participants with the same request share a table, so what cannot matter is left out."""
         # A step is answered once it has been seen, and a task before it is done.
-        is_step = session.questions[0].response in OF_STEPS
+        is_step = session.questions[0].response.watches
         history = session.history[: session.positions[-1] + is_step]
         if not (is_step or self.theory.uses_paths):
             history = tuple(map(without_route, history))
@@ -75,43 +76,26 @@ class Tabulator:
 
     def tabulate(self, *request: Any) -> Choices:
         history, positions, questions, changes = request
-        theory = self.variant(changes)
-        if questions[0].response in OF_STEPS:
-            return _of_steps(theory, history, positions, questions)
-        predictors = theory.follow(history, positions)
-        rows = [self._row(*asked) for asked in zip(predictors, positions, questions, strict=True)]
+        follow = minds_after if questions[0].response.watches else minds_before
+        minds = follow(self.variant(changes), history, positions)
+        rows = [self._row(*asked) for asked in zip(minds, positions, questions, strict=True)]
         return stacked(with_scores_throughout(rows))
 
-    def _row(self, predictor: Predictor, position: int, question: Question) -> Choices:
+    def _row(self, mind: Mind, position: int, question: Question) -> Choices:
         whole, offered = question.unlimited(self.world)
-        scores = predictor.scores(whole)
+        chances, scores = self._answerer.answer(mind, whole)
         return Choices(
             *self._baselines(question),
             np.array([float(position)]),
-            predictor.log_mass - predictor.log_mass.max(),
-            predictor.chances(whole)[:, offered],
+            mind.log_mass - mind.log_mass.max(),
+            chances[:, offered],
             None if scores is None else scores[offered],
         )
 
     def _chance_and_flat(self, question: Question) -> tuple[Array, Array]:
         (whole, offered), chance = question.unlimited(self.world), question.chance(self.world)
-        one_cluster = np.zeros((1, self.world.num_states), np.int32)
-        flat = self._flat_plans.chances(one_cluster, np.zeros(1, int), whole)[0, offered]
+        flat = of_flat_planner(self.world, whole)[offered]
         return chance, renormalised(flat, chance) if question.offered else flat
-
-
-def _of_steps(
-    theory: Theory, history: Sequence[Trial], positions: Sequence[int], asked: Sequence[Question]
-) -> Choices:
-    """The prediction is of a boundary for a press, and of the step itself for a response time."""
-    steps, graph, rows = list(theory._watch(history)), theory.world.graph, []
-    for position, question in zip(positions, asked, strict=True):
-        (step,) = steps[position]
-        own, flat = step.probability, 1 / len(graph[question.start])
-        own, flat = (step.boundary, 0.0) if question.response == PRESS else (own, flat)
-        known = np.full(2, 0.5), route_or_other(flat), np.array([float(position)]), np.zeros(1)
-        rows.append(Choices(*known, route_or_other(own)[None], None))
-    return stacked(rows)
 
 
 def with_scores_throughout(tables: Sequence[Choices]) -> Sequence[Choices]:

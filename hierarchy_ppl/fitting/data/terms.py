@@ -13,10 +13,10 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.fitting.data.dataset import find_column
-from hierarchy_ppl.fitting.data.sessions import ANSWER_COLUMNS, Array, Session
-from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, PRESS, RESPONSES, RT, SUBGOAL
+from hierarchy_ppl.fitting.data.sessions import Array, Session
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.planning import flat_plan, moves_of
+from hierarchy_ppl.responses.lookup import BUILT_IN_RESPONSES
 from hierarchy_ppl.rivals.lookup import theory_names
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -25,7 +25,7 @@ MEMORIES = ("task", "state", "chunk", "cost")
 TERMS = ("shortest", "is_goal", "distance", *MEMORIES)
 LOG_TIME, IS_PRESS = "log_time", "is_press"
 SCORED = theory_names("subgoal_scores")
-ALL_TERMS = (*TERMS, *RESPONSES, LOG_TIME, IS_PRESS, *SCORED)
+ALL_TERMS = (*TERMS, *BUILT_IN_RESPONSES, LOG_TIME, IS_PRESS, *SCORED)
 DECAY = 0.8
 
 
@@ -102,7 +102,7 @@ def read_inputs(
     table = np.zeros((len(TERMS), len(session.questions), width))
     for row, terms in enumerate(_terms(world, session) if {*TERMS} & {*inputs.terms} else ()):
         table[:, row, : terms.shape[1]] = terms
-    asked = np.array([question.response for question in session.questions])[:, None]
+    asked = np.array([question.response.name for question in session.questions])[:, None]
 
     def term(name: str) -> Array:
         if name in TERMS:
@@ -110,11 +110,10 @@ def read_inputs(
         if name in SCORED:
             return of_options(scores_of(name), world, session)
         if name == IS_PRESS:
-            return (asked == PRESS) * np.eye(1, width)
+            options = (question.options(world) for question in session.questions)
+            return np.array([[(own[0] is True)] for own in options]) * np.eye(1, width)
         if name == LOG_TIME:
-            column = trials.reindex(columns=[ANSWER_COLUMNS[RT]]).iloc[list(session.rows)]
-            times = np.where(asked == RT, column.to_numpy(float, na_value=1.0), 1.0)
-            return np.log(times) * np.ones(width)
+            return _log_times(session, trials)[:, None] * np.ones(width)
         return (asked == name) * np.ones(width)
 
     return {
@@ -128,16 +127,27 @@ def of_options(values: Array, world: World, session: Session) -> Array:
     options = [question.options(world) for question in session.questions]
     table = np.zeros((len(options), max(map(len, options))))
     for row, question in enumerate(session.questions):
-        if question.response in (MOVE, SUBGOAL, BUS_STOP):
+        if not question.response.watches and all(map(world.graph.has_node, options[row])):
             table[row, : len(options[row])] = values[list(map(world.index, options[row]))]
     return table
 
 
+def _log_times(session: Session, trials: pd.DataFrame) -> Array:
+    """0 where the answer is no time, or is still to be drawn."""
+    times, rows = np.ones(len(session.rows)), np.array(session.rows)
+    for response in {each.response for each in session.questions if each.response.is_timed}:
+        is_own = np.array([question.response == response for question in session.questions])
+        column = trials.reindex(columns=[response.answer]).iloc[rows[is_own], 0]
+        times[is_own] = column.to_numpy(float, na_value=1.0)
+    return np.log(times)
+
+
 def _terms(world: World, session: Session) -> Iterator[Array]:
-    for response in {question.response for question in session.questions} - {MOVE}:
+    others = (q for q in session.questions if not q.response.travels or "path" in q.trial)
+    for question in others:
         raise InputError(
             "A model that reads choices.terms of moves, as the habit models do, predicts first "
-            f"moves. It cannot score the response {response}."
+            f"moves. It cannot score the response {question.response.name}."
         )
     history, habits, done = session.history, Habits(world), 0
     if not any(trial.path for trial in history if trial.goal not in (None, trial.start)):
@@ -146,7 +156,7 @@ def _terms(world: World, session: Session) -> Iterator[Array]:
         for trial in history[done:position]:
             habits.observe(trial)
         done = position
-        yield habits.terms(question.start, question.goal)[:, question.unlimited(world)[1]]
+        yield habits.terms(**question.trial)[:, question.unlimited(world)[1]]
 
 
 def _on_shortest_paths(world: World, history: Sequence[Trial]) -> Iterator[Trial]:

@@ -1,6 +1,7 @@
 """Predictive checks: rates in the data, beside those of data drawn from the fitted model."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,12 @@ import pandas as pd
 from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.dataset import Dataset
 from hierarchy_ppl.fitting.data.sessions import Array
-from hierarchy_ppl.learning.questions import MOVE, RT
+from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.worlds.several import UNNAMED
 
 REPLICATIONS = 200
 INTERVAL = (0.05, 0.95)
+_OF_TASKS = ("start", "goal", "path")
 _PRACTICE_BINS = 12
 _ROUNDING = 1e-11  # renormalising leaves less than this on an option that had no probability
 
@@ -27,9 +29,9 @@ def predictive_checks(
     """`predictions` holds, for each posterior draw, probabilities in the layout of `choices`."""
     sessions, width = data.sessions, choices.chance.shape[-1]
     questions = data.in_cell_order([session.questions for session in sessions])
-    asked = np.array([question.response for question in questions])
+    asked = np.array([question.response.name for question in questions])
     # A row with a count is replicated that many times. Times have no options to count.
-    repeats = data.counts[data.rows_in_cell_order] * (asked != RT)
+    repeats = data.counts[data.rows_in_cell_order] * [not q.response.is_timed for q in questions]
     kept = np.repeat(np.arange(len(asked)), repeats)
     if not len(kept):
         return {}
@@ -51,11 +53,15 @@ def predictive_checks(
     labels |= {"response": asked.tolist()} if len(set(asked)) > 1 else {}
     if any(question.offered for question in questions):
         labels["options"] = [questions[index].offered for index in kept]
+    for name in dict.fromkeys(name for q in questions for name in q.trial if name not in _OF_TASKS):
+        labels[name] = [
+            questions[index].trial.get(name, questions[index].offered) for index in kept
+        ]
     keys = list(zip(*labels.values(), worlds, (questions[index] for index in kept), strict=True))
     places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
     groups = np.array([places[key] for key in keys])
     listed = [
-        (place * width + index, *named, question.start, question.goal, option)
+        (place * width + index, *named, *_ends(question), option)
         for (*named, world, question), place in places.items()
         for index, option in enumerate(question.options(data.worlds[world]))
     ]
@@ -65,7 +71,7 @@ def predictive_checks(
         np.bincount(groups * width + (answers + turn) % width, None, size)[slots] for turn in turns
     ]
     checks = {"choices": _summary(table, np.bincount(groups)[slots // width], counts)}
-    if not (is_move := asked == MOVE).any():
+    if not (is_move := np.array([questions[index].response.travels for index in kept])).any():
         return checks
 
     kept, trials = kept[is_move], trials[is_move]
@@ -89,6 +95,12 @@ def predictive_checks(
     for kind, table, groups in tables:
         checks[kind] = _summary(table, np.bincount(groups), [np.bincount(groups, h) for h in hits])
     return checks
+
+
+def _ends(question: Question) -> tuple[Any, Any]:
+    """Of a step or a task; None for any other question."""
+    trial = question.trial
+    return trial.get("path") or (trial.get("start"), trial.get("goal"))
 
 
 def _draw(chances: Array, rng: np.random.Generator) -> Array:

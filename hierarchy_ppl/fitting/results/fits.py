@@ -13,13 +13,12 @@ from hierarchy_ppl.fitting.results import storage
 from hierarchy_ppl.fitting.results.methods import methods
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, error_of_sum, phase_column
 from hierarchy_ppl.fitting.screening import measures_of, with_reasons
-from hierarchy_ppl.learning.questions import MOVE, ROUTE, responses_of
+from hierarchy_ppl.responses.lookup import stored_responses
 from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.several import Worlds
 
 CLEAR_LEAD = 2.0  # standard errors
 _MOST_NAMED = 20
-_NOUNS = {"bus_stop": "bus stop", "press": "step", "rt": "response time"}
 _ADDITIONS = ["model", "baseline", "addition", "phase", "trials", "difference", "se"]
 
 
@@ -210,8 +209,8 @@ class Fit:
     def extent(self) -> str:
         """What was scored, such as "4,050 moves of 50 participants"."""
         scored = self.trials[self.trials["scored"]]
-        kind, *others = responses_of(self.settings["response"])
-        noun = "response" if others else _NOUNS.get(kind, kind)
+        kind, *others = stored_responses(self.settings["response"])
+        noun = "response" if others else kind.noun
         text = counted(self.settings.get("responses", len(scored)), noun)
         people = scored["participant"].nunique()
         # A table of counts with no participants says nothing of how many there were.
@@ -248,7 +247,7 @@ def findings(fit: Fit) -> list[str]:
                 f"{row['phase']} {_nats(row['difference'], row['se'])}" for row in phases
             )
         sentences.append(text + ".")
-    has_moves = {MOVE, ROUTE} & set(responses_of(fit.settings["response"]))
+    has_moves = any(each.travels for each in stored_responses(fit.settings["response"]))
     if has_moves and not fit.settings.get("has_habit"):
         sentences.append(
             "No model here knows that people repeat their own moves, so a hierarchy may be "

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL
 from hierarchy_ppl.fitting.screening import MEANINGS
-from hierarchy_ppl.learning.questions import MOVE, ROUTE, responses_of
+from hierarchy_ppl.responses.lookup import stored_responses
 from hierarchy_ppl.words import counted
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ def _model(fit: Fit, model: ModelFit) -> Iterator[str]:
 
 def _planner(fit: Fit) -> Iterator[str]:
     infers = any(own["has_posterior"] for own in fit.settings.get("descriptions", {}).values())
-    if infers and {MOVE, ROUTE} & set(responses_of(fit.settings["response"])):
+    if infers and any(each.travels for each in stored_responses(fit.settings["response"])):
         over = "the sampled links" if fit.settings.get("sampled_links") else "every edge"
         search = "hierarchical breadth-first search (Tomov et al. 2020)"
         yield f"Plans came from {search} over {over} between clusters."

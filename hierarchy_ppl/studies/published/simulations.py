@@ -4,6 +4,13 @@ The model's figures are from that paper's text and plots. People's are those tha
 Schapiro et al. (2013), Solway et al. (2014) and Lynn et al. (2018).
 """
 
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
+
+from hierarchy_ppl.planning import Hierarchy, first_step_probabilities
+from hierarchy_ppl.responses.response import Row
+from hierarchy_ppl.responses.subgoal import Subgoal
 from hierarchy_ppl.studies import (
     BoundaryPress,
     BusStop,
@@ -19,6 +26,8 @@ from hierarchy_ppl.studies.published.findings import (
     paper_condition,
     world_named,
 )
+from hierarchy_ppl.worlds.topology import State
+from hierarchy_ppl.worlds.world import World
 
 # Start, goal, and the first moves of the shortest routes over one border and over two.
 HANOI_TASKS = (
@@ -64,8 +73,33 @@ def sim2() -> Published:
     )
 
 
+class _StopOnTheWay(Subgoal):
+    """The paper's reading: a plan with no subgoal names its second state, and a lapse any state."""
+
+    def options(self, world: World, trial: Row) -> list[State]:
+        return list(world.nodes)
+
+    def probabilities(self, hierarchy: Hierarchy, trial: Row) -> Mapping[State, float]:
+        start, goal = trial["start"], trial["goal"]
+        named = defaultdict(float, super().probabilities(hierarchy, trial))
+        if unnamed := named.pop(goal):
+            # Between clusters, only a plan that fell back to flat search has no bridge.
+            is_inside = hierarchy.partition[start] == hierarchy.partition[goal]
+            planner = hierarchy if is_inside else _flat(hierarchy.world)
+            for step, chance in first_step_probabilities(planner, start, goal).items():
+                named[step] += unnamed * chance
+        return named
+
+
+class _FirstStop(FirstSubgoal):
+    response = _StopOnTheWay()
+
+
+_flat = lru_cache(maxsize=2)(Hierarchy.flat)
+
+
 def sim3() -> Published:
-    rule = FirstSubgoal(range(1, 10), range(11, 20), 10, trials=50)
+    rule = _FirstStop(range(1, 10), range(11, 20), 10, trials=50)
     return Published(
         "sim3",
         "The bottleneck comes to mind first",

@@ -1,0 +1,1 @@
+"""What people are asked. Each response is one file, and `answering` runs them all."""

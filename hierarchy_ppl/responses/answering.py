@@ -1,0 +1,143 @@
+"""From what a participant holds to the probability of each answer, before any choice model."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hierarchy_ppl.errors import ModelError
+from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.learning.mind import Mind
+from hierarchy_ppl.learning.theory import NoPredictionError, Theory
+from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.planning.batch import hierarchy_at, kept_hierarchy
+from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.responses.question import Question
+from hierarchy_ppl.responses.response import Response, Source
+from hierarchy_ppl.user_files import blaming_own
+from hierarchy_ppl.worlds.world import World
+
+_REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES = 200_000, 20_000_000
+_TIED, _ROUNDING = 1e-9, 1e-6
+
+
+class Answer(NamedTuple):
+    chances: Array  # (columns, options), with columns as in `Weighed`
+    scores: Array | None = None  # (options,), if the theory answers by them
+
+
+def source_of(response: Response, theory: Theory) -> Source:
+    """It raises `NoPredictionError` if the theory is silent on this response."""
+    try:
+        return response.source(theory)
+    except NoPredictionError:
+        if theory.guesses:
+            return Source.CHANCE
+        raise
+
+
+def padded(rows: Sequence[Any]) -> Array:
+    """With zeros for the options that a question lacks."""
+    table = np.zeros((len(rows), max(map(len, rows)), *np.shape(rows[0])[1:]))
+    for into, row in zip(table, rows, strict=True):
+        into[: len(row)] = row
+    return table
+
+
+def of_hierarchy(hierarchy: Hierarchy, question: Question) -> Array:
+    response, options = question.response, question.options(hierarchy.world)
+    with blaming_own(response.probabilities):
+        given = response.probabilities(hierarchy, question.trial)
+        chances = np.array([given.get(option, 0.0) for option in options], float)
+    if not (abs(chances.sum() - 1) < _ROUNDING and chances.min() > -_ROUNDING):
+        raise ModelError(
+            f"{response.name} gave {given!r} on the trial {question.trial}. It must give "
+            f"probabilities that sum to 1 over the options {options}."
+        )
+    return chances
+
+
+def of_hierarchies(
+    world: World, levels: Array, bridges: Array | None, questions: Sequence[Question]
+) -> Array:
+    """(hierarchies, questions, options), padded with zeros. Each hierarchy is built only once."""
+    widths = [len(question.options(world)) for question in questions]
+    table, plain = np.zeros((len(levels), len(questions), max(widths))), []
+    for place, question in enumerate(questions):
+        if (found := question.response.batch(world, levels, bridges, question.trial)) is None:
+            plain.append(place)
+        else:
+            table[:, place, : widths[place]] = found
+    for row in range(len(levels) if plain else 0):
+        hierarchy = hierarchy_at(world, levels, bridges, row)
+        for place in plain:
+            table[row, place, : widths[place]] = of_hierarchy(hierarchy, questions[place])
+    return table
+
+
+def of_theory(mind: Mind, question: Question) -> Answer:
+    """If it answers by scores, its own answer is one of the best."""
+    if (source := source_of(question.response, mind.theory)) is Source.CHANCE:
+        return Answer(question.chance(mind.theory.world)[None])
+    given = question.response.of_theory(mind, question.trial)
+    if source is Source.THEORY:
+        return Answer(given[None])
+    is_best = given > given.max() - _TIED
+    return Answer((is_best / is_best.sum())[None], given)
+
+
+def of_flat_planner(world: World, question: Question) -> Array:
+    """With every state in one cluster. A response that reads no hierarchy is left to chance."""
+    if type(question.response).probabilities is Response.probabilities:
+        return question.chance(world)
+    return of_hierarchies(world, np.zeros((1, 1, world.num_states), np.int32), None, [question])[
+        0, 0
+    ]
+
+
+class Answerer:
+    """Answers for one theory on one world. Each hierarchy's are kept for all trials and people."""
+
+    def __init__(self, world: World) -> None:
+        self._world, self._num_entries = world, 0
+        self._listed: dict[Question, Array] = {}
+        most = min(_REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES // world.num_states)
+        self._plain = lru_cache(most)(self._work_out)
+
+    def answer(self, mind: Mind, question: Question) -> Answer:
+        if source_of(question.response, mind.theory) is not Source.HIERARCHIES:
+            return of_theory(mind, question)
+        rows, weights = mind.weighed.by_column()
+        return Answer(weights @ self.by_hierarchy(mind, rows, question))
+
+    def by_hierarchy(self, mind: Mind, rows: Array, question: Question) -> Array:
+        """(rows, options), for ascending `rows` of the mind's belief."""
+        belief, num_listed = mind.weighed.belief, mind.weighed.num_listed
+        listed, others = np.split(rows, [np.searchsorted(rows, num_listed)])
+        parts = [self._answers(belief, others, question)] if len(others) else []
+        if len(listed):
+            known = self._known(question, num_listed)
+            if len(new := listed[np.isnan(known[listed, 0])]):
+                known[new] = self._answers(belief, new, question)
+            parts.insert(0, known[listed])
+        return np.vstack(parts)
+
+    def _answers(self, belief: Belief, rows: Array, question: Question) -> Array:
+        bridges = None if belief.bridges is None else belief.bridges[rows]
+        found = question.response.batch(self._world, belief.levels[rows], bridges, question.trial)
+        if found is None:
+            found = np.array([self._plain(belief.key(row), question) for row in rows])
+        return found
+
+    def _known(self, question: Question, num_listed: int) -> Array:
+        if question not in self._listed:
+            if self._num_entries > _REMEMBERED_ENTRIES:
+                self._listed, self._num_entries = {}, 0
+            shape = num_listed, len(question.options(self._world))
+            self._listed[question] = np.full(shape, np.nan)
+            self._num_entries += self._listed[question].size
+        return self._listed[question]
+
+    def _work_out(self, key: tuple[bytes, bytes | None], question: Question) -> Array:
+        return of_hierarchy(kept_hierarchy(self._world, *key), question)

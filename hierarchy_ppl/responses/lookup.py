@@ -1,0 +1,88 @@
+"""Find a response by its name, its class or its file."""
+
+import copy
+import uuid
+from collections.abc import Iterable
+from os import PathLike, fspath
+
+from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.responses.bus_stop import BusStopPick
+from hierarchy_ppl.responses.move import Move
+from hierarchy_ppl.responses.press import Press
+from hierarchy_ppl.responses.response import Response
+from hierarchy_ppl.responses.response_time import ResponseTime
+from hierarchy_ppl.responses.reveal import Reveal
+from hierarchy_ppl.responses.richer import Richer
+from hierarchy_ppl.responses.route import Route
+from hierarchy_ppl.responses.subgoal import Subgoal
+from hierarchy_ppl.user_files import blaming, final_subclasses, run_file
+
+ResponseLike = str | PathLike[str] | Response | type[Response]
+Asked = ResponseLike | Iterable[ResponseLike]
+Responses = tuple[Response, ...]
+
+_KINDS = (Move, Route, Subgoal, BusStopPick, Press, ResponseTime, Richer, Reveal)
+BUILT_IN_RESPONSES: dict[str, Response] = {kind.name: kind() for kind in _KINDS}
+
+
+def find_responses(given: Asked) -> Responses:
+    """Several may be listed, and names may have commas between them."""
+    listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    found = {each.name: each for one in listed for each in map(find_response, _split(one))}
+    order = [*(name for name in BUILT_IN_RESPONSES if name in found), *found]
+    responses = tuple(found[name] for name in dict.fromkeys(order))
+    if not responses:
+        raise InputError("Name at least one response.")
+    if len({each.watches for each in responses}) > 1:
+        raise InputError("Responses to a sequence (press, rt) and to tasks need separate fits.")
+    if sum(each.travels for each in responses) > 1:
+        raise InputError("A route includes its first move. Score one or the other.")
+    return responses
+
+
+def find_response(given: ResponseLike) -> Response:
+    if isinstance(given, type) and issubclass(given, Response):
+        given = given()
+    if isinstance(given, Response):
+        return given if type(given).__module__.startswith("hierarchy_ppl.") else _checked(given)
+    text = fspath(given) if isinstance(given, str | PathLike) else repr(given)
+    if (name := text.strip().lower().replace("-", "_")) in BUILT_IN_RESPONSES:
+        return BUILT_IN_RESPONSES[name]
+    if not name.endswith(".py"):
+        raise InputError(
+            f"The response is one of {', '.join(BUILT_IN_RESPONSES)}, not {text!r}. One of your "
+            "own is a subclass of Response, or a .py file that defines one."
+        )
+    if len(kinds := final_subclasses(run_file(text), Response)) != 1:
+        raise ModelError(f"{text} defines {len(kinds)} subclasses of Response. It needs one.")
+    with blaming(text):
+        return _checked(kinds[0]())
+
+
+def columns_of(responses: Responses) -> dict[str, tuple[str, ...]]:
+    """As `read_trials` takes them: each column of answers, with those that pose its question."""
+    return {each.answer: tuple(each.question) for each in responses if not each.watches}
+
+
+def stored_responses(names: str) -> Responses:
+    """Those of a saved fit. It holds no code, so a user's is only a plain `Response`."""
+    return tuple(BUILT_IN_RESPONSES.get(name, Response()) for name in names.split(","))
+
+
+def _split(given: ResponseLike) -> list[ResponseLike]:
+    is_names = isinstance(given, str) and not given.lower().endswith(".py")
+    return [*str(given).split(",")] if is_names else [given]
+
+
+def _checked(response: Response) -> Response:
+    """A user's, marked as being of this call."""
+    if not isinstance(response.question, tuple | list) or not all(
+        isinstance(column, str) for column in (*response.question, response.answer)
+    ):
+        raise ModelError(
+            f"In {response.name}, question is a tuple of headings and answer is one heading, as "
+            'in question = ("options",) and answer = "choice".'
+        )
+    response = copy.copy(response)
+    response._call = uuid.uuid4().hex
+    return response

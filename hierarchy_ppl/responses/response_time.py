@@ -1,0 +1,42 @@
+"""The time taken to respond to a step of a sequence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hierarchy_ppl.learning.mind import Mind
+from hierarchy_ppl.learning.theory import NoPredictionError, Theory
+from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.responses.press import ToStep
+from hierarchy_ppl.responses.response import Row, Source, it_or_other
+from hierarchy_ppl.worlds.world import World
+
+
+class ResponseTime(ToStep):
+    """A theory gives the probability of the step, and the choice model turns that into a time."""
+
+    name, answer = "rt", "rt_first_ms"
+    noun, choice_model, is_timed = "response time", "response_time", True
+
+    def options(self, world: World, trial: Row) -> list[Any]:
+        return [self.name, None]
+
+    def probabilities(self, hierarchy: Hierarchy, trial: Row) -> Mapping[Any, float]:
+        """Whoever knows the graph expects any neighbour."""
+        chance = 1 / len(hierarchy.world.graph[trial["path"][0]])
+        return {self.name: chance, None: 1 - chance}
+
+    def source(self, theory: Theory) -> Source:
+        expects = type(theory).next_state_probabilities is not Theory.next_state_probabilities
+        if not expects and "boundary_score" not in theory.predictions:
+            raise NoPredictionError(f"{theory.name} sees no boundaries, so it cannot predict a rt.")
+        return Source.THEORY
+
+    def of_theory(self, mind: Mind, trial: Row) -> Array:
+        assert mind.step is not None
+        return it_or_other(mind.step.probability)
+
+    def read(self, world: World, row: Row) -> tuple[Row, Any] | None:
+        if (found := super().read(world, row)) is None or found[1] is None:
+            return found
+        return (found[0], self.name) if found[1] > 0 else None
