@@ -8,9 +8,14 @@ import numpy as np
 import pytest
 
 from hierarchy_ppl import Hierarchy, InputError, World, plan
-from hierarchy_ppl.learning.questions import BUS_STOP, MOVE, ROUTE, SUBGOAL, Question
+from hierarchy_ppl.fitting.routes import _theorys_route
+from hierarchy_ppl.learning.mind import minds_before
+from hierarchy_ppl.responses.answering import Answerer
+from hierarchy_ppl.responses.lookup import find_response
+from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.rivals import Trial, load_theory
 
+MOVE, ROUTE, SUBGOAL, BUS_STOP = map(find_response, ["move", "route", "subgoal", "bus_stop"])
 RING = World(nx.cycle_graph(6))
 TASKS = [(0, 1)] * 3 + [(2, 3)] * 3
 
@@ -59,19 +64,24 @@ def truth():
 def test_a_learner_on_sampled_links_follows_the_posterior_over_links(truth, settings):
     theory = load_theory("tomov", RING, alpha=1.0, sampled_links=True, **settings)
     trials = [Trial(*task) for task in TASKS]
-    [predictor] = theory.follow(trials, [len(trials)])
+    [mind] = minds_before(theory, trials, [len(trials)])
 
     def chance(question, option):
-        return predictor.chances(question)[0, question.options(RING).index(option)]
+        return (
+            Answerer(RING).answer(mind, question).chances[0, question.options(RING).index(option)]
+        )
 
+    task = {"start": 0, "goal": 3}
     close = {"abs": 4 * 0.5 * (1 / 1_000 + 1 / 8_000) ** 0.5}  # 1,000 effective draws or more
-    assert chance(Question(MOVE, 0, 3), 1) == pytest.approx(truth[MOVE], **close)
-    assert chance(Question(SUBGOAL, 0, 3), 3) == pytest.approx(truth[SUBGOAL], **close)
+    assert chance(Question.of(MOVE, task), 1) == pytest.approx(truth[MOVE], **close)
+    assert chance(Question.of(SUBGOAL, task), 3) == pytest.approx(truth[SUBGOAL], **close)
     assert chance(Question(BUS_STOP), 1) == pytest.approx(truth[BUS_STOP], **close)
     for route in [(0, 1), (0, 1, 2, 3)]:
-        assert chance(Question(ROUTE, 0, 3, route), route) == pytest.approx(truth[MOVE], **close)
+        assert chance(Question.of(ROUTE, task | {"path": route}), route) == pytest.approx(
+            truth[MOVE], **close
+        )
     rng = np.random.default_rng(0)
-    moves = [predictor.draw_route(0, 0, 3, rng)[1] for _ in range(4_000)]
+    moves = [_theorys_route(mind, 0, 0, 3, rng)[1] for _ in range(4_000)]
     assert moves.count(1) / 4_000 == pytest.approx(truth[MOVE], **close)
     theory.learn(trials)
     assert theory.next_move_probabilities(0, 3)[1] == pytest.approx(truth[MOVE], **close)
@@ -85,10 +95,10 @@ def test_a_learner_on_sampled_links_follows_the_posterior_over_links(truth, sett
 def test_learners_and_their_lapses_keep_to_one_way_edges(name):
     world = World(nx.cycle_graph(6, nx.DiGraph))
     theory = load_theory(name, world)
-    [predictor] = theory.follow([], [0])
-    move, route = Question(MOVE, 1, 0), Question(ROUTE, 1, 0, (1, 2, 3, 4, 5, 0))
+    [mind], task, path = minds_before(theory, [], [0]), {"start": 1, "goal": 0}, (1, 2, 3, 4, 5, 0)
+    move, route = Question.of(MOVE, task), Question.of(ROUTE, task | {"path": path})
     assert move.options(world) == [2] and route.chance(world)[0] == 1
-    assert predictor.chances(move) == pytest.approx(1)
-    assert tuple(predictor.draw_route(0, 1, 0, np.random.default_rng(0))) == route.route
+    assert Answerer(world).answer(mind, move).chances == pytest.approx(1)
+    assert tuple(_theorys_route(mind, 0, 1, 0, np.random.default_rng(0))) == path
     with pytest.raises(InputError, match="one-way"):
         theory.learn([Trial(1, 0, (1, 0))])
