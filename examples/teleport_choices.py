@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl import World, infer
-from hierarchy_ppl.learning.plans import pick_shares
+from hierarchy_ppl.learning.bridge_ends import pick_shares
 from hierarchy_ppl.rivals import ChoiceFit, fit_subgoal_choices, load_theory
 
 # Their beta and chi-squared. Their scores for tomov came from 40 simulated participants a graph.

@@ -13,7 +13,7 @@ from hypothesis import given
 from small_graphs import connected_graphs, world_of
 
 from hierarchy_ppl import InputError, World
-from hierarchy_ppl.learning.plans import pick_shares
+from hierarchy_ppl.learning.bridge_ends import pick_shares
 from hierarchy_ppl.rivals import Trial, fit_subgoal_choices, load_theory, mcnamee, search_costs
 from hierarchy_ppl.rivals.schapiro import backpropagate
 from hierarchy_ppl.rivals.walks import adjacency, trajectory_entropy
