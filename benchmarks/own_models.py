@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,8 @@ def rate(world: hp.World, model: Any, draws: int) -> float:
     # The first compiles, and the second times the reading of the model.
     for length in (4, 4, draws):
         began = time.process_time()
-        found = hp.infer(world, model=model, method="mcmc", warmup=length // 4, draws=length)
+        with warnings.catch_warnings(action="ignore", category=hp.ConvergenceWarning):
+            found = hp.infer(world, model=model, method="mcmc", warmup=length // 4, draws=length)
         seconds.append(time.process_time() - began)
     return float(found.diagnostics.min_ess / (seconds[2] - seconds[1]))
 

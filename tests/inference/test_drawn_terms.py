@@ -23,7 +23,7 @@ SIZE, PARTICLES = 6, 4_000
 RING = hp.World(nx.cycle_graph(SIZE), reward_span=(0, 30))
 # Of a cluster's size and of a sum, with `xp` as NumPy or jax.numpy. All have a branch at 0.
 SCORES = [
-    lambda xp, size, total: xp.where(total > 0, -0.5 * xp.log(abs(total) / size + 1e-300), 0.0),
+    lambda xp, size, total: xp.where(total != 0, -0.5 * xp.log(abs(total) / size + 1e-300), 0.0),
     lambda xp, size, total: xp.where(total == 0, 0.5 * size, -total * (size - 1)),
     lambda xp, size, total: xp.where((size > 3) & (total != 0), -xp.inf, xp.sign(total)),
 ]
