@@ -1,3 +1,4 @@
+from .choices import Choices as Choices
 from .comparing.comparison import Comparison as Comparison
 from .comparing.predictive import PredictiveCheck as PredictiveCheck
 from .comparing.predictive import predictive_check as predictive_check

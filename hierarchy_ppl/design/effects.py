@@ -34,9 +34,9 @@ from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
 from hierarchy_ppl.responses.lookup import ResponseLike, find_response
 from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.responses.response import Response
+from hierarchy_ppl.schedules.tasks import PROBE, TEST, tests_of
 from hierarchy_ppl.studies import Schedule, Study
 from hierarchy_ppl.studies.choices import question_in
-from hierarchy_ppl.studies.schedules import PROBE, TEST, tests_of
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
 from hierarchy_ppl.worlds.world import World
 

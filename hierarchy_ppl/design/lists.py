@@ -14,8 +14,8 @@ from hierarchy_ppl.atomic import staged_file
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.readers.state_names import MAX_NAMES, NamesLike, StateNames, check_distinct
+from hierarchy_ppl.schedules.tasks import MAX_ROWS, check_schedule, draw_trials
 from hierarchy_ppl.studies import Schedule, Task
-from hierarchy_ppl.studies.schedules import MAX_ROWS, check_schedule, draw_trials
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.worlds.world import World
 

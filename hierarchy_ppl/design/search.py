@@ -30,8 +30,8 @@ from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.responses.move import Move
 from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.rivals import Trial
+from hierarchy_ppl.schedules.tasks import MAX_TRIALS, TEST, check_schedule, length_of_training
 from hierarchy_ppl.studies import Schedule, Stage
-from hierarchy_ppl.studies.schedules import MAX_TRIALS, TEST, check_schedule, length_of_training
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 

@@ -13,6 +13,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from hierarchy_ppl import doors
 from hierarchy_ppl.design.power import (
     POWER,
     SIGNIFICANCE,
@@ -28,6 +29,7 @@ from hierarchy_ppl.fitting.usual_rules import EPSILON, USUAL_VALUES
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.rivals import NoPredictionError
 from hierarchy_ppl.rivals.lookup import resolve
+from hierarchy_ppl.schedules.tasks import TEST, tests_of
 from hierarchy_ppl.studies import (
     Ask,
     Difference,
@@ -37,11 +39,9 @@ from hierarchy_ppl.studies import (
     Study,
     TheoryLearner,
 )
+from hierarchy_ppl.studies.findings import Finding, Published
 from hierarchy_ppl.studies.measures import Measure
-from hierarchy_ppl.studies.published import PUBLISHED
-from hierarchy_ppl.studies.published.findings import Finding, Published
 from hierarchy_ppl.studies.rules import Scores
-from hierarchy_ppl.studies.schedules import TEST, tests_of
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
 from hierarchy_ppl.user_files import run_file
 from hierarchy_ppl.worlds.world import World
@@ -134,9 +134,7 @@ def find_study(source: str | PathLike[str] | Study) -> Published:
         if not isinstance(study := run_file(text).get("study"), Study):
             raise InputError(f"{text} must define a Study named study, as in study = Study(...).")
         return replace(own_study(study), name=Path(text).name, title=Path(text).name)
-    if (key := text.strip().lower()) not in PUBLISHED:
-        raise InputError(f"There is no study {text!r}. The studies are: {', '.join(PUBLISHED)}.")
-    return PUBLISHED[key]()
+    return doors.find_published(text)
 
 
 def own_study(study: Study, participants: int | None = None) -> Published:

@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# Names load on first use, because the model files import `Choices` and `fit` imports them.
+# Names load on first use, so that `screen` and `load_fit` do not wait for the samplers.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.dataset import MAX_CONDITIONS
-from hierarchy_ppl.studies.schedules import Schedule, check_schedule
+from hierarchy_ppl.schedules.tasks import Schedule, check_schedule
 from hierarchy_ppl.worlds.world import World
 
 Schedules = Schedule | Mapping[str, Schedule]

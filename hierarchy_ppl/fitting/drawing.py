@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array, Session
 from hierarchy_ppl.fitting.data.terms import LOG_TIME
 from hierarchy_ppl.fitting.likelihood import rules

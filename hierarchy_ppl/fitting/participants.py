@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array, Session
 from hierarchy_ppl.fitting.data.tables import Tabulator, stack, with_scores_throughout
 from hierarchy_ppl.fitting.data.terms import of_options, read_inputs

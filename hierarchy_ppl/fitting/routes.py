@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array, Session
 from hierarchy_ppl.fitting.data.tables import Changes, Tabulator, select
 from hierarchy_ppl.fitting.data.terms import TERMS, Habits

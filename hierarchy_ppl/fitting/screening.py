@@ -15,7 +15,7 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.numerals import parse_number
-from hierarchy_ppl.studies.schedules import PROBE, TEST
+from hierarchy_ppl.schedules.tasks import PROBE, TEST
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.topology import State
 

@@ -12,7 +12,7 @@ from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS
 from hierarchy_ppl.fitting.prediction import as_trials
 from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial, check_trials
 from hierarchy_ppl.responses.lookup import BUILT_IN_RESPONSES
-from hierarchy_ppl.studies.walks import random_walks
+from hierarchy_ppl.schedules.walks import random_walks
 from hierarchy_ppl.worlds.several import Worlds
 from hierarchy_ppl.worlds.world import World
 

@@ -33,7 +33,7 @@ from hierarchy_ppl.planning import flat_plan
 from hierarchy_ppl.readers.trial_sources import NAMED_STATES
 from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses
 from hierarchy_ppl.responses.response import Response
-from hierarchy_ppl.studies.schedules import Schedule
+from hierarchy_ppl.schedules.tasks import Schedule
 from hierarchy_ppl.worlds.several import Worlds, by_name
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World

@@ -15,7 +15,7 @@ from hierarchy_ppl.reproduction.procedures import Variant
 from hierarchy_ppl.reproduction.results import Drawing, Row, StudyResult, rows_of
 from hierarchy_ppl.studies import ModelLearner, Rate
 from hierarchy_ppl.studies.conditions import answers_of
-from hierarchy_ppl.studies.published.findings import Published
+from hierarchy_ppl.studies.findings import Published
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -15,9 +15,9 @@ from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.reproduction.authors_particles import authors_updates
 from hierarchy_ppl.reproduction.procedures import AS_PUBLISHED
+from hierarchy_ppl.reproduction.published.common import world_named
 from hierarchy_ppl.reproduction.results import Drawing, StudyResult, judged
 from hierarchy_ppl.reproduction.verdicts import of_runs
-from hierarchy_ppl.studies.published.findings import world_named
 from hierarchy_ppl.worlds.study_graphs import SOLWAY4_EDGES
 
 if TYPE_CHECKING:

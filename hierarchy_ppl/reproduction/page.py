@@ -13,9 +13,9 @@ from hierarchy_ppl.atomic import staged_results
 from hierarchy_ppl.report.page import embed, write_page
 from hierarchy_ppl.reproduction import text, theories, verdicts
 from hierarchy_ppl.reproduction.behaviour import comparison_table
+from hierarchy_ppl.reproduction.published import PUBLISHED
 from hierarchy_ppl.reproduction.results import Drawing
 from hierarchy_ppl.reproduction.tables import ReproductionTables
-from hierarchy_ppl.studies.published import PUBLISHED
 from hierarchy_ppl.tables import write_csv
 
 if TYPE_CHECKING:

@@ -12,11 +12,12 @@ from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.source import shown
 from hierarchy_ppl.readers.states import state_column
 from hierarchy_ppl.readers.table import read_table
+from hierarchy_ppl.reproduction.published import experiments
+from hierarchy_ppl.reproduction.published.common import counted, of_people
+from hierarchy_ppl.schedules.tasks import PROBE, TEST
 from hierarchy_ppl.studies.conditions import MAX_PARTICIPANTS
-from hierarchy_ppl.studies.published import experiments
-from hierarchy_ppl.studies.published.findings import Published, counted, of_people
+from hierarchy_ppl.studies.findings import Published
 from hierarchy_ppl.studies.rules import Scores
-from hierarchy_ppl.studies.schedules import PROBE, TEST
 from hierarchy_ppl.worlds.topology import State
 
 _STEMS = {f"exp{number}": f"exp{number}" for number in range(1, 9)} | {"exp6": "exp6_counts"}

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from hierarchy_ppl.fitting.usual_rules import EPSILON
 from hierarchy_ppl.reproduction.pair_program import ProgramsChoice
+from hierarchy_ppl.reproduction.published import PUBLISHED, experiments, extended
 from hierarchy_ppl.reproduction.walk_learner import WalkLearner
 from hierarchy_ppl.studies import ModelLearner, PaperLearner
-from hierarchy_ppl.studies.published import PUBLISHED, experiments, extended
-from hierarchy_ppl.studies.published.findings import Published
+from hierarchy_ppl.studies.findings import Published
 
 AS_PUBLISHED, CONVERGED, EXTENDED = "as_published", "converged", "extended"
 # Inverting 40% of responses is the same as a fair coin on 80% of them.

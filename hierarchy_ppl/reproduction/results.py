@@ -12,7 +12,7 @@ import numpy as np
 from hierarchy_ppl.reproduction import causes, verdicts
 from hierarchy_ppl.reproduction.procedures import CONVERGED
 from hierarchy_ppl.studies import Correlation, Prediction, Rate
-from hierarchy_ppl.studies.published.findings import Finding, Published
+from hierarchy_ppl.studies.findings import Finding, Published
 from hierarchy_ppl.studies.rules import Scores
 
 if TYPE_CHECKING:

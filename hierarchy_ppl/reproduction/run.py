@@ -14,6 +14,8 @@ from hierarchy_ppl.reproduction.behaviour import rerun
 from hierarchy_ppl.reproduction.neural_panels import rerun_neural
 from hierarchy_ppl.reproduction.page import write_folder
 from hierarchy_ppl.reproduction.procedures import CONVERGED, PROCEDURES
+from hierarchy_ppl.reproduction.published import PUBLISHED
+from hierarchy_ppl.reproduction.published.common import world_named
 from hierarchy_ppl.reproduction.results import StudyResult
 from hierarchy_ppl.reproduction.side import ANALYSES, SideRow, side_rows
 from hierarchy_ppl.reproduction.solway_graphs import rerun_solway
@@ -21,8 +23,7 @@ from hierarchy_ppl.reproduction.tables import ReproductionTables
 from hierarchy_ppl.reproduction.theories import TheoryRow, theory_rows
 from hierarchy_ppl.rivals import load_theory, theory_names
 from hierarchy_ppl.studies import Study
-from hierarchy_ppl.studies.published import PUBLISHED
-from hierarchy_ppl.studies.published.findings import Published, world_named
+from hierarchy_ppl.studies.findings import Published
 from hierarchy_ppl.studies.study import SCHEDULES
 
 STUDIES = (*PUBLISHED, "neural", "solway")

@@ -9,11 +9,11 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import binom
 
 from hierarchy_ppl.reproduction.procedures import INVERTING_LAPSE, Variant, with_rewards
+from hierarchy_ppl.reproduction.published import experiments, extended
 from hierarchy_ppl.reproduction.results import rows_of
 from hierarchy_ppl.reproduction.walk_learner import WalkLearner
 from hierarchy_ppl.studies import ModelLearner, PaperLearner
-from hierarchy_ppl.studies.published import experiments, extended
-from hierarchy_ppl.studies.published.findings import Published
+from hierarchy_ppl.studies.findings import Published
 
 _SIMULATIONS = tuple(f"sim{number}" for number in range(1, 6))
 _WITH_A_HIERARCHY = (*_SIMULATIONS, *(f"exp{number}" for number in range(1, 8)))

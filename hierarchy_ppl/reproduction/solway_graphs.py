@@ -14,13 +14,13 @@ from scipy.stats import chi2
 
 from hierarchy_ppl import plots
 from hierarchy_ppl.learning.partitioned import Partitions, SearchingTheory, equally_likely
+from hierarchy_ppl.reproduction.published import simulations
+from hierarchy_ppl.reproduction.published.common import world_named
 from hierarchy_ppl.reproduction.results import Drawing, Row, StudyResult, judged
 from hierarchy_ppl.reproduction.symmetry import SymmetricLearner
 from hierarchy_ppl.reproduction.verdicts import of_runs
 from hierarchy_ppl.solway import OptimalHierarchy, optimal_hierarchy
 from hierarchy_ppl.studies import BusStop, Condition, Rate, RouteChoice, Study
-from hierarchy_ppl.studies.published import simulations
-from hierarchy_ppl.studies.published.findings import world_named
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,10 +9,10 @@ import pandas as pd
 
 from hierarchy_ppl.reproduction import verdicts
 from hierarchy_ppl.reproduction.procedures import CONVERGED, PROCEDURES
+from hierarchy_ppl.reproduction.published import PUBLISHED
 from hierarchy_ppl.reproduction.results import Row, StudyResult
 from hierarchy_ppl.reproduction.side import SideRow
 from hierarchy_ppl.reproduction.theories import TheoryRow
-from hierarchy_ppl.studies.published import PUBLISHED
 
 _SHARED = ("measure", "is_claim", "human", "human_unit", "published")
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from hierarchy_ppl.reproduction import theories, verdicts
 from hierarchy_ppl.reproduction.procedures import PROCEDURES
+from hierarchy_ppl.reproduction.published import PUBLISHED
 from hierarchy_ppl.reproduction.results import Row, StudyResult
 from hierarchy_ppl.reproduction.side import ANALYSES, SideRow
 from hierarchy_ppl.reproduction.tables import ReproductionTables
-from hierarchy_ppl.studies.published import PUBLISHED
 
 THEORY_KEY = "The authors' judgement is in brackets, and ! marks where the two differ."
 _STATISTICS = {"chi2": "χ²", "F": "F"}

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from hierarchy_ppl.reproduction.published import PUBLISHED
+from hierarchy_ppl.reproduction.published.common import world_named
 from hierarchy_ppl.reproduction.results import people_in
 from hierarchy_ppl.reproduction.symmetry import SymmetricLearner
 from hierarchy_ppl.reproduction.verdicts import leans_towards
 from hierarchy_ppl.rivals import NoPredictionError
-from hierarchy_ppl.studies.published import PUBLISHED
-from hierarchy_ppl.studies.published.findings import Published, world_named
+from hierarchy_ppl.studies.findings import Published
 
 RULE = (
     "A theory shows one of people's significant effects if at least 80% of its runs at the human N "

@@ -1,5 +1,7 @@
 """The parts of a study: schedules, sequences, learners, response rules, measures and tests."""
 
+from hierarchy_ppl.schedules.tasks import Schedule, Stage, Task, random_tasks
+from hierarchy_ppl.schedules.walks import hamiltonian_paths, random_walks
 from hierarchy_ppl.studies.boundaries import BoundaryPress, JumpCost
 from hierarchy_ppl.studies.choices import (
     Ask,
@@ -13,10 +15,8 @@ from hierarchy_ppl.studies.conditions import Condition
 from hierarchy_ppl.studies.lapses import with_lapse
 from hierarchy_ppl.studies.learners import ModelLearner, PaperLearner, TheoryLearner
 from hierarchy_ppl.studies.measures import Correlation, Difference, Rate, Slope
-from hierarchy_ppl.studies.schedules import Schedule, Stage, Task, random_tasks
 from hierarchy_ppl.studies.study import Prediction, Study, prediction_table
 from hierarchy_ppl.studies.subgoals import BusStop, FirstSubgoal
-from hierarchy_ppl.studies.walks import hamiltonian_paths, random_walks
 
 __all__ = [
     "Ask",

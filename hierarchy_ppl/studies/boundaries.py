@@ -10,13 +10,13 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.responses.press import Press
 from hierarchy_ppl.responses.question import Question
-from hierarchy_ppl.studies.rules import ResponseRule, Scores
-from hierarchy_ppl.studies.walks import (
+from hierarchy_ppl.schedules.walks import (
     hamiltonian_positions,
     require_paths,
     states_at,
     walk_positions,
 )
+from hierarchy_ppl.studies.rules import ResponseRule, Scores
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
 

@@ -9,9 +9,7 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.learning.trial import Trial, trials_of
-from hierarchy_ppl.studies.learners import Assumptions, Cohort, Experience, TheoryLearner
-from hierarchy_ppl.studies.rules import Answers, ResponseRule
-from hierarchy_ppl.studies.schedules import (
+from hierarchy_ppl.schedules.tasks import (
     MAX_ROWS,
     PROBE,
     TEST,
@@ -19,6 +17,8 @@ from hierarchy_ppl.studies.schedules import (
     Stage,
     length_of_training,
 )
+from hierarchy_ppl.studies.learners import Assumptions, Cohort, Experience, TheoryLearner
+from hierarchy_ppl.studies.rules import Answers, ResponseRule
 from hierarchy_ppl.worlds.world import World, span_of
 
 MAX_PARTICIPANTS = 100_000

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from numpyro import handlers
 
+from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.errors import InputError, require_number
-from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.terms import IS_PRESS
 from hierarchy_ppl.fitting.usual_rules import EPSILON, USUAL_VALUES, usual_rule
 from hierarchy_ppl.inference.moves.target import Array

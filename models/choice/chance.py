@@ -2,7 +2,7 @@
 
 from jax import Array
 
-from hierarchy_ppl.fitting import Choices
+from hierarchy_ppl import Choices
 
 THEORY = "chance"
 

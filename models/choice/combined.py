@@ -4,7 +4,7 @@ import numpyro.distributions as dist
 from jax import Array
 from numpyro import sample
 
-from hierarchy_ppl.fitting import Choices
+from hierarchy_ppl import Choices
 
 THEORY = "chance"  # it reads the theories' scores by name instead
 SCORES = ("degree", "solway", "rrtd_iddfs", "tomov", "betweenness")

@@ -6,7 +6,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from numpyro import sample
 
-from hierarchy_ppl.fitting import Choices
+from hierarchy_ppl import Choices
 
 THEORY = "chance"  # it uses no theory's predictions
 VARYING: list[str] = ["gain"]  # the other parameters are the same for everyone

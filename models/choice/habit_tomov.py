@@ -4,7 +4,7 @@ import numpyro.distributions as dist
 from jax import Array
 from numpyro import sample
 
-from hierarchy_ppl.fitting import Choices
+from hierarchy_ppl import Choices
 from hierarchy_ppl.models.choice import habit
 
 THEORY = "tomov"  # whose predictions `choices` holds

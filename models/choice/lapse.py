@@ -7,7 +7,7 @@ import numpyro.distributions as dist
 from jax import Array
 from numpyro import sample
 
-from hierarchy_ppl.fitting import Choices
+from hierarchy_ppl import Choices
 
 THEORY = "flat"  # whose predictions `choices` holds
 

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from hierarchy_ppl.fitting import Choices
+from hierarchy_ppl import Choices
 from hierarchy_ppl.models.choice import lapse, softmax
 
 THEORY = "solway"  # whose predictions and scores `choices` holds

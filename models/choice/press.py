@@ -4,7 +4,7 @@ import numpyro.distributions as dist
 from jax import Array
 from numpyro import sample
 
-from hierarchy_ppl.fitting import Choices
+from hierarchy_ppl import Choices
 
 THEORY = "tomov_walks"  # whose boundaries `choices` holds
 DEFAULTS: dict[str, float] = {"rate": 0.2}

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from hierarchy_ppl.fitting import Choices
+from hierarchy_ppl import Choices
 from hierarchy_ppl.models.choice import press, response_time
 
 THEORY = "tomov_walks"  # whose boundaries and surprise `choices` holds

@@ -5,7 +5,7 @@ import numpyro.distributions as dist
 from jax import Array
 from numpyro import sample
 
-from hierarchy_ppl.fitting import Choices
+from hierarchy_ppl import Choices
 
 THEORY = "tomov_walks"  # whose surprise `choices` holds
 VARYING: list[str] = ["log_ms", "slowing"]  # the other parameters are the same for everyone

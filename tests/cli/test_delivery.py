@@ -109,7 +109,7 @@ def test_an_interrupted_fit_keeps_its_models_whatever_else_finishes_there(monkey
         return fit_one(candidate, *rest)
 
     monkeypatch.setattr(fitting, "_fit_one", interrupted_once)
-    monkeypatch.setattr("hierarchy_ppl.fitting.results.report.write_results", Fit.save)
+    monkeypatch.setattr("hierarchy_ppl.fitting.results.fits.write_results", Fit.save)
     common = "fit trials.csv --world subway10 --out out --json --warmup 20 --refits 0"
     command, other = f"{common} {FLAT} --model chance", f"{common} --model chance"
     assert cli.main(command.split()) == 130 and cli.main(other.split()) == 0

@@ -13,9 +13,9 @@ from scipy.special import log_softmax, logsumexp
 from scipy.stats import norm
 
 import hierarchy_ppl as hp
+from hierarchy_ppl.choices import with_weights
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.fitting import Choices, fit, load_fit, predict, simulate
-from hierarchy_ppl.fitting.data.choices import with_weights
 from hierarchy_ppl.readers import read_trials
 
 pytestmark = pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")

@@ -197,7 +197,7 @@ def test_too_short_a_run_is_not_called_converged():
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
 def test_a_high_pareto_k_names_no_winner_anywhere(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("hierarchy_ppl.fitting.results.figures.draw_figures", lambda _: {})
+    monkeypatch.setattr("hierarchy_ppl.report.fit_figures.draw_figures", lambda _: {})
     write_trials(trials_with([39] * 11 + [22]).assign(trial=range(12 * TRIALS)), "trials.csv", RING)
     nx.write_edgelist(RING.graph, "ring.txt", data=False)
     command = "fit trials.csv --world ring.txt --model flat --model chance --pooling pooled --json"

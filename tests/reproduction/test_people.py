@@ -7,8 +7,8 @@ import pytest
 import hierarchy_ppl as hp
 from hierarchy_ppl import InputError, InputWarning
 from hierarchy_ppl.reproduction import people, reproduce, results, verdicts
+from hierarchy_ppl.reproduction.published import PUBLISHED
 from hierarchy_ppl.studies import ModelLearner
-from hierarchy_ppl.studies.published import PUBLISHED
 from hierarchy_ppl.worlds import builtin
 
 EXP1 = """participant,phase,trial,start,goal,path

@@ -14,6 +14,7 @@ from hierarchy_ppl.reproduction import published_study, reproduce, verdicts
 from hierarchy_ppl.reproduction.behaviour import rerun
 from hierarchy_ppl.reproduction.causes import cause_of
 from hierarchy_ppl.reproduction.procedures import PROCEDURES, Variant
+from hierarchy_ppl.reproduction.published import PUBLISHED
 from hierarchy_ppl.reproduction.side import ANALYSES
 from hierarchy_ppl.reproduction.walk_learner import WalkLearner
 from hierarchy_ppl.studies import (
@@ -25,7 +26,6 @@ from hierarchy_ppl.studies import (
     TheoryLearner,
     random_walks,
 )
-from hierarchy_ppl.studies.published import PUBLISHED
 
 
 def command(capsys, *words):

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from hierarchy_ppl import InputError, World
+from hierarchy_ppl.reproduction.published import PUBLISHED
 from hierarchy_ppl.studies import (
     Condition,
     FirstMove,
@@ -17,7 +18,6 @@ from hierarchy_ppl.studies import (
     with_lapse,
 )
 from hierarchy_ppl.studies.conditions import _experiences
-from hierarchy_ppl.studies.published import PUBLISHED
 from hierarchy_ppl.worlds import builtin
 
 RING = builtin("subway10")

@@ -14,8 +14,8 @@ from hierarchy_ppl.models import tomov
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.reproduction import published_study
 from hierarchy_ppl.rivals.baselines import Flat
+from hierarchy_ppl.studies.findings import Finding, Published
 from hierarchy_ppl.studies.mixed import mixed_slope
-from hierarchy_ppl.studies.published.findings import Finding, Published
 from hierarchy_ppl.studies.rules import Scores
 
 RING = hp.World(nx.cycle_graph(6))

@@ -95,7 +95,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.fitting import fit
-    from hierarchy_ppl.fitting.results.report import write_results
+    from hierarchy_ppl.fitting.results.fits import write_results
 
     parameters = options.model_parameters(arguments, inspect.signature(fit).parameters)
     trials, world = read_trials(arguments, options.limit_of(arguments.models))

@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.fitting import simulate
     from hierarchy_ppl.readers import read_tasks, write_trials
     from hierarchy_ppl.responses.lookup import find_responses
-    from hierarchy_ppl.studies.schedules import TEST, Stage
+    from hierarchy_ppl.schedules.tasks import TEST, Stage
     from hierarchy_ppl.words import counted
 
     has_tasks = arguments.train is not None or arguments.conditions or arguments.random

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array, Session, sessions_of
 from hierarchy_ppl.fitting.data.tables import answers_first, chained, select, stack
 from hierarchy_ppl.responses.lookup import Responses

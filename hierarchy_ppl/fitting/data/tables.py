@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from hierarchy_ppl.choices import Choices, renormalised
 from hierarchy_ppl.errors import require_count
-from hierarchy_ppl.fitting.data.choices import Choices, renormalised
 from hierarchy_ppl.fitting.data.sessions import Array, Session
 from hierarchy_ppl.learning.belief import NO_MASS
 from hierarchy_ppl.learning.discovery import Discovery

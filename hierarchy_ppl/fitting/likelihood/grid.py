@@ -16,7 +16,7 @@ import numpyro.distributions as dist
 from numpyro import sample
 from numpyro.distributions.transforms import AffineTransform, SigmoidTransform
 
-from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.fitting.data.tables import stacked
 
 Ranges = tuple[tuple[str, float, float], ...]  # each parameter's name, least and greatest value

@@ -10,8 +10,8 @@ import numpy as np
 from numpyro import handlers
 from numpyro.distributions.transforms import biject_to
 
+from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.fitting.data.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.data.tables import select, stacked
 from hierarchy_ppl.fitting.data.terms import ALL_TERMS, Inputs

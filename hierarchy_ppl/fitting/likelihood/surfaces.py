@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.data.tables import select
 from hierarchy_ppl.fitting.likelihood.rules import Rule, Values

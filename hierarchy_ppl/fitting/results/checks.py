@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.fitting.data.dataset import Dataset
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.responses.question import Question

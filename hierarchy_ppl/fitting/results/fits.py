@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from hierarchy_ppl import doors
 from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, phase_names, response_counts
 from hierarchy_ppl.fitting.results import storage
-from hierarchy_ppl.fitting.results.methods import methods
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, error_of_sum, phase_column
 from hierarchy_ppl.fitting.screening import measures_of, with_reasons
 from hierarchy_ppl.responses.lookup import stored_responses
@@ -168,7 +168,7 @@ class Fit:
         It gives the participants and exclusions, each model and its priors, the sampler and its
         diagnostics, the comparison, and the versions.
         """
-        paragraph, references = methods(self)
+        paragraph, references = doors.methods(self)
         return "\n\n".join([paragraph, *references])
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -225,6 +225,14 @@ def load_fit(path: str | PathLike[str]) -> Fit:
     fields = storage.read(path)
     models = {model["name"]: ModelFit(**model) for model in fields.pop("models")}
     return Fit(models, **fields)
+
+
+def write_results(fit: Fit, folder: str | PathLike[str]) -> None:
+    """Write what the command `fit` does: fit.nc, tables, figures, methods.txt and report.html.
+
+    They are written all or none, and replace those of an earlier fit in the folder.
+    """
+    doors.write_fit(fit, folder)
 
 
 def left_out(people: Sequence[str]) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from hierarchy_ppl.choices import with_weights
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.fitting.data.choices import with_weights
 from hierarchy_ppl.fitting.data.dataset import Dataset, Tabulate, laid_out
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood import rules

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from scipy.stats import halfnorm
 
-from hierarchy_ppl.fitting.data.choices import Choices
+from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.likelihood.population import (

@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from hierarchy_ppl.atomic import staged_results
-from hierarchy_ppl.fitting.results import figures
 from hierarchy_ppl.fitting.results.fits import Fit, findings, left_out
-from hierarchy_ppl.fitting.results.methods import methods
 from hierarchy_ppl.fitting.results.model_fit import ModelFit
 from hierarchy_ppl.fitting.screening import in_words
+from hierarchy_ppl.report import fit_figures as figures
+from hierarchy_ppl.report.fit_methods import methods
 from hierarchy_ppl.report.page import data_uri, write_page
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.worlds.several import described
@@ -22,11 +22,7 @@ _CHECKS = ("choices", "practice", "participants", "conditions")
 _MOST_LISTED = 300  # participants, in the page
 
 
-def write_results(fit: Fit, folder: str | PathLike[str]) -> None:
-    """Write what the command `fit` does: fit.nc, tables, figures, methods.txt and report.html.
-
-    They are written all or none, and replace those of an earlier fit in the folder.
-    """
+def write_fit(fit: Fit, folder: str | PathLike[str]) -> None:
     pictures = figures.draw_figures(fit)
     files = {f"{stem}.{kind}": each[kind] for stem, each in pictures.items() for kind in each}
     with staged_results(folder, "fit") as scratch:

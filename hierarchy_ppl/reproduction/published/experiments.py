@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from hierarchy_ppl.reproduction.published.common import counted, paper_condition, world_named
 from hierarchy_ppl.studies import (
     Correlation,
     Difference,
@@ -20,13 +21,7 @@ from hierarchy_ppl.studies import (
     Slope,
     Stage,
 )
-from hierarchy_ppl.studies.published.findings import (
-    Finding,
-    Published,
-    counted,
-    paper_condition,
-    world_named,
-)
+from hierarchy_ppl.studies.findings import Finding, Published
 from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.worlds.topology import Pair
 

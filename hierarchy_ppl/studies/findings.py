@@ -1,26 +1,13 @@
-"""The form in which a published study is written down: its design, and what was found."""
+"""A study's design together with what was found, from which its power is judged."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
 from typing import NamedTuple
 
-import numpy as np
-
-from hierarchy_ppl.studies import Condition, Study
-from hierarchy_ppl.studies.conditions import shared_span
-from hierarchy_ppl.studies.learners import PAPER_PENALTY
+from hierarchy_ppl.studies.conditions import Condition, shared_span
 from hierarchy_ppl.studies.measures import Measure
 from hierarchy_ppl.studies.rules import Scores
-from hierarchy_ppl.worlds import builtin
-from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, World
-
-paper_condition = partial(Condition, sampled_links=True, penalty=PAPER_PENALTY)
-
-
-@cache  # studies with one design share a world, and so the work of inference
-def world_named(name: str) -> World:
-    return builtin(name).replace(reward_span=PAPER_REWARD_SPAN)
+from hierarchy_ppl.studies.study import Study
 
 
 class Finding(NamedTuple):
@@ -68,12 +55,3 @@ class Published:
             if any(key.startswith(f"{name} ") for key in keys)
         }
         return replace(self, conditions=conditions, findings=findings)
-
-
-def counted(hits: int, size: int) -> Scores:
-    """One run in which `hits` of `size` people gave the response that scores."""
-    return of_people(np.arange(size) < hits)
-
-
-def of_people(is_hit: np.ndarray) -> Scores:
-    return Scores(np.asarray(is_hit, np.int64)[None], np.ones((1, len(is_hit)), np.int64))

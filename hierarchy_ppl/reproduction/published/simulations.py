@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from hierarchy_ppl.planning import Hierarchy, first_step_probabilities
+from hierarchy_ppl.reproduction.published.common import paper_condition, world_named
 from hierarchy_ppl.responses.response import Row
 from hierarchy_ppl.responses.subgoal import Subgoal
 from hierarchy_ppl.studies import (
@@ -20,12 +21,7 @@ from hierarchy_ppl.studies import (
     Rate,
     RouteChoice,
 )
-from hierarchy_ppl.studies.published.findings import (
-    Finding,
-    Published,
-    paper_condition,
-    world_named,
-)
+from hierarchy_ppl.studies.findings import Finding, Published
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 

@@ -1,19 +1,15 @@
 """A fit's methods paragraph: the participants, models, priors, sampler, versions and sources."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL
+from hierarchy_ppl.fitting.results.fits import Fit
+from hierarchy_ppl.fitting.results.model_fit import ModelFit
 from hierarchy_ppl.fitting.screening import MEANINGS
 from hierarchy_ppl.responses.lookup import stored_responses
 from hierarchy_ppl.words import counted
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.fitting.results.fits import Fit
-    from hierarchy_ppl.fitting.results.model_fit import ModelFit
 
 # A source is listed if the paragraph cites its first author and year.
 REFERENCES = (

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from hierarchy_ppl.studies.published.simulations import (
+from hierarchy_ppl.reproduction.published.simulations import (
     JUMPS,
     PATH_LENGTH,
     PATHS_OF_A_KIND,
     WALK_STEPS,
 )
-from hierarchy_ppl.studies.walks import hamiltonian_paths, random_walks
+from hierarchy_ppl.schedules.walks import hamiltonian_paths, random_walks
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
