@@ -19,12 +19,16 @@ from hierarchy_ppl.worlds.world import World
 class Richer(Response):
     """A model compares the sampled means (theta) of the two states' clusters.
 
-    As in the paper, it chooses the second if they share one. A rival compares its estimates.
+    If they share one, it chooses the first with probability `if_shared`, which the paper sets to 0.
+    A rival compares its estimates.
     """
 
     question, answer = ("options",), "choice"
     noun, reads_links, reads_posterior = "choice", False, True
     models = ("tomov", "successor", "chance")
+
+    def __init__(self, if_shared: float = 0.5) -> None:
+        self.if_shared = if_shared
 
     def options(self, world: World, trial: Row) -> list[Any]:
         if not len(trial["options"]) == len(set(trial["options"])) == 2:
@@ -44,11 +48,13 @@ class Richer(Response):
         belief = mind.weighed.belief
         states = list(map(belief.world.index, trial["options"]))
         if inference.is_closed(seen := mind.theory.seen):
-            return it_or_other(_given_partitions(belief, inference.target(seen), states))
-        return it_or_other(_from_draws(inference, seen, states, mind.seed))
+            higher, shared = _given_partitions(belief, inference.target(seen), states)
+        else:
+            higher, shared = _from_draws(inference, seen, states, mind.seed)
+        return it_or_other(higher + self.if_shared * shared)
 
 
-def _given_partitions(belief: Belief, target: Target, states: list[int]) -> float:
+def _given_partitions(belief: Belief, target: Target, states: list[int]) -> tuple[Array, Array]:
     """Given a partition, the two clusters' thetas are independent and normal."""
     labels = belief.levels[:, 0]
     own = labels[:, states].T
@@ -57,14 +63,18 @@ def _given_partitions(belief: Belief, target: Target, states: list[int]) -> floa
     pulls = target.reward_precisions * (target.reward_means - target.theta_mean)
     means = variances * (members @ pulls)
     is_higher = ndtr((means[0] - means[1]) / np.sqrt(variances.sum(axis=0)))
-    return float(belief.weights @ (is_higher * (own[0] != own[1])))
+    is_shared = own[0] == own[1]
+    return belief.weights @ (is_higher * ~is_shared), belief.weights @ is_shared
 
 
-def _from_draws(inference: Inference, world: World, states: list[int], seed: int) -> float:
+def _from_draws(
+    inference: Inference, world: World, states: list[int], seed: int
+) -> tuple[Array, Array]:
     """Under a model with sites of its own, theta need not be normal."""
     samples = partition_posterior(inference, world, seed).samples
     if "theta" not in samples or samples["theta"].shape != samples["cluster"].shape:
         name = inference.model.name
         raise NoPredictionError(f"{name} has no site theta, the clusters' mean rewards.")
-    thetas = np.take_along_axis(samples["theta"], samples["cluster"][..., states], axis=-1)
-    return float(np.mean(thetas[..., 0] > thetas[..., 1]))
+    own = samples["cluster"][..., states]
+    thetas = np.take_along_axis(samples["theta"], own, axis=-1)
+    return np.mean(thetas[..., 0] > thetas[..., 1]), np.mean(own[..., 0] == own[..., 1])

@@ -49,8 +49,8 @@ class World:
     Parameters
     ----------
     graph
-        Any networkx graph, with any labels. Loops, repeats and directions are dropped, with a
-        warning; the directions stay in `one_way` for the planner.
+        Any networkx graph, with any labels. Loops and repeats are dropped, with a warning.
+        Inference ignores directions, and the planner keeps to them: see `one_way`.
     tasks
         Rows of (start, goal) or (start, goal, count).
     rewards
@@ -59,8 +59,9 @@ class World:
         Pairs of states that are not known to be joined or not.
     features
         What states look like: a DataFrame by state, rows of (state, value, …), or a mapping from
-        a state to a value or to {feature: value}. Floats are measurements, and other values are
-        categories, unless the name ends in ":number" or ":category". None and NaN are missing.
+        a state to a value or to {feature: value}. Floats are measurements, and words or codes are
+        categories. Other whole numbers need a name that ends in ":number" or ":category". None and
+        NaN are missing.
     walks
         Lists of states that were visited in turn. A hidden pair that was walked becomes an edge.
     reward_span

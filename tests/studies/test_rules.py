@@ -12,6 +12,7 @@ from hierarchy_ppl import studies as st
 from hierarchy_ppl.inference import probe
 from hierarchy_ppl.learning.belief import Belief
 from hierarchy_ppl.planning import flat_plan
+from hierarchy_ppl.responses.richer import Richer
 from hierarchy_ppl.rivals import NoPredictionError, PartitionTheory, Theory
 from hierarchy_ppl.worlds import builtin
 
@@ -168,6 +169,11 @@ def test_the_richer_state_agrees_with_drawn_thetas():
     draws = hp.infer(world, chains=1, draws=40_000).samples
     thetas = np.take_along_axis(draws["theta"][0], draws["cluster"][0][:, [2, 6]], axis=1)
     found = predict(world, st.RicherState(3, 7), st.ModelLearner(), epsilon=1.0)
+    assert_agrees(found, (np.sign(thetas[:, 0] - thetas[:, 1]) + 1) / 2)
+    reverse = predict(world, st.RicherState(7, 3), st.ModelLearner(), epsilon=1.0)
+    assert found.expected + reverse.expected == pytest.approx(1)
+    as_in_paper = st.Ask(Richer(if_shared=0.0), 3, options=(3, 7))
+    found = predict(world, as_in_paper, st.ModelLearner(), epsilon=1.0)
     assert_agrees(found, thetas[:, 0] > thetas[:, 1])
 
 

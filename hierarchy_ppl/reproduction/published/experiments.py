@@ -10,13 +10,14 @@ from functools import partial
 from typing import NamedTuple
 
 from hierarchy_ppl.reproduction.published.common import counted, paper_condition, world_named
+from hierarchy_ppl.responses.richer import Richer
 from hierarchy_ppl.studies import (
+    Ask,
     Correlation,
     Difference,
     FirstMove,
     PairToReveal,
     Rate,
-    RicherState,
     Schedule,
     Slope,
     Stage,
@@ -136,7 +137,11 @@ def exp6() -> Published:
     return Published(
         "exp6",
         "Choices of mine 3, in the cluster of a mine that paid well",
-        {"main": paper_condition(world_named("mines"), RicherState(3, 7), 32)},
+        {
+            "main": paper_condition(
+                world_named("mines"), Ask(Richer(if_shared=0.0), 3, options=(3, 7)), 32
+            )
+        },
         {"main": Finding(Rate("main"), is_claim=True, is_effect=True)},
         {"main": counted(24, 32)},
         {"main": counted(24, 32)},
