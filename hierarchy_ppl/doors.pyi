@@ -1,3 +1,12 @@
+from .comparing.drifting import rewards_over_time as rewards_over_time
+from .comparing.pointwise import log_likelihoods as log_likelihoods
+from .comparing.replay import hidden_edge_chances as hidden_edge_chances
+from .explorer.page import Explorer as Explorer
+from .plots.evidence import plot_evidence as plot_evidence
+from .plots.predictive import plot_statistics as plot_statistics
+from .plots.recovery import plot_recovery as plot_recovery
+from .posterior.display import as_html as as_html
+from .posterior.display import as_text as as_text
 from .report.fit_methods import methods as methods
 from .report.fit_report import write_fit as write_fit
 from .reproduction.published import find_published as find_published

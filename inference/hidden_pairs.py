@@ -1,19 +1,15 @@
 """The probability that each hidden pair is an edge, from a posterior's draws."""
 
-from typing import TYPE_CHECKING
-
 import jax
 import numpy as np
 
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.program import Program
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.posterior import Posterior
 
 
-def edge_chances(program: Program, posterior: "Posterior") -> Array:
+def edge_chances(program: Program, posterior: Posterior) -> Array:
     """(chains, hidden pairs): the mean over each chain of P(edge | draw). NaN without `Edges`."""
     world, samples, structure = posterior.world, posterior.samples, program.structure
     if "edges" not in structure.roles or not samples.keys() >= structure.latents.keys():

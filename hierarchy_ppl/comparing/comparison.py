@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from hierarchy_ppl import doors
 from hierarchy_ppl.atomic import staged_results
-from hierarchy_ppl.plots import evidence
 from hierarchy_ppl.posterior import Posterior
-from hierarchy_ppl.posterior.display import in_notebook, shortened, with_error
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.tables import write_csv
+from hierarchy_ppl.words import in_notebook, shortened, with_error
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -104,13 +104,7 @@ class Comparison:
 
     def plot(self, figure: Figure | None = None) -> Figure:
         """The Bayes factors; for a sweep, the evidence and the co-clustering along it."""
-        if self.parameter is None:
-            figure = evidence.plot_bayes_factors(self.table, figure)
-        else:
-            figure = evidence.plot_sweep(self.table, self.parameter, self.posteriors, figure)
-        if self.warnings:  # a figure travels without its text
-            figure.supxlabel("No model wins: see the warnings of this comparison.", size="small")
-        return figure
+        return doors.plot_evidence(self, figure)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write comparison.csv, comparison.png and comparison.txt, which has the caveats."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,16 +13,14 @@ from hierarchy_ppl.distributions.drift import MAX_CELLS, Drift, DriftingRewards,
 from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.posterior import Posterior
 
 _MOST_DRAWS = 400
 Members = tuple[int, ...]
 
 
 def rewards_over_time(
-    posterior: "Posterior", times: Iterable[float] | None, model: ModelLike | None
+    posterior: Posterior, times: Iterable[float] | None, model: ModelLike | None
 ) -> pd.DataFrame:
     world = posterior.world
     with jax.enable_x64():
@@ -46,7 +44,7 @@ def rewards_over_time(
     return pd.DataFrame(expected, pd.Index(asked, name="time"), world._topology.state_index())
 
 
-def _clusters(posterior: "Posterior", drifts: Array) -> dict[Drift, dict[Members, float]]:
+def _clusters(posterior: Posterior, drifts: Array) -> dict[Drift, dict[Members, float]]:
     """The probability of each cluster, together with the parameters."""
     if posterior.exact is not None and not (drifts != drifts[0]).any():
         labels, weights = posterior.partitions()

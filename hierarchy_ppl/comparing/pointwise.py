@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,10 +15,8 @@ from hierarchy_ppl.distributions.term import Term
 from hierarchy_ppl.errors import InputError, InputWarning
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.inference.tracing.terms import Sites
+from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.datasets import Pointwise
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior import Posterior
 
 MAX_VALUES = 25_000_000  # draws times observations, for one site
 
@@ -32,7 +30,7 @@ class _Points(NamedTuple):
 
 
 def log_likelihoods(
-    posterior: "Posterior", wanted: Iterable[str] | None, model: ModelLike | None
+    posterior: Posterior, wanted: Iterable[str] | None, model: ModelLike | None
 ) -> dict[str, Pointwise]:
     """By observed site. If none is `wanted`, all but the edges, as far as they can be had."""
     with jax.enable_x64():

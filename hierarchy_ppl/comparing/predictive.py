@@ -13,15 +13,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csgraph, csr_array
 
+from hierarchy_ppl import doors
 from hierarchy_ppl.comparing.caveats import unnormalised
 from hierarchy_ppl.comparing.connected import draw_recipes, weighted_prior
 from hierarchy_ppl.comparing.graphs import generate_graphs
 from hierarchy_ppl.comparing.replay import Replay
 from hierarchy_ppl.errors import InputError, InputWarning, require_count
 from hierarchy_ppl.inference.tracing.lookup import ModelLike
-from hierarchy_ppl.plots.predictive import plot_statistics
 from hierarchy_ppl.posterior import Posterior
-from hierarchy_ppl.posterior.display import in_notebook
+from hierarchy_ppl.words import in_notebook
 from hierarchy_ppl.worlds.world import MAX_UNOBSERVED_STATES, World
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class PredictiveCheck:
 
     def plot(self, figure: Figure | None = None) -> Figure:
         """A histogram of each statistic under the prior and the posterior, with the seen value."""
-        return plot_statistics(self._seen, self._generated, figure)
+        return doors.plot_statistics(self._seen, self._generated, figure)
 
     def __repr__(self) -> str:
         return f"{self._verdict}\n\n{self._shown.to_string()}"

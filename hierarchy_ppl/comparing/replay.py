@@ -1,7 +1,7 @@
 """Run a posterior's model again, at its draws."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 from numpyro.ops.provenance import eval_provenance
 
 from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.inference.hidden_pairs import edge_chances
 from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike, load_model
 from hierarchy_ppl.inference.tracing.program import Program, program_for
 from hierarchy_ppl.inference.tracing.terms import Sites
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.posterior import Posterior
 
 
-def program_of(posterior: "Posterior", model: ModelLike | None) -> Program:
+def program_of(posterior: Posterior, model: ModelLike | None) -> Program:
     model = model or posterior.model_function
     if model is None and posterior.model not in BUILT_IN:
         raise InputError(
@@ -27,6 +26,10 @@ def program_of(posterior: "Posterior", model: ModelLike | None) -> Program:
     with jax.enable_x64():
         found = load_model(model or posterior.model)
         return program_for(found, posterior.world, posterior.parameters)
+
+
+def hidden_edge_chances(posterior: Posterior, model: ModelLike | None) -> NDArray[np.float64]:
+    return edge_chances(program_of(posterior, model), posterior).mean(axis=0)
 
 
 class Replay:
@@ -42,7 +45,7 @@ class Replay:
         The sites that are wired as in `tomov`, by the names that they have there.
     """
 
-    def __init__(self, posterior: "Posterior", model: ModelLike | None = None) -> None:
+    def __init__(self, posterior: Posterior, model: ModelLike | None = None) -> None:
         self.world, self.name = posterior.world, posterior.model
         program = program_of(posterior, model)
         self.model, self.roles = program.bind(self.world), program.structure.roles

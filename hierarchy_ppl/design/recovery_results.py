@@ -10,17 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from hierarchy_ppl import doors
 from hierarchy_ppl.atomic import staged_results
-from hierarchy_ppl.plots.style import BLUE, GREY, PALETTE, as_text, figure_or_new, open_frame
 from hierarchy_ppl.tables import write_csv
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _SUMMARY = ["datasets", "coverage", "coverage_se", "bias", "rmse", "correlation", "width"]
-_MOST_IN_ROW = 4
-_LOG_SCALE_RATIO = 5.0  # of the largest truth to the median
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +45,7 @@ class Recovery:
         """
         rows = []
         for names, own in self.estimates.groupby(["model", "parameter"], sort=False):
-            errors, covered = own["mean"] - own["truth"], _is_covered(own).mean()
+            errors, covered = own["mean"] - own["truth"], are_covered(own).mean()
             varies = min(own["truth"].nunique(), own["mean"].nunique()) > 1
             correlation = own["mean"].corr(own["truth"]) if varies else math.nan
             coverage = len(own), covered, math.sqrt(covered * (1 - covered) / len(own))
@@ -74,17 +71,7 @@ class Recovery:
 
     def plot(self, figure: Figure | None = None) -> Figure:
         """Each parameter's estimates against the truth, and the confusion matrix."""
-        groups = list(self.estimates.groupby(["model", "parameter"], sort=False))
-        confusion = self.confusion()
-        count = len(groups) + (len(confusion) > 1)
-        rows, columns = math.ceil(count / _MOST_IN_ROW), min(count, _MOST_IN_ROW)
-        figure = figure_or_new(figure, (3.0 * columns, 3.0 * rows))
-        axes = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
-        for ax, ((model, parameter), own) in zip(axes, groups, strict=False):
-            _draw_estimates(ax, f"{model}: {parameter}", own)
-        if len(confusion) > 1:
-            _draw_confusion(axes[-1], confusion)
-        return figure
+        return doors.plot_recovery(self, figure)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the four tables as CSV and the plot as recovery.png, all or none."""
@@ -123,31 +110,5 @@ class Recovery:
         ).strip()
 
 
-def _is_covered(estimates: pd.DataFrame) -> pd.Series:
+def are_covered(estimates: pd.DataFrame) -> pd.Series:
     return estimates["truth"].between(estimates["low"], estimates["high"])
-
-
-def _draw_estimates(ax: Axes, title: str, own: pd.DataFrame) -> None:
-    is_covered, truths = _is_covered(own), own["truth"]
-    for rows, shade in ((own[is_covered], BLUE), (own[~is_covered], PALETTE[5])):
-        ax.vlines(rows["truth"], rows["low"], rows["high"], color=shade, alpha=0.4, linewidth=1)
-        ax.plot(rows["truth"], rows["mean"], ".", color=shade, markersize=4)
-    ends = own[["truth", "low", "high"]].to_numpy()
-    ax.plot(*[[ends.min(), ends.max()]] * 2, color=GREY, linewidth=1, zorder=0)
-    if ends.min() > 0 and truths.max() > _LOG_SCALE_RATIO * truths.median():
-        ax.set(xscale="log", yscale="log")
-    (label,), properties = as_text([title], longest=36)
-    ax.set_title(f"{label}\n{is_covered.sum()} of {len(own)} covered", size="medium", **properties)
-    ax.set(xlabel="truth", ylabel="posterior mean and 90% interval")
-    open_frame(ax)
-
-
-def _draw_confusion(ax: Axes, confusion: pd.DataFrame) -> None:
-    labels, properties = as_text(confusion.index, longest=14)
-    ax.imshow(confusion, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    for (row, column), share in np.ndenumerate(confusion):
-        shade = "white" if share > 0.6 else "black"
-        ax.text(column, row, f"{share:.2f}", ha="center", va="center", color=shade)
-    ax.set_xticks(range(len(labels)), labels, **properties)
-    ax.set_yticks(range(len(labels)), labels, **properties)
-    ax.set(xlabel="predicts best", ylabel="generated the data")

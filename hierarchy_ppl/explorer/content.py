@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import zlib
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,12 @@ from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.plots.colours import cluster_colours
 from hierarchy_ppl.plots.layouts import Positions, cell_points, points_of
 from hierarchy_ppl.plots.style import PALETTE
+from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.condition import chain_of_draws
 from hierarchy_ppl.posterior.diagnostics import MIN_ESS
-from hierarchy_ppl.posterior.display import shortened
 from hierarchy_ppl.posterior.hierarchies import edges_of, labels_of
 from hierarchy_ppl.posterior.partitions import Array, distinct_rows, thin
-from hierarchy_ppl.words import counted
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.words import counted, shortened
 
 _MOST_LABELS = 6_000_000  # hierarchies × levels × states: a hover reads one level of them all
 _MOST_ROWS, _FEWEST_ROWS = 20_000, 16

@@ -7,18 +7,16 @@ import hashlib
 import html
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hierarchy_ppl import limits
 from hierarchy_ppl.atomic import staged_file
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.explorer.content import content_of
 from hierarchy_ppl.plots.layouts import Positions
-from hierarchy_ppl.posterior.display import facts, shortened
+from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.posterior.display import facts
 from hierarchy_ppl.report.page import filled
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior import Posterior
+from hierarchy_ppl.words import shortened
 
 _FOLDER = Path(__file__).parent
 _SCRIPTS = ("posterior.js", "planner.js", "map.js", "panels.js", "main.js")

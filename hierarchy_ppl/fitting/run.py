@@ -46,7 +46,7 @@ from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_here
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
-from hierarchy_ppl.posterior.storage import installed_versions
+from hierarchy_ppl.posterior.draws import installed_versions
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.trial_sources import HEADINGS
 from hierarchy_ppl.responses.lookup import Asked, columns_of, find_responses

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from hierarchy_ppl.comparing.comparison import Comparison
 from hierarchy_ppl.plots import style
 from hierarchy_ppl.plots.summaries import ordered_coclustering
 from hierarchy_ppl.posterior import Posterior
@@ -20,7 +21,17 @@ _MOST_VALUES, _MOST_MODELS, _MOST_STATES = 6, 4, 500  # whose co-clustering is d
 _BARS = "bars: 2 standard errors"
 
 
-def plot_bayes_factors(table: pd.DataFrame, figure: Figure | None) -> Figure:
+def plot_evidence(comparison: Comparison, figure: Figure | None) -> Figure:
+    if comparison.parameter is None:
+        figure = _bayes_factors(comparison.table, figure)
+    else:
+        figure = _sweep(comparison.table, comparison.parameter, comparison.posteriors, figure)
+    if comparison.warnings:  # a figure travels without its text
+        figure.supxlabel("No model wins: see the warnings of this comparison.", size="small")
+    return figure
+
+
+def _bayes_factors(table: pd.DataFrame, figure: Figure | None) -> Figure:
     ranked = table.sort_values("log_bayes_factor", ascending=False, kind="stable")
     figure = style.figure_or_new(figure, (6.5, 1.0 + 0.36 * len(table)))
     ax, rows = figure.subplots(), np.arange(len(table))
@@ -38,7 +49,7 @@ def plot_bayes_factors(table: pd.DataFrame, figure: Figure | None) -> Figure:
     return figure
 
 
-def plot_sweep(
+def _sweep(
     table: pd.DataFrame, parameter: str, runs: Mapping[str, Posterior], figure: Figure | None
 ) -> Figure:
     swept = table.dropna(subset="value").sort_values("value")

@@ -1,7 +1,4 @@
-"""Figures of fitted choice models: the comparison, the parameters and the predictive checks.
-
-`fit` is a `Fit`, and `model` a `ModelFit`. Their package draws these, so it is not imported here.
-"""
+"""Figures of fitted choice models: the comparison, the parameters and the predictive checks."""
 
 from __future__ import annotations
 
@@ -18,6 +15,9 @@ from hierarchy_ppl.plots import style
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from hierarchy_ppl.fitting.results.fits import Fit
+    from hierarchy_ppl.fitting.results.model_fit import ModelFit
+
 _MOST_POINTS = 1_500
 _MOST_TESTS = 24  # rows
 _MOST_IN_KEY = 7
@@ -26,7 +26,7 @@ _OF_QUESTION = ("world", "phase", "response", "options", "start", "goal")
 _SHADES = (4, 1, 2, 3, 0, 5, 6)  # of conditions, in the palette
 
 
-def plot_held_out(fit: Any, *, ax: Axes | None = None) -> Axes:
+def plot_held_out(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """Draw each model's held-out score less the highest, with two standard errors."""
     table = fit.comparison()
     if table["elpd"].isna().any():
@@ -42,7 +42,7 @@ def plot_held_out(fit: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_parameter(model: Any, name: str = "epsilon", *, ax: Axes | None = None) -> Axes:
+def plot_parameter(model: ModelFit, name: str = "epsilon", *, ax: Axes | None = None) -> Axes:
     """Draw each participant's 90% interval for a parameter, over a band for the group's.
 
     Participants are ordered by their means. Under full pooling there are no individual values,
@@ -86,7 +86,7 @@ def plot_parameter(model: Any, name: str = "epsilon", *, ax: Axes | None = None)
     return ax
 
 
-def plot_check(model: Any, kind: str = "choices", *, ax: Axes | None = None) -> Axes:
+def plot_check(model: ModelFit, kind: str = "choices", *, ax: Axes | None = None) -> Axes:
     """Draw one of `model.checks`: the data as dots, against the model's 90% intervals.
 
     "choices" has a dot for each option of each task, larger for more trials. "practice" and
@@ -128,7 +128,7 @@ def plot_check(model: Any, kind: str = "choices", *, ax: Axes | None = None) -> 
     return ax
 
 
-def plot_tests(model: Any, *, ax: Axes | None = None) -> Axes:
+def plot_tests(model: ModelFit, *, ax: Axes | None = None) -> Axes:
     """Draw the choices on test and probe trials in each condition, against the model's intervals.
 
     A row such as "6 → 1: chose 5" is the rate of choosing 5 on the task from 6 to 1. Dots are the
@@ -153,7 +153,7 @@ def plot_tests(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def choices_on_tests(model: Any) -> pd.DataFrame:
+def choices_on_tests(model: ModelFit) -> pd.DataFrame:
     """The part of the check "choices" that `plot_tests` draws. `row` ends in its label."""
     table = model.checks.get("choices", pd.DataFrame())
     table = table[_is_test(table)]

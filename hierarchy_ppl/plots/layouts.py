@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,13 +13,11 @@ from scipy.spatial.distance import cdist
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.hierarchies import edges_of, labels_of
 from hierarchy_ppl.posterior.partitions import Array, in_order
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior import Posterior
 
 Positions = Mapping[Any, Any]
 

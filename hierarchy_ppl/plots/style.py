@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from hierarchy_ppl.posterior.display import shortened
+from hierarchy_ppl.words import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,6 +1,7 @@
 """Every call to ArviZ, for both 0.23 and 1.x. It is imported on first use."""
 
 import math
+import os
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +16,18 @@ from numpy.typing import NDArray
 _SETTINGS = {"stats.ic_scale": "log", "stats.module": "base", "data.sample_dims": ("chain", "draw")}
 
 
+@contextmanager
+def _spare_cache_folder() -> Iterator[None]:
+    usual = os.environ.get("XDG_CACHE_HOME")
+    with TemporaryDirectory() as spare:
+        os.environ["XDG_CACHE_HOME"] = spare
+        try:
+            yield
+        finally:
+            del os.environ["XDG_CACHE_HOME"]
+            os.environ.update({} if usual is None else {"XDG_CACHE_HOME": usual})
+
+
 @cache
 def _arviz() -> Any:
     with warnings.catch_warnings():
@@ -23,9 +36,7 @@ def _arviz() -> Any:
         try:
             import arviz
         except OSError:  # it notes that day in the user's cache folder, which may be read-only
-            from unittest.mock import patch
-
-            with TemporaryDirectory() as spare, patch.dict("os.environ", XDG_CACHE_HOME=spare):
+            with _spare_cache_folder():
                 import arviz
     return arviz
 

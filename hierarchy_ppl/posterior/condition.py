@@ -1,10 +1,15 @@
 """What a posterior was conditioned on."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.words import shortened
+from hierarchy_ppl.worlds.world import World
+
+_MOST_PINS = 6
 
 
 class Pin(NamedTuple):
@@ -45,3 +50,13 @@ def chain_of_draws(shape: tuple[int, ...], condition: Conditioning | None) -> tu
         np.ones(shape[:2], bool) if condition is None or condition.kept is None else condition.kept
     )
     return np.nonzero(kept)[0], len(kept)
+
+
+def pins_in_words(world: World, pins: Sequence[Pin]) -> str:
+    def in_words(pin: Pin) -> str:
+        first, second = (shortened(world.names[state]) for state in pin[:2])
+        level = f" at level {pin.level}" if pin.level else ""
+        return f"{first} {'with' if pin.is_together else 'apart from'} {second}{level}"
+
+    more = f" and {len(pins) - _MOST_PINS:,} more" if len(pins) > _MOST_PINS else ""
+    return " and ".join(map(in_words, pins[:_MOST_PINS])) + more

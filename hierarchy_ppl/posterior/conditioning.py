@@ -1,26 +1,21 @@
 """`Posterior.given`: keep the partitions and the draws that agree with some pins."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.posterior.arviz_versions import mean_ess
-from hierarchy_ppl.posterior.condition import Conditioning, Pin
+from hierarchy_ppl.posterior.condition import Conditioning, Pin, pins_in_words
 from hierarchy_ppl.posterior.diagnostics import MIN_ESS, Diagnostics, as_table
-from hierarchy_ppl.posterior.display import pins_in_words
+from hierarchy_ppl.posterior.draws import PosteriorDraws
 from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.posterior.partitions import Array, pieces
 from hierarchy_ppl.posterior.quantities import quantities
 from hierarchy_ppl.words import counted, percent
 from hierarchy_ppl.worlds.world import World
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior.posterior import Posterior
 
 _FEWEST_KEPT = 100  # of an exact posterior's draws; below that, partitions are drawn afresh
 _REDRAWN = 4_000
@@ -28,7 +23,7 @@ _MOST_LEFT_OUT = 0.01
 _SHORTEST_CHAIN = 4  # that ArviZ gives an effective sample size for
 
 
-def conditioned(posterior: Posterior, together: Any, apart: Any, level: int) -> dict[str, Any]:
+def conditioned(posterior: PosteriorDraws, together: Any, apart: Any, level: int) -> dict[str, Any]:
     """The arguments of `Posterior` that the pins change."""
     world, upper, exact = posterior.world, posterior.upper, posterior.exact
     level = require_count("level", level, least=0, most=0 if upper is None else upper.shape[2])

@@ -1,18 +1,14 @@
 """Draws as labelled xarray datasets, for ArviZ and for the stored file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hierarchy_ppl.posterior.arviz_versions import with_lowest_untied
+from hierarchy_ppl.posterior.draws import PosteriorDraws
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.posterior.quantities import UPPER
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior.posterior import Posterior
 
 _CLUSTERS = "cluster_label"  # ArviZ 1.x cannot summarise an axis named "label"
 _AXES = ("chain", "draw", "node", "pair", _CLUSTERS, "level")
@@ -38,7 +34,7 @@ def variable_names(sites: Iterable[str]) -> dict[str, str]:
 
 
 def draw_groups(
-    posterior: Posterior, sites: Iterable[str], upper: Array | None = None
+    posterior: PosteriorDraws, sites: Iterable[str], upper: Array | None = None
 ) -> dict[str, Any]:
     """ArviZ's groups `posterior`, with `sites` and `num_clusters`, and `sample_stats`."""
     import xarray

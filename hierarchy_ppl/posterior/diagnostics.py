@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.posterior import arviz_versions
-from hierarchy_ppl.posterior.display import in_notebook
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.posterior.quantities import OVERALL, quantities
-from hierarchy_ppl.words import counted
+from hierarchy_ppl.words import counted, in_notebook
 from hierarchy_ppl.worlds.world import World
 
 MAX_RHAT = 1.01

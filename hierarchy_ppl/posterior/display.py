@@ -1,32 +1,20 @@
 """A posterior in a terminal and in a notebook."""
 
-from __future__ import annotations
-
 import html
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hierarchy_ppl.posterior.condition import Pin
+from hierarchy_ppl.posterior.condition import pins_in_words
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.posterior.likeness import even_sample, state_overlaps
 from hierarchy_ppl.posterior.partitions import Array, Partitions
-from hierarchy_ppl.words import counted, percent
+from hierarchy_ppl.posterior.posterior import Posterior
+from hierarchy_ppl.words import counted, in_notebook, percent, shortened, with_error
 from hierarchy_ppl.worlds.world import World
 
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior.posterior import Posterior
-
-_MOST_CLUSTERS, _MOST_NAMES, _MOST_COUNTS, _LONGEST_NAME = 10, 12, 5, 40
-_MOST_PINS, _UNSURE = 6, 0.6
+_MOST_CLUSTERS, _MOST_NAMES, _MOST_COUNTS = 10, 12, 5
+_UNSURE = 0.6
 _MODES = "Families of like partitions, and the share of each chain's draws in them:"
-
-
-def shortened(name: str, longest: int = _LONGEST_NAME) -> str:
-    """A name on one line, with no control characters, cut in the middle if it is long."""
-    name = "".join(mark if mark.isprintable() else " " for mark in name)
-    return name if len(name) <= longest else f"{name[: longest - 7]}…{name[-6:]}"
 
 
 def member_names(names: tuple[str, ...], members: Array, most: int = _MOST_NAMES) -> str:
@@ -81,24 +69,6 @@ def _likeliest_counts(partitions: Partitions | None) -> str:
         return ""
     ranked = sorted(zip(*partitions.count_shares(), strict=True), key=lambda row: -row[1])
     return ", ".join(f"{n:,} ({percent(x)})" for n, x in ranked[:_MOST_COUNTS] if x >= 0.0005)
-
-
-def with_error(value: float, error: float) -> str:
-    """To four decimals if exact, and otherwise to two digits of the error."""
-    if not error:
-        return f"{value:.4f}"
-    decimals = int(np.clip(1 - np.floor(np.log10(error)), 0, 4)) if np.isfinite(error) else 1
-    return f"{value:.{decimals}f} ± {error:.{decimals}f}"
-
-
-def pins_in_words(world: World, pins: Sequence[Pin]) -> str:
-    def in_words(pin: Pin) -> str:
-        first, second = (shortened(world.names[state]) for state in pin[:2])
-        level = f" at level {pin.level}" if pin.level else ""
-        return f"{first} {'with' if pin.is_together else 'apart from'} {second}{level}"
-
-    more = f" and {len(pins) - _MOST_PINS:,} more" if len(pins) > _MOST_PINS else ""
-    return " and ".join(map(in_words, pins[:_MOST_PINS])) + more
 
 
 def untouched_sites(posterior: Posterior) -> list[str]:
@@ -156,11 +126,6 @@ def as_html(posterior: Posterior) -> str:
     caveat = html.escape(" ".join(doubts(posterior, "binder")))
     markup += f"<p>{heading}</p><ul>{items}</ul><p>{caveat}</p>"
     return in_notebook(posterior.diagnostics.verdict, markup)
-
-
-def in_notebook(verdict: str, markup: str) -> str:
-    # The classes stop Jupyter from reading names with $ as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(verdict)}</p>{markup}</div>'
 
 
 def _estimate(posterior: Posterior, loss: str) -> tuple[str, list[str]]:

@@ -2,39 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hierarchy_ppl import doors
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import as_hierarchy
 from hierarchy_ppl.planning.planner import Seed, generator
-from hierarchy_ppl.posterior import arviz_versions, display, estimate, steps, storage
-from hierarchy_ppl.posterior.condition import Conditioning, chain_of_draws
+from hierarchy_ppl.posterior import arviz_versions, estimate, steps, storage
+from hierarchy_ppl.posterior.condition import chain_of_draws
 from hierarchy_ppl.posterior.conditioning import conditioned
 from hierarchy_ppl.posterior.datasets import draw_groups, likelihood_group
-from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
-from hierarchy_ppl.posterior.exact import ExactResult
-from hierarchy_ppl.posterior.hierarchies import edges_of
+from hierarchy_ppl.posterior.draws import PosteriorDraws
 from hierarchy_ppl.posterior.modes import Families, Mode, Modes, find_families
 from hierarchy_ppl.posterior.partitions import Array, Partitions
 from hierarchy_ppl.posterior.quantities import quantities, scalar_sites
+from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.topology import Pair, State
-from hierarchy_ppl.worlds.world import World
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.explorer import Explorer
 
 MAX_DENSE_STATES = 5_000
 
 
-class Posterior:
+class Posterior(PosteriorDraws):
     """What `infer` returns. After exact inference the summaries are exact too.
 
     Attributes
@@ -49,6 +45,8 @@ class Posterior:
         The log density of each draw, or None if the method gives none.
     upper
         Coarser partitions of the states, as (chain, draw, level, state), or None.
+    diagnostics
+        R-hat, effective sample size and a verdict in words.
     sample_stats
         NUTS's statistics of each draw, such as `diverging`, as (chain, draw). Empty without NUTS.
     log_evidence, log_evidence_error
@@ -71,61 +69,6 @@ class Posterior:
     >>> posterior.point_estimate()
     Hierarchy(3 states in 2 clusters, 1 bridge: {'a', 'b'} {'c'})
     """
-
-    def __init__(
-        self,
-        world: World,
-        samples: Mapping[str, Any],
-        *,
-        method: str,
-        model: str,
-        parameters: Mapping[str, Any],
-        seed: int,
-        seconds: Mapping[str, float],
-        log_density: Any | None = None,
-        exact: ExactResult | None = None,
-        upper: Any | None = None,
-        diagnostics: Diagnostics | None = None,
-        versions: Mapping[str, str] | None = None,
-        evidence: tuple[float, float] | None = None,
-        sample_stats: Mapping[str, Any] | None = None,
-        model_function: Callable[..., Any] | None = None,
-        condition: Conditioning | None = None,
-    ) -> None:
-        self.model_function, self.condition = model_function, condition
-        self._estimates: dict[str, Hierarchy] = {}
-        self.world, self.method, self.model, self.seed = world, method, model, seed
-        self.parameters, self.seconds = dict(parameters), dict(seconds)
-        self.samples = {site: np.asarray(values) for site, values in samples.items()}
-        self.log_density = None if log_density is None else np.asarray(log_density)
-        self.upper = None if upper is None or not np.size(upper) else np.asarray(upper)
-        self.exact = exact
-        self.sample_stats = {name: np.asarray(stat) for name, stat in (sample_stats or {}).items()}
-        if evidence is None and exact is not None and condition is None:
-            evidence = exact.log_evidence, 0.0
-        self.log_evidence = None if evidence is None else float(evidence[0])
-        self.log_evidence_error = None if evidence is None else float(evidence[1])
-        self.left_out = None if exact is None else float(exact.left_out)
-        self.versions = dict(versions or storage.installed_versions())
-        self._diagnostics, self._edges = diagnostics, edges_of(world)
-        shape = np.shape(self.samples.get("cluster", ()))
-        if shape[2:] != (world.num_states,) or 0 in shape:
-            raise InputError(f"cluster needs the shape (chains, draws, {world.num_states}).")
-        for site, values in self.samples.items():
-            if values.shape[:2] != shape[:2]:
-                raise InputError(f"The shape of {site} must start with {shape[:2]}, as cluster's.")
-        for name, values in self.sample_stats.items():
-            if values.shape != shape[:2]:
-                raise InputError(f"The statistic {name} needs the shape {shape[:2]}.")
-
-    @property
-    def diagnostics(self) -> Diagnostics:
-        """R-hat, effective sample size and a verdict in words."""
-        if self._diagnostics is None and self.exact is not None:
-            self._diagnostics = independent(self.samples["cluster"][..., 0].size)
-        if self._diagnostics is None:
-            self._diagnostics = diagnose(self.world, self.samples, self.log_density)
-        return self._diagnostics
 
     def traces(self) -> dict[str, Array]:
         """The draws, as (chain, draw), of each quantity that the diagnostics judge."""
@@ -177,10 +120,7 @@ class Posterior:
         """
         chances = None if self.exact is None else self.exact.edge_probabilities
         if chances is None and self.world.hidden:
-            from hierarchy_ppl.comparing.replay import program_of  # it runs the model
-            from hierarchy_ppl.inference.hidden_pairs import edge_chances
-
-            chances = edge_chances(program_of(self, model), self).mean(axis=0)
+            chances = doors.hidden_edge_chances(self, model)
         return self._by_pair(np.empty(0) if chances is None else chances, "edge", len(self._edges))
 
     def subgoal_probabilities(self) -> pd.Series:
@@ -214,9 +154,7 @@ class Posterior:
         model
             The model file or function, for a loaded posterior whose model is not built in.
         """
-        from hierarchy_ppl.comparing.drifting import rewards_over_time  # it runs the model
-
-        return rewards_over_time(self, times, model)
+        return doors.rewards_over_time(self, times, model)
 
     def first_step_probabilities(
         self, start: State, goal: State, **planner_options: Any
@@ -251,14 +189,14 @@ class Posterior:
         """Up to six families of like partitions, the most probable first."""
         return self._modes
 
-    def explore(self, *, positions: Mapping[Any, Any] | None = None, height: int = 640) -> Explorer:
+    def explore(
+        self, *, positions: Mapping[Any, Any] | None = None, height: int = 640
+    ) -> doors.Explorer:
         """An interactive map of the posterior. A notebook shows it, and `.save(path)` writes it.
 
         `positions` maps each state to (x, y), as for the figures. `height` is in pixels.
         """
-        from hierarchy_ppl.explorer import Explorer  # it draws on the figures, which need this
-
-        return Explorer(self, positions, height)
+        return doors.Explorer(self, positions, height)
 
     def point_estimate(self, loss: str = "binder") -> Hierarchy:
         """One hierarchy to stand for the posterior, with the most probable bridges.
@@ -313,11 +251,8 @@ class Posterior:
             raise InputError(f"There is no site {site!r}. Choose from {', '.join(self.samples)}.")
         groups = draw_groups(self, names)
         if log_likelihood:
-            # It runs the model, which nothing else here does.
-            from hierarchy_ppl.comparing.pointwise import log_likelihoods
-
             wanted = [log_likelihood] if isinstance(log_likelihood, str) else log_likelihood
-            if found := log_likelihoods(self, None if wanted is True else wanted, model):
+            if found := doors.log_likelihoods(self, None if wanted is True else wanted, model):
                 groups["log_likelihood"] = likelihood_group(found)
         return arviz_versions.container(groups)
 
@@ -325,19 +260,16 @@ class Posterior:
         """Write everything to a netCDF file, or to posterior.nc if `path` is a folder."""
         storage.write(self, path)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"model_function": None}  # a model file's cannot be pickled
-
     def __repr__(self) -> str:
         chains, draws = self.samples["cluster"].shape[:2]
-        run = f"{display.counted(chains, 'chain')} of {display.counted(draws, 'draw')}"
+        run = f"{counted(chains, 'chain')} of {counted(draws, 'draw')}"
         return f"Posterior({self.model}, {self.method}, {run}, {self.world!r})"
 
     def __str__(self) -> str:
-        return display.as_text(self)
+        return doors.as_text(self)
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return doors.as_html(self)
 
     @cached_property
     def _traces(self) -> dict[str, Array]:
@@ -349,18 +281,6 @@ class Posterior:
             if self.world.reward_times and "mu" not in self.samples:
                 return self.rewards_over_time()
         return None
-
-    @cached_property
-    def _partitions(self) -> Partitions:
-        if self.exact is None:
-            return Partitions.of_draws(self.samples["cluster"])
-        return Partitions(np.asarray(self.exact.labels), np.asarray(self.exact.probabilities))
-
-    @cached_property
-    def _upper_partitions(self) -> Partitions | None:
-        if self.exact is not None and self.exact.upper_labels is not None:
-            return Partitions(self.exact.upper_labels, np.asarray(self.exact.upper_probabilities))
-        return None if self.upper is None else Partitions.of_draws(self.upper[:, :, 0])
 
     def _together(self, partitions: Partitions, states: Iterable[State] | None) -> pd.DataFrame:
         chosen = self.world.nodes if states is None else list(states)

@@ -1,18 +1,14 @@
 """The planner's first move, averaged over a posterior."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hierarchy_ppl.planning.batch import mean_first_steps
 from hierarchy_ppl.planning.levels import Rules
+from hierarchy_ppl.posterior.draws import PosteriorDraws
 from hierarchy_ppl.posterior.partitions import Array, distinct_rows, thin
 from hierarchy_ppl.worlds.topology import State
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior.posterior import Posterior
 
 _MOST_DRAWS, _FEWEST_DRAWS, _MOST_EXACT = 2_000, 30, 200_000
 _WORK = 30_000_000  # states and edges, over all the hierarchies that are planned on
@@ -20,7 +16,7 @@ _NEGLIGIBLE = 1e-12
 
 
 def first_steps(
-    posterior: Posterior, start: State, goal: State, options: dict[str, Any]
+    posterior: PosteriorDraws, start: State, goal: State, options: dict[str, Any]
 ) -> dict[State, float]:
     rules = Rules(**options)
     if "bridges" not in posterior.samples:  # a model that draws no links leaves none out
@@ -32,7 +28,7 @@ def first_steps(
     return {step: steps[step] for step in sorted(steps, key=lambda s: -steps[s]) if steps[step]}
 
 
-def _hierarchies(posterior: Posterior, rules: Rules) -> tuple[Array, Array, Array | None]:
+def _hierarchies(posterior: PosteriorDraws, rules: Rules) -> tuple[Array, Array, Array | None]:
     """The levels, weights and bridges of the distinct hierarchies, or of an even sample."""
     world, samples = posterior.world, posterior.samples
     most = int(np.clip(_WORK // (world.num_states + len(world.pairs)), _FEWEST_DRAWS, _MOST_DRAWS))

@@ -1,24 +1,16 @@
 """posterior.nc: ArviZ's netCDF layout, with the world and the settings in `constant_data`."""
 
-from __future__ import annotations
-
-import platform
-from functools import cache
-from importlib.metadata import version
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from hierarchy_ppl import __version__
 from hierarchy_ppl.posterior.condition import Conditioning, Pin
 from hierarchy_ppl.posterior.datasets import draw_groups, variable_names
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, as_table
+from hierarchy_ppl.posterior.draws import PosteriorDraws
 from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.posterior.netcdf import Groups, Record, StoredFormat
-
-if TYPE_CHECKING:
-    from hierarchy_ppl.posterior.posterior import Posterior
 
 # Version 1 stored masks as booleans, with no list of them, and had no sampled evidence
 # and no condition. Version 2 had no span of rewards.
@@ -36,13 +28,7 @@ _EXACT_AXES = {
 }
 
 
-@cache
-def installed_versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numpyro", "jax", "numba", "numpy", "arviz")}
-    return {"hierarchy-ppl": __version__, "python": platform.python_version(), **libraries}
-
-
-def write(posterior: Posterior, path: str | PathLike[str]) -> None:
+def write(posterior: PosteriorDraws, path: str | PathLike[str]) -> None:
     world, samples, exact = posterior.world, posterior.samples, posterior.exact
     diagnostics = posterior.diagnostics
     record = {name: getattr(posterior, name) for name in SETTINGS}

@@ -16,10 +16,11 @@ from hierarchy_ppl import plots
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.plots.style import PALETTE
 from hierarchy_ppl.posterior import Posterior
-from hierarchy_ppl.posterior.display import doubts, facts, shortened, untouched_sites
+from hierarchy_ppl.posterior.display import doubts, facts, untouched_sites
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.report.page import embed, write_page
 from hierarchy_ppl.report.posterior_tables import diagnostics_shown, tables
+from hierarchy_ppl.words import shortened
 from hierarchy_ppl.worlds.topology import State
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.diagnostics import FORMATS, MAX_RHAT, MIN_ESS
-from hierarchy_ppl.posterior.display import member_names, shortened, untouched_sites
+from hierarchy_ppl.posterior.display import member_names, untouched_sites
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.posterior.partitions import Array
-from hierarchy_ppl.words import percent
+from hierarchy_ppl.words import percent, shortened
 
 Table = dict[str, Any]
 

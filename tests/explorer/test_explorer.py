@@ -13,10 +13,10 @@ from hierarchy_ppl import planning
 from hierarchy_ppl.explorer import content
 from hierarchy_ppl.limits import SizeLimit
 from hierarchy_ppl.plots.colours import cluster_colours
-from hierarchy_ppl.posterior.display import shortened
 from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.posterior.partitions import Partitions, in_order
+from hierarchy_ppl.words import shortened
 from hierarchy_ppl.worlds import builtin, planted_rooms
 
 SHOWN = 0.00051  # a percentage has one decimal
