@@ -40,7 +40,7 @@ def test_a_name(command, most, size, capsys):
 
 
 FILES = {
-    "a.csv": "".join(f"{n},{n + 1}\n" for n in range(1000)),
+    "a.csv": "".join(f"{n},{n + 1}\n" for n in range(1, 1001)),
     "a.txt": "name\n1001 0\n",
     "a.net": "*Vertices 1001\n",
     "a.mtx": "%%MatrixMarket matrix coordinate pattern general\n1001 1001 5\n",

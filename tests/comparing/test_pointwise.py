@@ -19,7 +19,7 @@ from hierarchy_ppl.posterior.arviz_versions import _arviz
 GRAPH = nx.barbell_graph(3, 0)
 TASKS = [(0, 1), (0, 1), (2, 3), (4, 5)]
 REWARDS = [(0, 30.0), (4, 3.0), (0, 24.0), (1, 28.0)]
-WORLD = hp.World(GRAPH, TASKS, REWARDS, hidden=[(1, 4)])
+WORLD = hp.World(GRAPH, TASKS, REWARDS, hidden=[(1, 4)], reward_span=(0, 30))
 
 OWN_MODEL = """
 import numpyro, numpyro.distributions as dist, numpy as np

@@ -1,4 +1,3 @@
-import json
 from itertools import combinations, product
 
 import networkx as nx
@@ -6,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reference_cases import tomov_cases
 from small_targets import brute_force, plain_target, random_target
 
 from hierarchy_ppl import InputError, World
@@ -42,11 +42,8 @@ def assert_matches_brute_force(target):
 
 
 def test_reference_values(reference_data):
-    for case in json.loads((reference_data / "exact_reference.json").read_text())["cases"]:
-        graph = nx.empty_graph(range(1, case["states"] + 1))
-        graph.add_edges_from(case["edges"])
-        world = World(graph, case["tasks"], case["rewards"], case["hidden"])
-        found = enumerate_posterior(closed_target(case["model"], world, case["set"]))
+    for case, world, parameters in tomov_cases(reference_data):
+        found = enumerate_posterior(closed_target(case["model"], world, parameters))
         labels, probabilities = found.labels, found.probabilities
         means = dict(zip(("p", "q", "p_high", "p_task"), found.density_means, strict=True))
         values = {

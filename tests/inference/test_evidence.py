@@ -1,10 +1,9 @@
 """The evidence from MCMC, and its standard error, against enumeration."""
 
-import json
-
 import networkx as nx
 import numpy as np
 import pytest
+from reference_cases import tomov_cases
 from scipy.stats import chi2
 
 import hierarchy_ppl as hp
@@ -15,11 +14,8 @@ RING = hp.World(nx.cycle_graph(12), tasks=[(0, 2, 2)], rewards=[(5, 30.0)], hidd
 
 
 def test_every_reference_case_is_matched(reference_data):
-    for case in json.loads((reference_data / "exact_reference.json").read_text())["cases"]:
-        graph = nx.empty_graph(range(1, case["states"] + 1))
-        graph.add_edges_from(case["edges"])
-        world = hp.World(graph, case["tasks"], case["rewards"], case["hidden"])
-        found = hp.infer(world, model=case["model"], method="mcmc", evidence=True, **case["set"])
+    for case, world, parameters in tomov_cases(reference_data):
+        found = hp.infer(world, model=case["model"], method="mcmc", evidence=True, **parameters)
         assert found.log_evidence == pytest.approx(case["log_evidence"], abs=0.1), case["name"]
 
 

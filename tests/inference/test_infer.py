@@ -1,11 +1,10 @@
-import json
-
 import jax
 import networkx as nx
 import numpy as np
 import numpyro
 import pytest
 from monte_carlo import MOST_ERRORS, errors, label_free
+from reference_cases import tomov_cases
 
 import hierarchy_ppl as hp
 from hierarchy_ppl import distributions as hd
@@ -18,11 +17,8 @@ RING = hp.load_world("subway10")
 
 
 def test_every_reference_case_is_matched_by_the_sampler(reference_data):
-    for case in json.loads((reference_data / "exact_reference.json").read_text())["cases"]:
-        graph = nx.empty_graph(range(1, case["states"] + 1))
-        graph.add_edges_from(case["edges"])
-        world = hp.World(graph, case["tasks"], case["rewards"], case["hidden"])
-        options = {"model": case["model"], **case["set"]}
+    for case, world, parameters in tomov_cases(reference_data):
+        options = {"model": case["model"], **parameters}
         samples = hp.infer(world, method="mcmc", draws=1_500, **options).samples
         together = np.array(case["coclustering"])[np.triu_indices(case["states"], 1)]
         truth = [*together, np.arange(len(case["num_clusters"])) @ case["num_clusters"]]

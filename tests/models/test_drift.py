@@ -6,8 +6,8 @@ import jax
 import networkx as nx
 import numpy as np
 import pytest
-from extension_cases import assert_both_methods_match, reference_case
 from monte_carlo import MOST_ERRORS, errors, label_free
+from reference_cases import assert_both_methods_match, reference_case
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
@@ -97,7 +97,7 @@ def test_a_learned_persistence_matches_quadrature(kind):
 def test_a_persistence_of_one_is_tomov():
     world = WORLDS["own"].replace(tasks=[(0, 1, 3)])
     still = hp.infer(world, model="tomov_drift", persistence=1, draws=1, alpha=2.0, **SCALES)
-    plain = hp.infer(world, draws=1, alpha=2.0, **SCALES)
+    plain = hp.infer(world, model="tomov", draws=1, alpha=2.0, **SCALES)
     assert still.log_evidence == pytest.approx(plain.log_evidence, abs=1e-8)
     np.testing.assert_allclose(still.coclustering(), plain.coclustering(), atol=1e-7)
     np.testing.assert_allclose(still.state_rewards(), plain.state_rewards(), atol=1e-5)
@@ -150,5 +150,5 @@ def test_the_commands(tmp_path, capsys):
 
 def test_the_reference_case(reference_data):
     case = reference_case(reference_data, "drift")
-    world = hp.World(nx.Graph(case["edges"]), rewards=case["timed_rewards"])
+    world = hp.World(nx.Graph(case["edges"]), rewards=case["timed_rewards"], reward_span=(0, 30))
     assert_both_methods_match(world, case)

@@ -5,8 +5,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from extension_cases import assert_both_methods_match, reference_case
 from numpyro import handlers
+from reference_cases import assert_both_methods_match, reference_case
 from scipy import stats
 from synthetic import posterior_of
 
@@ -103,7 +103,7 @@ def test_the_score_is_an_urn_and_a_multivariate_t():
 
 def test_a_model_that_ignores_the_features_says_so():
     with pytest.warns(hp.InputWarning, match="tomov ignores the features"):
-        hp.infer(hp.World(PATH, features=TABLE), draws=1)
+        hp.infer(hp.World(PATH, features=TABLE), model="tomov", draws=1)
 
 
 @pytest.mark.filterwarnings("error::hierarchy_ppl.InputWarning")

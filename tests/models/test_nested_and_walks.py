@@ -13,6 +13,7 @@ import pytest
 from monte_carlo import MOST_ERRORS, errors, label_free
 from numpyro.infer import Predictive
 from numpyro.infer.util import log_density
+from reference_cases import reference_case
 from scipy.special import logsumexp, softmax
 from small_targets import all_partitions
 
@@ -30,8 +31,7 @@ UNWALKED = SMALL.replace(walks=[])
 
 @pytest.mark.parametrize("name", ["nested", "nested with tasks", "walks"])
 def test_the_reference_cases(reference_data, name):
-    cases = json.loads((reference_data / "extension_reference.json").read_text())["cases"]
-    case = next(case for case in cases if case["name"] == name)
+    case = reference_case(reference_data, name)
     graph = nx.compose(nx.empty_graph(range(1, 7)), nx.Graph(case["edges"]))
     world = hp.World(graph, case["tasks"], hidden=case["hidden"], walks=case.get("walks", ()))
     exact = hp.infer(world, model=case["model"], method="exact", draws=1)
@@ -197,7 +197,7 @@ def test_walks_reveal_their_pairs_and_are_stored(tmp_path):
     assert loaded.world.walks == SMALL.walks
     assert loaded.edge_probabilities().equals(posterior.edge_probabilities())
     with pytest.warns(hp.InputWarning, match="only as seen edges"):
-        hp.infer(SMALL, draws=1)
+        hp.infer(SMALL, model="tomov", draws=1)
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,21 @@
 
 import json
 
+import networkx as nx
 import numpy as np
 import pytest
 from monte_carlo import MOST_ERRORS, errors, label_free
 
 import hierarchy_ppl as hp
+
+
+def tomov_cases(folder):
+    """Each case with its world and parameters. They have the paper's penalty and rewards."""
+    for case in json.loads((folder / "exact_reference.json").read_text())["cases"]:
+        graph = nx.empty_graph(range(1, case["states"] + 1))
+        graph.add_edges_from(case["edges"])
+        data = case["tasks"], case["rewards"], case["hidden"]
+        yield case, hp.World(graph, *data, reward_span=(0, 30)), {"penalty": 100.0} | case["set"]
 
 
 def reference_case(folder, name):
