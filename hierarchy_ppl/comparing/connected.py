@@ -5,7 +5,7 @@ clusters, until it is divided by the prior mean of the factors.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -44,7 +44,7 @@ def draw_recipes(replay: Replay, values: dict[str, Array], count: int, seed: int
         sites = terms.run(handlers.seed(replay.model, given[0]), given[1])
         found = {role: sites[name]["fn"] for role, name in replay.roles.items()}
         edges, upper = found["edges"], found.get("groups_connected")
-        penalty = found["connected"].penalty if "connected" in found else 0.0
+        penalty: Any = found["connected"].penalty if "connected" in found else 0.0
         above = (edges.cluster, 0.0) if upper is None else (upper.groups, upper.penalty_2)
         return Recipes(edges.cluster, edges.p, edges.q, replay.link_density(sites), penalty, *above)
 

@@ -1,5 +1,7 @@
 """Generate graphs from partitions and densities, with clusters as connected as the model asks."""
 
+from typing import Any
+
 import jax
 import numpy as np
 
@@ -18,7 +20,7 @@ def generate_graphs(world: World, recipes: Recipes, rng: np.random.Generator) ->
     """Adjacency matrices, as (draw, state, state), with no edge on a hidden pair."""
     size, blank = world.num_states, World.unobserved(world.num_states)
 
-    def generate(given: tuple[jax.Array, Recipes]) -> jax.Array:
+    def generate(given: tuple[jax.Array, Any]) -> jax.Array:
         keys, (cluster, p, q, p_high, *_) = jax.random.split(given[0], 3), given[1]
         links = hd.Links(blank, cluster, p_high).sample(keys[0])
         bridges = hd.Bridges(blank, cluster, links).sample(keys[1])
@@ -53,7 +55,7 @@ def _inner_edges(plain: Target, pairs: Array, recipe: Recipes, rng: np.random.Ge
         exits=np.zeros(plain.num_states),
         densities=np.full(4, recipe.p),
         priors=np.zeros((4, 2)),
-        penalty=float(min(recipe.penalty, FORBIDDING)),
+        penalty=min(float(recipe.penalty), FORBIDDING),
     )
     walk = advance.blank(target.num_states, 0, target.columns)._replace(labels=recipe.cluster)
     walk.logits[target.columns.edges] = 1.0

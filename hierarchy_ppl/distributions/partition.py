@@ -115,7 +115,7 @@ class PitmanYor(PartitionPrior):
         return jnp.log(self.alpha + jnp.arange(self.num_states)).sum()
 
     def _draw(self, key: Array) -> Array:
-        def seat(room: tuple[Array, ...], share: Array) -> tuple[tuple[Array, ...], Array]:
+        def seat(room: Any, share: Array) -> tuple[Any, Array]:
             # A table weighs 1 for each guest but its first, and 1 − discount for that one.
             tables_joined, joined, opened = room
             place = share * (self.alpha + joined + opened)

@@ -14,7 +14,7 @@ from hierarchy_ppl.responses.response import Source
 EPSILON = 0.6
 # epsilon and alpha are those of Tomov et al.
 USUAL_VALUES = {"epsilon": EPSILON, "alpha": 1.0, "weight": 0.5, "beta": 1.0}
-_TOGETHER = {
+_TOGETHER: dict[tuple[str, ...], str] = {
     ("lapse", "softmax"): "lapse_or_softmax",
     ("press", "response_time"): "press_and_time",
 }

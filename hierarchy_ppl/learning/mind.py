@@ -63,7 +63,8 @@ def minds_after(theory: Theory, steps: Sequence[Trial], at: Sequence[int]) -> It
     """Just after watching the step at each of these positions."""
     watched, settled = list(theory._watch(steps)), _untrained(theory)
     has_belief = not theory.uses_paths and "partitions" in theory.predictions
-    return (Mind(theory, settled.weighed if has_belief else None, *watched[place]) for place in at)
+    weighed = settled.weighed if has_belief else None
+    return (Mind(theory, weighed, watched[place][0]) for place in at)
 
 
 def standardised(scores: Array) -> Array:

@@ -36,7 +36,7 @@ def _hierarchies(posterior: PosteriorDraws, rules: Rules) -> tuple[Array, Array,
     # only where it sets the link's cost, or says that there is a link.
     needs_bridges = "bridges" in samples and (rules.sampled_links or rules.cost is not None)
     if not needs_bridges and posterior.upper is None:
-        labels, weights = posterior.partitions()
+        labels, weights = posterior._partitions.labels, posterior._partitions.weights
         if posterior.exact is not None:
             weights, most = weights[np.cumsum(weights[::-1])[::-1] > _NEGLIGIBLE], _MOST_EXACT
         rows, weights = thin(weights, most)

@@ -8,7 +8,7 @@ import networkx as nx
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.readers.numerals import LARGEST, parse_number
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.readers.table import MISSING
 from hierarchy_ppl.worlds.topology import MAX_EDGES
 from hierarchy_ppl.worlds.world import World
@@ -37,7 +37,7 @@ class Edge(NamedTuple):
     directed: bool = False
 
 
-def check_size(source: Source, num_states: int, num_edges: int = 0) -> None:
+def check_size(source: InputFile, num_states: int, num_edges: int = 0) -> None:
     """Every reader calls this as soon as it knows a size."""
     try:
         source.limit.check(num_states)
@@ -52,7 +52,7 @@ def numbered_nodes(count: int) -> list[Node]:
     return [Node(0, str(number), {}) for number in range(1, count + 1)]
 
 
-def assemble(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> World:
+def assemble(source: InputFile, nodes: Sequence[Node], edges: Sequence[Edge]) -> World:
     """The graph under its states' names. `World` merges its loops, repeats and arcs."""
     nodes = _without_groups(source, nodes, edges)
     check_size(source, len(nodes), len(edges))
@@ -80,7 +80,7 @@ def assemble(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> Wo
     return world
 
 
-def _without_groups(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]) -> list[Node]:
+def _without_groups(source: InputFile, nodes: Sequence[Node], edges: Sequence[Edge]) -> list[Node]:
     """A box that an editor drew around some nodes is not a state, unless an edge ends at it."""
     boxes = {node.id for node in nodes if node.is_group}
     if boxes:
@@ -89,7 +89,7 @@ def _without_groups(source: Source, nodes: Sequence[Node], edges: Sequence[Edge]
     return [node for node in nodes if node.id not in boxes]
 
 
-def _names(source: Source, nodes: Sequence[Node]) -> list[str]:
+def _names(source: InputFile, nodes: Sequence[Node]) -> list[str]:
     """Names for people, if every node has its own, and otherwise the ids."""
     unusable = 0
     for key in _NAME_KEYS:
@@ -130,7 +130,7 @@ def _as_float(value: Any) -> float | None:
     return float(value) if type(value) in (int, float) and abs(value) < LARGEST else None
 
 
-def _convert_numerals(source: Source, edges: Sequence[Edge]) -> None:
+def _convert_numerals(source: InputFile, edges: Sequence[Edge]) -> None:
     """Text becomes numbers where at least half of an attribute is. OSMnx types all as strings."""
     keys = (key for edge in edges for key, value in edge.attributes.items() if type(value) is str)
     for key in (key for key in dict.fromkeys(keys) if key.lower() not in BOOKKEEPING):
@@ -157,7 +157,7 @@ def _kept(attributes: Attributes) -> Attributes:
     return {k: v for k, v in values.items() if v not in (None, "") and k.lower() not in BOOKKEEPING}
 
 
-def _warn_of_attributes(source: Source, edges: Iterable[Attributes]) -> None:
+def _warn_of_attributes(source: InputFile, edges: Iterable[Attributes]) -> None:
     kinds = {(key, type(value)) for attributes in edges for key, value in attributes.items()}
     keys = sorted({key for key, _ in kinds})
     costs = sorted(key for key, kind in kinds if kind is float)

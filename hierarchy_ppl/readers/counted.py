@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hierarchy_ppl.readers.assembly import Edge, assemble, check_size, numbered_nodes
 from hierarchy_ppl.readers.numerals import parse_number
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.readers.table import Row
 from hierarchy_ppl.worlds.world import World
 
@@ -18,11 +18,11 @@ _INTEGER = re.compile(r"-?[0-9]{1,18}")
 _IF_EDGE_LIST = "If this is a plain edge list, start it with the header source target."
 
 
-def is_counted(source: Source) -> bool:
+def is_counted(source: InputFile) -> bool:
     return _OPENING.match(source.text) is not None
 
 
-def read_counted(source: Source) -> World:
+def read_counted(source: InputFile) -> World:
     lines = enumerate(map(str.split, source.text.split("\n")), start=1)
     rows = ((line, words) for line, words in lines if words)
     next(rows)
@@ -65,13 +65,13 @@ def read_counted(source: Source) -> World:
     return World(graph, tasks, rewards, hidden)
 
 
-def _integer(source: Source, line: int, word: str) -> int:
+def _integer(source: InputFile, line: int, word: str) -> int:
     if not _INTEGER.fullmatch(word):
         raise source.error(line, f"Expected a whole number, but found {shown(word)}.")
     return int(word)
 
 
-def _block(source: Source, rows: Iterator[Row], noun: str, heading: Row | None) -> list[Row]:
+def _block(source: InputFile, rows: Iterator[Row], noun: str, heading: Row | None) -> list[Row]:
     """The pairs that `heading` announces. A file may stop between blocks."""
     if heading is None:
         return []

@@ -8,7 +8,7 @@ from math import comb
 from hierarchy_ppl.readers.assembly import BOOKKEEPING, Attributes, Edge, Node, assemble, check_size
 from hierarchy_ppl.readers.headerless import headerless_table
 from hierarchy_ppl.readers.numerals import NUMPY_SCALAR, is_number, parse_number
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.readers.states import look_alikes, loosely
 from hierarchy_ppl.readers.table import MISSING, NO, SPACES, YES, Table, column_key, find_table
 from hierarchy_ppl.worlds.world import World
@@ -24,11 +24,11 @@ _SAYS_IF_JOINED = re.compile(
 )
 
 
-def find_edge_table(source: Source) -> Table | None:
+def find_edge_table(source: InputFile) -> Table | None:
     return find_table(source, ENDS, PAIR_ALIASES)
 
 
-def read_edge_list(source: Source, table: Table | None = None) -> World:
+def read_edge_list(source: InputFile, table: Table | None = None) -> World:
     """`table` is what `find_edge_table` gave, if the caller has looked already."""
     if table is None:
         table = find_edge_table(source)
@@ -43,7 +43,7 @@ def read_edge_list(source: Source, table: Table | None = None) -> World:
     return assemble(source, [Node(0, state, {}) for state in states], edges)
 
 
-def _warn_of_slips(source: Source, states: list[str]) -> None:
+def _warn_of_slips(source: InputFile, states: list[str]) -> None:
     """Any new spelling makes a new state, so point out those that may not have been meant."""
     words = [state for state in states if not state.isdecimal()]
     if twins := look_alikes(states):

@@ -12,14 +12,14 @@ from hierarchy_ppl.readers.matrix import read_matrix, read_matrix_market
 from hierarchy_ppl.readers.maze import is_maze, read_maze, read_moving_ai
 from hierarchy_ppl.readers.node_link import read_node_link
 from hierarchy_ppl.readers.pajek import read_adjacency_list, read_pajek
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.readers.table import column_key
 from hierarchy_ppl.readers.xml_graphs import read_gexf, read_graphml
 from hierarchy_ppl.worlds.world import World
 
 
 class Format(NamedTuple):
-    read: Callable[[Source], World]
+    read: Callable[[InputFile], World]
     suffixes: str = ""
     opening: str = ""
 
@@ -52,12 +52,12 @@ def find_format(name: str) -> Format:
     raise InputError(f"--format {shown(name)} is not read. Use one of {', '.join(FORMATS)}.")
 
 
-def read_file(source: Source, given: Format | None) -> World:
+def read_file(source: InputFile, given: Format | None) -> World:
     source.format_is_given = given is not None
     return (given or _format_of(source)).read(source)
 
 
-def _format_of(source: Source) -> Format:
+def _format_of(source: InputFile) -> Format:
     opening = source.content[:65_536].decode(source.encoding, "ignore").lstrip("\ufeff")
     for found in FORMATS.values():
         if found.opening and re.match(rf"(?is)\s*(?:{found.opening})", opening.replace("\r", "\n")):
@@ -72,7 +72,7 @@ def _format_of(source: Source) -> Format:
     return Format(_read_plain_text)
 
 
-def _read_plain_text(source: Source) -> World:
+def _read_plain_text(source: InputFile) -> World:
     table = find_edge_table(source)
     if table is None and is_maze(source):
         return read_maze(source)

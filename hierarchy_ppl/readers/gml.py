@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from networkx.readwrite.gml import unescape
 
 from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.worlds.world import World
 
 _TOKEN = re.compile(r'#[^\n]*|"[^"]*"?|[\[\]]|[^\s\[\]"]+')
@@ -22,7 +22,7 @@ class _Entry(NamedTuple):
     value: Any  # Text, a number or a list of entries.
 
 
-def read_gml(source: Source) -> World:
+def read_gml(source: InputFile) -> World:
     graphs = [entry for entry in _parse(source, _tokens(source.text)) if entry.key == "graph"]
     if len(graphs) != 1 or not isinstance(graphs[0].value, list):
         raise source.error(None, "A GML file needs exactly one graph [ ... ].")
@@ -50,7 +50,7 @@ def _tokens(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _parse(
-    source: Source, tokens: Iterator[tuple[int, str]], opened: tuple[int, ...] = ()
+    source: InputFile, tokens: Iterator[tuple[int, str]], opened: tuple[int, ...] = ()
 ) -> list[_Entry]:
     """Read entries up to the bracket that closes the last of the lines in `opened`."""
     entries: list[_Entry] = []
@@ -84,7 +84,7 @@ def _scalar(key: str, token: str) -> str | int | float:
         return token
 
 
-def _fields(source: Source, entry: _Entry, *required: str) -> tuple[list[str], Attributes]:
+def _fields(source: InputFile, entry: _Entry, *required: str) -> tuple[list[str], Attributes]:
     attributes = _as_dict(entry.value) if isinstance(entry.value, list) else {}
     for key in required:
         if not isinstance(attributes.get(key), str):

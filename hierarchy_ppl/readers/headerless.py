@@ -5,7 +5,7 @@ Nothing here chooses a reading: `--format` does, and `--format edgelist` skips t
 
 from hierarchy_ppl.readers.matrix import split_matrix
 from hierarchy_ppl.readers.numerals import is_number, parse_number
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.readers.table import SPACES, Row, Table, are_row_numbers, bare_rows, make_table
 
 _COLUMNS = ["source", "target", "weight", "column4"]
@@ -13,7 +13,7 @@ _MADE_UP_HEADINGS = (["V1", "V2", "V3", "V4"], ["X1", "X2", "X3", "X4"])
 _OF_PANDAS = ["0", "1", "2", "3"]
 
 
-def headerless_table(source: Source) -> Table:
+def headerless_table(source: InputFile) -> Table:
     separator, rows = bare_rows(source)
     if not rows:
         raise source.error(None, "The file lists no edges.")
@@ -72,7 +72,7 @@ def _is_matrix(rows: list[Row]) -> bool:
     )
 
 
-def _doubt(source: Source, numbered: list[Row]) -> str:
+def _doubt(source: InputFile, numbered: list[Row]) -> str:
     """Why rows that are well-formed edges may be something else, or nothing."""
     first, *rest = rows = [cells for _, cells in numbered]
     states = {cell for cells in rest for cell in cells[:2]}

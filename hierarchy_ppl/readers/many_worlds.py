@@ -8,7 +8,7 @@ from hierarchy_ppl.limits import ANY_WORLD, SizeLimit
 from hierarchy_ppl.readers.edge_list import ENDS, PAIR_ALIASES, read_edge_list
 from hierarchy_ppl.readers.formats import FORMATS, find_format
 from hierarchy_ppl.readers.load import read_graph
-from hierarchy_ppl.readers.source import FilePath, Source, read_source, shown
+from hierarchy_ppl.readers.source import FilePath, InputFile, read_source, shown
 from hierarchy_ppl.readers.states import grouped, look_alikes
 from hierarchy_ppl.readers.table import Table, find_table
 from hierarchy_ppl.worlds.several import MAX_WORLDS
@@ -61,7 +61,9 @@ def read_graphs(
     if Path(source).is_dir():
         return _from_folder(Path(source), format, encoding, limit)
     is_table = format is not None and find_format(format) is FORMATS["edgelist"]
-    if not is_table and (format is not None or Source(Path(source)).suffix not in _PLAIN_SUFFIXES):
+    if not is_table and (
+        format is not None or InputFile(Path(source)).suffix not in _PLAIN_SUFFIXES
+    ):
         return None
     file = replace(read_source(source, encoding), limit=limit, format_is_given=is_table)
     table = find_table(file, ("world", *ENDS), _ALIASES)
@@ -85,8 +87,8 @@ def _from_folder(
     files: dict[str, Path] = {}
     skipped = []
     for file in sorted(file for file in folder.iterdir() if not file.name.startswith((".", "~$"))):
-        name = Source(file).stem.strip()
-        is_graph = format is not None or Source(file).suffix in _SUFFIXES
+        name = InputFile(file).stem.strip()
+        is_graph = format is not None or InputFile(file).suffix in _SUFFIXES
         if not file.is_file() or not is_graph or name.lower() == "readme":
             skipped.append(file.name)
         elif files.setdefault(name, file) != file:
@@ -99,7 +101,7 @@ def _from_folder(
             f"{folder}: The folder has no graph file. For other suffixes, give --format."
         )
     require_count(f"{folder}: The number of worlds", len(files), most=MAX_WORLDS)
-    Source(folder).warn(
+    InputFile(folder).warn(
         len(skipped), "Skipped {} file{} not read as graphs: ", f"{shown(skipped)}."
     )
     return {name: read_graph(file, format, encoding, limit) for name, file in files.items()}

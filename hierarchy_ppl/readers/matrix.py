@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.assembly import Edge, Node, assemble, check_size, numbered_nodes
 from hierarchy_ppl.readers.numerals import is_number, parse_number
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.readers.table import MISSING, Row, Table, are_row_numbers, bare_rows, column_key
 from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.world import World
@@ -52,7 +52,7 @@ def _are_entries(first: list[str]) -> bool:
     return cells[0] in _TRUTHS or cells[0] in MISSING or is_number(cells[0])
 
 
-def read_matrix(source: Source) -> World:
+def read_matrix(source: InputFile) -> World:
     separator, rows = bare_rows(source)
     matrix = split_matrix(rows)
     if matrix is None:
@@ -78,7 +78,7 @@ def read_matrix(source: Source) -> World:
     return _graph(source, [Node(0, name, {}) for name in names], entries)
 
 
-def _state_names(source: Source, matrix: Matrix) -> tuple[list[str], Iterable[int]]:
+def _state_names(source: InputFile, matrix: Matrix) -> tuple[list[str], Iterable[int]]:
     """The states in the order of the columns, and each row's place among them."""
     headings, names, places = matrix.headings, matrix.row_names, range(len(matrix.rows))
     made_up_by_r = [[f"{letter}{place + 1}" for place in places] for letter in "VX"]
@@ -108,7 +108,7 @@ def _state_names(source: Source, matrix: Matrix) -> tuple[list[str], Iterable[in
     raise source.error(matrix.rows[row][0], message)
 
 
-def read_matrix_market(source: Source) -> World:
+def read_matrix_market(source: InputFile) -> World:
     from scipy.io import mminfo, mmread
     from scipy.sparse import coo_array
 
@@ -132,7 +132,7 @@ def read_matrix_market(source: Source) -> World:
     return _graph(source, numbered_nodes(rows), entries)
 
 
-def _graph(source: Source, nodes: list[Node], entries: Entries) -> World:
+def _graph(source: InputFile, nodes: list[Node], entries: Entries) -> World:
     """An entry is an arc from its row to its column, with a weight unless all entries are 1."""
     is_weighted = any(value != 1 for value in entries.values())
     directed = any(entries.get((end, start)) != value for (start, end), value in entries.items())

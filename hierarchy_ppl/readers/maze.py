@@ -5,7 +5,7 @@ import textwrap
 from itertools import islice
 
 from hierarchy_ppl.readers.assembly import check_size
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.worlds.generated import WALL, maze_graph
 from hierarchy_ppl.worlds.world import World
 
@@ -22,7 +22,7 @@ _MAP_HEADER = re.compile(
 _MAP_WALLS = "@OTW#"  # Out of bounds, trees and water. Swamp, S, can be walked.
 
 
-def is_maze(source: Source) -> bool:
+def is_maze(source: InputFile) -> bool:
     """Tell a maze from an edge list with comments: none of its lines can be an edge."""
     lines = [
         line.strip() for line in _without_title(source)[0][:100_000].split("\n") if line.strip()
@@ -34,7 +34,7 @@ def is_maze(source: Source) -> bool:
     return all(_PLAIN_ROW.fullmatch(line) or _ONE_WORD.fullmatch(line) for line in lines)
 
 
-def read_maze(source: Source) -> World:
+def read_maze(source: InputFile) -> World:
     text, titles = _without_title(source)
     source.warn(titles, "Skipped {} line{} above the maze.")
     lines = text.split("\n")
@@ -57,7 +57,7 @@ def read_maze(source: Source) -> World:
     return _grid(source, rows)
 
 
-def read_moving_ai(source: Source) -> World:
+def read_moving_ai(source: InputFile) -> World:
     header = _MAP_HEADER.match(source.text)
     if header is None:
         raise source.error(1, "A Moving AI map begins with the lines type, height, width and map.")
@@ -83,7 +83,7 @@ def _doubt(rows: list[str]) -> str:
     return ""
 
 
-def _grid(source: Source, rows: list[str]) -> World:
+def _grid(source: InputFile, rows: list[str]) -> World:
     check_size(source, sum(len(row) - row.count(WALL) for row in rows))
     graph = maze_graph(rows)
     for (row, column), attributes in graph.nodes(data=True):
@@ -92,7 +92,7 @@ def _grid(source: Source, rows: list[str]) -> World:
     return World(graph)
 
 
-def _without_title(source: Source) -> tuple[str, int]:
+def _without_title(source: InputFile) -> tuple[str, int]:
     """Blank the few lines of words above a maze that is walled all round, and count them."""
     lines = source.text.split("\n")
     filled = ((number, line.strip()) for number, line in enumerate(lines) if line.strip())

@@ -10,14 +10,14 @@ from typing import Any
 
 from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble, check_size
 from hierarchy_ppl.readers.edge_list import ENDS, PAIR_ALIASES
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.worlds.world import World
 
 _LISTS = {"node": ("nodes", "vertices"), "edge": ("edges", "links", "arcs")}
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
 
 
-def read_node_link(source: Source) -> World:
+def read_node_link(source: InputFile) -> World:
     document = _parse(source)
     lists = {kind: _list_name(source, document, kind) for kind in _LISTS}
     source.locate = partial(_line_of, source.text, lists)
@@ -53,7 +53,7 @@ def read_node_link(source: Source) -> World:
     return assemble(source, nodes, edges)
 
 
-def _parse(source: Source) -> Attributes:
+def _parse(source: InputFile) -> Attributes:
     with source.reading_json():
         document = json.loads(source.text)
         # A lone surrogate escape is valid JSON, but cannot be printed or saved.
@@ -84,7 +84,7 @@ def _line_of(text: str, lists: dict[str, str], where: str) -> int:
     return text.count("\n", 0, position) + 1
 
 
-def _list_name(source: Source, document: Attributes, kind: str) -> str:
+def _list_name(source: InputFile, document: Attributes, kind: str) -> str:
     for name in _LISTS[kind]:
         if isinstance(document.get(name), list):
             return name
@@ -110,7 +110,7 @@ def _edge_record(item: Any) -> Attributes:
     return item
 
 
-def _identifier(source: Source, where: str, record: Attributes, key: str) -> str:
+def _identifier(source: InputFile, where: str, record: Attributes, key: str) -> str:
     value = record.get(key)
     if isinstance(value, dict):  # D3 replaces the ends of a link with the nodes themselves.
         value = value.get("id")

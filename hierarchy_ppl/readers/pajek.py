@@ -6,7 +6,7 @@ import networkx as nx
 
 from hierarchy_ppl.readers.assembly import Edge, Node, assemble, check_size, numbered_nodes
 from hierarchy_ppl.readers.numerals import parse_number
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.readers.table import SPACES, Row, split_rows
 from hierarchy_ppl.worlds.world import World
 
@@ -14,7 +14,7 @@ _SECTIONS = ("*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix")
 _NOT_IN_A_LIST = re.compile(r"^[^#\n]*?([,;({]|:\s)", re.MULTILINE)
 
 
-def read_pajek(source: Source) -> World:
+def read_pajek(source: InputFile) -> World:
     """NetworkX's reader needs distinct labels on all vertices, and reads only one section."""
     nodes: list[Node] = []
     edges: list[Edge] = []
@@ -30,7 +30,7 @@ def read_pajek(source: Source) -> World:
     return assemble(source, nodes, edges)
 
 
-def _sections(source: Source) -> list[tuple[Row, list[Row]]]:
+def _sections(source: InputFile) -> list[tuple[Row, list[Row]]]:
     sections: list[tuple[Row, list[Row]]] = []
     for line, words in split_rows(source, iter(source.text.split("\n")), SPACES):
         if words[0].startswith("*") or not (sections or words[0].startswith("%")):
@@ -40,7 +40,7 @@ def _sections(source: Source) -> list[tuple[Row, list[Row]]]:
     return sections
 
 
-def _vertices(source: Source, line: int, heading: list[str], rows: list[Row]) -> list[Node]:
+def _vertices(source: InputFile, line: int, heading: list[str], rows: list[Row]) -> list[Node]:
     if len(heading) < 2 or not re.fullmatch("[0-9]{1,18}", heading[1]):
         raise source.error(line, "Give the number of vertices after *Vertices.")
     check_size(source, int(heading[1]))
@@ -53,7 +53,7 @@ def _vertices(source: Source, line: int, heading: list[str], rows: list[Row]) ->
     return list(nodes.values())
 
 
-def _edges(source: Source, kind: str, rows: list[Row], ids: list[str]) -> list[Edge]:
+def _edges(source: InputFile, kind: str, rows: list[Row], ids: list[str]) -> list[Edge]:
     known, edges, directed = set(ids), [], not kind.startswith("*edges")
     for number, (line, words) in enumerate(rows):
         weights = list(map(parse_number, words))
@@ -70,7 +70,7 @@ def _edges(source: Source, kind: str, rows: list[Row], ids: list[str]) -> list[E
     return edges
 
 
-def read_adjacency_list(source: Source) -> World:
+def read_adjacency_list(source: InputFile) -> World:
     if found := _NOT_IN_A_LIST.search(source.text):
         message = f"An adjacency list has only states, with spaces between. Remove {found[1]!r}."
         raise source.error(source.text.count("\n", 0, found.start()) + 1, message)

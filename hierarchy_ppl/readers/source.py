@@ -31,7 +31,7 @@ class EmptyFileError(InputError):
 
 
 @dataclass
-class Source:
+class InputFile:
     """A file's bytes. `limit` bounds a graph in it, and `locate` finds the line of a place."""
 
     path: Path
@@ -94,8 +94,8 @@ class Source:
         return self.error(lines_above + 1, f"This is not {self.encoding} text. {remedy}")
 
 
-def read_source(path: FilePath, encoding: str = "utf-8") -> Source:
-    source = Source(Path(path), encoding=encoding)
+def read_source(path: FilePath, encoding: str = "utf-8") -> InputFile:
+    source = InputFile(Path(path), encoding=encoding)
     for kind in (kind for suffixes, kind in _NOT_TEXT.items() if source.suffix in suffixes.split()):
         raise source.error(None, f"This is {kind}.")
     try:
@@ -106,7 +106,7 @@ def read_source(path: FilePath, encoding: str = "utf-8") -> Source:
     return source
 
 
-def _read_bytes(source: Source) -> bytes:
+def _read_bytes(source: InputFile) -> bytes:
     opener = gzip.open if source.path.suffix.lower() == ".gz" else open
     try:
         if source.path.stat().st_size <= MAX_BYTES:

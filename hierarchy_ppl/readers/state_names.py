@@ -13,7 +13,7 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.readers.routes import BLANKS, Cells
-from hierarchy_ppl.readers.source import FilePath, Source, read_source, shown
+from hierarchy_ppl.readers.source import FilePath, InputFile, read_source, shown
 from hierarchy_ppl.readers.states import find_state, grouped, is_state, loosely, plain_spelling
 from hierarchy_ppl.readers.table import cell_text, find_table, no_header, read_table
 from hierarchy_ppl.worlds.topology import State
@@ -40,7 +40,7 @@ class StateNames:
 
     def __init__(self, names: NamesLike, *worlds: World, encoding: str = "utf-8") -> None:
         if isinstance(names, pd.DataFrame):
-            source, entries = Source(Path("the DataFrame of names")), _of_frame(names)
+            source, entries = InputFile(Path("the DataFrame of names")), _of_frame(names)
         elif isinstance(names, str | PathLike):
             source = read_source(names, encoding)
             entries = _of_json(source) if source.suffix == ".json" else _of_table(source)
@@ -141,7 +141,7 @@ def _of_frame(frame: pd.DataFrame) -> Iterator[Entry]:
         yield f"row {label}", str(person), state, str(name)
 
 
-def _of_table(source: Source) -> Iterator[Entry]:
+def _of_table(source: InputFile) -> Iterator[Entry]:
     if (table := find_table(source, _COLUMNS, _ALIASES)) is not None:
         yield from zip(table.lines, *map(table.column, _COLUMNS), strict=True)
     elif (table := find_table(source, ("participant", "names"))) is not None:
@@ -152,7 +152,7 @@ def _of_table(source: Source) -> Iterator[Entry]:
         raise no_header(source, _COLUMNS)
 
 
-def _of_json(source: Source) -> Iterator[Entry]:
+def _of_json(source: InputFile) -> Iterator[Entry]:
     content = _parsed(source, None, source.text)
     people = content.get("participants") if isinstance(content, dict) else None
     for number, person in enumerate(people if isinstance(people, list) else [None], start=1):
@@ -161,12 +161,12 @@ def _of_json(source: Source) -> Iterator[Entry]:
         yield from _of_key(source, f"list {number}", str(person["participant"]), person["names"])
 
 
-def _of_key(source: Source, place: int | str, person: str, key: Any) -> Iterator[Entry]:
+def _of_key(source: InputFile, place: int | str, person: str, key: Any) -> Iterator[Entry]:
     if not isinstance(key, Mapping):
         raise source.error(place, 'The names must map states to names, as in {"1": "cat.png"}.')
     return ((place, person, state, str(name)) for state, name in key.items())
 
 
-def _parsed(source: Source, line: int | str | None, text: str) -> Any:
+def _parsed(source: InputFile, line: int | str | None, text: str) -> Any:
     with source.reading_json(line):
         return json.loads(text)

@@ -15,7 +15,7 @@ from typing import Any
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.numerals import parse_number
-from hierarchy_ppl.readers.source import MAX_BYTES, FilePath, Source, read_source, shown
+from hierarchy_ppl.readers.source import MAX_BYTES, FilePath, InputFile, read_source, shown
 from hierarchy_ppl.tables import unguard
 
 Row = tuple[int, list[str]]
@@ -43,7 +43,7 @@ class LoneSpace(str):
 class Table:
     """Columns of text, found by name in any letter case and spacing, and each row's line."""
 
-    source: Source
+    source: InputFile
     separator: str
     header: list[str]
     lines: Sequence[int | str]
@@ -148,14 +148,14 @@ def read_table(
     return table
 
 
-def no_header(source: Source, required: Sequence[str]) -> InputError:
+def no_header(source: InputFile, required: Sequence[str]) -> InputError:
     line, text = next(row for row in enumerate(io.StringIO(source.text), 1) if row[1].strip())
     message = f"Expected a header with {','.join(required)}, but found {shown(text.strip())}."
     return source.error(line, message)
 
 
 def find_table(
-    source: Source, required: Sequence[str], aliases: Aliases | None = None
+    source: InputFile, required: Sequence[str], aliases: Aliases | None = None
 ) -> Table | None:
     """The header is the first line that has the required columns under some separator."""
     content, declared = without_separator_line(source.text)
@@ -187,7 +187,7 @@ def without_separator_line(text: str) -> tuple[str, tuple[str, ...]]:
     return text[found.end() :], (found[1],)
 
 
-def bare_rows(source: Source) -> tuple[str, list[Row]]:
+def bare_rows(source: InputFile) -> tuple[str, list[Row]]:
     """The separator and rows of a table whose header, if it has one, is not known."""
     text, declared = without_separator_line(source.text)
     lines = text.split("\n")
@@ -213,7 +213,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def split_rows(
-    source: Source, lines: Iterator[str], separator: str, first_line: int = 1
+    source: InputFile, lines: Iterator[str], separator: str, first_line: int = 1
 ) -> list[Row]:
     """The rows that are not empty, each with the line that it starts on."""
     if separator == SPACES:
@@ -240,7 +240,7 @@ def split_rows(
     return rows
 
 
-def make_table(source: Source, separator: str, header: list[str], rows: list[Row]) -> Table:
+def make_table(source: InputFile, separator: str, header: list[str], rows: list[Row]) -> Table:
     width = max(place for place, name in enumerate(header, start=1) if name)
     for line, cells in rows:
         if len(cells) != width:
@@ -282,7 +282,7 @@ def _split_words(text: str) -> list[str]:
     return text.split()
 
 
-def _as_header(source: Source, text: str, separator: str, aliases: Aliases) -> list[str]:
+def _as_header(source: InputFile, text: str, separator: str, aliases: Aliases) -> list[str]:
     if separator == SPACES and any(mark in text for mark in ",;|"):
         return []
     try:
@@ -300,7 +300,7 @@ def _as_header(source: Source, text: str, separator: str, aliases: Aliases) -> l
     return header
 
 
-def _data_rows(source: Source, rows: list[Row], header_text: str) -> list[Row]:
+def _data_rows(source: InputFile, rows: list[Row], header_text: str) -> list[Row]:
     """Leave out comments, and the headers that joining several files leaves behind."""
     key = column_key(header_text)
     starts = {cell for cell in {cells[0] for _, cells in rows} if key.startswith(column_key(cell))}

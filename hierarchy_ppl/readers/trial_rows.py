@@ -137,8 +137,8 @@ class Reading:
                     read = row.cells.read_route if name in ("path", "options") else None
                     row[name] = _at(row, name, read or row.cells.read_state, row.get(name))
             for name in self.own_columns:
-                read = row.cells.read_answer if name in self.questions else row.cells.read_states
-                row[name] = _at(row, name, read, row.get(name))
+                own = row.cells.read_answer if name in self.questions else row.cells.read_states
+                row[name] = _at(row, name, own, row.get(name))
             if has_steps:
                 row["path"] = (_at(row, "state", row.cells.read_state, row.pop("state")),)
             row.update({name: row[name] or None for name in ("condition", "phase") if name in row})

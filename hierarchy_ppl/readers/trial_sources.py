@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.readers.source import EmptyFileError, FilePath, Source, read_source, shown
+from hierarchy_ppl.readers.source import EmptyFileError, FilePath, InputFile, read_source, shown
 from hierarchy_ppl.readers.table import MISSING, Table, cell_text, column_key, find_table, no_header
 from hierarchy_ppl.readers.trial_report import TrialReport, advice
 from hierarchy_ppl.words import counted
@@ -102,7 +102,7 @@ def file_tables(
         return [_file_table(path, mapping, encoding)]
     files = sorted(folder.glob("sub-*/**/sub-*_events.tsv*")) or sorted(folder.iterdir())
     files = [file for file in files if not file.name.startswith((".", "~$"))]
-    readable = [file for file in files if file.is_file() and Source(file).suffix in _SUFFIXES]
+    readable = [file for file in files if file.is_file() and InputFile(file).suffix in _SUFFIXES]
     tables, faults = [], []
     for file in readable:
         try:
@@ -137,7 +137,7 @@ def _sufficient(mapping: ColumnMapping) -> list[tuple[str, ...]]:
     return [*_SUFFICIENT, *filter(None, [_own_columns(mapping)])]
 
 
-def in_file_name(source: Source) -> tuple[str, dict[str, str]]:
+def in_file_name(source: InputFile) -> tuple[str, dict[str, str]]:
     """The person and the parts in a name such as sub-01_task-walk_run-2_events, or ann_day2."""
     parts = {name.lower(): value for name, value in _PART_IN_NAME.findall(source.stem)}
     if not source.stem.startswith("sub-"):
@@ -149,9 +149,9 @@ def in_file_name(source: Source) -> tuple[str, dict[str, str]]:
 def frame_table(frame: pd.DataFrame, mapping: ColumnMapping) -> Table:
     """The frame as text, except for states, which may be the world's own labels."""
     places = [f"row {label}" for label in frame.index]
-    table = Table(Source(Path("DataFrame")), ",", list(map(str, frame.columns)), places, [])
-    table, labels = _with_usual_header(table, mapping), (*STATE_COLUMNS, *LIST_COLUMNS, "state")
-    labels += _own_columns(mapping)
+    table = Table(InputFile(Path("DataFrame")), ",", list(map(str, frame.columns)), places, [])
+    table = _with_usual_header(table, mapping)
+    labels = (*STATE_COLUMNS, *LIST_COLUMNS, "state", *_own_columns(mapping))
     cells = zip(table.header, frame.to_numpy(object).T.tolist(), strict=True)
     columns = [own if name in labels else list(map(cell_text, own)) for name, own in cells]
     return replace(table, rows=list(map(list, zip(*columns, strict=True))))
@@ -166,7 +166,7 @@ def _file_table(path: FilePath, mapping: ColumnMapping, encoding: str) -> Table:
     return _with_usual_header(replace(table, header=[*table.header, *parts], rows=rows), mapping)
 
 
-def _text_table(source: Source, mapping: ColumnMapping) -> Table:
+def _text_table(source: InputFile, mapping: ColumnMapping) -> Table:
     for names in (names for names in _sufficient(mapping) if all(mapping.get(n, n) for n in names)):
         aliases = {name: HEADINGS.get(name, ()) for name in names if name not in mapping}
         table = find_table(source, [mapping.get(name) or name for name in names], aliases)
@@ -209,7 +209,7 @@ def _with_usual_header(table: Table, mapping: ColumnMapping) -> Table:
     return replace(table, header=usual, own_header=table.header)
 
 
-def _json_table(source: Source) -> Table:
+def _json_table(source: InputFile) -> Table:
     """Records as jsPsych saves them: one list, or one list or record after another."""
     decoder, records, position = json.JSONDecoder(), list[Any](), 0
     while found := _VALUE.search(source.text, position):

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers.expat import ErrorString, ExpatError, ParserCreate
 
 from hierarchy_ppl.readers.assembly import Attributes, Edge, Node, assemble
-from hierarchy_ppl.readers.source import Source, shown
+from hierarchy_ppl.readers.source import InputFile, shown
 from hierarchy_ppl.worlds.world import World
 
 _LINE = " line"  # No attribute of the file's can have this name.
@@ -19,7 +19,7 @@ _TYPES: dict[str, Any] = {"int": int, "integer": int, "long": int, "float": floa
 _TYPES["boolean"] = lambda text: text.lower() in ("true", "1")
 
 
-def read_graphml(source: Source) -> World:
+def read_graphml(source: InputFile) -> World:
     root = _parse(source, "GraphML")
     for hyperedge in root.iter("hyperedge"):
         message = "Hyperedges cannot be read. Replace them with plain edges."
@@ -52,7 +52,7 @@ def read_graphml(source: Source) -> World:
     return assemble(source, nodes, edges)
 
 
-def read_gexf(source: Source) -> World:
+def read_gexf(source: InputFile) -> World:
     (graph,) = _parse(source, "GEXF").iterfind("graph")
 
     def attributes(where: str, element: Element) -> Attributes:
@@ -79,7 +79,7 @@ def read_gexf(source: Source) -> World:
     return assemble(source, nodes, edges)
 
 
-def _parse(source: Source, kind: str) -> Element:
+def _parse(source: InputFile, kind: str) -> Element:
     """The tree, with each element's line, and without namespaces, in which writers differ."""
     # XML declares its own encoding, unless the user has named one.
     is_default = codecs.lookup(source.encoding).name == "utf-8"
@@ -108,7 +108,7 @@ def _parse(source: Source, kind: str) -> Element:
 
 
 def _listed(
-    source: Source, found: Iterable[Element], *needed: str
+    source: InputFile, found: Iterable[Element], *needed: str
 ) -> Iterator[tuple[str, Element]]:
     for number, element in enumerate(found, start=1):
         where = f"line {element.attrib[_LINE]}, {element.tag} {number}"
@@ -118,7 +118,7 @@ def _listed(
 
 
 def _typed(
-    source: Source, where: str, keys: dict[Any, Element], texts: Iterable[tuple[str, str | None]]
+    source: InputFile, where: str, keys: dict[Any, Element], texts: Iterable[tuple[str, str | None]]
 ) -> Attributes:
     """Values by their declared names and types, with the defaults. Old Gephi declares none."""
     given = {name: text for name, text in texts if text and not text.isspace()}

@@ -50,8 +50,8 @@ class Move(Response):
         return np.array(list(mind.moves(trial["start"], trial["goal"]).values()))
 
     def read(self, world: World, row: Row) -> tuple[Row, Any] | None:
-        task, path = task_of(world, row), row["path"] or ()
-        return task and (task, path[1] if len(path) > 1 else None)
+        task, path = task_of(world, row), row["path"] or []
+        return None if task is None else (task, path[1] if len(path) > 1 else None)
 
     def written(self, trial: Row, option: State) -> tuple[State, State]:
         return trial["start"], option

@@ -55,7 +55,8 @@ class Press(ToStep):
     def of_theory(self, mind: Mind, trial: Row) -> Array:
         if mind.step is not None:
             return it_or_other(mind.step.boundary)
-        return it_or_other(mind.theory.crossing(*trial["path"], self._jumps))
+        first, second = trial["path"]
+        return it_or_other(mind.theory.crossing(first, second, self._jumps))
 
     def read(self, world: World, row: Row) -> tuple[Row, Any] | None:
         if (found := super().read(world, row)) and found[1] not in (None, 0, 1):

@@ -77,4 +77,4 @@ def _from_draws(
         raise NoPredictionError(f"{name} has no site theta, the clusters' mean rewards.")
     own = samples["cluster"][..., states]
     thetas = np.take_along_axis(samples["theta"], own, axis=-1)
-    return np.mean(thetas[..., 0] > thetas[..., 1]), np.mean(own[..., 0] == own[..., 1])
+    return (thetas[..., 0] > thetas[..., 1]).mean(), (own[..., 0] == own[..., 1]).mean()

@@ -48,4 +48,4 @@ class Subgoal(NamedState):
                 f"The subgoal {row['subgoal']!r} is not among the options. To say that there is "
                 "none, give the goal."
             )
-        return task and (task, row["subgoal"])
+        return None if task is None else (task, row["subgoal"])

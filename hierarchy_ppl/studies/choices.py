@@ -137,8 +137,11 @@ class PairToReveal(Ask):
     def minds(self, learner: TheoryLearner, cohort: Cohort) -> Iterator[Mind]:
         """Each participant makes their own estimate, unless it is exact."""
         for number, theory in enumerate(learner.trained(cohort)):
-            is_alike = not cohort.is_lone or theory.inference is None
-            is_alike = is_alike or is_probed_exactly(theory.inference, theory.seen, self._method)
+            is_alike = (
+                not cohort.is_lone
+                or theory.inference is None
+                or is_probed_exactly(theory.inference, theory.seen, self._method)
+            )
             for repeat in range(1 if is_alike else cohort.repeats):
                 yield Mind(theory, seed=derive_seed(cohort.seed, number + repeat))
 

@@ -11,9 +11,7 @@ import numpy as np
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.planning import (
-    moves_of,
-)
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.planning.planner import own_states
 from hierarchy_ppl.responses.bus_stop import BusStopPick
 from hierarchy_ppl.responses.question import Question

@@ -190,7 +190,7 @@ def test_an_experiment_that_knows_only_its_list_is_read_back(pool, tmp_path):
         ("Subject;Node;Picture\nann;0;cat\nann;1;dog\n", None),
         ("participant,state,name\nann,0,cat\nann,1,cat\n", "line 3: .* stands for both"),
         ("participant,state,name\nann,0,cat\nann,9,dog\n", "line 3: State '9'"),
-        ("participant,state,name\nann,0,cat\nann,1,owl\n", "ann.csv, line 2: .*'dog' is not in"),
+        ("participant,state,name\nann,0,cat\nann,1,owl\n", "ann.csv, line 2: .*dog' is not in"),
         ("participant,state,name\nbob,0,cat\n", "no names for participant 'ann'"),
         ('participant,names\nann,"{"\n', "line 2: This is not valid JSON"),
     ],

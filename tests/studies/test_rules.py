@@ -20,6 +20,8 @@ EPSILON = 0.6
 
 
 class Fixed(PartitionTheory):
+    plans_subgoals = True
+
     def setup(self, *, rows):
         self._rows = np.array(rows)
 
@@ -57,8 +59,8 @@ def test_bus_stops():
             for other in hierarchy.clusters[:number]:
                 if edges := list(nx.edge_boundary(world.graph, one, other)):
                     ends |= set(edges[rng.integers(len(edges))])
-        candidates = list(ends if ends and rng.random() < EPSILON else world.nodes)
-        plain.append(np.isin(rng.choice(candidates, 3), [5, 6]).mean())
+        offers = [ends if ends and rng.random() < EPSILON else world.nodes for _ in range(3)]
+        plain.append(np.mean([rng.choice(list(offer)) in (5, 6) for offer in offers]))
     learner = st.TheoryLearner(Fixed, rows=rows)
     assert_agrees(predict(world, st.BusStop([5, 6]), learner), plain)
 
@@ -71,7 +73,8 @@ def test_first_subgoals():
         for start, goal in rng.integers([1, 11], [10, 20], (3, 2)).tolist():
             route = hp.plan(hierarchy, start, goal, seed=rng)
             named = [state for state in route.subgoals if state not in (start, goal)]
-            answer = [*named, route.path[1]][0] if rng.random() < EPSILON else rng.integers(1, 20)
+            lapse = rng.choice([state for state in world.nodes if state != start])
+            answer = [*named, goal][0] if rng.random() < EPSILON else lapse
             if answer in flat_plan(world, start, goal, seed=rng).path[1:-1]:
                 kept.append(answer == 10)
         plain += [np.mean(kept)] if kept else []
@@ -98,10 +101,12 @@ def test_rules_keep_to_sampled_links_and_count_those_who_have_no_route():
     learner = Linked([hp.Hierarchy(line, [0, 0, 0, 1, 1], bridges=b) for b in ([(2, 3)], [])])
     for rule, linked, unlinked in [
         (st.BusStop([2]), 1 / 2, 1 / 5),
-        (st.FirstSubgoal([0], [4], 2, trials=1), 1, 0),
+        (st.Ask("subgoal", 2, start=0, goal=4), 1, 0),
     ]:
         found = predict(line, rule, learner, epsilon=1.0)
-        assert (found.expected, found.no_route) == pytest.approx(((linked + unlinked) / 2, 0.5))
+        assert found.expected == pytest.approx((linked + unlinked) / 2)
+    for rule in (st.BusStop([2]), st.FirstSubgoal([0], [4], 2, trials=1)):
+        assert predict(line, rule, learner).no_route == pytest.approx(0.5)
 
 
 def test_the_papers_sampler_and_the_posterior_agree_on_sampled_links():
@@ -203,9 +208,10 @@ def test_moves_and_lapses_keep_to_one_way_edges():
     graph = nx.DiGraph([*nx.cycle_graph(6, nx.DiGraph).edges, (0, 2)])
     world, flat = hp.World(graph), st.TheoryLearner("flat")
     assert predict(world, st.FirstMove(0, 5, 2), flat).expected == pytest.approx(0.6 + 0.4 / 2)
-    with pytest.raises(InputError, match="against"):
+    with pytest.raises(InputError, match=r"5 is not one of the options, \[1, 2\]"):
         predict(world, st.FirstMove(0, 5, 5), flat)
-    assert predict(world, st.FirstSubgoal([3], [2], 0), flat, epsilon=1.0).expected == 0
+    # Only lapses count, on the three states inside the route 3, 4, 5, 0, 2.
+    assert predict(world, st.FirstSubgoal([3], [2], 0), flat).expected == pytest.approx(1 / 3)
     presses = st.BoundaryPress([(5, 0)], hamiltonian=1, walks=2)
     halves = st.TheoryLearner(Fixed, rows=[[0, 0, 0, 1, 1, 1]])
     assert predict(world, presses, halves, "main border").expected == pytest.approx(0.8)
@@ -227,7 +233,9 @@ def test_theories_answer_from_their_own_predictions_or_are_silent():
             return 7.0 + 3 * ({first, second} == {5, 6})
 
     world, learner = builtin("solway1"), st.TheoryLearner(Middle)
-    assert predict(world, st.BusStop([5, 6]), learner).expected == pytest.approx(0.3 + 0.08)
+    high, low = np.exp(2), np.exp(-0.5)  # the scores, once standardised
+    softmax = (high + low) / (2 * high + 8 * low)
+    assert predict(world, st.BusStop([5, 6]), learner).expected == pytest.approx(softmax)
     presses = st.BoundaryPress([(5, 6)], hamiltonian=0, walks=2)
     assert predict(world, presses, learner, "main border").expected == pytest.approx(0.8)
     with pytest.raises(NoPredictionError):
@@ -237,8 +245,8 @@ def test_theories_answer_from_their_own_predictions_or_are_silent():
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        (st.FirstMove(6, 1, 3), "not a neighbour"),
-        (st.FirstMove(6, 6, 5), "itself"),
+        (st.FirstMove(6, 1, 3), "3 is not one of the options"),
+        (st.FirstMove(6, 6, 5), "another state as its goal"),
         (st.BusStop([11]), "11"),
         (st.FirstSubgoal([1], [6], 3), "every shortest path"),
         (st.BoundaryPress([(1, 5)]), "not an edge"),
