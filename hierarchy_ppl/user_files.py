@@ -5,7 +5,7 @@ import runpy
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial, update_wrapper
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,21 +24,10 @@ def run_file(path: str) -> dict[str, Any]:
 
 def constants_of(model: Callable[..., Any]) -> Mapping[str, Any]:
     """What a model's file sets beside it, such as `THEORY`."""
-    if hasattr(model, "_constants"):
-        return model._constants
     model = inspect.unwrap(model)
     if isinstance(model, partial):
         return constants_of(model.func)
     return getattr(model, "__globals__", {})
-
-
-def with_constants(model: Callable[..., Any], defined: Mapping[str, Any]) -> Callable[..., Any]:
-    """A file may import its model. What it sets then overrides the model's own file."""
-    if getattr(model, "__module__", None) == FILE_MODULE:
-        return model
-    adopted = update_wrapper(partial(model), model)
-    vars(adopted)["_constants"] = {**constants_of(model), **defined}
-    return adopted
 
 
 def final_subclasses(defined: Mapping[str, Any], base: type) -> list[Any]:

@@ -1,4 +1,4 @@
-"""From a model's name or file to a choice rule and the theory whose predictions it is given."""
+"""Give each resolved model its share of a call's parameters, and set it up on the worlds."""
 
 import inspect
 import sys
@@ -6,10 +6,8 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, partial
-from os import PathLike, fspath
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,34 +16,25 @@ from hierarchy_ppl.errors import InputError, ModelError, require_count, require_
 from hierarchy_ppl.fitting.data.tables import Tabulator
 from hierarchy_ppl.fitting.data.terms import LOG_TIME
 from hierarchy_ppl.fitting.likelihood import grid
-from hierarchy_ppl.fitting.likelihood.declarations import declarations
 from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
 from hierarchy_ppl.fitting.usual_rules import usual_names, usual_rule
 from hierarchy_ppl.inference.defaults import default_model
-from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike
-from hierarchy_ppl.learning.discovery import Discovery
+from hierarchy_ppl.inference.tracing.lookup import ModelLike
 from hierarchy_ppl.learning.mind import standardised
 from hierarchy_ppl.learning.particles import PARTICLES
+from hierarchy_ppl.learning.record import ModelRecord
 from hierarchy_ppl.learning.theory import Theory, checked_scores
 from hierarchy_ppl.limits import SizeLimit
-from hierarchy_ppl.models import choice, tomov
+from hierarchy_ppl.models import choice
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.responses.answering import source_of
 from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses
-from hierarchy_ppl.rivals.lookup import (
-    ModelSource,
-    in_sequences,
-    is_theory,
-    load_theory,
-    load_watcher,
-    resolve,
-    takes_choices,
-)
-from hierarchy_ppl.user_files import constants_of
+from hierarchy_ppl.rivals.lookup import choice_rule, load_theory, resolve
+from hierarchy_ppl.user_files import run_file
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.world import World
 
-Models = ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike]
+Models: TypeAlias = ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike]
 
 METHODS = ("auto", "exact", "particles", "mcmc")
 _OWN_RULES = {
@@ -119,7 +108,8 @@ class Candidate(NamedTuple):
     """One model, ready to be fitted or simulated."""
 
     name: str
-    model: ModelLike  # as it was given
+    model: ModelLike  # as it was given, which is how it travels to a worker
+    record: ModelRecord
     setting: Setting
     rule: Rule
     held: dict[str, Any]  # the rule's parameters that were given
@@ -158,17 +148,16 @@ def find_candidates(
     setting = replace(setting, is_afresh=any(each.reads_posterior for each in responses))
     if setting.sampled_links and setting.is_watched:
         raise InputError("Nobody plans in a sequence, so leave sampled_links out.")
-    if not (parts := [(name, model, *_parts(model, setting)) for name, model in pairs]):
+    if not (records := [(name, model, _resolved(model, setting)) for name, model in pairs]):
         raise InputError("There is no model to fit. Name at least one.")
-    named = {key for *_, theory in parts for key in _keywords(theory)[0]}
-    for *_, source, theory in parts:
-        named.update(usual_names(responses) if source is theory else parameter_names(*source[1:]))
+    unnamed = set(parameters)
+    for *_, record in records:
+        unnamed -= {*record.theory_parameters, *_rule_parameters(record, responses)}
     found: dict[str, Candidate] = {}
-    for name, model, source, theory in parts:
-        own, takes_others = _keywords(theory)
-        keys = {*own, *(parameters.keys() - named if takes_others else ())}
-        fields = _bound(source, theory, keys, setting, responses, parameters)
-        candidate = Candidate(source.name if name is None else str(name), model, setting, *fields)
+    for name, model, record in records:
+        keys = {*record.theory_parameters, *(unnamed if record.takes_others else ())}
+        name = record.name if name is None else str(name)
+        candidate = _bound(name, model, record, keys, setting, responses, parameters)
         earlier = found.setdefault(candidate.name, candidate)
         is_same = (earlier.rule, earlier.tabulator) == (candidate.rule, candidate.tabulator)
         if earlier.model != model and not is_same:
@@ -189,8 +178,9 @@ def world_key(world: World) -> str:
 
 def size_limit(model: str, of_discovery: SizeLimit) -> SizeLimit:
     """The largest world for a model that a command names, known before the world is read."""
-    name, theory, _ = _parts(model, None)[1]
-    return SizeLimit(name, theory.max_states) if is_theory(theory) else of_discovery
+    record = resolve(model, _OWN_RULES)
+    of_rival = SizeLimit(record.theory_name, record.learner.max_states)
+    return of_discovery if record.generative else of_rival
 
 
 def free_names(free: str | Iterable[str], parameters: Iterable[str]) -> tuple[str, ...]:
@@ -205,97 +195,93 @@ def as_list(given: Any) -> list[Any]:
 
 
 def _bound(
-    source: ModelSource,
-    theory: ModelSource,
+    name: str,
+    model: ModelLike,
+    record: ModelRecord,
     keys: set[str],
     setting: Setting,
     responses: Responses,
     parameters: Mapping[str, Any],
-) -> tuple[Rule, dict[str, Any], dict[str, Any], grid.Ranges, dict[str, Tabulator]]:
-    first, *others = setting.worlds
+) -> Candidate:
+    """The theory gets those of the parameters in `keys` that the rule does not take."""
+    first, ranges = next(iter(setting.worlds)), _ranges(record, setting, responses, parameters)
+    fitted = {key for key, *_ in ranges}
 
-    def tabulate(taken: Iterable[str]) -> tuple[Tabulator, dict[str, Any]]:
-        own = keys - {*taken} - {name for name, *_ in ranges}
-        settings = {key: parameters[key] for key in sorted(parameters.keys() & own)}
-        for key in (key for key, value in settings.items() if np.ndim(value)):
+    def left_by(taken: Iterable[str]) -> dict[str, Any]:
+        own = {key: parameters[key] for key in sorted(parameters.keys() & keys - {*taken} - fitted)}
+        for key in (key for key, value in own.items() if np.ndim(value)):
             raise InputError(f"{key} must be one number, the same for every participant.")
-        return _tabulator_in(first, theory, setting, settings), settings
+        return own
 
-    (_, function, path), ranges = source, _ranges(source, theory, setting, responses, parameters)
-    if source is theory:
-        # Which file fits a theory depends on what the theory turns out to offer.
-        plain = tabulate(usual_names(responses))[0]
-        function, path = usual_rule(plain.theory, responses, plain.has_alpha), ""
+    if (declared := record.rule) is None:  # which rule fits depends on what the theory offers
+        plain = _tabulator_in(first, record, setting, left_by(usual_names(responses))).theory
+        declared = choice_rule(usual_rule(plain, responses, plain.has_alpha))
+    names = parameter_names(declared.function, declared.path)
+    for key in fitted & {*names}:
+        raise ModelError(f"{record.name} and its theory both have a parameter {key}. Rename one.")
     if ranges:
-        for name in {name for name, *_ in ranges} & {*parameter_names(function, path)}:
-            raise ModelError(
-                f"{source.name} and its theory both have a parameter {name}. Rename one."
-            )
-        function = grid.with_parameters(function, ranges)
-    names = parameter_names(function, path)
-    tabulator, settings = tabulate(names)
-    if not is_theory(theory.definition) and not tabulator.has_alpha:
+        declared = replace(declared, function=grid.with_parameters(declared.function, ranges))
+    settings = left_by(names)
+    has_alpha = _tabulator_in(first, record, setting, settings).theory.has_alpha
+    if "alpha" in record.generative_parameters and not has_alpha:
         # The rule cannot reweight these posteriors, so the theory must run at the given alpha.
-        tabulator, settings = tabulate({*names} - {"alpha"})
-    for each in responses:
-        source_of(each, tabulator.theory)  # refuses a theory that is silent on it
-    held = {key: _numbers(key, parameters[key]) for key in names if key in parameters}
-    rule = Rule.of(function, path, held)
+        settings = left_by({*names} - {"alpha"})
+    tabulators = {each: _tabulator_in(each, record, setting, settings) for each in setting.worlds}
+    if len({each.theory.has_alpha for each in tabulators.values()}) > 1:
+        raise ModelError(
+            f"{record.theory_name} can fit alpha in only some worlds. Set it to a value."
+        )
+    for response in responses:
+        source_of(response, tabulators[first].theory)  # refuses a theory that is silent on it
+    given = (key for key in (*(key for key, *_ in ranges), *names) if key in parameters)
+    held = {key: _numbers(key, parameters[key]) for key in given}
+    rule = Rule.of(declared, held)
     if any(each.is_timed for each in responses) and LOG_TIME not in rule.inputs.terms:
-        raise ModelError(f"{source.name} gives no response times. For those, use choices.timed.")
-    tabulators = {first: tabulator}
-    for name in others:
-        tabulators[name] = _tabulator_in(name, theory, setting, settings)
-        if tabulators[name].has_alpha != tabulator.has_alpha:
-            raise ModelError(f"{theory.name} can fit alpha in only some worlds. Set it to a value.")
-    return rule, held, settings, ranges, tabulators
+        raise ModelError(f"{record.name} gives no response times. For those, use choices.timed.")
+    return Candidate(name, model, record, setting, rule, held, settings, ranges, tabulators)
+
+
+def _rule_parameters(record: ModelRecord, responses: Responses) -> tuple[str, ...]:
+    rule = record.rule
+    return usual_names(responses) if rule is None else parameter_names(rule.function, rule.path)
 
 
 def _ranges(
-    source: ModelSource,
-    theory: ModelSource,
-    setting: Setting,
-    responses: Responses,
-    parameters: Mapping[str, Any],
+    record: ModelRecord, setting: Setting, responses: Responses, parameters: Mapping[str, Any]
 ) -> grid.Ranges:
     """Of the theory's parameters that are estimated, or that differ between participants.
 
     The noise in its moves is among them unless it is set, as the noise of any response rule is.
     """
-    kind = theory.definition if is_theory(theory.definition) else Discovery
-    fitted, setup = kind.fitted, inspect.signature(kind.setup).parameters
-    listed: Iterable[str] = ()
-    own: Iterable[str] = ()
-    if source is not theory:
-        listed = declarations(source.definition, source.name).free
-        own = parameter_names(source.definition, source.path)
+    theory, fitted = record.theory_name, record.learner.fitted
+    setup = inspect.signature(record.learner.setup).parameters
+    listed = record.rule.free if record.rule else ()
+    own = _rule_parameters(record, responses) if record.rule else ()
     for name in {*listed} - {*fitted}:
-        raise ModelError(f"{source.name}: FREE names {name!r}, which {theory.name} cannot fit.")
+        raise ModelError(f"{record.name}: FREE names {name!r}, which {theory} cannot fit.")
     varying = {key for key, value in parameters.items() if np.ndim(value) and key not in own}
     noise = {grid.TEMPERATURE} - {*own} if any(r.travels for r in responses) else set()
     wanted = {*setting.free, *varying, *({*listed, *noise} - parameters.keys())}
     ranges = []
     for name in (name for name in fitted if name in wanted):
+        if name in record.generative_parameters:
+            raise ModelError(f"To fit {name}, rename {theory}'s parameter of that name.")
         if name not in setup or setup[name].default is setup[name].empty:
-            raise ModelError(f"{theory.name} fits {name}, so its setup must give that a default.")
+            raise ModelError(f"{theory} fits {name}, so its setup must give that a default.")
         ends = np.asarray(fitted[name])
         if ends.shape != (2,) or ends.dtype.kind not in "iuf" or not 0 < ends[1] - ends[0] < np.inf:
-            raise ModelError(
-                f"{theory.name}.fitted must give {name} a finite range, such as (0, 1)."
-            )
+            raise ModelError(f"{theory}.fitted must give {name} a finite range, such as (0, 1).")
         ranges.append((name, float(ends[0]), float(ends[1])))
     if len(ranges) > grid.MOST_PARAMETERS:
         raise InputError(
-            f"Up to {grid.MOST_PARAMETERS} of {theory.name}'s own parameters can be estimated, not "
+            f"Up to {grid.MOST_PARAMETERS} of {theory}'s own parameters can be estimated, not "
             f"{', '.join(name for name, *_ in ranges)}. Set {ranges[-1][0]} to a value."
         )
     return tuple(ranges)
 
 
 def _refuse_unfitted(free: Iterable[str], candidates: list[Candidate]) -> None:
-    known = dict.fromkeys(
-        name for each in candidates for name in type(each.tabulator.theory).fitted
-    )
+    known = dict.fromkeys(name for each in candidates for name in each.record.learner.fitted)
     for name in (name for name in free if name not in known):
         raise InputError(
             f"{name!r} cannot be made free. These theories list in `fitted`: "
@@ -323,42 +309,13 @@ def _numbers(name: str, value: Any) -> Any:
     return array.astype(float)[()]
 
 
-def _parts(model: ModelLike, setting: Setting | None) -> tuple[ModelSource, ModelSource]:
-    """The model and its theory, which are one unless it is a choice model."""
-    call, watches = (setting.call, setting.is_watched) if setting else (object(), False)
-    source = _resolved(model, True, call)
-    if not takes_choices(source.definition):
-        source = in_sequences(source) if watches else source
-        return source, source
-    theory = constants_of(source.definition).get("THEORY", "tomov")
-    if source.path and isinstance(theory, str) and theory.lower().endswith(".py"):
-        theory = Path(source.path).parent / theory
-    if takes_choices((found := _resolved(theory, False, call)).definition):
-        raise ModelError(f"{source.name}: THEORY must name a theory, not another choice model.")
-    return source, in_sequences(found) if watches else found
-
-
-def _resolved(model: ModelLike, may_choose: bool, call: object) -> ModelSource:
-    if isinstance(model, str | PathLike) and Path(model).is_file():
-        return _from_file(fspath(model), may_choose, call)
-    return resolve(model, _OWN_RULES if may_choose else None)
+def _resolved(model: ModelLike, setting: Setting) -> ModelRecord:
+    return resolve(model, _OWN_RULES, setting.is_watched, lambda path: _run(path, setting.call))
 
 
 @lru_cache(maxsize=8)
-def _from_file(model: str, may_choose: bool, call: object) -> ModelSource:
-    return resolve(model, _OWN_RULES if may_choose else None)
-
-
-def _keywords(theory: ModelSource) -> tuple[list[str], bool]:
-    """Those that a theory names, and whether it takes others too."""
-    is_model = not is_theory(theory.definition)
-    function = theory.definition if is_model else theory.definition.setup
-    declared = list(inspect.signature(function).parameters.values())[1:]
-    names = [each.name for each in declared if each.kind is not each.VAR_KEYWORD]
-    if (takes_others := len(names) < len(declared)) and is_model:
-        names += list(inspect.signature(tomov.model).parameters)[1:]  # which variants hand on
-    names += ["levels", "retention"] if is_model else []
-    return names, takes_others and theory.definition not in BUILT_IN.values()
+def _run(path: str, call: object) -> Mapping[str, Any]:
+    return run_file(path)
 
 
 @lru_cache(maxsize=8)
@@ -369,7 +326,7 @@ def _digest(tabulator: Tabulator) -> str:
 
 
 def find_tabulator(model: ModelLike, setting: Setting, settings: Mapping[str, Any]) -> Tabulator:
-    return _tabulator_in(UNNAMED, _parts(model, setting)[1], setting, settings)
+    return _tabulator_in(UNNAMED, _resolved(model, setting), setting, settings)
 
 
 @lru_cache(maxsize=32)
@@ -400,24 +357,18 @@ def _naming(world: str) -> Iterator[None]:
 
 
 def _tabulator_in(
-    world: str, theory: ModelSource, setting: Setting, settings: Mapping[str, Any]
+    world: str, record: ModelRecord, setting: Setting, settings: Mapping[str, Any]
 ) -> Tabulator:
-    """A built-in theory reads nothing but its world and settings, so later calls share it."""
-    kind = theory.definition
-    is_ours = kind.__module__.startswith("hierarchy_ppl.") if is_theory(kind) else False
-    call = None if is_ours or kind in BUILT_IN.values() else setting.call
+    """Models with one theory share its tables, and so do later calls if it is built in."""
+    call = None if record.is_built_in else setting.call
     with _naming(world):
-        return _tabulator(theory, setting.within(world), tuple(settings.items()), call)
+        return _tabulator(record.without_rule(), setting.within(world), (*settings.items(),), call)
 
 
 @lru_cache(maxsize=8)
 def _tabulator(
-    theory: ModelSource, setting: Setting, settings: tuple[Any, ...], call: object
+    record: ModelRecord, setting: Setting, settings: tuple[tuple[str, Any], ...], call: object
 ) -> Tabulator:
-    given = dict(settings)
-    if not is_theory(theory.definition):
-        method = "afresh" if setting.is_afresh and setting.method != "mcmc" else setting.method
-        given |= {"method": method, "particles": setting.particles}
-        given |= {"sampled_links": True} if setting.sampled_links else {}
-    load = load_watcher if setting.is_watched else load_theory
-    return Tabulator(partial(load, theory, setting.worlds[UNNAMED], **given))
+    method = "afresh" if setting.is_afresh and setting.method != "mcmc" else setting.method
+    how = {"method": method, "particles": setting.particles, "sampled_links": setting.sampled_links}
+    return Tabulator(record.load(setting.worlds[UNNAMED], 0, dict(settings), **how))

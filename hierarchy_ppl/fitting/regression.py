@@ -98,7 +98,7 @@ def regressors(
     with jax.enable_x64():
         response = "rt" if is_sequence else "move"
         (candidate,) = find_candidates([model], setting, response, parameters)
-    alpha = candidate.held.get("alpha") if candidate.tabulator.has_alpha else None
+    alpha = candidate.held.get("alpha") if candidate.tabulator.theory.has_alpha else None
     for name in candidate.held.keys() - ({"alpha"} if alpha is not None else set()):
         raise InputError(f"{name} shapes only the responses, so no regressor depends on it.")
     alpha = None if alpha is None else require_number("alpha", alpha, 1e-100)

@@ -21,7 +21,6 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, WORLD, Dataset, find_column
 from hierarchy_ppl.fitting.data.sessions import in_phases
 from hierarchy_ppl.fitting.likelihood import rules
-from hierarchy_ppl.fitting.likelihood.declarations import file_stem
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
 from hierarchy_ppl.fitting.lookup import (
     Candidate,
@@ -227,7 +226,7 @@ def _additions(candidates: list[Candidate]) -> list[list[str]]:
     found = []
     for candidate, other in permutations(candidates, 2):
         declared = candidate.rule.declared
-        names = other.name, file_stem(other.rule.function)
+        names = other.name, other.rule.declared.stem
         if declared.baseline is not None and declared.baseline.removesuffix(".py") in names:
             found.append([candidate.name, other.name, declared.addition or candidate.name])
     return found

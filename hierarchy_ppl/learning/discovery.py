@@ -1,9 +1,8 @@
 """Bayesian hierarchy discovery, by any generative model, behind the interface of its rivals."""
 
 import copy
-import inspect
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -11,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from hierarchy_ppl.errors import ModelError, require_number
+from hierarchy_ppl.errors import require_number
 from hierarchy_ppl.inference.online.revisions import world_after
 from hierarchy_ppl.inference.repeated import Inference, partition_posterior
-from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
+from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike
 from hierarchy_ppl.learning.belief import LINK_DRAWS, Belief, Weighed, beliefs_of
 from hierarchy_ppl.learning.bridge_ends import pick_shares
 from hierarchy_ppl.learning.following import Follower, choose_follower
@@ -32,7 +31,6 @@ from hierarchy_ppl.worlds.world import World
 _PICKS = 120  # Correa et al. simulate 40 participants, who pick three states each
 _BRIDGE_DRAWS = 200_000  # shared among partitions by their probability
 _MOST_DRAWS = 2_048
-_NOT_GIVEN = np.float64(1.0)  # nothing is forgotten
 
 
 class Discovery(PartitionTheory):
@@ -52,10 +50,11 @@ class Discovery(PartitionTheory):
         self,
         *,
         model: Model | ModelLike = "tomov",
+        model_parameters: Mapping[str, Any] = MappingProxyType({}),
         method: str = "auto",
         particles: int = PARTICLES,
         epsilon: float = 0.6,
-        retention: float = _NOT_GIVEN,
+        retention: float = 1.0,
         sampled_links: bool = False,
         **keywords: Any,
     ) -> None:
@@ -67,12 +66,8 @@ class Discovery(PartitionTheory):
         self._epsilon = require_number("epsilon", epsilon, 0, 1)
         self._method, self._particles = method, particles
         keywords["method"] = "auto" if method in ("particles", "afresh") else method
-        model = load_model(model)
-        self._model_has_retention = "retention" in inspect.signature(model.function).parameters
-        if self._model_has_retention and retention is not _NOT_GIVEN:
-            keywords["retention"], retention = retention, 1.0
         self.retention = require_number("retention", retention, 0, 1)
-        self.inference = Inference(model, keywords)
+        self.inference = Inference(model, {**model_parameters, **keywords})
         self.name = Path(self.inference.model.name).stem
         has_links = (
             sampled_links and "bridges" in self.inference.program(self.world).structure.latents
@@ -96,6 +91,14 @@ class Discovery(PartitionTheory):
             self.inference, self.world, self._method, self._particles, self._link_draws
         )
 
+    @cached_property
+    def followed_by(self) -> str:
+        return self.follower.method
+
+    @cached_property
+    def has_alpha(self) -> bool:
+        return self.follower.has_alpha
+
     def follow(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Weighed]:
         beliefs = self.follower.follow(trials, at, self.seed, self.retention)
         for position, weighed in zip(at, beliefs, strict=True):
@@ -103,14 +106,12 @@ class Discovery(PartitionTheory):
             yield weighed
         self.reset()
 
-    def variant(self, seed: int | None = None, retention: float | None = None) -> "Discovery":
-        """The same theory with these changed. It shares the costly work of setting up."""
+    def with_changes(self, **changes: Any) -> "Discovery":
+        """It shares the costly work of setting up."""
         other = copy.copy(self)
-        other.follower, other.seed = self.follower, self.seed if seed is None else seed
-        if retention is not None:
-            if self._model_has_retention:
-                raise ModelError(f"To fit retention, rename {self.name}'s parameter of that name.")
-            other.retention = require_number("retention", retention, 0, 1)
+        other.follower, other.seed = self.follower, changes.get("seed", self.seed)
+        retention = changes.get("retention", self.retention)
+        other.retention = require_number("retention", retention, 0, 1)
         vars(other).pop("_before_trials", None)
         other.reset()
         return other
@@ -130,8 +131,9 @@ class Discovery(PartitionTheory):
             self._latest = self._infer(self.seen)
         return self._latest
 
-    def beliefs(self, seed: int, repeats: int, link_draws: int = LINK_DRAWS) -> list[Belief]:
-        """The posterior: once if it is exact, and otherwise as independent estimates."""
+    def estimated_beliefs(
+        self, seed: int, repeats: int, link_draws: int = LINK_DRAWS
+    ) -> list[Belief]:
         draws = link_draws if self._link_draws else 0
         posterior = partition_posterior(self.inference, self.seen, seed, repeats, draws or 1)
         return beliefs_of(posterior, repeats, draws)

@@ -14,10 +14,8 @@ from hierarchy_ppl.inference.online.filter import ParticleFilter
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.online.revisions import ModelReader
 from hierarchy_ppl.inference.repeated import Inference
-from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.exact import ExactFollower
-from hierarchy_ppl.learning.partitioned import Partitions, checked_partitions
-from hierarchy_ppl.learning.theory import Theory
+from hierarchy_ppl.learning.theory import Partitions, Theory, checked_partitions
 from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.planning import first_step, plan
 from hierarchy_ppl.planning.batch import kept_hierarchy
@@ -48,7 +46,7 @@ class TaskMeasurer:
         self._theory, self._world, self._particles = theory, theory.world, particles
         self._work = lru_cache(_REMEMBERED_PLANS)(self._plan)
         self._exact, self._num_plans = None, _LEAST_PLANS
-        if isinstance(theory, Discovery):
+        if theory.inference is not None:
             keywords = theory.inference.keywords | ({} if alpha is None else {"alpha": alpha})
             self._inference = Inference(theory.inference.model, keywords)
             roles = self._inference.program(self._world).structure.roles
@@ -57,7 +55,7 @@ class TaskMeasurer:
             self._bits_of_unit = log2(unit) * ("rewards" in roles)
             if "groups" in roles or self._inference.settings.levels != 2:
                 raise InputError("Regressors are for hierarchies of two levels.")
-            if isinstance(theory.follower, ExactFollower):
+            if theory.followed_by == "exact":
                 reader = ModelReader(self._inference, self._world)
                 self._exact = ExactFollower(reader, reader.start, has_alpha=False)
             else:
@@ -77,7 +75,7 @@ class TaskMeasurer:
     def _follow(self, trials: Sequence[Trial], seed: int) -> Iterator[tuple[Partitions, _Change]]:
         """The partitions before each trial, and what it changes."""
         theory = self._theory
-        if not isinstance(theory, Discovery):
+        if theory.inference is None:
             theory.reset()
             for trial in trials:
                 before = checked_partitions(theory)

@@ -1,18 +1,13 @@
 """Theories that amount to a choice of partition."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from hierarchy_ppl.errors import ModelError
-from hierarchy_ppl.learning.theory import Theory, moves_from
+from hierarchy_ppl.learning.theory import Partitions, Theory, checked_partitions, moves_from
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import mean_first_steps
 from hierarchy_ppl.solway.regions import border_scores
 from hierarchy_ppl.worlds.topology import State
-
-Partitions = tuple[NDArray[np.integer[Any]], NDArray[np.float64]]
 
 
 class PartitionTheory(Theory):
@@ -57,18 +52,6 @@ class PartitionTheory(Theory):
 
 class SearchingTheory(PartitionTheory):
     """One whose search prefers a partition to its mirror images only by the seed."""
-
-
-def checked_partitions(theory: Theory) -> Partitions:
-    given, size = theory.partitions(), theory.world.num_states
-    rows, weights = np.asarray(given[0]), np.asarray(given[1], dtype=float)
-    fits = rows.shape == (*weights.shape, size) and rows.ndim == 2
-    if not fits or not weights.sum() > 0 or weights.min() < 0:
-        raise ModelError(
-            f"{theory.name}.partitions must return rows of {size} cluster numbers, and one "
-            "probability per row."
-        )
-    return rows, weights / weights.sum()
 
 
 def equally_likely(rows: NDArray[np.int64]) -> Partitions:

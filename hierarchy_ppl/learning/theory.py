@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Container, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from numbers import Real
 from types import MappingProxyType
@@ -14,12 +14,15 @@ from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.inference.repeated import Inference
-from hierarchy_ppl.learning.belief import Weighed
+from hierarchy_ppl.learning.belief import LINK_DRAWS, Belief, Weighed
 from hierarchy_ppl.learning.trial import Trial, Trials, Watched, check_trials, steps_of
 from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.solway.graphs import require_connected, require_size
+from hierarchy_ppl.user_files import blaming_own
 from hierarchy_ppl.worlds.topology import MAX_STATES, Pair, State
 from hierarchy_ppl.worlds.world import World
+
+Partitions = tuple[NDArray[np.integer[Any]], NDArray[np.float64]]
 
 PREDICTIONS = (
     "subgoal_scores",
@@ -65,6 +68,8 @@ class Theory:
         Whether graphs in pieces are refused.
     fitted : dict
         The parameters of `setup` that `fit` may estimate, each with its least and greatest value.
+    in_sequences : type
+        Another `Theory` that takes this one's place for presses and response times, if any.
 
     Examples
     --------
@@ -86,7 +91,8 @@ class Theory:
     plans_moves = False  # whether its moves are those of a plan on one of its partitions
     plans_subgoals = False  # whether it names a subgoal by planning, and not by its scores
     inference: Inference | None = None  # the generative model whose posterior it holds, if any
-    _likelihood = "exact"  # or how it samples, if its predictions depend on the seed
+    retention = 1.0  # by which that posterior weighs a task anew on each later trial
+    in_sequences: "type[Theory] | None" = None
 
     def __init__(
         self,
@@ -108,6 +114,7 @@ class Theory:
         except TypeError as error:
             known = ", ".join(signature.parameters) or "none"
             raise InputError(f"{self.name} {error}. Its parameters: {known}.") from None
+        self._anew = partial(type(self), world, seed=seed, reward_span=reward_span, **parameters)
         self.setup(**parameters)
         self.reset()
 
@@ -174,7 +181,28 @@ class Theory:
                 self.learn(trials[done:position])
             yield None
 
-    @property
+    def with_changes(self, **changes: Any) -> "Theory":
+        """The same theory, with another seed or other values of its `fitted` parameters."""
+        with blaming_own(self.setup):
+            return self._anew(**changes)
+
+    def estimated_beliefs(
+        self, seed: int, repeats: int, link_draws: int = LINK_DRAWS
+    ) -> list[Belief]:
+        """Its hierarchies: once if they are exact, and otherwise as independent estimates."""
+        return [Belief.of(self.world, *checked_partitions(self))]
+
+    @cached_property
+    def followed_by(self) -> str:
+        """ "exact", or how it samples, if what `follow` gives depends on the seed."""
+        return "exact"
+
+    @cached_property
+    def has_alpha(self) -> bool:
+        """Whether a choice rule can reweight what `follow` gives for any alpha."""
+        return False
+
+    @cached_property  # and so a user's theory may have a `seen` of its own
     def seen(self) -> World:
         """The world that its predictions rest on. A generative model adds its trials to it."""
         return self.world
@@ -209,7 +237,7 @@ class Theory:
         """The reward that each state is expected to give."""
         raise self._silent_on("reward_estimates")
 
-    def partitions(self) -> tuple[NDArray[np.integer[Any]], NDArray[np.float64]]:
+    def partitions(self) -> Partitions:
         """The partitions that it holds, as rows over `world.nodes`, and their probabilities."""
         raise self._silent_on("partitions")
 
@@ -285,6 +313,18 @@ def checked_scores(theory: Theory) -> dict[State, float]:
                 "subgoal_scores must return a dict from every state to its score."
             )
     return {state: float(scores[state]) for state in theory.world.nodes}
+
+
+def checked_partitions(theory: Theory) -> Partitions:
+    given, size = theory.partitions(), theory.world.num_states
+    rows, weights = np.asarray(given[0]), np.asarray(given[1], dtype=float)
+    fits = rows.shape == (*weights.shape, size) and rows.ndim == 2
+    if not fits or not weights.sum() > 0 or weights.min() < 0:
+        raise ModelError(
+            f"{theory.name}.partitions must return rows of {size} cluster numbers, and one "
+            "probability per row."
+        )
+    return rows, weights / weights.sum()
 
 
 def stretched(scores: NDArray[np.float64]) -> NDArray[np.float64]:

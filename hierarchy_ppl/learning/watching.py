@@ -33,9 +33,9 @@ class WatchingDiscovery(PartitionTheory):
             raise InputError(f"In a sequence, {self.name} takes neither retention nor levels.")
         if self._learns and method not in ("auto", "particles"):
             raise InputError(f"{self.name} follows a sequence by particles, not by {method}.")
-        self._likelihood, self.uses_paths = "particles", self._learns
+        self.followed_by, self.uses_paths = "particles", self._learns
         if not self._learns:
-            self._likelihood = "infer" if self._informed.posterior.exact is None else "exact"
+            self.followed_by = "infer" if self._informed.posterior.exact is None else "exact"
 
     def digest(self) -> str | None:
         return self.inference.digest(self._blank if self._learns else self.world)

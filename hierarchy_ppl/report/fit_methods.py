@@ -90,7 +90,7 @@ def _participants(fit: Fit) -> Iterator[str]:
 def _model(fit: Fit, model: ModelFit) -> Iterator[str]:
     own: dict[str, Any] = fit.settings.get("descriptions", {}).get(model.name, {})
     labels = {"theory": "theory", "rule": "response rule"}
-    parts = [f"{label}: {_in_sentence(own[key])}" for key, label in labels.items() if own.get(key)]
+    parts = [f"{label}: “{own[key]}”" for key, label in labels.items() if own.get(key)]
     text = f"The model {model.name}" + (f" ({'; '.join(parts)})" if parts else "")
     if priors := [f"{name} ~ {prior}" for name, prior in own.get("priors", {}).items()]:
         text += f" had {_priors(priors)}"
@@ -191,14 +191,6 @@ def _software(fit: Fit) -> Iterator[str]:
     listed = [f"{_LIBRARIES.get(name, name)} {number}" for name, number in fit.versions.items()]
     yield "The models' other settings were at their defaults."
     yield f"We used {_series(listed or ['hierarchy-ppl'])}, with the seed {fit.seed}."
-
-
-def _in_sentence(text: str) -> str:
-    """Its first word loses its capital, unless that word is cited, as a name is."""
-    is_name = re.match(
-        r"\w+(\s(et al|\(\d)|, \w+ and \w+ \(|[–-][A-Z])|\w\w*[A-Z]|\w\b [^a-z]", text
-    )
-    return text if is_name else text[0].lower() + text[1:]
 
 
 def _priors(listed: list[str]) -> str:

@@ -4,13 +4,14 @@ from types import MappingProxyType
 
 import networkx as nx
 import numpy as np
+from numpy.typing import NDArray
 
 from hierarchy_ppl.distributions import reward_priors
 from hierarchy_ppl.errors import require_number
 from hierarchy_ppl.learning.theory import Theory, by_state, moves_from
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.planning import moves_of
-from hierarchy_ppl.rivals.learners import softmax
+from hierarchy_ppl.rivals.learners import StepLearner, softmax
 from hierarchy_ppl.rivals.walks import MAX_DENSE_STATES, adjacency
 from hierarchy_ppl.worlds.terminal import is_passable
 from hierarchy_ppl.worlds.topology import State
@@ -67,6 +68,38 @@ class SuccessorRepresentation(_RewardLearner):
         means = self._sums / np.maximum(self._counts, 1)
         rewards = np.where(self._counts > 0, means, self._prior_mean)
         return by_state(self.world, self._occupancy @ rewards)
+
+    class StepSuccessor(StepLearner):
+        """A successor representation M, uniform at first, and learned by temporal differences.
+
+        After a step from u to v, M[u] moves towards (1 − γ)·[v] + γ·M[v]. It expects the states of
+        M[u] next, and the distance between M[u] and M[v] marks a boundary.
+        """
+
+        name = "successor"
+        fitted = MappingProxyType({"discount": (0, 0.99), "learning_rate": (0, 1)})
+
+        def setup(self, *, discount: float = 0.9, learning_rate: float = 0.1) -> None:
+            self._discount = require_number("discount", discount, 0, 0.9999)
+            self._learning_rate = require_number("learning_rate", learning_rate, 0, 1)
+
+        def boundary_score(self, first: State, second: State) -> float:
+            one, other = self.world.index(first), self.world.index(second)
+            gaps = self._occupancy[one] - self._occupancy[other]
+            return float(gaps @ gaps) ** 0.5
+
+        def _forget_paths(self) -> None:
+            self._occupancy = np.full((self.world.num_states,) * 2, 1 / self.world.num_states)
+
+        def _weights(self, position: int) -> NDArray[np.float64]:
+            return self._occupancy[position]
+
+        def _step(self, first: int, second: int) -> None:
+            target = self._discount * self._occupancy[second]
+            target[second] += 1 - self._discount
+            self._occupancy[first] += self._learning_rate * (target - self._occupancy[first])
+
+    in_sequences = StepSuccessor
 
 
 class DiffusionKernel(_RewardLearner):

@@ -7,14 +7,17 @@ from itertools import pairwise
 from types import MappingProxyType
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import require_count, require_number
-from hierarchy_ppl.learning.theory import Theory, in_proportion, moves_from
+from hierarchy_ppl.learning.theory import Theory, by_state, in_proportion, moves_from
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.planning import Hierarchy, plan
+from hierarchy_ppl.rivals.walks import MAX_DENSE_STATES
 from hierarchy_ppl.worlds.topology import Pair, State
 
 MAX_WALKED_TASKS = 100_000
+_LEAST_WEIGHT = 1e-12  # so that no state is ruled out by rounding
 
 
 class PathLearner(Theory):
@@ -44,6 +47,28 @@ class PathLearner(Theory):
         raise NotImplementedError
 
     def _walk(self, path: Sequence[State], goal: State) -> None:
+        raise NotImplementedError
+
+
+class StepLearner(PathLearner):
+    """In a sequence it knows only the states, and expects each in proportion to `_weights`."""
+
+    max_states = MAX_DENSE_STATES
+
+    def next_state_probabilities(self, state: State) -> dict[State, float]:
+        position = self.world.index(state)
+        weights = np.maximum(self._weights(position), _LEAST_WEIGHT)
+        weights[position] = 0.0
+        return by_state(self.world, weights / weights.sum())
+
+    def _walk(self, path: Sequence[State], goal: State) -> None:
+        for first, second in pairwise(map(self.world.index, path)):
+            self._step(first, second)
+
+    def _weights(self, position: int) -> NDArray[np.float64]:
+        raise NotImplementedError
+
+    def _step(self, first: int, second: int) -> None:
         raise NotImplementedError
 
 
@@ -103,6 +128,32 @@ class Association(PathLearner):
         for state, move in pairwise(path):
             self._uses[state, move] += 1
             self._uses[move, state] += 1
+
+    class StepAssociation(StepLearner):
+        """Each pair of states has a two-way weight, 1 at first, that grows with use.
+
+        A weak association marks a boundary.
+        """
+
+        name = "association"
+        fitted = MappingProxyType({"learning_rate": (0, 10)})
+
+        def setup(self, *, learning_rate: float = 1.0) -> None:
+            self._learning_rate = require_number("learning_rate", learning_rate, 0, 1e6)
+
+        def boundary_score(self, first: State, second: State) -> float:
+            return -float(self._strengths[self.world.index(first), self.world.index(second)])
+
+        def _forget_paths(self) -> None:
+            self._strengths = np.ones((self.world.num_states,) * 2)
+
+        def _weights(self, position: int) -> NDArray[np.float64]:
+            return self._strengths[position]
+
+        def _step(self, first: int, second: int) -> None:
+            self._strengths[[first, second], [second, first]] += self._learning_rate
+
+    in_sequences = StepAssociation
 
 
 def softmax(values: dict[State, float], temperature: float) -> dict[State, float]:

@@ -33,7 +33,7 @@ _MAX_REMEMBERED_MODULES = 5_000
 
 
 class McNamee(SearchingTheory):
-    """An approximation in which modules shorten the description of a random search.
+    """Modules shorten the description of a random search, roughly after McNamee et al. (2016).
 
     The outline is the authors'. The formula for the modular length is our reconstruction, and has
     no cost for the modules themselves, so it tends to split too finely. Tasks are weighted by how

@@ -70,7 +70,10 @@ class _Decomposition(Theory):
 
 
 class RandomWalk(_Decomposition):
-    """Search by random walk. It is forced through the subgoal, since a detour never pays."""
+    """Subgoals that shorten a random walk, after Correa et al. (2023).
+
+    The walk is forced through the subgoal, since a detour never pays.
+    """
 
     name = "rrtd_rw"
     _may_skip_subgoals = False
@@ -105,7 +108,10 @@ class _Planner(_Decomposition):
 
 
 class BreadthFirst(_Planner):
-    """Breadth-first search: exact over all queue orders where they are few, and else sampled."""
+    """Subgoals that shorten breadth-first search, after Correa et al. (2023).
+
+    The cost is exact over all queue orders where they are few, and else sampled.
+    """
 
     name = "rrtd_bfs"
 
@@ -121,7 +127,10 @@ class BreadthFirst(_Planner):
 
 
 class IterativeDeepening(_Planner):
-    """Iterative-deepening depth-first search that avoids only the states on its current path."""
+    """Subgoals that shorten iterative-deepening depth-first search, after Correa et al. (2023).
+
+    The search avoids only the states on its current path.
+    """
 
     name = "rrtd_iddfs"
 

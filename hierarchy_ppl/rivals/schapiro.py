@@ -4,33 +4,38 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
+from types import MappingProxyType
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from hierarchy_ppl.compiled import compiled
 from hierarchy_ppl.errors import require_count, require_number
-from hierarchy_ppl.rivals.learners import PathLearner
+from hierarchy_ppl.rivals.learners import PathLearner, StepLearner
 from hierarchy_ppl.solway.graphs import arcs_of
 from hierarchy_ppl.worlds.terminal import is_passable, passable, with_terminal_scores
 from hierarchy_ppl.worlds.topology import State
 
 MAX_ARCS = 10_000
+_MAX_STATES = 500
+_CAVEAT = (
+    "The network's sizes and rates were not checked against Schapiro et al. (2013), "
+    "and the subgoal score is ours."
+)
 
 
 class Schapiro(PathLearner):
-    """Networks learn to predict the next state, and a jump in the hidden code marks a boundary.
+    """Networks learn to predict the next state, after Schapiro et al. (2013).
 
-    An epoch shows every edge once in each direction. Once there are paths, it shows as many
-    transitions, drawn from those that were seen. Results are means over the networks.
+    A jump in the hidden code marks a boundary. An epoch shows every edge once in each direction.
+    Once there are paths, it shows as many transitions, drawn from those that were seen. Results
+    are means over the networks.
     """
 
     name = "schapiro"
-    caveat = (
-        "The network's sizes and rates were not checked against Schapiro et al. (2013), "
-        "and the subgoal score is ours."
-    )
-    max_states = 500
+    caveat = _CAVEAT
+    max_states = _MAX_STATES
 
     def setup(
         self,
@@ -101,6 +106,56 @@ class Schapiro(PathLearner):
                 backpropagate(first, second, epoch, self._learning_rate)
             codes.append(1 / (1 + np.exp(-first[:-1] - first[-1])))
         return np.array(codes)
+
+    class StepSchapiro(StepLearner):
+        """Schapiro's networks, trained on each step as it comes, and on `replays` earlier steps."""
+
+        name = "schapiro"
+        caveat = _CAVEAT
+        max_states = _MAX_STATES
+        fitted = MappingProxyType({"learning_rate": (0, 1)})
+
+        def setup(
+            self,
+            *,
+            hidden_units: int = 12,
+            learning_rate: float = 0.2,
+            replays: int = 10,
+            networks: int = 20,
+        ) -> None:
+            self._hidden_units = require_count("hidden_units", hidden_units, least=2, most=1_000)
+            self._learning_rate = require_number("learning_rate", learning_rate, 0, 100)
+            self._replays = require_count("replays", replays, least=0, most=10_000)
+            self._networks = require_count("networks", networks, most=1_000)
+
+        def boundary_score(self, first: State, second: State) -> float:
+            one, other = self.world.index(first), self.world.index(second)
+            gaps = self._codes[:, one] - self._codes[:, other]
+            return float(np.sqrt(np.sum(gaps**2, axis=1)).mean())
+
+        def _forget_paths(self) -> None:
+            size, units, count = self.world.num_states, self._hidden_units, self._networks
+            self._first = self._rng.uniform(-0.5, 0.5, (count, size + 1, units))
+            self._second = self._rng.uniform(-0.5, 0.5, (count, units + 1, size))
+            self._seen: list[tuple[int, int]] = []
+            self._encode()
+
+        def _weights(self, position: int) -> NDArray[np.float64]:
+            inputs = np.einsum("nu,nus->ns", self._codes[:, position], self._second[:, :-1])
+            return expit(inputs + self._second[:, -1]).mean(axis=0)
+
+        def _step(self, first: int, second: int) -> None:
+            self._seen.append((first, second))
+            rows = [-1, *self._rng.integers(len(self._seen), size=self._replays)]
+            shown = np.array([self._seen[row] for row in rows])
+            for layers in zip(self._first, self._second, strict=True):
+                backpropagate(*layers, shown, self._learning_rate)
+            self._encode()
+
+        def _encode(self) -> None:
+            self._codes = expit(self._first[:, :-1] + self._first[:, -1:])
+
+    in_sequences = StepSchapiro
 
 
 @compiled

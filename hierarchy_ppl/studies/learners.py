@@ -3,7 +3,6 @@
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from inspect import signature
 from itertools import repeat
 from typing import Any, NamedTuple, cast
@@ -16,13 +15,12 @@ from hierarchy_ppl.inference.mcmc.conditionals import complete
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow
-from hierarchy_ppl.inference.tracing.lookup import ModelLike, load_model
+from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
 from hierarchy_ppl.learning.belief import Belief, Weighed
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.mind import Mind
-from hierarchy_ppl.learning.partitioned import checked_partitions
-from hierarchy_ppl.rivals import Theory, Trial, load_theory
-from hierarchy_ppl.rivals.lookup import ModelSource, is_theory, resolve
+from hierarchy_ppl.rivals import Theory, Trial
+from hierarchy_ppl.rivals.lookup import resolve
 from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, World
 
 PAPER_PENALTY = 100.0
@@ -70,8 +68,8 @@ class Cohort(NamedTuple):
 class TheoryLearner:
     """Each participant follows a theory: a name, class or file that `load_theory` accepts."""
 
-    def __init__(self, theory: ModelLike | ModelSource, **parameters: Any) -> None:
-        self._source, self.parameters = resolve(theory), parameters
+    def __init__(self, theory: ModelLike | Model, **parameters: Any) -> None:
+        self._record, self.parameters = resolve(theory), parameters
         self._loaded: dict[tuple[World, int, Assumptions], Theory] = {}
         self.remembered: dict[Any, Any] = {}  # the answers in conditions that it has been through
 
@@ -80,22 +78,16 @@ class TheoryLearner:
         if (key := (world, seed, assumed)) not in self._loaded:
             if assumed.reward_span and not world._fixed_span:
                 world = world.replace(reward_span=assumed.reward_span)
-            parameters = self._assuming(assumed) | self.parameters
-            self._loaded = {key: load_theory(self._source, world, seed=seed, **parameters)}
+            model, given = self._record.generative, self.parameters
+            if model and assumed.penalty is not None and _leaves_penalty_open(model.function):
+                given = {"penalty": assumed.penalty} | given
+            theory = self._record.load(world, seed, given, sampled_links=assumed.sampled_links)
+            self._loaded = {key: theory}
         return self._loaded[key]
 
     def first(self, cohort: Cohort) -> Theory:
         """The theory on the first participant's world."""
         return self.on(cohort.experiences[0].world, cohort.seed, cohort.assumed)
-
-    def _assuming(self, assumed: Assumptions) -> dict[str, Any]:
-        model = self._source.definition
-        if is_theory(model):
-            return {}
-        given: dict[str, Any] = {"sampled_links": assumed.sampled_links}
-        if assumed.penalty is not None and _leaves_penalty_open(model):
-            given["penalty"] = assumed.penalty
-        return given
 
     def trained(self, cohort: Cohort) -> Iterator[Theory]:
         """The theory after each experience in turn; each use ends the one before."""
@@ -117,14 +109,11 @@ class TheoryLearner:
 
     def beliefs(self, cohort: Cohort) -> list[Belief]:
         beliefs, batches = [], _BATCHES if cohort.is_lone else 1
+        draws = min(_LINK_DRAWS // len(cohort.experiences) + 1, _BATCHES * 1_000)
         for number, theory in enumerate(self.trained(cohort)):
-            if isinstance(theory, Discovery):
-                if number == 1 and not theory.inference.is_closed(theory.seen):
-                    warn_slow(theory.inference, OWN_SITES, "for every draw of the schedule")
-                draws = min(_LINK_DRAWS // len(cohort.experiences) + 1, _BATCHES * 1_000)
-                beliefs += theory.beliefs(derive_seed(cohort.seed, number), batches, draws)
-            else:
-                beliefs.append(Belief.of(theory.world, *checked_partitions(theory)))
+            if number == 1 and theory.inference and not theory.inference.is_closed(theory.seen):
+                warn_slow(theory.inference, OWN_SITES, "for every draw of the schedule")
+            beliefs += theory.estimated_beliefs(derive_seed(cohort.seed, number), batches, draws)
         return beliefs
 
 
@@ -169,16 +158,12 @@ class ModelLearner(TheoryLearner):
     ) -> None:
         found = load_model(model)
         self.model = found.function
-        # `Discovery` has settings of these names too, and would take them for its own.
-        shared = {"epsilon", "particles"}.intersection(parameters, signature(self.model).parameters)
-        if own := {name: parameters.pop(name) for name in shared}:
-            found = found._replace(function=partial(self.model, **own), path="")
         Inference(found, parameters)  # refuses a bad setting now
         self._levels = require_count("levels", levels, least=2)
         self._flat_share = require_number("flat_share", flat_share, 0, 1)
         if sampled_links is not None:
             parameters["sampled_links"] = sampled_links
-        super().__init__(ModelSource(*found), levels=levels, **parameters)
+        super().__init__(found, levels=levels, **parameters)
 
     def inference(self, cohort: Cohort) -> Inference:
         return cast(Discovery, self.first(cohort)).inference

@@ -1,4 +1,4 @@
-"""Find a model by its name or its file."""
+"""Find what a name or a file defines, and the keywords that it takes."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -21,46 +21,62 @@ class Model(NamedTuple):
     path: str  # of the file that it was read from, or empty
 
 
-def load_model(model: ModelLike | Model) -> Model:
-    """A built-in model's name, a Python file that defines `model`, or the function itself."""
+def locate(
+    model: ModelLike | Model,
+    built_in: Mapping[str, ModelFunction],
+    run: Callable[[str], Mapping[str, Any]] = run_file,
+) -> tuple[str, Mapping[str, Any], str]:
+    """A model's name, all that its file defines, and that file. With no file there is `model`."""
     if isinstance(model, Model):
-        return model
+        return model.name, {"model": model.function}, model.path
     if inspect.ismodule(model):
         model = getattr(model, "model", model)
     if callable(model):
         names = [name for name, function in BUILT_IN.items() if function is model]
         own = getattr(model, "__name__", "model")
         # A loaded posterior finds a built-in model by its name.
-        return Model(names[0] if names else own + " (own)" * (own in BUILT_IN), model, "")
+        return names[0] if names else own + " (own)" * (own in BUILT_IN), {"model": model}, ""
     text = fspath(model) if isinstance(model, str | PathLike) else repr(model)
     name = text.strip().lower().replace("-", "_")
-    if name in BUILT_IN:
-        return Model(name, BUILT_IN[name], "")
+    if name in built_in:
+        return name, {"model": built_in[name]}, ""
     if not name.endswith(".py"):
         raise InputError(
-            f"There is no model named {text!r}. Use a .py file, or one of: {', '.join(BUILT_IN)}."
+            f"There is no model named {text!r}. Use a .py file, or one of: {', '.join(built_in)}."
         )
-    function = run_file(text).get("model")
-    if not callable(function):
-        raise ModelError(f"{text} defines no function named model.")
-    return Model(Path(text).name, function, text)
+    return Path(text).name, run(text), text
+
+
+def load_model(model: ModelLike | Model) -> Model:
+    """A built-in model's name, a Python file that defines `model`, or the function itself."""
+    name, defined, path = locate(model, BUILT_IN)
+    if not callable(function := defined.get("model")):
+        raise ModelError(f"{path} defines no function named model.")
+    return Model(name, function, path)
+
+
+def keywords_of(function: Callable[..., Any]) -> tuple[tuple[str, ...], bool]:
+    """Its parameters after the first, and whether it takes any others too."""
+    declared = list(inspect.signature(function).parameters.values())[1:]
+    names = tuple(each.name for each in declared if each.kind is not each.VAR_KEYWORD)
+    return names, len(names) < len(declared)
+
+
+def parameters_of(function: ModelFunction) -> tuple[tuple[str, ...], bool]:
+    """The built-in variants hand other keywords on to `tomov`. A user's may take anything."""
+    names, takes_others = keywords_of(function)
+    inherited = keywords_of(models.tomov.model)[0] if takes_others else ()
+    return (*dict.fromkeys(names + inherited),), takes_others and function not in BUILT_IN.values()
 
 
 def check_parameters(model: Model, parameters: Mapping[str, Any]) -> None:
     """Refuse a parameter that the model does not take, naming those that it does."""
-    signature = inspect.signature(model.function)
-    declared = list(signature.parameters.values())[1:]
-    names = [item.name for item in declared if item.kind is not item.VAR_KEYWORD]
-    if len(names) < len(declared):
-        # The built-in variants hand the rest on to `tomov`. A user's may take anything.
-        inherited = list(inspect.signature(models.tomov.model).parameters)[1:]
-        others = inherited if model.function in BUILT_IN.values() else list(parameters)
-        names = list(dict.fromkeys(names + others))
+    names, takes_others = parameters_of(model.function)
     for name in parameters:
-        if name not in names:
+        if name not in names and not takes_others:
             known = f"It has {', '.join(names)}." if names else "It has none."
             raise InputError(f"The model {model.name} has no parameter {name!r}. {known}")
     try:
-        signature.bind(None, **parameters)
+        inspect.signature(model.function).bind(None, **parameters)
     except TypeError as error:
         raise ModelError(f"{model.name} cannot be called as model(world): {error}.") from None

@@ -22,6 +22,7 @@ from hierarchy_ppl.fitting.likelihood.population import FitLayout, RawDraws
 from hierarchy_ppl.fitting.likelihood.rules import Rule
 from hierarchy_ppl.fitting.sampling.identification import unidentified
 from hierarchy_ppl.readers import write_trials
+from hierarchy_ppl.rivals.lookup import choice_rule
 
 RING = World(nx.cycle_graph(5))
 TRIALS = 40
@@ -95,7 +96,10 @@ def two_parameters(choices):
 
 
 def test_parameters_that_trade_off_are_warned_of():
-    rng, layout = np.random.default_rng(0), FitLayout(Rule.of(two_parameters, "", ()), "pooled", 1)
+    rng, layout = (
+        np.random.default_rng(0),
+        FitLayout(Rule.of(choice_rule(two_parameters), ()), "pooled", 1),
+    )
     for correlation, count in ((-0.95, 1), (0.5, 0)):
         means = 0.1 * rng.multivariate_normal(
             [0, 0], [[1, correlation], [correlation, 1]], (2, 500, 1)

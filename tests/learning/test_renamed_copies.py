@@ -1,19 +1,22 @@
 """No command treats a model by its name: a copy of its file gives the same results."""
 
 import inspect
+from contextlib import suppress
 from pathlib import Path
 
 import networkx as nx
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from hierarchy_ppl import World, models
+from hierarchy_ppl import InputError, World, models
 from hierarchy_ppl.design import Workers, design, recover
 from hierarchy_ppl.fitting import fit, predict, simulate
 from hierarchy_ppl.inference import probe
 from hierarchy_ppl.models import choice
+from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.reproduction import reproduce
-from hierarchy_ppl.rivals import load_theory
+from hierarchy_ppl.rivals import NoPredictionError, load_theory, theory_names
 from hierarchy_ppl.studies import Schedule, Stage
 
 RING = World(nx.cycle_graph(6))
@@ -25,10 +28,12 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def copy_of(name, folder):
-    module = getattr(models, name, None) or getattr(choice, name, None)
+    module = getattr(models, name, None) or (choice.mixture if name == "mixture" else None)
     if module is None:
         source = inspect.getsource(kind := type(load_theory(name, RING)))
-        text = f"from {kind.__module__} import *\n{source}"
+        around = vars(inspect.getmodule(kind))
+        names = ", ".join(key for key in around if not key.startswith("__"))
+        text = f"from {kind.__module__} import {names}\n{source}"
     else:
         text = Path(module.__file__).read_text("utf-8")
     (folder / "copy.py").write_text(text.replace(f'name = "{name}"', 'name = "copy"'), "utf-8")
@@ -93,6 +98,77 @@ def test_a_renamed_copy_gives_the_same_results(name, tmp_path):
     copy = copy_of(name, tmp_path)
     for command in (OTHERS | FIRST)[name]:
         assert_frame_equal(command(copy), command(name), rtol=1e-7, obj=command.__name__)
+
+
+STEPS = pd.DataFrame({"subject": "a", "state": [0, 1, 2, 1, 0, 5, 0, 1]})
+WALK = read_trials(STEPS, RING)[0].assign(rt_first_ms=500.0)
+TASKS = SCHEDULE.table(RING, 1)
+PAIR = TASKS.assign(reward=3.0, options=[(1, 4)] * len(TASKS))
+ASKED = {"move": TASKS, "subgoal": TASKS, "press": WALK, "rt": WALK, "richer": PAIR}
+SMALL = {"schapiro": {"networks": 2}}
+
+
+def answers(model, **parameters):
+    """To each response on which it is not silent."""
+    found = {}
+    for response, trials in ASKED.items():
+        with suppress(NoPredictionError):
+            found[response] = predict(RING, trials, model=model, response=response, **parameters)
+    return found
+
+
+@pytest.mark.parametrize("name", [name for name in theory_names() if name != "tomov"])
+def test_a_copy_or_an_empty_subclass_of_a_rival_answers_as_it_does(name, tmp_path):
+    original = type(load_theory(name, RING))
+
+    class Empty(original):
+        pass
+
+    expected = answers(original, **SMALL.get(name, {}))
+    watches = name in ("association", "successor", "schapiro", "flat", "solway")
+    assert expected and (not watches or {"press", "rt"} <= expected.keys())
+    for model in (copy_of(name, tmp_path), Empty):
+        found = answers(model, **SMALL.get(name, {}))
+        assert found.keys() == expected.keys()
+        for response, table in found.items():
+            assert_frame_equal(table, expected[response], obj=response)
+
+
+def test_a_subclass_that_learns_otherwise_is_not_swapped_for_the_form_it_inherits():
+    association = type(load_theory("association", RING))
+
+    class Deaf(association):
+        def update(self, trial):
+            pass
+
+    class DeafThroughout(Deaf):
+        class in_sequences(association.in_sequences):
+            update = Deaf.update
+
+    with pytest.raises(InputError, match="Deaf changes update"):
+        predict(RING, WALK, model=Deaf, response="press")
+    deaf = predict(RING, WALK, model=DeafThroughout, response="press")
+    assert_frame_equal(
+        deaf, predict(RING, WALK, model="association", response="press", learning_rate=0)
+    )
+    assert not deaf.equals(predict(RING, WALK, model="association", response="press"))
+
+
+def test_a_generative_models_parameter_is_its_own_though_the_learner_has_that_name():
+    def mine(world, *, epsilon=1.0):
+        return models.tomov.model(world, alpha=epsilon)
+
+    expected = load_theory("tomov", RING, alpha=0.25).boundary_score(0, 3)
+    assert load_theory(mine, RING, epsilon=0.25).boundary_score(0, 3) == pytest.approx(expected)
+    assert load_theory(mine, RING).boundary_score(0, 3) > expected + 0.01
+
+
+def test_a_users_theory_may_keep_what_it_has_seen_under_that_name():
+    class Mine(type(load_theory("flat", RING))):
+        def reset(self):
+            self.seen, self.beliefs = set(), {}
+
+    assert_frame_equal(in_predict(Mine), in_predict("flat"))
 
 
 def test_a_file_that_takes_any_keyword_is_not_given_another_models(tmp_path):

@@ -1,7 +1,7 @@
 """Each participant's `Choices`, from a theory, and all of them stacked into arrays."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,7 +12,6 @@ from hierarchy_ppl.choices import Choices, renormalised
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.fitting.data.sessions import Array, Session
 from hierarchy_ppl.learning.belief import NO_MASS
-from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.mind import Mind, minds_after, minds_before
 from hierarchy_ppl.learning.theory import Theory
 from hierarchy_ppl.learning.trial import Trial, without_route
@@ -36,19 +35,13 @@ class TableRequest(NamedTuple):
 
 
 class Tabulator:
-    """Tables of one theory on one world. Recent ones are kept for the next model or fit.
+    """Tables of one theory on one world. Recent ones are kept for the next model or fit."""
 
-    `load` sets the theory up, with any changes to its parameters as keywords.
-    """
-
-    def __init__(self, load: Callable[..., Theory]) -> None:
-        self.theory = theory = load()
-        self.world, self.method = theory.world, theory._likelihood
-        self.has_alpha = False  # whether a rule can reweight the tables for any alpha
-        if isinstance(theory, Discovery):
-            self.method, load = theory.follower.method, theory.variant
-            self.has_alpha = theory.follower.has_alpha
-        self.variant = lru_cache(128)(lambda changes: load(**dict(changes)) if changes else theory)
+    def __init__(self, theory: Theory) -> None:
+        self.theory, self.world, self.method = theory, theory.world, theory.followed_by
+        self.variant = lru_cache(128)(
+            lambda changes: theory.with_changes(**dict(changes)) if changes else theory
+        )
         self._answerer = Answerer(self.world)
         self._baselines = lru_cache(10_000)(self._chance_and_flat)
         self._recent: OrderedDict[TableRequest, Choices] = OrderedDict()

@@ -15,8 +15,8 @@ from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.data.tables import select, stacked
 from hierarchy_ppl.fitting.data.terms import ALL_TERMS, Inputs
-from hierarchy_ppl.fitting.likelihood.declarations import Declarations, declarations
 from hierarchy_ppl.inference.tracing.data_use import computation_digest
+from hierarchy_ppl.learning.record import ChoiceRule
 from hierarchy_ppl.user_files import blaming
 
 Values = Mapping[str, Any]
@@ -53,18 +53,15 @@ class Rule(NamedTuple):
     the logarithm of a positive number. `held` gives every other parameter its value.
     """
 
-    function: Callable[[Choices], Any]
-    path: str
+    declared: ChoiceRule
     free: tuple[str, ...]
     inputs: Inputs
-    declared: Declarations
     digest: str = ""
 
     @classmethod
-    def of(cls, function: Callable[[Choices], Any], path: str, held: Container[str]) -> "Rule":
-        names, inputs = _inspect(function, path)
-        free = tuple(name for name in names if name not in held)
-        rule = cls(function, path, free, inputs, declarations(function, path or "The model"))
+    def of(cls, declared: ChoiceRule, held: Container[str]) -> "Rule":
+        names, inputs = _inspect(declared.function, declared.path)
+        rule = cls(declared, tuple(name for name in names if name not in held), inputs)
         terms = dict.fromkeys(inputs.terms, np.zeros((1, 2)))
         columns = dict.fromkeys(inputs.columns, np.zeros((1, 1)))
         return rule.traced(stacked([blank_trial()._replace(terms=terms, columns=columns)]))
@@ -122,6 +119,14 @@ class Rule(NamedTuple):
             slope = biject_to(prior.support).log_abs_det_jacobian(raw[index], value)
             total += prior.log_prob(value) + slope
         return total
+
+    @property
+    def function(self) -> Callable[[Choices], Any]:
+        return self.declared.function
+
+    @property
+    def path(self) -> str:
+        return self.declared.path
 
     @property
     def label(self) -> str:

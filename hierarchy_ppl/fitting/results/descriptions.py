@@ -1,8 +1,6 @@
 """What a fit records of each model for its methods paragraph: its own words, and its priors."""
 
 import inspect
-import re
-import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -11,29 +9,21 @@ import numpyro.distributions as dist
 
 from hierarchy_ppl.fitting.likelihood.rules import Rule, blank_trial
 from hierarchy_ppl.fitting.lookup import Candidate
-from hierarchy_ppl.learning.discovery import Discovery
-from hierarchy_ppl.learning.watching import WatchingDiscovery
-from hierarchy_ppl.rivals.baselines import Chance
-
-_SOURCE = re.compile(r"([A-Z]\w+)(?: et al\.|, \w+ and \w+) \(?((?:19|20)\d\d)")
-_END_OF_SENTENCE = re.compile(r"(?<!\bal)(?<!e\.g)(?<!i\.e)\.(?:\s|$)")
 
 
 def describe(candidate: Candidate, idle: Collection[str] = ()) -> dict[str, Any]:
     """As plain values, which a stored fit keeps. Use it with 64-bit JAX."""
     theory, rule = candidate.tabulator.theory, candidate.rule
-    model = theory.inference.model if isinstance(theory, Discovery | WatchingDiscovery) else None
-    has_posterior, definition = model is not None, model.function if model else type(theory)
     scales = {
         name: rule.declared.spread_scales.get(name, 1.0)
         for name in rule.varying
         if name not in idle
     }
     return {
-        "theory": "" if isinstance(theory, Chance) else _summary(definition) or theory.name,
+        "theory": candidate.record.words,
         "caveat": theory.caveat,
-        "has_posterior": has_posterior,
-        "rule": _summary(rule.function),
+        "has_posterior": theory.inference is not None,
+        "rule": rule.declared.words,
         "priors": {
             name: text for name, text in _priors(rule, candidate.held).items() if name not in idle
         },
@@ -43,25 +33,6 @@ def describe(candidate: Candidate, idle: Collection[str] = ()) -> dict[str, Any]
         ],
         "spreads": {name: float(scale) for name, scale in scales.items()},
     }
-
-
-def _summary(definition: Any) -> str:
-    """The first sentence of its docstring, or of its file's if it is that file's `model`."""
-    definition = inspect.unwrap(definition)
-    if inspect.isclass(definition):
-        own = _first_sentence(definition.__doc__)
-        around = _first_sentence(getattr(sys.modules.get(definition.__module__), "__doc__", ""))
-        source = None if _SOURCE.search(own) else _SOURCE.search(around)
-        return f"{own}, after {source[1]} et al. ({source[2]})" if own and source else own
-    constants = getattr(definition, "__globals__", {})
-    is_files_model = constants.get("model") is definition and "__file__" in constants
-    of_file = constants.get("__doc__") if is_files_model else ""
-    return _first_sentence(of_file or (inspect.isfunction(definition) and definition.__doc__))
-
-
-def _first_sentence(docstring: Any) -> str:
-    paragraph = " ".join(str(docstring or "").strip().split("\n\n")[0].replace("`", "").split())
-    return _END_OF_SENTENCE.split(paragraph)[0]
 
 
 def _priors(rule: Rule, held: dict[str, Any]) -> dict[str, str]:
