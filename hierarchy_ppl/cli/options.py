@@ -38,6 +38,11 @@ def add_loss(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_sampled_links(parser: argparse.ArgumentParser) -> None:
+    description = "plan on only the sampled links, as the paper does"
+    parser.add_argument("--sampled-links", action="store_true", help=description)
+
+
 def add_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=whole_number(0), default=0, help="the same seed gives the same output"

@@ -6,9 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hierarchy_ppl.atomic import check_file, check_folder, check_replaceable, staged_results
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.posterior import Posterior
+    from hierarchy_ppl.posterior.partitions import Array
 
 _MOST_STATES_IN_MATRIX = 500
 
@@ -79,7 +83,7 @@ class Output(NamedTuple):
         return json.dumps(_plain(self.data), allow_nan=False)
 
 
-def coclustering_of(posterior: Any, *, is_upper: bool = False) -> Any:
+def coclustering_of(posterior: "Posterior", *, is_upper: bool = False) -> "Array | None":
     """The matrix for `--json`, or None if there is none or it is too large to print."""
     if posterior.world.num_states > _MOST_STATES_IN_MATRIX or (
         is_upper and posterior.upper is None

@@ -33,6 +33,7 @@ from hierarchy_ppl.schedules.tasks import TEST, tests_of
 from hierarchy_ppl.studies import (
     Ask,
     Difference,
+    Prediction,
     Rate,
     Schedule,
     Stage,
@@ -212,7 +213,7 @@ def _of_model(
     learner = _learner(spec.model, tuple(spec.parameters.items()), call)
     measure = study.findings[key].measure
 
-    def run(size: int | None, runs: int) -> Any:
+    def run(size: int | None, runs: int) -> Prediction:
         conditions = {
             label: replace(each, participants=size or each.size)
             for label, each in study.conditions.items()

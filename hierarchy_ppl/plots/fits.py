@@ -54,7 +54,7 @@ def plot_parameter(model: ModelFit, name: str = "epsilon", *, ax: Axes | None = 
     ax = style.axes_or_new(ax)
     own = model.individuals[model.individuals["parameter"] == name].sort_values("mean")
     (label,), properties = style.as_text([name])
-    groups: dict[Any, Any] = {None: model.samples[name].ravel()}
+    groups: dict[str | None, NDArray[Any]] = {None: model.samples[name].ravel()}
     if (each := model.samples.get(f"{name}_by_condition")) is not None:
         groups = dict(zip(model.conditions, each.reshape(-1, each.shape[2]).T, strict=True))
     ends = own[["low", "high"]].to_numpy() if len(own) else np.array([*groups.values()])

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hierarchy_ppl import __version__
 from hierarchy_ppl.errors import InputError
@@ -23,20 +24,20 @@ class PosteriorDraws:
     def __init__(
         self,
         world: World,
-        samples: Mapping[str, Any],
+        samples: Mapping[str, ArrayLike],
         *,
         method: str,
         model: str,
         parameters: Mapping[str, Any],
         seed: int,
         seconds: Mapping[str, float],
-        log_density: Any | None = None,
+        log_density: ArrayLike | None = None,
         exact: ExactResult | None = None,
-        upper: Any | None = None,
+        upper: ArrayLike | None = None,
         diagnostics: Diagnostics | None = None,
         versions: Mapping[str, str] | None = None,
         evidence: tuple[float, float] | None = None,
-        sample_stats: Mapping[str, Any] | None = None,
+        sample_stats: Mapping[str, ArrayLike] | None = None,
         model_function: Callable[..., Any] | None = None,
         condition: Conditioning | None = None,
     ) -> None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 
@@ -18,6 +18,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _STYLE = {"font.size": 9, "svg.hashsalt": "hierarchy-ppl", "axes.linewidth": 0.6}
+
+
+class TextTable(NamedTuple):
+    """As the `table` macro takes it. `numbers` are columns, and `flagged` are rows."""
+
+    caption: str
+    headings: list[str]
+    rows: list[list[str]]
+    numbers: Sequence[int] = ()
+    flagged: Sequence[int] = ()
+    note: str = ""
 
 
 def embed(draw: Callable[[Figure], object], size: tuple[float, float]) -> str:

@@ -1,7 +1,7 @@
-"""The tables of a posterior's report, as arguments of the `table` macro. Long ones are cut."""
+"""The tables of a posterior's report. Long ones are cut."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,13 @@ from hierarchy_ppl.posterior.diagnostics import FORMATS, MAX_RHAT, MIN_ESS
 from hierarchy_ppl.posterior.display import member_names, untouched_sites
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.report.page import TextTable
 from hierarchy_ppl.words import percent, shortened
-
-Table = dict[str, Any]
 
 _MOST_ROWS, _MOST_CLUSTERS, _MOST_MEMBERS = 12, 20, 30
 
 
-def tables(posterior: Posterior, estimate: Hierarchy) -> dict[str, Table]:
+def tables(posterior: Posterior, estimate: Hierarchy) -> dict[str, TextTable]:
     world = posterior.world
     pairs, seen = np.asarray(world.pairs), len(world.edges)
     boundary = posterior.boundary_probabilities().to_numpy()
@@ -35,7 +34,13 @@ def tables(posterior: Posterior, estimate: Hierarchy) -> dict[str, Table]:
     def names(*states: int) -> list[str]:
         return [shortened(world.names[state]) for state in states]
 
-    def ranked(caption: str, headings: list[str], scores: Array, row: Any, first: int) -> Table:
+    def ranked(
+        caption: str,
+        headings: list[str],
+        scores: Array,
+        row: Callable[[int], list[str]],
+        first: int,
+    ) -> TextTable:
         order = np.argsort(-scores.round(9), kind="stable")[: np.isfinite(scores).sum()]
         rows = [row(item) for item in order[:_MOST_ROWS]]
         return _table(caption, headings, rows, range(first, len(headings)), len(order))
@@ -82,18 +87,14 @@ def tables(posterior: Posterior, estimate: Hierarchy) -> dict[str, Table]:
     }
 
 
-def _table(caption: str, headings: list[str], rows: list[Any], numbers: Any, total: int) -> Table:
+def _table(
+    caption: str, headings: list[str], rows: list[list[str]], numbers: Sequence[int], total: int
+) -> TextTable:
     note = f"The first {len(rows)} of {total:,}." if total > len(rows) else ""
-    return {
-        "caption": caption,
-        "headings": headings,
-        "rows": rows,
-        "numbers": numbers,
-        "note": note,
-    }
+    return TextTable(caption, headings, rows, numbers, note=note)
 
 
-def _clusters(estimate: Hierarchy) -> Table:
+def _clusters(estimate: Hierarchy) -> TextTable:
     labels, names = labels_of(estimate), estimate.world.names
     sizes = np.bincount(labels)
     rows = [
@@ -103,10 +104,10 @@ def _clusters(estimate: Hierarchy) -> Table:
     return _table("Clusters, largest first", ["Size", "States"], rows, [0], len(sizes))
 
 
-def _modes(posterior: Posterior) -> Table:
+def _modes(posterior: Posterior) -> TextTable:
     rows = [
         [
-            number,
+            str(number),
             percent(mode.mass),
             f"{len(mode.typical.clusters):,}",
             ", ".join(f"{chain} ({percent(share)})" for chain, share in mode.chains.items()),
@@ -134,7 +135,7 @@ def _falls_short(table: pd.DataFrame) -> pd.Series:
     return (table["r_hat"] >= MAX_RHAT) | (table["ess_bulk"] < MIN_ESS) | table["mean"].isna()
 
 
-def _diagnostics(posterior: Posterior) -> Table:
+def _diagnostics(posterior: Posterior) -> TextTable:
     table = diagnostics_shown(posterior)
     rows = [
         [
@@ -147,9 +148,10 @@ def _diagnostics(posterior: Posterior) -> Table:
     without = "A quantity that never varies has no R-hat."
     if posterior.condition is not None:
         without = "R-hat was judged on the whole run. The plots join the chains' kept draws."
-    return _table("Quantities that ignore cluster labels", headings, rows, range(1, 5), 0) | {
-        "flagged": np.flatnonzero(_falls_short(table)).tolist(),
-        "note": f"Each needs R-hat below {MAX_RHAT} and {MIN_ESS} effective draws; any in bold "
-        "fall short. “a with b” is 1 when states a and b share a cluster, and the pairs listed "
-        f"are those that mix worst. {without}",
-    }
+    note = (
+        f"Each needs R-hat below {MAX_RHAT} and {MIN_ESS} effective draws; any in bold fall short. "
+        "“a with b” is 1 when states a and b share a cluster, and the pairs listed are those that "
+        f"mix worst. {without}"
+    )
+    caption, flagged = "Quantities that ignore cluster labels", np.flatnonzero(_falls_short(table))
+    return TextTable(caption, headings, rows, range(1, 5), flagged.tolist(), note)

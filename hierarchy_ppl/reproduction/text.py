@@ -1,9 +1,9 @@
 """A reproduction as tables of text, for the terminal and for the page."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
+from hierarchy_ppl.report.page import TextTable
 from hierarchy_ppl.reproduction import theories, verdicts
 from hierarchy_ppl.reproduction.procedures import PROCEDURES
 from hierarchy_ppl.reproduction.published import PUBLISHED
@@ -15,17 +15,6 @@ THEORY_KEY = "The authors' judgement is in brackets, and ! marks where the two d
 _STATISTICS = {"chi2": "χ²", "F": "F"}
 _TICK = "✓ would count as reproduced."
 _WIDTH = 100
-
-
-class TextTable(NamedTuple):
-    """As the page's `table` macro takes it."""
-
-    caption: str
-    headings: list[str]
-    rows: list[list[str]]
-    numbers: Sequence[int] = ()
-    flagged: Sequence[int] = ()
-    note: str = ""
 
 
 def key(done: ReproductionTables) -> str:

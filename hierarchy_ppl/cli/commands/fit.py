@@ -78,11 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--draws", type=count(20), metavar="N", help="per chain (default: until it converges)")
     add("--refits", type=count(0), metavar="N", help="to mend held-out scores (default: 4)")
     add_learner(parser, "in each filter (default: 200)")
-    add(
-        "--sampled-links",
-        action="store_true",
-        help="plan on only the sampled links, as the paper does",
-    )
+    options.add_sampled_links(parser)
     options.add_seed(parser)
     options.add_workers(parser)
     add_out(

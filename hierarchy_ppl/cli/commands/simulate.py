@@ -37,11 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_settings(parser)
     options.add_response(parser, "what participants give (default: route)", default="route")
-    add(
-        "--sampled-links",
-        action="store_true",
-        help="plan on only the sampled links, as the paper does",
-    )
+    options.add_sampled_links(parser)
     options.add_seed(parser)
     options.add_workers(parser)
     add_out(parser, required=True, metavar="TRIALS.csv", help="where to write the trials")
