@@ -11,6 +11,7 @@ import networkx as nx
 ROOT = Path(__file__).parent.parent
 PACKAGE = "hierarchy_ppl"
 FOLDERS = {PACKAGE: PACKAGE, "inference": f"{PACKAGE}.inference", "models": f"{PACKAGE}.models"}
+MAP = (ROOT / "docs" / "architecture.md").read_text("utf-8")
 
 # Every call that goes up through doors.pyi: the module that makes it, and the names that it calls.
 DOORS = {
@@ -75,8 +76,7 @@ def room_of(module):
 
 def floors():
     """The floor of each room, from the picture in the manual, which has the top floor first."""
-    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
-    rows = re.findall(r"^ *(\d+) │ (.*?) +│", page, re.MULTILINE)
+    rows = re.findall(r"^ *(\d+) │ (.*?) +│", MAP, re.MULTILINE)
     return {room: int(floor) for floor, rooms in rows for room in rooms.split()}
 
 
@@ -102,6 +102,16 @@ def test_the_doors_are_the_listed_ones():
                 used[name.removeprefix(f"{PACKAGE}.")].add(node.attr)
     assert used == DOORS
     assert set().union(*DOORS.values()) == BEHIND_DOORS
+
+
+def test_the_map_names_only_files_and_definitions_that_exist():
+    def exists(path, name):
+        file = ROOT / path if (ROOT / path).exists() else ROOT / PACKAGE / path
+        defined = rf"^(def|class) {name}\b"
+        return file.exists() and (not name or re.search(defined, file.read_text("utf-8"), re.M))
+
+    places = re.findall(r"`([\w/]+(?:/|\.pyi?))(?::(\w+))?`", MAP)
+    assert len(places) > 40 and [place for place in places if not exists(*place)] == []
 
 
 def test_no_class_name_is_defined_twice():
