@@ -106,8 +106,8 @@ def resolve(
     name, defined, path = locate(model, {**_BUILT_IN, **BUILT_IN, **rules}, run)
     found: Any = defined.get("model")
     kinds = final_subclasses(defined, Theory) if path else []
-    if isinstance(found, type) and issubclass(found, Theory) and not path:
-        return _of_rival(found.name or found.__name__, found, path, watches)
+    if isinstance(found, type) and issubclass(found, Theory) and not kinds:
+        return _of_rival(name if path else found.name or found.__name__, found, path, watches)
     name = found.__module__.rpartition(".")[2] if name == "model" else name
     if rules and _takes_choices(found):
         theory = {**constants_of(found), **defined}.get("THEORY", "tomov")

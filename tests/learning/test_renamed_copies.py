@@ -134,6 +134,16 @@ def test_a_copy_or_an_empty_subclass_of_a_rival_answers_as_it_does(name, tmp_pat
             assert_frame_equal(table, expected[response], obj=response)
 
 
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_a_rivals_whole_file_or_its_class_as_model_is_that_rival(is_imported, tmp_path):
+    text = Path(inspect.getfile(type(load_theory("schapiro", RING)))).read_text("utf-8")
+    imported = "from hierarchy_ppl.rivals.schapiro import Schapiro as model"
+    (file := tmp_path / "mine.py").write_text(imported if is_imported else text, "utf-8")
+    given = {"response": "press", "networks": 2}
+    expected = predict(RING, WALK, model="schapiro", **given)
+    assert_frame_equal(predict(RING, WALK, model=file, **given), expected)
+
+
 def test_a_subclass_that_learns_otherwise_is_not_swapped_for_the_form_it_inherits():
     association = type(load_theory("association", RING))
 
