@@ -74,18 +74,22 @@ def test_rivals_come_to_feel_the_communities(model):
     assert table["surprise"].mean() < np.log2(14)
 
 
+@pytest.mark.filterwarnings("ignore:.*is left out")  # four steps are too few to correlate
 def test_tomov_walks_starts_from_the_states_alone_and_agrees_with_the_filter():
+    def filtered(particles, seed):
+        learner = ParticleFilter.from_states(BELL.nodes, **given, particles=particles, seed=seed)
+        learner.observe_walk(STEPS["state"])
+        return learner.table().rename(columns={"kl_update": "update", "boundary_after": "boundary"})
+
+    given = {"model": "tomov_walks", "alpha": 2.0}
     table = regressors(STEPS, BELL, alpha=2.0, particles=50, seed=3)[1:]
-    given = {"model": "tomov_walks", "alpha": 2.0, "particles": 50, "seed": 3}
-    learner = ParticleFilter.from_states(BELL.nodes, **given)
-    learner.observe_walk(STEPS["state"])
-    expected = learner.table()[["surprise", "entropy", "kl_update", "boundary_after"]].to_numpy()
-    assert table[["surprise", "entropy", "update", "boundary"]].to_numpy() == pytest.approx(
-        expected
-    )
+    kept = [name for name in table.attrs["agreement"] if name not in table.attrs["left_out"]]
+    runs = [filtered(table.attrs["particles"], seed)[kept].to_numpy() for seed in (6, 7)]
+    assert table[kept].to_numpy() == pytest.approx(np.mean(runs, axis=0))
     assert table["surprise"][1] == pytest.approx(np.log2(5), abs=0.5)
-    presses = predict(BELL, table, response="press", epsilon=1.0, **given).query("option == True")
-    assert presses["probability"].to_numpy() == pytest.approx(expected[:, 3])
+    presses = predict(BELL, table, response="press", epsilon=1.0, particles=50, seed=3, **given)
+    expected = filtered(50, 3)["boundary"].to_numpy()
+    assert presses.query("option == True")["probability"].to_numpy() == pytest.approx(expected)
 
 
 def test_simulated_times_have_the_models_distribution():
