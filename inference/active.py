@@ -23,7 +23,7 @@ from hierarchy_ppl.inference.online.reweighting import UNMERGEABLE, Reweighting,
 from hierarchy_ppl.inference.online.scores import Nodes
 from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.inference.settings import METHODS
-from hierarchy_ppl.inference.tracing.lookup import ModelLike
+from hierarchy_ppl.inference.tracing.definitions import ModelLike
 from hierarchy_ppl.inference.undefined import naming_states
 from hierarchy_ppl.worlds.world import World
 

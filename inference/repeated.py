@@ -14,7 +14,12 @@ from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.run import _Job, infer
 from hierarchy_ppl.inference.settings import Settings
 from hierarchy_ppl.inference.tracing.data_use import DataUse, density_digest, find_data_use
-from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, check_parameters, load_model
+from hierarchy_ppl.inference.tracing.definitions import (
+    Model,
+    ModelLike,
+    check_parameters,
+    load_model,
+)
 from hierarchy_ppl.inference.tracing.program import Program, require_closed
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.worlds.world import World

@@ -34,7 +34,7 @@ from hierarchy_ppl.inference.methods import Outcome
 from hierarchy_ppl.inference.moves.target import Target, as_in_paper
 from hierarchy_ppl.inference.settings import Settings
 from hierarchy_ppl.inference.tracing.checks import finish_target
-from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
+from hierarchy_ppl.inference.tracing.definitions import Model, ModelLike, load_model
 from hierarchy_ppl.inference.tracing.program import Program, program_for, require_closed, shape_of
 from hierarchy_ppl.inference.tracing.reading import read_target
 from hierarchy_ppl.inference.undefined import naming_states

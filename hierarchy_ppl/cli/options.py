@@ -102,7 +102,7 @@ def limit_of(
     models: Iterable[str] | None, of_discovery: limits.SizeLimit = limits.ONLINE
 ) -> limits.SizeLimit:
     """The tightest limit of the `--model`s. Ours learns online wherever there are trials."""
-    from hierarchy_ppl.fitting.lookup import size_limit
+    from hierarchy_ppl.fitting.candidates import size_limit
 
     found = [size_limit(model, of_discovery) for model in models or ["tomov"]]
     return min(found, key=lambda limit: limit.max_states)

@@ -12,7 +12,7 @@ from hierarchy_ppl.comparing.replay import Replay
 from hierarchy_ppl.distributions.drift import MAX_CELLS, Drift, DriftingRewards, Series
 from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.inference.tracing.lookup import ModelLike
+from hierarchy_ppl.inference.tracing.definitions import ModelLike
 from hierarchy_ppl.posterior import Posterior
 
 _MOST_DRAWS = 400

@@ -13,7 +13,7 @@ from hierarchy_ppl import distributions as hd
 from hierarchy_ppl.comparing.replay import Replay
 from hierarchy_ppl.distributions.term import Term
 from hierarchy_ppl.errors import InputError, InputWarning
-from hierarchy_ppl.inference.tracing.lookup import ModelLike
+from hierarchy_ppl.inference.tracing.definitions import ModelLike
 from hierarchy_ppl.inference.tracing.terms import Sites
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.datasets import Pointwise

@@ -19,7 +19,7 @@ from hierarchy_ppl.comparing.connected import draw_recipes, weighted_prior
 from hierarchy_ppl.comparing.graphs import generate_graphs
 from hierarchy_ppl.comparing.replay import Replay
 from hierarchy_ppl.errors import InputError, InputWarning, require_count
-from hierarchy_ppl.inference.tracing.lookup import ModelLike
+from hierarchy_ppl.inference.tracing.definitions import ModelLike
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.words import in_notebook
 from hierarchy_ppl.worlds.world import MAX_UNOBSERVED_STATES, World

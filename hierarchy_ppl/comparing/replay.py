@@ -11,7 +11,7 @@ from numpyro.ops.provenance import eval_provenance
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.inference.hidden_pairs import edge_chances
 from hierarchy_ppl.inference.tracing import terms
-from hierarchy_ppl.inference.tracing.lookup import BUILT_IN, ModelLike, load_model
+from hierarchy_ppl.inference.tracing.definitions import BUILT_IN, ModelLike, load_model
 from hierarchy_ppl.inference.tracing.program import Program, program_for
 from hierarchy_ppl.inference.tracing.terms import Sites
 from hierarchy_ppl.posterior import Posterior

@@ -16,7 +16,12 @@ from hierarchy_ppl.comparing.comparison import Comparison
 from hierarchy_ppl.errors import InputError, InputWarning, ModelError, require_count, require_number
 from hierarchy_ppl.inference.defaults import default_model
 from hierarchy_ppl.inference.run import infer
-from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, check_parameters, load_model
+from hierarchy_ppl.inference.tracing.definitions import (
+    Model,
+    ModelLike,
+    check_parameters,
+    load_model,
+)
 from hierarchy_ppl.inference.tracing.program import program_for
 from hierarchy_ppl.worlds.world import World
 

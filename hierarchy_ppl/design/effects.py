@@ -25,9 +25,9 @@ from hierarchy_ppl.design.power import (
 from hierarchy_ppl.design.studies import design_of_study, own_study
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting import simulate
+from hierarchy_ppl.fitting.candidates import Models, world_key
 from hierarchy_ppl.fitting.conditions import Schedules, as_schedules, conditions_of, values_in
 from hierarchy_ppl.fitting.data.sessions import Array, sessions_of
-from hierarchy_ppl.fitting.lookup import Models, world_key
 from hierarchy_ppl.fitting.prediction import as_trials, predicted
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs

@@ -14,11 +14,11 @@ from numpyro import handlers
 from hierarchy_ppl.design.recovery_results import Recovery
 from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.fitting import FitWarning, fit, simulate
+from hierarchy_ppl.fitting.candidates import Candidate, Models, as_list, free_names, world_key
 from hierarchy_ppl.fitting.conditions import Schedules, as_schedules, conditions_of
 from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED
 from hierarchy_ppl.fitting.likelihood.rules import blank_trial
-from hierarchy_ppl.fitting.lookup import Candidate, Models, as_list, free_names, world_key
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
 from hierarchy_ppl.responses.lookup import Asked, find_responses

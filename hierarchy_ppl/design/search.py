@@ -20,8 +20,8 @@ from hierarchy_ppl.design.power import (
     participants_needed,
 )
 from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.fitting.candidates import Candidate, Models, world_key
 from hierarchy_ppl.fitting.data.sessions import UNKNOWN, Array, Session
-from hierarchy_ppl.fitting.lookup import Candidate, Models, world_key
 from hierarchy_ppl.fitting.participants import probabilities
 from hierarchy_ppl.fitting.prediction import all_values
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs

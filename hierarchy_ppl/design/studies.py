@@ -23,12 +23,12 @@ from hierarchy_ppl.design.power import (
     sizes_for,
 )
 from hierarchy_ppl.errors import InputError, require_count, require_number
-from hierarchy_ppl.fitting.lookup import Models, as_list, world_key
+from hierarchy_ppl.fitting.candidates import Models, as_list, world_key
 from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.fitting.usual_rules import EPSILON, USUAL_VALUES
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_jobs
 from hierarchy_ppl.rivals import NoPredictionError
-from hierarchy_ppl.rivals.lookup import resolve
+from hierarchy_ppl.rivals.resolver import resolve
 from hierarchy_ppl.schedules.tasks import TEST, tests_of
 from hierarchy_ppl.studies import (
     Ask,

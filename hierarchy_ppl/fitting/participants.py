@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.choices import Choices
-from hierarchy_ppl.fitting.data.sessions import Array, Session
-from hierarchy_ppl.fitting.data.tables import Tabulator, stack, with_scores_throughout
-from hierarchy_ppl.fitting.data.terms import of_options, read_inputs
-from hierarchy_ppl.fitting.likelihood import grid, rules
-from hierarchy_ppl.fitting.lookup import (
+from hierarchy_ppl.fitting.candidates import (
     Candidate,
     find_tabulator,
     named_scores,
     pooled_scores,
 )
+from hierarchy_ppl.fitting.data.sessions import Array, Session
+from hierarchy_ppl.fitting.data.tables import Tabulator, stack, with_scores_throughout
+from hierarchy_ppl.fitting.data.terms import of_options, read_inputs
+from hierarchy_ppl.fitting.likelihood import grid, rules
 from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.jobs.running import Workers, run_jobs
 

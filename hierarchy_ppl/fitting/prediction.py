@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.fitting.candidates import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.data.sessions import UNKNOWN, Array, Session, in_phases, sessions_of
 from hierarchy_ppl.fitting.likelihood import rules
-from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.participants import probabilities
 from hierarchy_ppl.fitting.usual_rules import USUAL_VALUES
 from hierarchy_ppl.jobs.running import Workers, as_workers

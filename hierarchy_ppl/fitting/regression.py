@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import ConvergenceWarning, InputError, require_number
+from hierarchy_ppl.fitting.candidates import ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.data.sessions import Array, rows_by_session, trials_by_row
 from hierarchy_ppl.fitting.data.tables import Tabulator
 from hierarchy_ppl.fitting.data.terms import distances_to
-from hierarchy_ppl.fitting.lookup import ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.participants import run
 from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.jobs.running import Workers, as_workers

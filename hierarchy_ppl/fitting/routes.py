@@ -11,12 +11,12 @@ import jax
 import numpy as np
 
 from hierarchy_ppl.choices import Choices
+from hierarchy_ppl.fitting.candidates import Candidate
 from hierarchy_ppl.fitting.data.sessions import Array, Session
 from hierarchy_ppl.fitting.data.tables import Changes, Tabulator, select
 from hierarchy_ppl.fitting.data.terms import TERMS, Habits
 from hierarchy_ppl.fitting.drawing import draw_index
 from hierarchy_ppl.fitting.likelihood import rules
-from hierarchy_ppl.fitting.lookup import Candidate
 from hierarchy_ppl.fitting.participants import numbers_by_world, own_values, run
 from hierarchy_ppl.jobs.running import Workers
 from hierarchy_ppl.learning.mind import Mind, minds_before

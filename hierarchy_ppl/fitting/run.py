@@ -18,11 +18,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, WORLD, Dataset, find_column
-from hierarchy_ppl.fitting.data.sessions import in_phases
-from hierarchy_ppl.fitting.likelihood import rules
-from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
-from hierarchy_ppl.fitting.lookup import (
+from hierarchy_ppl.fitting.candidates import (
     Candidate,
     Models,
     Setting,
@@ -30,6 +26,10 @@ from hierarchy_ppl.fitting.lookup import (
     find_candidates,
     free_names,
 )
+from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, WORLD, Dataset, find_column
+from hierarchy_ppl.fitting.data.sessions import in_phases
+from hierarchy_ppl.fitting.likelihood import rules
+from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
 from hierarchy_ppl.fitting.participants import inputs_of, tables
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.descriptions import describe

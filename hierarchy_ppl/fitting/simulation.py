@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
+from hierarchy_ppl.fitting.candidates import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.conditions import (
     Schedules,
     as_schedules,
@@ -21,7 +22,6 @@ from hierarchy_ppl.fitting.conditions import (
 from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS, Array, cells_of, sessions_of
 from hierarchy_ppl.fitting.drawing import draw_answers, draw_times, source_weights
 from hierarchy_ppl.fitting.likelihood import rules
-from hierarchy_ppl.fitting.lookup import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.participants import probabilities
 from hierarchy_ppl.fitting.prediction import all_values, as_trials
 from hierarchy_ppl.fitting.routes import cut, habitual_routes, planned_routes

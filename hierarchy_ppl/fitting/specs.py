@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.fitting.lookup import Candidate, Models, Setting, find_candidates
+from hierarchy_ppl.fitting.candidates import Candidate, Models, Setting, find_candidates
 from hierarchy_ppl.jobs.running import Workers
 from hierarchy_ppl.responses.lookup import Asked
 from hierarchy_ppl.worlds.world import World

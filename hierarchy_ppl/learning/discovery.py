@@ -13,7 +13,7 @@ import numpy as np
 from hierarchy_ppl.errors import require_number
 from hierarchy_ppl.inference.online.revisions import world_after
 from hierarchy_ppl.inference.repeated import Inference, partition_posterior
-from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike
+from hierarchy_ppl.inference.tracing.definitions import Model, ModelLike
 from hierarchy_ppl.learning.belief import LINK_DRAWS, Belief, Weighed, beliefs_of
 from hierarchy_ppl.learning.bridge_ends import pick_shares
 from hierarchy_ppl.learning.following import Follower, choose_follower

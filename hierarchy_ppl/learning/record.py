@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hierarchy_ppl.inference.tracing.lookup import Model
+from hierarchy_ppl.inference.tracing.definitions import Model
 from hierarchy_ppl.learning.theory import Theory
 from hierarchy_ppl.user_files import blaming
 from hierarchy_ppl.worlds.world import World

@@ -4,7 +4,7 @@ from hierarchy_ppl.learning.partitioned import PartitionTheory
 from hierarchy_ppl.learning.theory import NoPredictionError, Theory
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.rivals.choices import ChoiceFit, fit_subgoal_choices
-from hierarchy_ppl.rivals.lookup import load_theory, theory_names
+from hierarchy_ppl.rivals.resolver import load_theory, theory_names
 
 __all__ = [
     "ChoiceFit",

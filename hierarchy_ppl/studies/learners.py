@@ -15,12 +15,12 @@ from hierarchy_ppl.inference.mcmc.conditionals import complete
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow
-from hierarchy_ppl.inference.tracing.lookup import Model, ModelLike, load_model
+from hierarchy_ppl.inference.tracing.definitions import Model, ModelLike, load_model
 from hierarchy_ppl.learning.belief import Belief, Weighed
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.mind import Mind
 from hierarchy_ppl.rivals import Theory, Trial
-from hierarchy_ppl.rivals.lookup import resolve
+from hierarchy_ppl.rivals.resolver import resolve
 from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, World
 
 PAPER_PENALTY = 100.0

@@ -18,7 +18,7 @@ from hierarchy_ppl.inference.mcmc.transition import HierarchyState, Transition
 from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.choice import find_structure
-from hierarchy_ppl.inference.tracing.lookup import ModelFunction
+from hierarchy_ppl.inference.tracing.definitions import ModelFunction
 from hierarchy_ppl.inference.tracing.reading import read_target, reference_sites
 from hierarchy_ppl.inference.undefined import naming_states, refuse_undefined
 from hierarchy_ppl.worlds.world import World

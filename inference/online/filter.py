@@ -26,7 +26,7 @@ from hierarchy_ppl.inference.online.reweighting import UNMERGEABLE, can_merge
 from hierarchy_ppl.inference.online.unresampled import Unresampled
 from hierarchy_ppl.inference.online.walking import Walking
 from hierarchy_ppl.inference.repeated import CHANGING, Inference
-from hierarchy_ppl.inference.tracing.lookup import ModelLike
+from hierarchy_ppl.inference.tracing.definitions import ModelLike
 from hierarchy_ppl.inference.undefined import naming_states
 from hierarchy_ppl.posterior.partitions import Partitions
 from hierarchy_ppl.worlds.topology import Pair, State

@@ -14,7 +14,7 @@ from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.repeated import CHANGING, OWN_SITES, Inference, warn_slow
 from hierarchy_ppl.inference.tracing.data_use import DataUse
-from hierarchy_ppl.inference.tracing.lookup import BUILT_IN
+from hierarchy_ppl.inference.tracing.definitions import BUILT_IN
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import FadedCount, World
 

@@ -16,7 +16,7 @@ from hierarchy_ppl.inference.tracing import terms
 from hierarchy_ppl.inference.tracing.checks import finish_target
 from hierarchy_ppl.inference.tracing.choice import find_structure
 from hierarchy_ppl.inference.tracing.data_use import NEEDS_VALUES, computation_digest
-from hierarchy_ppl.inference.tracing.lookup import (
+from hierarchy_ppl.inference.tracing.definitions import (
     BUILT_IN,
     Model,
     ModelLike,

@@ -22,7 +22,7 @@ from hierarchy_ppl.fitting.likelihood.population import FitLayout, RawDraws
 from hierarchy_ppl.fitting.likelihood.rules import Rule
 from hierarchy_ppl.fitting.sampling.identification import unidentified
 from hierarchy_ppl.readers import write_trials
-from hierarchy_ppl.rivals.lookup import choice_rule
+from hierarchy_ppl.rivals.resolver import choice_rule
 
 RING = World(nx.cycle_graph(5))
 TRIALS = 40

@@ -14,9 +14,9 @@ from scipy.special import logit
 from hierarchy_ppl import InputError, ModelError, World
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.fitting import fit, predict, simulate
+from hierarchy_ppl.fitting.candidates import Setting, find_candidates
 from hierarchy_ppl.fitting.data.dataset import Dataset
 from hierarchy_ppl.fitting.likelihood import rules, surfaces
-from hierarchy_ppl.fitting.lookup import Setting, find_candidates
 from hierarchy_ppl.fitting.participants import tables
 from hierarchy_ppl.fitting.sampling.estimation import MOST_TABLE_ERROR
 from hierarchy_ppl.jobs.running import HERE

@@ -16,7 +16,7 @@ import hierarchy_ppl as hp
 from hierarchy_ppl import plots
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.fitting import fit, load_fit, screen, write_results
-from hierarchy_ppl.fitting.lookup import Setting, find_candidates
+from hierarchy_ppl.fitting.candidates import Setting, find_candidates
 from hierarchy_ppl.fitting.results.descriptions import describe
 
 pytestmark = pytest.mark.filterwarnings("ignore::hierarchy_ppl.InputWarning")

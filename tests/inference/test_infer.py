@@ -9,7 +9,7 @@ from reference_cases import tomov_cases
 import hierarchy_ppl as hp
 from hierarchy_ppl import distributions as hd
 from hierarchy_ppl.inference.mcmc import chains, checkpoint, samplers
-from hierarchy_ppl.inference.tracing.lookup import load_model
+from hierarchy_ppl.inference.tracing.definitions import load_model
 from hierarchy_ppl.inference.tracing.program import Program
 from hierarchy_ppl.models import tomov
 

@@ -21,7 +21,7 @@ from small_targets import all_partitions
 import hierarchy_ppl as hp
 from hierarchy_ppl import distributions as hd
 from hierarchy_ppl.inference import ParticleFilter, probe
-from hierarchy_ppl.inference.tracing.lookup import load_model
+from hierarchy_ppl.inference.tracing.definitions import load_model
 from hierarchy_ppl.inference.tracing.program import Program
 from hierarchy_ppl.models import block_model, tomov
 

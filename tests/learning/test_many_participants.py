@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 from hierarchy_ppl import World
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.design import Workers
-from hierarchy_ppl.fitting import fit, load_fit, lookup, predict, simulate
+from hierarchy_ppl.fitting import candidates, fit, load_fit, predict, simulate
 from hierarchy_ppl.jobs import running
 from hierarchy_ppl.readers import load_world, write_trials
 from hierarchy_ppl.studies import Schedule, Stage
@@ -58,7 +58,7 @@ def test_the_seed_reaches_the_filters_and_their_error_is_reported(tmp_path):
 
 def test_other_processes_give_the_same_results():
     def results(workers):
-        lookup._tabulator.cache_clear()
+        candidates._tabulator.cache_clear()
         given = {"model": "association", "learning_rate": [1, 2, 3], "workers": workers}
         trials = simulate(RING, SCHEDULE, 3, **given)
         return predict(RING, trials, response="route", **given)
@@ -86,7 +86,7 @@ def test_an_interrupted_fit_resumes_and_then_tidies_up(tmp_path, monkeypatch, ca
         Path(name).write_text(text)
     command = "fit trials.csv --world subway10 --model mine.py --set epsilon=0.5 --out out --json"
     assert main(command.split()) == 130
-    lookup._tabulator.cache_clear()
+    candidates._tabulator.cache_clear()
     Path("state", "limit").write_text("99")
     assert main(command.split()) == 0
     # Each of five people learns from three trials, and only the interrupted one starts again.

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.learning.theory import checked_scores
-    from hierarchy_ppl.rivals.lookup import load_theory
+    from hierarchy_ppl.rivals.resolver import load_theory
     from hierarchy_ppl.user_files import blaming
 
     settings = options.model_parameters(arguments, ("seed", "model"))

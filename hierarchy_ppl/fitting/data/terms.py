@@ -17,7 +17,7 @@ from hierarchy_ppl.fitting.data.sessions import Array, Session
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.planning import flat_plan, moves_of
 from hierarchy_ppl.responses.lookup import BUILT_IN_RESPONSES
-from hierarchy_ppl.rivals.lookup import theory_names
+from hierarchy_ppl.rivals.resolver import theory_names
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import numpyro.distributions as dist
 
+from hierarchy_ppl.fitting.candidates import Candidate
 from hierarchy_ppl.fitting.likelihood.rules import Rule, blank_trial
-from hierarchy_ppl.fitting.lookup import Candidate
 
 
 def describe(candidate: Candidate, idle: Collection[str] = ()) -> dict[str, Any]:

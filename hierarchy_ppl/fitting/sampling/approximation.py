@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from hierarchy_ppl.fitting import participants
+from hierarchy_ppl.fitting.candidates import Candidate
 from hierarchy_ppl.fitting.data.dataset import Dataset
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.data.tables import stack
 from hierarchy_ppl.fitting.likelihood import rules
-from hierarchy_ppl.fitting.lookup import Candidate
 from hierarchy_ppl.jobs.running import Workers
 
 _MOST_CHECKED = 8  # participants

@@ -8,6 +8,7 @@ import numpy as np
 
 from hierarchy_ppl.choices import with_weights
 from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.fitting.candidates import Candidate
 from hierarchy_ppl.fitting.data.dataset import Dataset, Tabulate, laid_out
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood import rules
@@ -28,7 +29,6 @@ from hierarchy_ppl.fitting.likelihood.surfaces import (
     log_likelihoods_at,
     tabulate,
 )
-from hierarchy_ppl.fitting.lookup import Candidate
 from hierarchy_ppl.fitting.sampling.identification import idle_parameters, unidentified
 from hierarchy_ppl.fitting.sampling.rounds import Effort, Labels, Run, sample
 

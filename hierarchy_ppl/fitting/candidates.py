@@ -19,7 +19,7 @@ from hierarchy_ppl.fitting.likelihood import grid
 from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
 from hierarchy_ppl.fitting.usual_rules import usual_names, usual_rule
 from hierarchy_ppl.inference.defaults import default_model
-from hierarchy_ppl.inference.tracing.lookup import ModelLike
+from hierarchy_ppl.inference.tracing.definitions import ModelLike
 from hierarchy_ppl.learning.mind import standardised
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.record import ModelRecord
@@ -29,7 +29,7 @@ from hierarchy_ppl.models import choice
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.responses.answering import source_of
 from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses
-from hierarchy_ppl.rivals.lookup import choice_rule, load_theory, resolve
+from hierarchy_ppl.rivals.resolver import choice_rule, load_theory, resolve
 from hierarchy_ppl.user_files import run_file
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.world import World

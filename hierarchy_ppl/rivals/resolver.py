@@ -14,7 +14,7 @@ from types import MappingProxyType
 from typing import Any
 
 from hierarchy_ppl.errors import InputError, ModelError
-from hierarchy_ppl.inference.tracing.lookup import (
+from hierarchy_ppl.inference.tracing.definitions import (
     BUILT_IN,
     Model,
     ModelFunction,
