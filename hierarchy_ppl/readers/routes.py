@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
@@ -20,6 +21,7 @@ from hierarchy_ppl.worlds.world import World
 Route = tuple[State, ...]
 
 BLANKS = MISSING | {"-1", "-1.0", "-1,0", "−1", "-1e+00", "undefined", "<na>", "[]", "()"}
+_LIKELY_OPTION = re.compile(r"none|-[0-9.]+")  # as an answer, these are no blank and no path
 _SIMPLE_NAME = re.compile(r"[\w.-]+")
 _SPACES, _DASH = re.compile(r"\s+"), re.compile("[-–—]")
 _MARKS = tuple(map(re.compile, ("[-=]*>|→", ";", r"\|", ",", r"\s[-–—]\s")))
@@ -67,10 +69,13 @@ class Cells:
 
     def read_answer(self, cell: Any) -> Any:
         """As `read_states`, or the cell as it is, since an option such as "yes" is no state."""
-        try:
-            return cell if isinstance(cell, bool) else self.read_states(cell)
-        except InputError:
+        if isinstance(cell, bool):
             return cell
+        if not _LIKELY_OPTION.fullmatch(text := cell_text(cell)) or is_state(self.world, text):
+            with suppress(InputError):
+                return self.read_states(cell)
+        # Beside a blank, pandas writes 10 as 10.0.
+        return text.removesuffix(".0") if isinstance(cell, str) else cell
 
     def _read_state(self, text: str) -> State | None:
         if self._is_blank(text):

@@ -139,7 +139,7 @@ def usable(rows: list[Record], reading: Reading, keep_unanswered: bool) -> list[
     for row in rows:
         start, goal, path = row["start"], row["goal"], row["path"]
         named = tuple(row[name] for name in NAMED_STATES if row.get(name) is not None)
-        has_own = any(row[name] is not None for name in reading.own_columns)
+        has_own = any(row[name] is not None for name in reading.mapping.own)
         options = () if has_own else row.get("options", ())
         if fault := fault_of(row.cells.world.graph, start, path, named, options):
             if not reading.drop_impossible:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import chain, groupby
 from typing import Any
 
@@ -84,12 +84,6 @@ class Reading:
     report: TrialReport = field(default_factory=TrialReport)
     changes: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    @cached_property
-    def own_columns(self) -> list[str]:
-        """Those of `questions` that have no meaning of their own here."""
-        named = dict.fromkeys(chain(self.questions, *self.questions.values()))
-        return [name for name in named if name not in sources.HEADINGS]
-
     def note(self, message: str, noun: str, count: int = 1) -> None:
         self.changes[message, noun] += count
 
@@ -99,6 +93,8 @@ class Reading:
 
     def trial_rows(self, table: Table) -> list[Record]:
         """The rows that pass the filter and are trials, each with its participant and world."""
+        if "state" in self.mapping.own:
+            table = _with_blank_tasks(table)
         parts = {h: found[1] for h in table.header if (found := _PART.fullmatch(column_key(h)))}
         everything = [Record(table, position, parts) for position in range(len(table))]
         selected = self._selected(table, everything)
@@ -109,9 +105,10 @@ class Reading:
             if UNNAMED not in self.worlds:
                 with suppress(InputError):  # A row that is no trial need not have a world.
                     row.cells = self.worlds[look_up(row[heading] if heading else None)]
-        answers = [*sources.ANSWERS, *self.own_columns]
-        asked = ["state"] if sources.has_steps(table) else ["start", "goal", *answers]
-        rows = _without_echoes([row for row in selected if _has_any(row, asked)], answers)
+        answers = [*sources.ANSWERS, *self.mapping.own]
+        posing = ["start", "goal", *chain(*self.questions.values())]
+        asked = ["state"] if sources.has_steps(table) else [*posing, *answers]
+        rows = self._without_echoes([r for r in selected if self._has_any(r, asked)], answers)
         passed, kept = set(map(id, selected)), set(map(id, rows))
         for own in grouped(everything, lambda row: row.get("participant")).values():
             above: list[Record] = []
@@ -136,7 +133,7 @@ class Reading:
                 if name in row or name in sources.USUAL:
                     read = row.cells.read_route if name in ("path", "options") else None
                     row[name] = _at(row, name, read or row.cells.read_state, row.get(name))
-            for name in self.own_columns:
+            for name in self.mapping.own:
                 own = row.cells.read_answer if name in self.questions else row.cells.read_states
                 row[name] = _at(row, name, own, row.get(name))
             if has_steps:
@@ -185,6 +182,32 @@ class Reading:
             rows = [row for row in rows if plain(row.text(heading)) in wanted]
         return rows
 
+    def _has_any(self, row: Record, headings: Sequence[str]) -> bool:
+        def is_filled(heading: str) -> bool:
+            if heading in self.questions and heading in self.mapping.own:
+                return row.cells.read_answer(row[heading]) is not None
+            return not row.cells.is_blank(row[heading])
+
+        return any(is_filled(heading) for heading in headings if heading in row)
+
+    def _without_echoes(self, rows: list[Record], answers: Sequence[str]) -> list[Record]:
+        """Less the rows that only repeat a task, as for a fixation cross or in an inner loop."""
+        silent = {id(row) for row in rows if not self._has_any(row, (*answers, "state"))}
+        if not silent:
+            return rows
+        # jsPsych counts such rows as trials of their own, of a type that never has an answer.
+        asking, kept = {row.get("trial_type") for row in rows if id(row) not in silent}, []
+        for run in (list(run) for _, run in groupby(rows, lambda row: row.part("start", "goal"))):
+            kept += [row for row in run if row.get("trial_type") in asking] or run
+        # Of the rows of one numbered trial, those with an answer stay, or else the last.
+        trials = grouped(kept, _numbered_trial)
+        kept = [
+            row
+            for own in trials.values()
+            for row in [r for r in own if id(r) not in silent] or own[-1:]
+        ]
+        return sorted(kept, key=lambda row: row.position)
+
     def _name_people(self, rows: list[Record]) -> None:
         """A file of one person may give their name, or their list, only once or by its own name."""
         people, lists = (
@@ -225,6 +248,14 @@ def is_blank(text: str) -> bool:
     return text.lower() in BLANKS
 
 
+def _with_blank_tasks(table: Table) -> Table:
+    """Without a column of paths, a response's own column `state` would pass for a sequence."""
+    added = [name for name in sources.USUAL if name not in table.header]
+    header, own_header = [*table.header, *added], [*table.own_header, *added]
+    rows = [row + [""] * len(added) for row in table.rows]
+    return replace(table, header=header, own_header=own_header, rows=rows)
+
+
 def _at(row: Record, heading: str, read: Any, *arguments: Any) -> Any:
     try:
         return read(*arguments)
@@ -232,24 +263,6 @@ def _at(row: Record, heading: str, read: Any, *arguments: Any) -> Any:
         raise row.error(f"In the {heading}: {error}" if heading else str(error)) from None
 
 
-def _has_any(row: Record, headings: Sequence[str]) -> bool:
-    return not all(row.cells.is_blank(row[heading]) for heading in headings if heading in row)
-
-
-def _without_echoes(rows: list[Record], answers: Sequence[str]) -> list[Record]:
-    """Less the rows that only repeat a task, as for a fixation cross or in an inner loop."""
-    silent = {id(row) for row in rows if not _has_any(row, (*answers, "state"))}
-    if not silent:
-        return rows
-    # jsPsych counts such rows as trials of their own, of a type that never has an answer.
-    asking, kept = {row.get("trial_type") for row in rows if id(row) not in silent}, []
-    for run in (list(run) for _, run in groupby(rows, lambda row: row.part("start", "goal"))):
-        kept += [row for row in run if row.get("trial_type") in asking] or run
-    # Of the rows of one numbered trial, those with an answer stay, or else the last.
-    trials = grouped(kept, lambda r: r.part("trial", "start", "goal") if r.get("trial") else id(r))
-    kept = [
-        row
-        for own in trials.values()
-        for row in [r for r in own if id(r) not in silent] or own[-1:]
-    ]
-    return sorted(kept, key=lambda row: row.position)
+def _numbered_trial(row: Record) -> object:
+    """What the rows of one trial share. A row without a number is a trial by itself."""
+    return row.part("trial", "start", "goal") if row.get("trial") else id(row)

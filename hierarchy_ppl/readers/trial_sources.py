@@ -15,8 +15,6 @@ from hierarchy_ppl.readers.table import MISSING, Table, cell_text, column_key, f
 from hierarchy_ppl.readers.trial_report import TrialReport, advice
 from hierarchy_ppl.words import counted
 
-ColumnMapping = Mapping[str, str | None]
-
 # The columns that have a meaning, in the order of the result, each with its other headings.
 HEADINGS: dict[str, Sequence[str]] = {
     "participant": (
@@ -60,12 +58,18 @@ class NoTrialsError(InputError):
     """A file lacks the columns of trials, as when a participant left during the instructions."""
 
 
-def check_mapping(columns: ColumnMapping | None, own: Iterable[str] = ()) -> dict[str, str | None]:
-    """The `own` columns of a response are in it too, which makes them needed."""
-    known = (*_KNOWN, *own)
+class ColumnMapping(dict[str, str | None]):
+    """From a name used here to the user's heading. A column that is mapped is needed."""
+
+    own: tuple[str, ...] = ()  # a response's columns that are not among `HEADINGS`
+
+
+def check_mapping(columns: Mapping[str, str | None], of_responses: Iterable[str]) -> ColumnMapping:
+    mapping = ColumnMapping({name: name for name in of_responses if name not in HEADINGS})
+    mapping.own = tuple(mapping)
+    known = dict.fromkeys((*_KNOWN, *mapping.own))
     names = {column_key(name): name for name in known}
-    mapping: dict[str, str | None] = {name: name for name in own if name not in _KNOWN}
-    for name, heading in (columns or {}).items():
+    for name, heading in columns.items():
         if column_key(str(name)) not in names:
             raise InputError(
                 f"The column mapping has {shown(name)} on the left, where it needs one of "
@@ -129,12 +133,8 @@ def has_steps(table: Table) -> bool:
     return "state" in table.header and set(ANSWERS).isdisjoint(table.header)
 
 
-def _own_columns(mapping: ColumnMapping) -> tuple[str, ...]:
-    return tuple(name for name in mapping if name not in _KNOWN)
-
-
 def _sufficient(mapping: ColumnMapping) -> list[tuple[str, ...]]:
-    return [*_SUFFICIENT, *filter(None, [_own_columns(mapping)])]
+    return [*_SUFFICIENT, mapping.own] if mapping.own else [*_SUFFICIENT]
 
 
 def in_file_name(source: InputFile) -> tuple[str, dict[str, str]]:
@@ -151,7 +151,7 @@ def frame_table(frame: pd.DataFrame, mapping: ColumnMapping) -> Table:
     places = [f"row {label}" for label in frame.index]
     table = Table(InputFile(Path("DataFrame")), ",", list(map(str, frame.columns)), places, [])
     table = _with_usual_header(table, mapping)
-    labels = (*STATE_COLUMNS, *LIST_COLUMNS, "state", *_own_columns(mapping))
+    labels = (*STATE_COLUMNS, *LIST_COLUMNS, "state", *mapping.own)
     cells = zip(table.header, frame.to_numpy(object).T.tolist(), strict=True)
     columns = [own if name in labels else list(map(cell_text, own)) for name, own in cells]
     return replace(table, rows=list(map(list, zip(*columns, strict=True))))
@@ -172,9 +172,10 @@ def _text_table(source: InputFile, mapping: ColumnMapping) -> Table:
         table = find_table(source, [mapping.get(name) or name for name in names], aliases)
         if table is not None:
             return table
-    wanted = [mapping.get(name) or name for name in (["state"] if "state" in mapping else USUAL)]
+    needed = ["state"] if "state" in mapping else mapping.own or USUAL
+    wanted, example = [mapping.get(name) or name for name in needed], (*mapping.own, "path")[0]
     raise NoTrialsError(
-        f"{no_header(source, wanted)} Give a column mapping, as in {advice('path', 'HEADING')}; "
+        f"{no_header(source, wanted)} Give a column mapping, as in {advice(example, 'HEADING')}; "
         "or map state, if the file has a row for each step."
     )
 

@@ -36,7 +36,7 @@ def read_trials(
     source: FilePath | pd.DataFrame,
     world: Worlds,
     *,
-    columns: sources.ColumnMapping | None = None,
+    columns: Mapping[str, str | None] | None = None,
     where: Mapping[str, Any] | None = None,
     time_unit: Literal["ms", "s"] | None = None,
     press_key: str | None = None,
@@ -105,16 +105,14 @@ def read_trials(
     if time_unit not in (None, "ms", "s") or not isinstance(where or {}, Mapping):
         raise InputError('time_unit is "ms" or "s", and where maps headings to their values.')
     questions, worlds = dict(questions or {}), by_name(world)
-    mapping = sources.check_mapping(columns, [*chain(questions, *questions.values())])
+    mapping = sources.check_mapping(columns or {}, chain(questions, *questions.values()))
     frame = source if isinstance(source, pd.DataFrame) else None
     cells = {name: Cells(each, labels=frame is not None) for name, each in worlds.items()}
     book = None if names is None else StateNames(names, *worlds.values(), encoding=encoding)
     options = time_unit, press_key, drop_impossible, questions
     reading = Reading(cells, mapping, where or {}, book, *options)
-    if book is not None and reading.own_columns:
-        raise InputError(
-            f"Names are not mapped back in {reading.own_columns[0]}. Write its states."
-        )
+    if book is not None and mapping.own:
+        raise InputError(f"Names are not mapped back in {mapping.own[0]}. Write its states.")
     report = reading.report
     if isinstance(source, pd.DataFrame):
         label, tables = "DataFrame", [sources.frame_table(source, mapping)]
@@ -127,7 +125,7 @@ def read_trials(
     ]
     if not rows:
         raise InputError(" ".join([f"{label}: There are no usable trials.", *report.remarks()]))
-    trials = _as_frame(rows, frame, UNNAMED not in worlds, reading.own_columns)
+    trials = _as_frame(rows, frame, UNNAMED not in worlds, mapping.own)
     report.trials, report.participants = len(trials), trials["participant"].nunique()
     for kind in (kind for kind in ("participant", "condition", "phase") if kind in trials):
         if twins := look_alikes(trials[kind].dropna().unique()):

@@ -7,7 +7,7 @@ import networkx as nx
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.readers.observations import ALIASES, counts
-from hierarchy_ppl.readers.routes import Cells, Route, split_routes
+from hierarchy_ppl.readers.routes import BLANKS, Cells, Route, split_routes
 from hierarchy_ppl.readers.source import FilePath, read_source, shown
 from hierarchy_ppl.readers.states import look_alikes, plain_spelling
 from hierarchy_ppl.readers.table import Table, find_table, read_table
@@ -47,7 +47,7 @@ def _with_steps(world: World | None, path: FilePath, encoding: str) -> World:
     """From a row for each step, by the rules for a sequence of trials."""
     if world is None:
         states = read_table(path, ["state"], encoding=encoding).column("state", allow_empty=True)
-        world = World.from_walks([], dict.fromkeys(filter(None, states)))
+        world = World.from_walks([], [state for state in states if state.lower() not in BLANKS])
     possible = World(nx.compose(world.graph, nx.Graph(list(world.hidden))))
     walks: list[list[State]] = []
     with warnings.catch_warnings():

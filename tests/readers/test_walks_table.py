@@ -75,3 +75,9 @@ def test_infer_takes_walks_in_place_of_a_world(tmp_path, capsys):
     assert found["pair"] == ["a", "c"] and 0 < found["probability"] < 0.5
     assert main(["infer"]) == 2
     assert "Name a world" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore::hierarchy_ppl.errors.InputWarning")
+def test_a_lost_step_is_no_state(tmp_path):
+    world = hp.load_world(walks=written(tmp_path, "step,state\n1,a\n2,b\n3,NA\n4,c\n5,a\n"))
+    assert world.nodes == ("a", "b", "c") and world.walks == (("a", "b"), ("c", "a"))
