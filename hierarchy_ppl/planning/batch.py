@@ -9,7 +9,7 @@ import numpy as np
 
 from hierarchy_ppl.planning.compiled_steps import ArcList, Array, arriving_steps
 from hierarchy_ppl.planning.hierarchy import Hierarchy
-from hierarchy_ppl.planning.levels import USUAL_RULES, Rules, check_cost, moves_of, state_level
+from hierarchy_ppl.planning.levels import USUAL_RULES, Rules, check_cost, keeps_to_arcs, state_level
 from hierarchy_ppl.planning.probabilities import (
     ROUNDING,
     fallback_probability,
@@ -146,7 +146,7 @@ def _arriving(
     if bridges is not None or rules.sampled_links:
         may_cross, has_several = _crossings(world, levels[:, 0], bridges, rules)
     is_uneven = rules.cost is not None and DEARER_ARCS in world.graph.graph
-    is_directed = (bool(rules.one_way) and moves_of(world).is_directed()) or is_uneven
+    is_directed = keeps_to_arcs(world, rules.one_way) or is_uneven
     reached = graph.targets[graph.offsets[origin] : graph.offsets[origin + 1]]
     table[:, [column_of[state] for state in reached.tolist()]] = arriving_steps(
         graph, is_directed, levels, may_cross, origin, world.index(goal)
@@ -166,10 +166,8 @@ def _numbered(levels: Array) -> Array:
 def _arcs(world: World, rules: Rules) -> tuple[ArcList, Array]:
     """The arcs that can be walked, and each one's row in `world.pairs`."""
     check_cost(rules.cost)
-    known, key = (
-        _ARCS.setdefault(world.graph, {}),
-        (rules.cost, (bool(rules.one_way) and moves_of(world).is_directed())),
-    )
+    known = _ARCS.setdefault(world.graph, {})
+    key = rules.cost, keeps_to_arcs(world, rules.one_way)
     if key not in known:
         edges = np.asarray(world.pairs, np.int64)[: len(world.edges)]
         sources, targets, costs = edges.ravel(), edges[:, ::-1].ravel(), np.ones(edges.size)

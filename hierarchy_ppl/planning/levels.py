@@ -102,11 +102,16 @@ def check_cost(cost: object) -> None:
         raise InputError(f"cost must be the name of an edge attribute, not {cost!r}.")
 
 
+def keeps_to_arcs(world: World, one_way: bool) -> bool:
+    """Whether the rule `one_way` bars any move of this world."""
+    return bool(one_way) and moves_of(world).is_directed()
+
+
 def state_level(world: World, cost: str | None, one_way: bool) -> Level:
     """The world's own graph, indexed once for all of its hierarchies."""
     check_cost(cost)
     known = _STATE_LEVELS.setdefault(world.graph, {})
-    key = (cost, bool(one_way) and moves_of(world).is_directed())
+    key = (cost, keeps_to_arcs(world, one_way))
     if key not in known:
         out = {
             state: dict.fromkeys(neighbours, 1.0)

@@ -117,30 +117,14 @@ def route_probability(
     start, goal = states[0], states[-1]
     if goal in states[:-1] or any(b not in stack.flat.out[a] for a, b in pairwise(states)):
         return 0.0
-    process = _exact_process(stack, start, goal)
-    places: dict[Place, float] = {(start, None, process.outset): 1.0}
-    for state in states[1:]:
-        earlier, places = places, defaultdict(float)
-        for place, chance in earlier.items():
-            for following, share in process.moves(0, place):
-                if following[0] == state:
-                    places[following] += chance * share
-    _, fallback = _first_legs(stack, process, start)
-    if fallback:
-        search = _flat_search(stack, start, goal)
-        for state, step in pairwise(states):
-            fallback *= dict(search.steps(state)).get(step, 0.0)
-    return sum(places.values()) + fallback
+    return 1.0 if start == goal else _opening_probability(stack, states, goal)
 
 
 def opening_probability(
     hierarchy: Hierarchy, opening: Sequence[State], goal: State, rules: Rules = USUAL_RULES
 ) -> float:
     """The probability that a plan for `goal` begins with `opening`, which stops short of it."""
-    fallback = fallback_probability(hierarchy, opening[0], goal, rules)
-    if fallback:
-        fallback *= _arrival_after(Hierarchy.flat(hierarchy.world), opening, goal, rules)
-    return _arrival_after(hierarchy, opening, goal, rules) + fallback
+    return _opening_probability(stack_of(hierarchy, rules), opening, goal)
 
 
 def fallback_probability(hierarchy: Hierarchy, start: State, goal: State, rules: Rules) -> float:
@@ -186,11 +170,16 @@ def _arrival(process: Process, start: State, first_bridge: Pair, beyond: Ahead) 
     return arrived
 
 
-def _arrival_after(
-    hierarchy: Hierarchy, opening: Sequence[State], goal: State, rules: Rules
-) -> float:
+def _opening_probability(stack: Stack, opening: Sequence[State], goal: State) -> float:
+    process = _exact_process(stack, opening[0], goal)
+    _, fallback = _first_legs(stack, process, opening[0])
+    if fallback:
+        fallback *= _arrival_after(Process([stack.flat], opening[0], goal), opening, goal)
+    return _arrival_after(process, opening, goal) + fallback
+
+
+def _arrival_after(process: Process, opening: Sequence[State], goal: State) -> float:
     """The chance of walking `opening` and then reaching the goal, with no search failing."""
-    process = Process(stack_of(hierarchy, rules).levels, opening[0], goal)
     places: dict[Place, float] = {(opening[0], None, process.outset): 1.0}
     arrived, step = 0.0, 0
     while places:

@@ -56,9 +56,9 @@ def _joined_pairs(table: Table, num_states: int) -> Table:
     """Less the rows that a column such as `connected` says are no edge."""
     sources, targets = map(table.column, ENDS)
     between = [row for row in range(len(table)) if sources[row] != targets[row]]
-    is_complete = 3 <= comb(num_states, 2) <= len(between) and comb(num_states, 2) == len(
-        {frozenset((sources[row], targets[row])) for row in between}
-    )
+    listed = (frozenset((sources[row], targets[row])) for row in between)
+    num_pairs = comb(num_states, 2)
+    is_complete = 3 <= num_pairs <= len(between) and len(set(listed)) == num_pairs
     for name in (name for name in table.other_columns(*ENDS) if name.lower() not in BOOKKEEPING):
         cells = list(map(cache(loosely), table.column(name, allow_empty=True)))
         is_verdict = bool(_SAYS_IF_JOINED.fullmatch(column_key(name)))

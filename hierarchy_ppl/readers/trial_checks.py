@@ -46,9 +46,9 @@ def check_times(rows: list[Record], unit: str | None) -> None:
     """One person's times are plausible as milliseconds."""
     for name in TIMES:
         timed = [row for row in rows if row.get(name)]
-        usual = median(row[name] for row in timed) if len(timed) > 2 else None
-        if usual is None:
+        if len(timed) < 3:
             continue
+        usual = median(row[name] for row in timed)
         opening = f"The median {name} of participant {shown(rows[0]['participant'])} is {usual:g}"
         if unit is None and usual < _FASTEST_MS and any(row[name] % 1 for row in timed):
             remedy = 'Give --time-unit s (in read_trials, time_unit="s").'

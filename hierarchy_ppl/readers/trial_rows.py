@@ -113,8 +113,9 @@ class Reading:
         for own in grouped(everything, lambda row: row.get("participant")).values():
             above: list[Record] = []
             for row in own:
-                row.left_out, above = above, [] if id(row) in kept else above
-                if id(row) not in kept:
+                if id(row) in kept:
+                    row.left_out, above = above, []
+                else:
                     above.append(row)
                     self.drop(row, NOT_A_TRIAL if id(row) in passed else FILTERED)
         for row in rows:

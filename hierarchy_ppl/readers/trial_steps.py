@@ -83,9 +83,9 @@ def _walks(rows: list[Record], reading: Reading) -> list[Walk]:
     walks = []
     for _, run in groupby(rows, lambda row: (row.get("world"), *map(row.text, dividers))):
         walks += _split_at_breaks(list(run), counter, reading)
-    if (singles := sum(len(walk) == 1 for walk in walks)) > max(
-        len(rows) / 2, 1 + (len(walks) < len(rows))
-    ):
+    singles = sum(len(walk) == 1 for walk in walks)
+    tolerated = 1 if singles == len(rows) else max(2, len(rows) / 2)
+    if singles > tolerated:
         cause = max(dividers or [counter], key=lambda name: len({row.text(name) for row in rows}))
         counts_rows = "trial" not in first and len({row.text(cause) for row in rows}) == len(rows)
         remedy = (
@@ -141,11 +141,8 @@ def _stride(before: Record, row: Record, counter: str) -> float:
     if not counter:
         return 1
     stride: float = row[counter] - before[counter]
-    screens = {r.text("trial") for r in row.left_out} - {
-        "",
-        before.text("trial"),
-        row.text("trial"),
-    }
+    screens = {screen.text("trial") for screen in row.left_out}
+    screens -= {"", before.text("trial"), row.text("trial")}
     return max(stride - len(screens), 1) if stride > 0 and counter == "trial" else stride
 
 

@@ -152,7 +152,8 @@ def _graph(steps: Sequence[LoggedStep], falls: Set[Pair]) -> nx.DiGraph:
             if reached != state and (state, reached) not in falls:
                 graph.add_edge(state, reached)
                 merit = round(count / counts.total(), 12), -risk / counts.total()
-                if action is not None and merit > best.get((state, reached), ((0.0, 0.0),))[0]:
+                to_beat, _ = best.get((state, reached), ((0.0, 0.0), None))
+                if action is not None and merit > to_beat:
                     best[state, reached] = merit, action
     for (state, reached), (_, action) in best.items():
         graph.nodes[state].setdefault("actions_to", []).append((reached, action))

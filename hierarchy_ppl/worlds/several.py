@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TypeAlias
 
 from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.world import World
 
 Worlds: TypeAlias = World | Mapping[str, World]
@@ -33,4 +34,4 @@ def described(given: Worlds) -> str:
         return repr(given)
     sizes = sorted(world.num_states for world in given.values())
     span = f"{sizes[0]:,}" + f" to {sizes[-1]:,}" * (sizes[0] < sizes[-1])
-    return f"{len(sizes):,} named world{'s' * (len(sizes) > 1)} of {span} states"
+    return f"{counted(len(sizes), 'named world')} of {span} states"

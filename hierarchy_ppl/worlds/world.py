@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.features import as_frame
 from hierarchy_ppl.worlds.topology import Pair, State, Topology
 from hierarchy_ppl.worlds.walks import as_paths, follow_walks, may_be_state
@@ -313,7 +314,7 @@ class World:
         if self._rewards is not None:
             counts |= {"task": sum(row[2] for row in self.tasks), "reward": len(self._rewards)}
         counts["walk"] = len(self._walks)
-        parts = [f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items() if n]
+        parts = [counted(n, noun) for noun, n in counts.items() if n]
         return f"World({', '.join(parts)})"
 
     def tree_flatten(self) -> tuple[list[Any], tuple[Any, ...]]:
