@@ -126,6 +126,13 @@ def _terminal_states(steps: Sequence[LoggedStep]) -> dict[State, str]:
             best, reward = ending if step.terminated else going_on, step.reward or 0.0
             best[step.reached] = max(reward, best.get(step.reached, reward))
     ends = {state: reward for state, reward in ending.items() if state not in going_on}
+    if all(step.reward is None for step in steps):
+        if len(ends) > 1:
+            raise InputError(
+                f"Episodes end in {len(ends):,} states, and the log has no rewards to tell goals "
+                "from failures. Add the column reward, or leave out done."
+            )
+        return dict.fromkeys(ends, GOAL)
     highest, all_cost = max(ends.values(), default=0.0), max(going_on.values(), default=0.0) < 0
     return {
         state: GOAL if reward > 0 or (all_cost and reward == highest) else FAILURE

@@ -169,3 +169,11 @@ def test_the_optimal_hierarchy_goes_round_the_holes(rooms, tmp_path, capsys):
     nx.write_graphml(graph, tmp_path / "lake.graphml")
     assert main(["optimal", str(tmp_path / "lake.graphml"), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["num_tasks"] == 12 * 11
+
+
+def test_with_no_rewards_one_end_is_the_goal_and_several_are_refused():
+    rows = [(0, 1, False), (1, 2, True), (0, 1, False), (1, 3, True)]
+    log = pd.DataFrame(rows, columns=["state", "next_state", "done"])
+    assert world_from_transitions(log[:2]).graph.nodes[2]["terminal"] == "goal"
+    with pytest.raises(InputError, match="no rewards to tell goals"):
+        world_from_transitions(log)
