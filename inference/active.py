@@ -1,6 +1,7 @@
 """Active learning: which hidden pair to look at next."""
 
 import threading
+from collections.abc import Iterator, Sequence
 from math import log
 from typing import Any, NamedTuple
 
@@ -11,16 +12,17 @@ from scipy.stats import entropy
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.inference.defaults import default_model
-from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
+from hierarchy_ppl.inference.exact import enumerate_posterior
+from hierarchy_ppl.inference.exact_or_sampled import FOR_A_PROBE, if_exact, is_exact
 from hierarchy_ppl.inference.hidden_pairs import edge_chances
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
-from hierarchy_ppl.inference.moves.target import Target, as_in_paper
+from hierarchy_ppl.inference.moves.target import Array, Target, as_in_paper
 from hierarchy_ppl.inference.online import afresh
 from hierarchy_ppl.inference.online import draws as sampling
 from hierarchy_ppl.inference.online.revisions import ModelReader, with_pair
 from hierarchy_ppl.inference.online.reweighting import UNMERGEABLE, Reweighting, can_merge
-from hierarchy_ppl.inference.online.scores import Nodes
+from hierarchy_ppl.inference.online.scores import log_joint_at
 from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.inference.settings import METHODS
 from hierarchy_ppl.inference.tracing.definitions import ModelLike
@@ -28,15 +30,22 @@ from hierarchy_ppl.inference.undefined import naming_states
 from hierarchy_ppl.worlds.world import World
 
 MAX_HIDDEN = 5_000
-_EXACT_SECONDS = 10.0
 _USUAL_DRAWS, _PAPER_DRAWS = 4_000, 50
+# (subsets, chains): all the chains, for an estimate, and then all but each one, for its error.
+_JACKKNIFE = ~np.eye(sampling.CHAINS + 1, sampling.CHAINS, -1, dtype=bool)
+
+
+class _Rating(NamedTuple):
+    edge_probability: float
+    expected_entropy: float  # in bits
+    error: float  # of the gain
 
 
 class _Ranking(NamedTuple):
     method: str
     entropy: float  # before looking, in bits
     is_lower_bound: bool
-    rows: Any  # for each hidden pair: P(edge), the expected entropy, and the error of the gain
+    rows: Sequence[_Rating]  # for each hidden pair
 
 
 def probe(
@@ -103,8 +112,8 @@ def probe(
     if "edges" not in reader.inference.program(world).structure.roles:
         raise ModelError("probe needs a model with the Edges term, to predict a hidden pair.")
     if (obstacle := reader.obstacle("pair")) is None and not can_merge(reader.start):
-        is_sampled = method == "mcmc" or (method == "auto" and not _is_cheap(reader.start))
-        obstacle = UNMERGEABLE if is_sampled else None
+        is_summed = is_exact(method, _all_outcomes(reader.start), FOR_A_PROBE)
+        obstacle = None if is_summed or method == "paper" else UNMERGEABLE
     if obstacle is None:
         with naming_states(world):
             ranking = _rank(reader.start, method, count, seed)
@@ -142,33 +151,22 @@ def _hidden(target: Target) -> range:
     return range(len(target.pairs) - target.num_edges)
 
 
+def _all_outcomes(target: Target) -> Iterator[Target]:
+    return (outcome for hidden in _hidden(target) for outcome in _outcomes(target, hidden))
+
+
 def _rank(target: Target, method: str, count: int, seed: int) -> _Ranking:
     if method == "paper":
         return _by_the_papers_estimator(as_in_paper(target), count, seed)
-    if method == "exact" or (method == "auto" and _is_cheap(target)):
-        try:
-            return _exactly(target)
-        except InputError:
-            # Only enumerating shows whether the mass left out can be made small enough.
-            if method == "exact":
-                raise
-    return _by_sampling(target, count, seed)
+    summed = if_exact(method, _all_outcomes(target), FOR_A_PROBE, lambda: _exactly(target))
+    return summed or _by_sampling(target, count, seed)
 
 
 def is_probed_exactly(inference: Inference, world: World, method: str) -> bool:
     """Whether `probe` gives the same ranking whatever the seed."""
-    if method not in ("auto", "exact") or not inference.is_closed(world):
+    if not inference.is_closed(world):
         return method == "exact"
-    return method == "exact" or _is_cheap(inference.target(world))
-
-
-def _is_cheap(target: Target) -> bool:
-    seconds = 0.0
-    for hidden in _hidden(target):
-        seconds += sum(map(estimated_seconds, _outcomes(target, hidden)))
-        if seconds > _EXACT_SECONDS:
-            return False
-    return True
+    return is_exact(method, _all_outcomes(inference.target(world)), FOR_A_PROBE)
 
 
 def _exactly(target: Target) -> _Ranking:
@@ -178,69 +176,75 @@ def _exactly(target: Target) -> _Ranking:
         # A gap changes no penalty, so its ratio of evidences is a probability. An edge's is not.
         chance = max(-np.expm1(gap.log_evidence - now.log_evidence), 0.0)
         bits = [entropy(found.probabilities, base=2) for found in (edge, gap)]
-        rows.append((chance, chance * bits[0] + (1 - chance) * bits[1], 0.0))
+        rows.append(_Rating(chance, chance * bits[0] + (1 - chance) * bits[1], 0.0))
     return _Ranking("exact", float(entropy(now.probabilities, base=2)), False, rows)
 
 
 def _by_sampling(target: Target, count: int, seed: int) -> _Ranking:
-    """An entropy is the log evidence less the mean log joint density, so a change needs no repeats.
+    """By reweighting one set of draws to each outcome.
 
-    Where no penalty lifts, the gain is then the mutual information of outcome and partition.
+    An entropy is the log evidence less the mean log joint density. So an outcome changes it by the
+    log of the mean weight, less the rise in that mean, and no partition needs to be drawn twice.
     """
     labels, logits, _ = sampling.mcmc_sample(target, count, derive_seed(seed, 0))
     now = Reweighting(target, labels, logits, np.random.default_rng(derive_seed(seed, 1)))
     level = sampling.recapture(labels, np.full(count, 1 / count), now.log_joint)
     present = max(level.log_evidence - float(now.log_joint.mean()), 0.0) / log(2)
-    # All the draws, and then all but each chain's, for a jackknife.
-    chains = np.arange(count) // -(-count // sampling.CHAINS)
-    kept = chains != np.arange(-1, sampling.CHAINS)[:, None]
-    shares = kept / kept.sum(axis=1, keepdims=True)
+    is_kept = _JACKKNIFE[:, np.arange(count) // -(-count // sampling.CHAINS)]  # (subsets, draws)
+    sizes = is_kept.sum(axis=1)
+    mean_log_joint = is_kept @ now.log_joint / sizes
 
-    def rate(hidden: int, stop: threading.Event) -> tuple[float, ...]:
+    def effect_of(outcome: Target) -> tuple[Array, Array]:
+        """In each subset: the log ratio of the evidences, and the change of entropy in bits."""
+        after = now.to(outcome)
+        log_weights = np.where(is_kept[:, after.parents], after.log_weights, -np.inf)
+        log_ratio = logsumexp(log_weights, axis=1) - np.log(sizes)
+        rise = softmax(log_weights, axis=1) @ after.log_joint - mean_log_joint
+        return log_ratio, (log_ratio - rise) / log(2)
+
+    def rate(hidden: int, stop: threading.Event) -> _Rating:
         if stop.is_set():
-            return ()
-        changes = []
-        for after in map(now.to, _outcomes(target, hidden)):
-            log_weights = np.where(kept[:, after.parents], after.log_weights, -np.inf)
-            log_ratio = logsumexp(log_weights, axis=1) - np.log(kept.sum(axis=1))
-            rise = softmax(log_weights, axis=1) @ after.log_joint - shares @ now.log_joint
-            changes.append((log_ratio - rise) / log(2))
-        chance = (-np.expm1(log_ratio)).clip(0.0, 1.0)
-        change = chance * changes[0] + (1 - chance) * changes[1]
-        return chance[0], present + change[0], change[1:].std() * np.sqrt(sampling.CHAINS - 1)
+            return _Rating(np.nan, np.nan, np.nan)
+        (_, if_edge), (log_gap_chance, if_gap) = map(effect_of, _outcomes(target, hidden))
+        chance = (-np.expm1(log_gap_chance)).clip(0.0, 1.0)  # as in `_exactly`
+        change = chance * if_edge + (1 - chance) * if_gap
+        return _Rating(chance[0], present + change[0], _standard_error(change))
 
-    return _Ranking(
-        "mcmc", present, not level.is_reliable, on_all_cores(rate, len(_hidden(target)))
-    )
+    rows = on_all_cores(rate, len(_hidden(target)))
+    return _Ranking("mcmc", present, not level.is_reliable, rows)
+
+
+def _standard_error(by_subset: Array) -> float:
+    return float(by_subset[1:].std() * np.sqrt(sampling.CHAINS - 1))
 
 
 def _afresh(inference: Inference, world: World, seed: int) -> _Ranking:
-    """Each quantity is found from all chains, and then from all but each one, for a jackknife."""
+    """From a run of `infer` for each outcome. Each quantity is found for all `_JACKKNIFE`."""
     now = afresh.converged_posterior(inference, world, derive_seed(seed, 0))
     (present, is_lower_bound), rows = afresh.partition_entropy(now), []
-    kept = 1 - np.eye(sampling.CHAINS + 1, sampling.CHAINS, -1)
-    chances = kept @ edge_chances(inference.program(world), now) / kept.sum(axis=1, keepdims=True)
+    by_chain = edge_chances(inference.program(world), now)
+    chances = _JACKKNIFE @ by_chain / _JACKKNIFE.sum(axis=1, keepdims=True)
     for number, (pair, chance) in enumerate(zip(world.hidden, chances.T, strict=True), start=1):
         expected = np.zeros(len(chance))
         for is_edge, share in ((True, chance), (False, 1 - chance)):
             after, own = world._revealing({pair: is_edge}), derive_seed(seed, number, is_edge)
             found = afresh.partition_entropy(afresh.converged_posterior(inference, after, own))
             expected += share * found.nats
-        error = (present - expected)[1:].std() * np.sqrt(sampling.CHAINS - 1)
-        rows.append((chance[0], expected[0] / log(2), error / log(2)))
+        error = _standard_error(present - expected)
+        rows.append(_Rating(chance[0], expected[0] / log(2), error / log(2)))
     return _Ranking("infer", float(present[0] / log(2)), is_lower_bound, rows)
 
 
 def _by_the_papers_estimator(target: Target, count: int, seed: int) -> _Ranking:
     labels, logits, _ = sampling.posterior_sample(target, count, derive_seed(seed, 0))
-    nodes, rows = Nodes.at(target, logits), []
+    rows = []
     p, q = np.where(target.priors[:, 0] > 0, expit(logits), target.densities).T[:2]
 
     def bits(given: Target) -> float:
-        return float(entropy(softmax(nodes.score(given, labels).log_joint), base=2))
+        return float(entropy(softmax(log_joint_at(given, labels, logits)), base=2))
 
     for hidden, (first, second) in enumerate(target.pairs[target.num_edges :]):
         chance = np.where(labels[:, first] == labels[:, second], p, p * q).mean()
         edge, gap = map(bits, _outcomes(target, hidden))
-        rows.append((chance, chance * edge + (1 - chance) * gap, np.nan))
+        rows.append(_Rating(chance, chance * edge + (1 - chance) * gap, np.nan))
     return _Ranking("paper", bits(target), False, rows)

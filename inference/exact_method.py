@@ -43,28 +43,24 @@ def require_exact(structure: ModelStructure) -> None:
     is_scored = not structure.needs_correction or structure.is_reweighable
     if continuous or structure.jax_sites or not is_scored or "cluster" not in structure.latents:
         raise beyond(structure, "The method exact", continuous)
-    if _num_settings(structure) > _MOST_SETTINGS:
+    count = prod(
+        (greatest - least + 1) ** prod(structure.latents[name].shape)
+        for name, (least, greatest) in structure.ranges.items()
+    )
+    if count > _MOST_SETTINGS:
         raise ModelError(
             f"The method exact is limited to {_MOST_SETTINGS} settings of a model's own discrete "
             "sites. The method mcmc can sample this model."
         )
 
 
-def _num_settings(structure: ModelStructure) -> int:
-    return prod(
-        (greatest - least + 1) ** prod(structure.latents[name].shape)
-        for name, (least, greatest) in structure.ranges.items()
-    )
-
-
-def exact_seconds(structure: ModelStructure, target: Target) -> float:
+def exact_seconds(target: Target) -> float:
     """About how long the sum takes; infinite if it could not bound the mass that it leaves out."""
-    if not structure.is_compiled or np.isnan(target.formula.ranges).any():
+    if target.formula.layout.has_partition_score and not lists_every_partition(target):
         return inf
-    if structure.partition_factors and not lists_every_partition(target):
-        return inf
-    count = _num_settings(structure)
-    return count * _seconds_for_a_setting(target) if count <= _MOST_SETTINGS else inf
+    count = prod(most - least + 1 for least, most in target.formula.ranges.tolist())
+    # A continuous scalar has no range, which makes the count NaN.
+    return float(count * _seconds_for_a_setting(target)) if count <= _MOST_SETTINGS else inf
 
 
 def _seconds_for_a_setting(target: Target) -> float:

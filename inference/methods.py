@@ -2,7 +2,7 @@
 
 import threading
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -12,7 +12,12 @@ from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed
 from hierarchy_ppl.inference.mcmc.conditionals import complete, name_draws
 from hierarchy_ppl.inference.mcmc.evidence import estimate_evidence
 from hierarchy_ppl.inference.mcmc.rounds import Rounds
-from hierarchy_ppl.inference.mcmc.samplers import LOG_DENSITY, PARAMETERS, share_landmarks
+from hierarchy_ppl.inference.mcmc.samplers import (
+    LOG_DENSITY,
+    PARAMETERS,
+    ChainState,
+    share_landmarks,
+)
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 from hierarchy_ppl.inference.mcmc.verdict import with_divergences
 from hierarchy_ppl.inference.moves.target import Array, Target
@@ -56,11 +61,10 @@ def run_paper(
     return Outcome("paper", samples, time.perf_counter() - began, log_density)
 
 
-def run_mcmc(rounds: Rounds, states: list[Any], settings: Settings, plan: Round) -> Outcome:
+def run_mcmc(rounds: Rounds, states: list[ChainState], settings: Settings, plan: Round) -> Outcome:
     first_began = time.perf_counter()
-    states, samples, thinning, diagnostics, seconds = rounds.run(
-        states, plan, settings.extends_itself
-    )
+    run = rounds.run(states, plan, settings.extends_itself)
+    samples, diagnostics, seconds = run.record, run.diagnostics, run.seconds
     log_density, _ = samples.pop(LOG_DENSITY), samples.pop(PARAMETERS)
     stats = {name[1:]: samples.pop(name) for name in list(samples) if name.startswith("/")}
     if np.any(diverging := stats.get("diverging", False)):
@@ -71,10 +75,10 @@ def run_mcmc(rounds: Rounds, states: list[Any], settings: Settings, plan: Round)
         began = time.perf_counter()
         evidence = estimate_evidence(
             rounds.sampler,
-            share_landmarks(states),
+            share_landmarks(run.states),
             samples["cluster"],
             log_density,
-            thinning,
+            run.plan.thinning,
             sweep_work=rounds.sweep_work,
             seed=derive_seed(rounds.seed, MAX_CHAINS),
             progress=rounds.progress,

@@ -3,13 +3,12 @@
 import inspect
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import jax
 
-from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.inference.exact import estimated_seconds
+from hierarchy_ppl.inference.exact_or_sampled import FOR_A_LEARNER, if_exact
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.run import _Job, infer
 from hierarchy_ppl.inference.settings import Settings
@@ -26,7 +25,6 @@ from hierarchy_ppl.worlds.world import World
 
 OWN_SITES = "has sites of its own that do not integrate out"
 CHANGING = "changes as the data arrive"
-_EXACT_SECONDS = 5.0
 _ONE_EXACT_DRAW = {"method": "exact", "chains": 1, "draws": 1}  # its summaries need no draws
 _OF_INFER = {name: each.default for name, each in inspect.signature(infer).parameters.items()}
 
@@ -91,19 +89,14 @@ def warn_slow(inference: Inference, obstacle: str, when: str) -> None:
     warnings.warn(message, stacklevel=2)
 
 
-def is_enumerable(target: Target, times: int = 1) -> bool:
-    """Whether to sum over partitions, so many `times`, rather than to sample them."""
-    return times * estimated_seconds(target) <= _EXACT_SECONDS
-
-
 def partition_posterior(
     inference: Inference, world: World, seed: int, chains: int = 1, exact_draws: int = 1
 ) -> Posterior:
     """Exact where that is quick, and otherwise from at least `chains` chains of `infer`."""
     settings = inference.settings
-    # If enumerating turns out to fail, `infer` samples, or refuses in its own words.
-    with suppress(InputError):
-        may_choose = settings.method == "auto" and settings.levels == 2
-        if may_choose and is_enumerable(inference.target(world)):
-            return inference.run(world, seed, **_ONE_EXACT_DRAW | {"draws": exact_draws})
+    if settings.method == "auto" and settings.levels == 2 and inference.is_closed(world):
+        summing = partial(inference.run, world, seed, **_ONE_EXACT_DRAW | {"draws": exact_draws})
+        found = if_exact("auto", [inference.target(world)], FOR_A_LEARNER, summing)
+        if found is not None:
+            return found
     return inference.run(world, seed, chains=max(settings.chains, chains))

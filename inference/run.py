@@ -17,7 +17,8 @@ from hierarchy_ppl import limits
 from hierarchy_ppl.errors import ConvergenceWarning, InputError, InputWarning, require_count
 from hierarchy_ppl.inference import methods
 from hierarchy_ppl.inference.defaults import default_model
-from hierarchy_ppl.inference.exact_method import exact_seconds, require_exact, run_exact
+from hierarchy_ppl.inference.exact_method import require_exact, run_exact
+from hierarchy_ppl.inference.exact_or_sampled import FOR_A_POSTERIOR, if_exact
 from hierarchy_ppl.inference.mcmc.chains import Round, derive_seed
 from hierarchy_ppl.inference.mcmc.checkpoint import Journals, run_folder
 from hierarchy_ppl.inference.mcmc.levels import upper_levels
@@ -42,9 +43,6 @@ from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
 from hierarchy_ppl.posterior.quantities import UPPER
 from hierarchy_ppl.worlds.world import World
-
-# What a default MCMC run costs on a small world, with its diagnostics and a longer round.
-_MCMC_SECONDS = 1.0
 
 
 def infer(
@@ -256,17 +254,15 @@ class _Job:
             sampler = KernelSampler(self._kernels[program], world)
             return self._run_mcmc(sampler, program, world, plan, seed, checkpoint, progress)
         target = program.target(world)
-        is_cheap = settings.method == "auto" and exact_seconds(structure, target) <= _MCMC_SECONDS
-        if settings.method == "exact" or is_cheap:
+
+        def summing() -> Outcome:
             progress.begin("summing over partitions (first use compiles for up to a minute)")
-            try:
-                began, shape = time.perf_counter(), (settings.chains, plan.draws)
-                samples, log_density, exact = run_exact(program, world, target, shape, seed)
-                return Outcome("exact", samples, time.perf_counter() - began, log_density, exact)
-            except InputError:
-                # Only enumerating shows whether the mass left out can be made small enough.
-                if not is_cheap:
-                    raise
+            began, shape = time.perf_counter(), (settings.chains, plan.draws)
+            samples, log_density, exact = run_exact(program, world, target, shape, seed)
+            return Outcome("exact", samples, time.perf_counter() - began, log_density, exact)
+
+        if outcome := if_exact(settings.method, [target], FOR_A_POSTERIOR, summing):
+            return outcome
         compiled = CompiledSampler(structure, target)
         return self._run_mcmc(compiled, program, world, plan, seed, checkpoint, progress)
 

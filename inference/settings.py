@@ -1,6 +1,6 @@
 """How long a run is: the user's choices, the defaults that suit a world, and the limits."""
 
-from math import ceil, inf, prod
+from math import prod
 from typing import NamedTuple
 
 from hierarchy_ppl.errors import InputError, require_count
@@ -15,10 +15,6 @@ MAX_LEVELS = 10
 
 _USUAL_BYTES = 400_000_000
 _USUAL_DRAWS, _FEWEST_DRAWS = 1_000, 50
-# A shortfall is a noisy guess, and stopping short of it costs only another look at the draws.
-_CAUTION, _LEAST_GROWTH, _MOST_GROWTH = 0.7, 1.3, 3.0
-# A run extends itself until it spans this many states and pairs swept: a few minutes.
-_EXTENSION_WORK = 1.5e9
 
 
 class Settings(NamedTuple):
@@ -63,18 +59,3 @@ class Settings(NamedTuple):
         thinning = int(self.thinning or 1)
         warmup = max(usual, draws * thinning // 4) if self.warmup is None else int(self.warmup)
         return Round(1, warmup, draws, thinning)
-
-
-def next_round(last: Round, draws: int, shortfall: float, work_per_sweep: float) -> Round | None:
-    """What makes a run of `draws` draws longer, or None if that would take too long.
-
-    `shortfall` is how many times longer it seems to need. If that is infinite, the chains are far
-    apart: they warm up again, and none of their draws is kept.
-    """
-    growth = min(max(_CAUTION * shortfall, _LEAST_GROWTH), _MOST_GROWTH)
-    thinning = min(ceil(last.thinning * growth), int(_EXTENSION_WORK / work_per_sweep / draws))
-    if shortfall == inf:
-        fresh = Round(last.number + 1, draws * thinning // 4, draws, thinning)
-        return fresh if thinning >= 2 * last.thinning else None
-    added = draws - draws * last.thinning // max(thinning, 1)
-    return Round(last.number + 1, 0, added, thinning) if added > draws / 10 else None

@@ -6,16 +6,15 @@ import jax
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.inference.exact_or_sampled import FOR_A_TRIAL, is_exact
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.online.revisions import ModelReader
-from hierarchy_ppl.inference.repeated import Inference, is_enumerable, warn_slow
+from hierarchy_ppl.inference.repeated import Inference, warn_slow
 from hierarchy_ppl.learning.afresh import AfreshFollower
 from hierarchy_ppl.learning.exact import ALPHAS, ExactFollower
 from hierarchy_ppl.learning.particles import ParticleFollower
 from hierarchy_ppl.worlds.world import World
-
-_USUAL_TRIALS = 80  # so that following is exact up to about 30,000 partitions
 
 # Each has its `method`, and `has_alpha` if it leaves alpha open, with a column for each count.
 Follower = ExactFollower | ParticleFollower | AfreshFollower
@@ -41,7 +40,7 @@ def choose_follower(
             raise InputError("Sampled links are drawn and not summed, so leave out method='exact'.")
         return ParticleFollower(world, inference, has_alpha, particles, sampled_links=True)
     with_one_task = reader.revise(probe._replace(tasks=probe.tasks[:0]), Observation("task", 0, 0))
-    if method == "exact" or (method == "auto" and is_enumerable(with_one_task, _USUAL_TRIALS)):
+    if is_exact(method, [with_one_task], FOR_A_TRIAL):
         return ExactFollower(reader, probe, has_alpha)
     return ParticleFollower(world, inference, has_alpha, particles)
 

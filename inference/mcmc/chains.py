@@ -8,7 +8,7 @@ import numpy as np
 
 from hierarchy_ppl.inference.mcmc.checkpoint import Journals, Record
 from hierarchy_ppl.inference.mcmc.progress import Progress
-from hierarchy_ppl.inference.mcmc.samplers import Sampler
+from hierarchy_ppl.inference.mcmc.samplers import ChainState, Sampler
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
 
 # In states and pairs swept: a fraction of a second, since a call to JAX cannot be interrupted.
@@ -38,7 +38,7 @@ def derive_seed(seed: int, *place: int) -> int:
 
 def run_round(
     sampler: Sampler,
-    states: Sequence[Any],
+    states: Sequence[ChainState],
     plan: Round,
     *,
     sweep_work: float,
@@ -46,7 +46,7 @@ def run_round(
     journals: Journals,
     progress: Progress,
     label: str,
-) -> tuple[list[Any], Record]:
+) -> tuple[list[ChainState], Record]:
     """The chains' last states, and their draws with shape (chain, draw, ...)."""
     longest = max(1, int(_SEGMENT_WORK / sweep_work))
     if sampler.can_be_stopped:

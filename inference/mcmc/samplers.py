@@ -35,6 +35,7 @@ from hierarchy_ppl.worlds.world import World
 # A record has the draws of the sites. Its other keys start with a slash.
 LOG_DENSITY, PARAMETERS = "/log_density", "/parameters"
 Record = dict[str, Array]
+ChainState = Walk | HierarchyState  # of the compiled sampler, and of the kernel
 
 
 class Sampler(Protocol):
@@ -62,17 +63,17 @@ class Sampler(Protocol):
         """What the partition follows, given the state's other sites; None if it has more terms."""
 
 
-def walk_of(state: Any) -> Walk:
+def walk_of(state: ChainState) -> Walk:
     return state if isinstance(state, Walk) else state.walk
 
 
-def with_tuning(state: Any, **changes: Any) -> Any:
+def with_tuning(state: ChainState, **changes: Any) -> ChainState:
     """A state of either sampler, with these fields of its walk changed."""
     walk = walk_of(state)._replace(**changes)
     return walk if isinstance(state, Walk) else state._replace(walk=walk)
 
 
-def share_landmarks(states: list[Any], *more: Landmarks) -> list[Any]:
+def share_landmarks(states: list[ChainState], *more: Landmarks) -> list[ChainState]:
     """Between rounds, let each chain know the landmarks that the others found."""
     shared = pooled(*(walk_of(state).landmarks for state in states), *more)
     return [with_tuning(state, landmarks=shared) for state in states]

@@ -2,15 +2,17 @@
 
 import threading
 import warnings
-from contextlib import suppress
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from hierarchy_ppl import limits
-from hierarchy_ppl.errors import ConvergenceWarning, InputError, ModelError, require_count
-from hierarchy_ppl.inference.exact import enumerate_posterior, estimated_seconds
+from hierarchy_ppl.errors import ConvergenceWarning, ModelError, require_count
+from hierarchy_ppl.inference.convergence import until_converged
+from hierarchy_ppl.inference.exact import enumerate_posterior
+from hierarchy_ppl.inference.exact_or_sampled import FOR_A_POSTERIOR, if_exact
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.block import NO_STATE
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
@@ -26,7 +28,6 @@ from hierarchy_ppl.posterior.partitions import distinct_rows
 MAX_LABELS = 50_000_000  # draws × states
 CHAINS = 8
 
-_EXACT_SECONDS = 1.0
 _SWEEPS = 1_000  # of a chain in the first round, for its warm-up and again for its draws
 _LANDMARKS = 1_000
 _LEAST_FOR_RHAT = 20  # draws a chain
@@ -41,6 +42,13 @@ class Sample(NamedTuple):
     log_evidence: float | None  # known if the draws are exact
 
 
+class _Chains(NamedTuple):
+    drawn: Draws  # with leading axes (chain, draw)
+    sweeps: int
+    rhat: float
+    shortfall: float
+
+
 def require_room(name: str, count: object, num_states: int, least: int) -> int:
     """Refuse a world, or a number of draws from it, that is too large."""
     limits.ONLINE.check(num_states)
@@ -50,12 +58,11 @@ def require_room(name: str, count: object, num_states: int, least: int) -> int:
 
 def posterior_sample(target: Target, count: int, seed: int, least_sweeps: int = _SWEEPS) -> Sample:
     """Exact draws where that is cheap, and otherwise MCMC."""
-    if not target.has_latent_edges and estimated_seconds(target) <= _EXACT_SECONDS:
-        # Only enumerating shows whether the mass left out can be made small enough.
-        with suppress(InputError):
-            found = enumerate_posterior(target)
-            return Sample(*found.draw(count, np.random.default_rng(seed)), found.log_evidence)
-    return mcmc_sample(target, count, seed, least_sweeps)
+    method = "mcmc" if target.has_latent_edges else "auto"  # an enumeration has no edges to draw
+    found = if_exact(method, [target], FOR_A_POSTERIOR, lambda: enumerate_posterior(target))
+    if found is None:
+        return mcmc_sample(target, count, seed, least_sweeps)
+    return Sample(*found.draw(count, np.random.default_rng(seed)), found.log_evidence)
 
 
 def mcmc_sample(target: Target, count: int, seed: int, least_sweeps: int = _SWEEPS) -> Sample:
@@ -64,28 +71,31 @@ def mcmc_sample(target: Target, count: int, seed: int, least_sweeps: int = _SWEE
     # Chains too short to be compared get no second round, so their first is a full one.
     warmup = min(least_sweeps, _SWEEPS) if each >= _LEAST_FOR_RHAT else _SWEEPS
     thinning = max(2, warmup // each)
-    sweep_work = target.num_states + len(target.pairs) + 20
     most_rhat = 1.05 + 1.25 / each  # by chance alone, short chains differ by more
-    while True:
-        (labels, logits, log_density), sweeps = _run_chains(target, warmup, each, thinning, seed)
-        watched = (log_density, labels.max(axis=2)) if each >= _LEAST_FOR_RHAT else ()
+
+    def run(warmup: int, thinning: int) -> _Chains:
+        drawn, sweeps = _run_chains(target, warmup, each, thinning, seed)
+        watched = (drawn.log_density, drawn.labels.max(axis=2)) if each >= _LEAST_FOR_RHAT else ()
         rhat = np.nanmax([1.0, *map(rank_rhat, watched)])  # that of a constant is NaN
-        thinning, warmup = 4 * thinning, _SWEEPS
-        if rhat <= most_rhat or 4 * sweeps * sweep_work > _MOST_WORK:
-            break
+        return _Chains(drawn, sweeps, rhat, 0.0 if rhat <= most_rhat else inf)
+
+    chains = run(warmup, thinning)
+    work = max(chains.sweeps, 1) * (target.num_states + len(target.pairs) + 20)
+    longest = int(thinning * _MOST_WORK / work)
+    chains = until_converged(chains, lambda _, longer: run(_SWEEPS, longer), thinning, longest)
+    labels, logits, _ = chains.drawn
     if not advance.is_possible(target, labels[0, 0], logits[0, 0]):
         raise ModelError(NO_STATE)
-    if rhat > most_rhat:
-        message = (
-            f"The chains on this world disagree (R-hat {rhat:.2f}), so the results may be off."
-        )
+    if chains.shortfall:
+        message = f"The chains on this world disagree (R-hat {chains.rhat:.2f}), so the results "
+        message += "may be off."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return Sample(np.concatenate(labels)[:count], np.concatenate(logits)[:count], None)
 
 
 def _run_chains(
     target: Target, warmup: int, draws: int, thinning: int, seed: int
-) -> tuple[list[Array], int]:
+) -> tuple[Draws, int]:
     stretch = max(warmup, draws * thinning // 3) // 10
 
     def run_chain(chain: int, stop: threading.Event) -> tuple[Draws, int]:
@@ -99,8 +109,7 @@ def _run_chains(
 
     runs, sweeps = zip(*on_all_cores(run_chain, CHAINS), strict=True)
     refuse_undefined(target, np.concatenate([run.labels[-1:] for run in runs]))
-    names = ("labels", "logits", "log_density")
-    return [np.stack([getattr(run, name) for run in runs]) for name in names], sum(sweeps)
+    return Draws(*map(np.stack, zip(*runs, strict=True))), sum(sweeps)
 
 
 def _start(target: Target, seed: int) -> advance.Walk:

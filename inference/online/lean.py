@@ -4,11 +4,11 @@ from math import nan
 
 import numpy as np
 
+from hierarchy_ppl.inference.mcmc.advance import log_densities
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.draws import Recapture, posterior_sample
 from hierarchy_ppl.inference.online.particles import Resampled, Stages, Update
 from hierarchy_ppl.inference.online.reweighting import Descendants
-from hierarchy_ppl.inference.online.scores import Nodes
 
 _UNMEASURED = Update(nan, nan, nan, nan, Recapture(nan, False), nan)
 _STILL_EFFECTIVE = 0.9  # the share of the particles above which they are not resampled or moved
@@ -34,8 +34,7 @@ class Lean(Resampled):
             self._reweigh(self._log_weights, least_share=1 - 1e-9)
             super().advance(after, stages=stages)
         else:
-            nodes = Nodes.at(after, self.logits)
-            old, new = (nodes.score(each, self.labels).log_joint for each in (self.target, after))
+            old, new = (log_densities(x, self.labels, self.logits) for x in (self.target, after))
             self.target = after
             self._reweigh(self._log_weights + new - old, least_share=_STILL_EFFECTIVE)
         return _UNMEASURED

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from hierarchy_ppl.compiled import compiled, inner
 from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
 from hierarchy_ppl.inference.online.scores import Nodes
-from hierarchy_ppl.inference.online.sums import pieces_of
 
 UNMERGEABLE = "may rule partitions out, and meets a new edge"
 
@@ -54,7 +54,7 @@ class Reweighting:
         self, target: Target, labels: Array, logits: Array, rng: np.random.Generator
     ) -> None:
         self._target, self._labels = target, labels
-        self.nodes = Nodes.around(target, logits, rng)
+        self.nodes = Nodes(target, logits, rng)
         self.log_joint = self.nodes.score(target, labels).log_joint
 
     def to(self, after: Target, rng: np.random.Generator | None = None) -> Descendants:
@@ -78,7 +78,8 @@ class Reweighting:
         target, labels = self._target, self._labels
         if not can_merge(target):
             raise ModelError(f"Draws cannot be reweighted for a model that {UNMERGEABLE}.")
-        pieces = pieces_of(target, labels)
+        edges = target.pairs[: target.num_edges]
+        pieces = _pieces_of(edges, labels)
         in_piece, in_cluster = pieces == pieces[:, [second]], labels == labels[:, [second]]
         is_together = in_cluster[:, first]
 
@@ -90,7 +91,7 @@ class Reweighting:
         sources[broken] = np.logaddexp(sources[broken], from_split)
 
         # The inverse of that split: the cluster of `second` is one piece, and would stay one.
-        joined = pieces_of(target, np.where(in_cluster, labels[:, [first]], labels))
+        joined = _pieces_of(edges, np.where(in_cluster, labels[:, [first]], labels))
         stays = ((joined == joined[:, [second]]) == in_cluster) & (in_piece == in_cluster)
         whole = np.flatnonzero(~is_together & stays.all(axis=1))
         merged, ends = labels[whole], labels[whole][:, [first, second]]
@@ -106,3 +107,28 @@ class Reweighting:
             np.append(self.log_joint, unlifted)[order],
             np.append(sources, np.logaddexp(self.log_joint[whole], unlifted))[order],
         )
+
+
+@compiled
+def _pieces_of(edges: Array, labels: Array) -> Array:
+    """For each row and state, the lowest state that edges inside its cluster lead to."""
+    pieces = np.empty(labels.shape, np.int32)
+    for row in range(len(labels)):
+        roots = pieces[row]
+        for state in range(len(roots)):
+            roots[state] = state
+        for edge in range(len(edges)):
+            if labels[row, edges[edge, 0]] == labels[row, edges[edge, 1]]:
+                first, second = _root(roots, edges[edge, 0]), _root(roots, edges[edge, 1])
+                roots[max(first, second)] = min(first, second)
+        for state in range(len(roots)):
+            roots[state] = roots[roots[state]]
+    return pieces
+
+
+@inner
+def _root(roots: Array, state: int) -> int:
+    while roots[state] != state:
+        roots[state] = roots[roots[state]]
+        state = roots[state]
+    return state

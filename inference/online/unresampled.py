@@ -11,7 +11,7 @@ from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.draws import Recapture, move
 from hierarchy_ppl.inference.online.history import ALL_PAIRS_UP_TO
 from hierarchy_ppl.inference.online.particles import Stages, Update
-from hierarchy_ppl.inference.online.scores import Nodes
+from hierarchy_ppl.inference.online.scores import log_joint_at
 
 
 class Unresampled:
@@ -45,7 +45,7 @@ class Unresampled:
         return self._update(max(divergence, 0.0), log_weights)
 
     def _weigh(self, target: Target) -> Array:
-        return log_softmax(Nodes.at(target, self.logits).score(target, self.labels).log_joint)
+        return log_softmax(log_joint_at(target, self.labels, self.logits))
 
     def _update(self, divergence: float, reweighted: Array) -> Update:
         # The weights sum to 1, so with a level of 0 the entropy is theirs.

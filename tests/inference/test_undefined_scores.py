@@ -63,7 +63,7 @@ def test_every_method_names_the_cluster(method):
 
 
 def test_particles_that_start_by_mcmc_name_it(monkeypatch):
-    monkeypatch.setattr(draws, "_EXACT_SECONDS", 0.0)
+    monkeypatch.setattr(draws, "FOR_A_POSTERIOR", 0.0)
     test_every_method_names_the_cluster("filter")
 
 

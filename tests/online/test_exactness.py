@@ -211,9 +211,10 @@ def test_a_new_edge_reaches_clusters_whose_pieces_are_ruled_out(monkeypatch):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_scores_at_held_densities_equal_brute_force(seed):
-    target = random_target(np.random.default_rng(seed), 5, priors=np.zeros((4, 2)))
+    rng = np.random.default_rng(seed)
+    target = random_target(rng, 5, priors=np.zeros((4, 2)))
     labels, exact = np.array(all_partitions(5), np.int32), brute_force(target)
-    scores = Nodes.at(target, np.zeros((len(labels), 4))).score(target, labels).log_joint
+    scores = Nodes(target, np.zeros((len(labels), 4)), rng).score(target, labels).log_joint
     assert logsumexp(scores) == pytest.approx(exact.log_evidence, abs=1e-9)
     expected = list(exact.probabilities.values())
     np.testing.assert_allclose(np.exp(scores - exact.log_evidence), expected, atol=1e-10)
@@ -257,7 +258,7 @@ def test_particles_follow_a_far_task_into_its_corridors_and_stay_connected(form)
 @pytest.mark.slow
 def test_a_start_by_mcmc_finds_the_evidence(monkeypatch):
     world = world_after(TRIALS[:5])
-    monkeypatch.setattr(draws, "_EXACT_SECONDS", 0.0)
+    monkeypatch.setattr(draws, "FOR_A_POSTERIOR", 0.0)
     found = [ParticleFilter(world, particles=50, seed=seed).log_evidence for seed in range(8)]
     miss = np.mean(found) - truth("default")["log_evidence"][4]
     assert abs(miss) < MOST_ERRORS * np.std(found, ddof=1) / 8**0.5 + BIAS_BITS

@@ -234,7 +234,8 @@ def test_chains_run_on_if_one_stands_apart(monkeypatch, each, shift, rounds):
         density = rng.normal(size=(draws.CHAINS, each))
         density[0] += 0.0 if calls else shift
         calls.append(arguments)
-        return [np.zeros((*density.shape, 4), np.int32)] * 2 + [density], 1
+        blank = np.zeros((*density.shape, 4), np.int32)
+        return draws.Draws(blank, blank, density), 1
 
     monkeypatch.setattr(draws, "_run_chains", run_chains)
     monkeypatch.setattr(draws.advance, "is_possible", lambda *arguments: True)

@@ -33,6 +33,15 @@ class _Point(NamedTuple):
     information: Array  # (cells, parameters, parameters)
 
 
+class _Elimination(NamedTuple):
+    """Newton's equations for the means alone, with each cell's deviations solved for."""
+
+    precision: Array  # (conditions, estimated, estimated)
+    gradient: Array  # (conditions, estimated)
+    own_steps: Array  # (cells, varying): of the deviations, if the means stayed where they are
+    offsets: Array  # (cells, varying, parameters): how far those fall for a unit step of each mean
+
+
 class _Mode(NamedTuple):
     log_density: float
     spreads: Array
@@ -119,29 +128,27 @@ class _Climber:
     def _precisions(self, point: _Point) -> Array:
         return point.information[:, self._layout.varying, self._layout.varying]
 
-    def _eliminated(self, point: _Point, spreads: Array) -> tuple[Array, Array, Array, Array]:
-        """The means' precision and gradient once the deviations are solved for, and that solution.
-
-        The deviations' step is the third array, less the fourth times the means' step.
-        """
+    def _eliminated(self, point: _Point, spreads: Array) -> _Elimination:
         varying, estimated = self._layout.varying, self._layout.estimated
         coupling = point.information[:, varying]
         inverse = np.linalg.inv(coupling[:, :, varying] + np.diag(spreads**-2.0))
-        own = np.einsum(
+        own_steps = np.einsum(
             "ivw,iw->iv", inverse, point.gradients[:, varying] - point.deviations / spreads**2
         )
-        response = inverse @ coupling
-        left = point.information - coupling.transpose(0, 2, 1) @ response
+        offsets = inverse @ coupling
+        left = point.information - coupling.transpose(0, 2, 1) @ offsets
         precision = np.tensordot(self._members, left, 1) + np.diag(self._scales**-2.0)
-        gradient = self._members @ (point.gradients - np.einsum("ivp,iv->ip", coupling, own))
+        gradient = self._members @ (point.gradients - np.einsum("ivp,iv->ip", coupling, own_steps))
         gradient -= (point.means - self._centre) / self._scales**2
-        return precision[:, estimated][:, :, estimated], gradient[:, estimated], own, response
+        precision = precision[:, estimated][:, :, estimated]
+        return _Elimination(precision, gradient[:, estimated], own_steps, offsets)
 
     def _step(self, point: _Point, spreads: Array) -> _Point:
-        precision, gradient, own, response = self._eliminated(point, spreads)
-        step = np.zeros_like(point.means)
-        step[:, self._layout.estimated] = np.linalg.solve(precision, gradient[..., None])[..., 0]
-        own -= np.einsum("ivp,ip->iv", response, step[self._population.conditions])
+        newton, step = self._eliminated(point, spreads), np.zeros_like(point.means)
+        solved = np.linalg.solve(newton.precision, newton.gradient[..., None])
+        step[:, self._layout.estimated] = solved[..., 0]
+        by_cell = step[self._population.conditions]
+        own = newton.own_steps - np.einsum("ivp,ip->iv", newton.offsets, by_cell)
         for size in 0.5 ** np.arange(_MOST_HALVINGS):
             tried = self._at(point.means + size * step, point.deviations + size * own)
             if self._log_density(tried, spreads) >= self._log_density(point, spreads):
@@ -152,7 +159,7 @@ class _Climber:
         layout, precisions = self._layout, self._precisions(point)
         axes = np.zeros((*point.means.shape, len(layout.estimated)))
         axes[:, layout.estimated] = np.linalg.cholesky(
-            np.linalg.inv(self._eliminated(point, spreads)[0])
+            np.linalg.inv(self._eliminated(point, spreads).precision)
         )
         couplings = point.information[:, layout.varying]
         pulls = point.gradients[:, layout.varying] + precisions * point.deviations
@@ -161,7 +168,7 @@ class _Climber:
 
 
 @partial(jax.jit, static_argnums=0)
-def _expansions(rule: Rule, direct: Direct, values: Any) -> Any:
+def _expansions(rule: Rule, direct: Direct, values: Array) -> Any:
     """Each cell's log likelihood, its gradient and the Fisher information."""
 
     def of_cell(cell: Any) -> Any:

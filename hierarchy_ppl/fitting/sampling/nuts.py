@@ -5,10 +5,11 @@ Before each step, a chain is therefore offered a Metropolis jump of the group's 
 between two chains' places at the end of warm-up.
 """
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -56,7 +57,7 @@ class Chains:
         self._is_of_group = np.arange(starts.shape[1]) < starts.shape[1] - of_people
         self._jumps = np.zeros((len(starts) * (len(starts) - 1), starts.shape[1]))
 
-    def run(self, draws: int, tick: Any) -> Trace:
+    def run(self, draws: int, tick: Callable[[int], object]) -> Trace:
         """Continue until each chain has `draws` after its warm-up. `tick` counts iterations."""
 
         def advance(state: HMCState) -> tuple[HMCState, Trace]:
@@ -94,12 +95,12 @@ def _first_variances(layout: FitLayout, population: Population) -> Array | None:
 def _kernel(
     layout: FitLayout,
     warmup: int,
-    energy: Any,
-    position: Any,
-    acceptance: Any,
-    key: Any,
-    variances: Any = None,
-) -> tuple[HMCState, Any]:
+    energy: Callable[[jax.Array], jax.Array],
+    position: jax.Array,
+    acceptance: float,
+    key: jax.Array,
+    variances: Array | None = None,
+) -> tuple[HMCState, Callable[[HMCState], HMCState]]:
     # NumPyro's `sample_kernel` works only after its own `init_kernel` has been called.
     initialise, sample = hmc(potential_fn=energy, algo="NUTS")
     state = initialise(
@@ -116,7 +117,9 @@ def _kernel(
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _start(layout: FitLayout, warmup: int, variances: Any, position: Any, key: Any) -> HMCState:
+def _start(
+    layout: FitLayout, warmup: int, variances: Array | None, position: jax.Array, key: jax.Array
+) -> HMCState:
     key = jax.random.wrap_key_data(key, impl="threefry2x32")
     state = _kernel(layout, warmup, jnp.sum, position, 0.8, key, variances)[0]
     # A weak type would differ from what `_advance` returns, and compile it twice.
@@ -129,8 +132,8 @@ def _advance(
     warmup: int,
     population: Population,
     coordinates: Coordinates,
-    acceptance: Any,
-    jumps: Any,
+    acceptance: float,
+    jumps: Array,
     state: HMCState,
 ) -> tuple[HMCState, Trace]:
     energy = partial(potential, layout, population, coordinates)

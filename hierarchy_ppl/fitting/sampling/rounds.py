@@ -19,12 +19,13 @@ from hierarchy_ppl.fitting.likelihood.population import (
 from hierarchy_ppl.fitting.likelihood.surfaces import Direct
 from hierarchy_ppl.fitting.sampling import laplace, starts
 from hierarchy_ppl.fitting.sampling.nuts import Chains, Trace
+from hierarchy_ppl.inference.convergence import until_converged
 from hierarchy_ppl.posterior import arviz_versions
-from hierarchy_ppl.posterior.diagnostics import MAX_RHAT, MIN_ESS, Diagnostics
+from hierarchy_ppl.posterior.diagnostics import APART, MAX_RHAT, MIN_ESS, Diagnostics, shortfall
 
 WARMUP = 300
-_DRAWS = (500, 1_000, 2_000, 4_000, 8_000)  # per chain, tried in turn
-_ACCEPTANCES = (0.8, 0.95)  # the second is used if the first diverges
+_FIRST_DRAWS, _MOST_DRAWS = 500, 8_000  # per chain
+_USUAL_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.8, 0.95
 _MOST_DIVERGENT = 0.002
 _MOST_VALUES = 100_000_000  # a run is not extended past this many stored numbers
 _WATCHED_CELLS = 2
@@ -51,6 +52,12 @@ class Run(NamedTuple):
     diagnostics: Diagnostics
     coordinates: Coordinates
 
+    @property
+    def shortfall(self) -> float:
+        if self.diagnostics.converged or _diverges(self.trace):
+            return 0.0
+        return shortfall(min(self.diagnostics.max_rhat, APART), self.diagnostics.min_ess)
+
 
 def sample(
     layout: FitLayout,
@@ -67,18 +74,25 @@ def sample(
     else:
         coordinates, first = starts.prepare(layout, population, *extent, effort.chains, rng)
     on_device: tuple[Population, Coordinates] = jax.device_put((population, coordinates))
-    for acceptance in _ACCEPTANCES:
+    length = effort.draws or _FIRST_DRAWS
+    longest = effort.draws or min(_MOST_DRAWS, _MOST_VALUES // first.size)
+
+    def converge(acceptance: float) -> Run:
         chains = Chains(layout, *on_device, first, effort.warmup, acceptance, rng)
-        for count in [effort.draws] if effort.draws else _DRAWS:
+
+        def run_to(count: int) -> Run:
             trace = chains.run(count, effort.tick)
             draws = unpack(layout, population, coordinates, trace.positions)[0]
-            run = Run(draws, trace, _diagnose(layout, labels, draws, trace), coordinates)
-            diverges = trace.diverging.mean() > _MOST_DIVERGENT
-            if run.diagnostics.converged or diverges or 2 * trace.positions.size > _MOST_VALUES:
-                break
-        if not diverges:
-            break
-    return run
+            return Run(draws, trace, _diagnose(layout, labels, draws, trace), coordinates)
+
+        return until_converged(run_to(length), lambda _, count: run_to(count), length, longest)
+
+    run = converge(_USUAL_ACCEPTANCE)
+    return converge(_CAREFUL_ACCEPTANCE) if _diverges(run.trace) else run
+
+
+def _diverges(trace: Trace) -> bool:
+    return bool(trace.diverging.mean() > _MOST_DIVERGENT)
 
 
 def _diagnose(layout: FitLayout, labels: Labels, draws: RawDraws, trace: Trace) -> Diagnostics:
@@ -99,7 +113,7 @@ def _diagnose(layout: FitLayout, labels: Labels, draws: RawDraws, trace: Trace) 
     facts = f"R-hat at most {rhats.max():.3f}, ESS at least {sizes.min():,.0f}"
     facts += f", {divergent:,} of {trace.diverging.size:,} draws divergent" if divergent else ""
     is_converged = False
-    if trace.diverging.mean() > _MOST_DIVERGENT:
+    if _diverges(trace):
         verdict = f"Not converged: {facts}. Hold a parameter fixed, or narrow its prior."
     elif rhats.max() >= MAX_RHAT or sizes.min() < MIN_ESS:
         worst = rhats.idxmax() if rhats.max() >= MAX_RHAT else sizes.idxmin()
