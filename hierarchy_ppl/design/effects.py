@@ -32,11 +32,10 @@ from hierarchy_ppl.fitting.prediction import as_trials, predicted
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
 from hierarchy_ppl.responses.lookup import ResponseLike, find_response
-from hierarchy_ppl.responses.question import Question
+from hierarchy_ppl.responses.question import Question, question_in
 from hierarchy_ppl.responses.response import Response
 from hierarchy_ppl.schedules.tasks import PROBE, TEST, tests_of
 from hierarchy_ppl.studies import Schedule, Study
-from hierarchy_ppl.studies.choices import question_in
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
 from hierarchy_ppl.worlds.world import World
 
@@ -130,10 +129,11 @@ def design(
         return design_of_study(own_study(world, participants).study, **given)
     if schedule is None:
         raise InputError("Give a World and a Schedule, or a Study.")
-    schedule, asked_for = as_schedules(schedule), find_response(response)
+    asked_for = find_response(response)
     if asked_for.watches:
         raise InputError("For a sequence, give a Study with BoundaryPress or JumpCost.")
     asked_for = find_response("move") if asked_for.travels else asked_for  # routes are too many
+    schedule = as_schedules(schedule, (asked_for,))
     named = conditions_of(world, schedule, parameters)
     groups = cast(dict[str, Schedule], named or {"": schedule})
     if participants is not None:
@@ -232,8 +232,9 @@ def table_of(
 def _tests_of(world: World, schedule: Schedule, response: Response) -> list[Test]:
     if any(stage.random and stage.phase.lower() in (TEST, PROBE) for stage in schedule.stages):
         raise InputError("A test must be the same for everyone, so it cannot be a random task.")
-    rows = [{"start": start, "goal": goal} for start, goal in tests_of(schedule)]
-    rows = [*rows, *map(dict, schedule.questions)] if response.question else [{}]
+    tasks = [{"start": start, "goal": goal} for start, goal in tests_of(schedule)]
+    asked = list(map(dict, schedule.questions))
+    rows = tasks + asked if response.question else [q for q in asked if "start" not in q] or [{}]
     rows = [row for row in rows if row.keys() >= set(response.question)]
     if not rows:
         raise InputError(
@@ -243,11 +244,12 @@ def _tests_of(world: World, schedule: Schedule, response: Response) -> list[Test
     require_count("The number of tests", len(rows), most=MAX_TESTS)
     table = as_trials(world, pd.DataFrame(rows, dtype=object), (response,))
     questions = []
-    for _, row in table[list(response.question)].iterrows():
+    for _, cells in table.filter(dict.fromkeys([*response.question, "options"])).iterrows():
+        row = dict(cells)
         is_still = response.travels and row["start"] == row["goal"]
-        question = None if is_still else question_in(world, response, dict(row))
+        question = None if is_still else question_in(world, response, row)
         if question is None or len(question.options(world)) < 2:
-            raise InputError(f"The test {dict(row)} offers no choice of a {response.name}.")
+            raise InputError(f"The test {row} offers no choice of a {response.name}.")
         questions.append(question)
     return _numbered(questions)
 
@@ -269,12 +271,13 @@ def _answers(
 ) -> list[list[list[float]]]:
     """(tests, schedules, options). Every model meets the same draws of the schedule."""
     spec, rng, response = specs[index], np.random.default_rng([seed, batch]), tests[0][0].response
-    if not response.question:  # a row that is no task asks it
-        same: dict[str, Any] = {
-            "probes": dict(schedule.probes),
-            "exclude_tests": schedule.exclude_tests,
-        }
-        schedule = Schedule(*schedule.stages, **same, questions=[{}])
+    if not response.question and all("start" in dict(row) for row in schedule.questions):
+        schedule = Schedule(
+            *schedule.stages,
+            probes=dict(schedule.probes),
+            exclude_tests=schedule.exclude_tests,
+            questions=[*map(dict, schedule.questions), {}],  # a row that is no task asks it
+        )
     trials = as_trials(world, schedule.table(world, size, rng), (response,))
     with jax.enable_x64():
         candidate = spec.candidate(world, response)

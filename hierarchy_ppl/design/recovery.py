@@ -75,14 +75,15 @@ def recover(
     """
     if isinstance(schedule, pd.DataFrame) and "participant" in schedule:
         participants = participants or schedule["participant"].nunique()
-    conditions_of(world, schedule := as_schedules(schedule), {})
+    response = find_responses(response)
+    schedule = as_schedules(schedule, response)
+    conditions_of(world, schedule, {})
     world = world.expecting()  # so that the simulation and the fits share one span of rewards
     participants = require_count("participants", participants, least=2, most=MAX_PARTICIPANTS)
     datasets = require_count("datasets", datasets, most=MAX_DATASETS)
     seed, workers = require_count("seed", seed, least=0), as_workers(workers)
     if pooling not in (PARTIAL, POOLED):
         raise InputError(f"For recovery the pooling is {PARTIAL} or {POOLED}, not {pooling!r}.")
-    response = find_responses(response)
     specs = find_specs(world, models, parameters, response, free_names(free, parameters))
     fitting: dict[str, Any] = {
         "response": response,

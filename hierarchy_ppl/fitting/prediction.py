@@ -86,7 +86,9 @@ def predict(
     listed = [
         (row, question.response.name, option, chances[number, trial, index], index == answer)
         for number, session in enumerate(sessions)
-        for trial, (question, answer, row) in enumerate(zip(*session[3:6], strict=True))
+        for trial, (question, answer, row) in enumerate(
+            zip(session.questions, session.answers, session.rows, strict=True)
+        )
         for index, option in enumerate(question.options(setting.worlds[session.world]))
         if option is not None and not (question.response.is_timed and answer == UNKNOWN)
     ]
@@ -94,8 +96,8 @@ def predict(
         raise InputError("No step has a response time, in the column rt_first_ms.")
     listed.sort(key=lambda entry: entry[0])
     rows, kinds, options, shares, chosen = zip(*listed, strict=True)
-    shown = ["participant", "trial", "condition", "phase", "start", "goal"]
-    shown[2:2] = [] if UNNAMED in setting.worlds else ["world"]
+    of_worlds = [] if UNNAMED in setting.worlds else ["world"]
+    shown = ["participant", "trial", *of_worlds, "condition", "phase", "start", "goal"]
     shown += [name for each in responses for name in each.question if not each.watches]
     table = trials[[name for name in dict.fromkeys(shown) if name in trials]].iloc[list(rows)]
     table = table.assign(response=kinds) if len(responses) > 1 else table

@@ -13,8 +13,10 @@ import pandas as pd
 
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.numerals import parse_number
+from hierarchy_ppl.readers.trial_sources import NAMED_STATES
 from hierarchy_ppl.schedules.tasks import PROBE, TEST
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.topology import State
@@ -97,6 +99,8 @@ def measures_of(trials: pd.DataFrame, world: Worlds) -> pd.DataFrame:
     """`trials` is in the form that `read_trials` returns."""
     people = trials["participant"]
     counts = trials["count"].fillna(1) if "count" in trials else pd.Series(1, trials.index)
+    # `screen` does not read rows that only pose another response's question, so `fit` skips them.
+    counts = counts * trials.reindex(columns=["start", *NAMED_STATES]).notna().any(axis=1)
 
     def total(values: Any) -> pd.Series:
         return (counts * values).groupby(people, sort=False).sum()
@@ -132,26 +136,25 @@ def _answered_steps(trials: pd.DataFrame) -> pd.Series:
 
 def _marks(trials: pd.DataFrame, world: Worlds) -> list[tuple[float, ...]]:
     """For each row: whether it was answered, then its accuracy, that of chance, and its arrival."""
-    graphs = {name: each.graph for name, each in by_name(world).items()}
+    graphs = {name: moves_of(each) for name, each in by_name(world).items()}
 
     @cache
     def distances(name: Any, goal: State) -> Mapping[State, float]:
-        return nx.single_source_shortest_path_length(graphs[name], goal)
+        return dict(nx.shortest_path_length(graphs[name], target=goal))
 
     @cache
     def best_moves(name: Any, start: State, goal: State, offered: Any) -> tuple[set[State], int]:
         moves = offered or list(graphs[name][start])
         away = {move: distances(name, goal).get(move, np.inf) for move in moves}
-        least = min(away.values())
+        least = min(away.values(), default=np.inf)
         return {move for move in away if away[move] == least}, len(away)
 
-    names = "world", "phase", "start", "goal", "path", "options", "subgoal", "bus_stop"
-    columns = trials.reindex(columns=list(names)).astype(object)
+    names = ["world", "phase", "start", "goal", "path", "options", *NAMED_STATES]
+    columns = trials.reindex(columns=names).astype(object)
+    columns = columns.where(columns.notna(), None)
     columns = columns.assign(world=UNNAMED) if UNNAMED in graphs else columns
     marks: list[tuple[float, ...]] = []
-    for name, phase, start, goal, path, offered, *named in columns.where(
-        columns.notna(), None
-    ).values:
+    for name, phase, start, goal, path, offered, *named in columns.values:
         is_named = any(state is not None for state in named)
         if goal in (None, start) or len(path) < 2:
             is_answered = is_named or (goal in (None, start) and len(path) > 0)

@@ -103,7 +103,8 @@ def simulate(
     elif len(responses) > 1:
         raise InputError("Simulate one kind of response to tasks at a time.")
     else:
-        responses = find_responses("move") if responses[0].travels else responses  # and on
+        if responses[0].travels:  # a route is drawn whole, from the sources of its first move
+            responses = find_responses("move")
         planned = _planned_trials(world, schedule, participants, responses, parameters, rng)
         trials = _blank_trials(world, *planned, responses[0], max_moves, rng)
     setting, model = setting.expecting(trials), model or setting.default_model
@@ -205,7 +206,7 @@ def _planned_trials(
         return table, table.filter(["participant", "condition", "world"]).drop_duplicates(
             "participant", keep="last"
         )
-    schedule = as_schedules(schedule)
+    schedule = as_schedules(schedule, responses)
     if not isinstance(schedule, Schedule | Mapping):
         raise InputError("Give a Schedule and a number of participants, or a table of trials.")
     if not isinstance(world, World):
@@ -248,8 +249,8 @@ def _blank_trials(
         if start is not None and (goal == start or (goal is None and not paths[row])):
             paths[row] = (start,)
         elif goal is not None:
-            is_walked = "goal" not in response.question
-            paths[row] = cut(flat_plan(own, start, goal, seed=rng).path * is_walked, max_moves)
+            shortest = cut(flat_plan(own, start, goal, seed=rng).path, max_moves)
+            paths[row] = () if "goal" in response.question else shortest
     table = table.reset_index(drop=True).assign(path=pd.Series(paths, dtype=object))
     if not response.question:  # it is asked at the end, of those whom no row asks
         people = people[~people["participant"].isin(table["participant"][table["start"].isna()])]

@@ -10,22 +10,17 @@ _ALWAYS_LISTED = 256  # choices of bridges
 
 
 def pick_shares(edges: Array, clusters: Array, draws: int, rng: np.random.Generator) -> Array:
-    """The chance that a uniform pick from the distinct ends of the bridges is each state."""
-    is_end = bridge_ends(edges, clusters, draws, rng)
-    return (1 / is_end.sum(axis=1)) @ is_end / len(is_end)
-
-
-def bridge_ends(edges: Array, clusters: Array, draws: int, rng: np.random.Generator) -> Array:
-    """(choices of bridges, states): which states end a bridge, or all of them if there is none.
+    """The chance that a uniform pick from the distinct ends of the bridges is each state.
 
     As for the planner, each two adjacent clusters have one bridge, uniform over the edges between
-    them. The choices are all listed if they are few, and are otherwise drawn.
+    them. The choices are all listed if they are few, and are otherwise drawn. With no bridge, the
+    pick is from all states.
     """
     size = len(clusters)
     sides = np.sort(clusters[edges].astype(np.int64), axis=1)
     crosses = sides[:, 0] != sides[:, 1]
     if not crosses.any():
-        return np.ones((1, size), bool)
+        return np.full(size, 1 / size)
     links = sides[crosses, 0] * (sides.max() + 1) + sides[crosses, 1]
     order = np.argsort(links)
     _, firsts, counts = np.unique(links[order], return_index=True, return_counts=True)
@@ -37,4 +32,4 @@ def bridge_ends(edges: Array, clusters: Array, draws: int, rng: np.random.Genera
     ends = edges[crosses][order][firsts + chosen].reshape(len(chosen), -1)
     is_end = np.zeros((len(chosen), size), dtype=bool)
     np.put_along_axis(is_end, ends, True, axis=1)
-    return is_end
+    return (1 / is_end.sum(axis=1)) @ is_end / len(is_end)

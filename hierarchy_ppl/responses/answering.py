@@ -1,10 +1,11 @@
 """From what a participant holds to the probability of each answer, before any choice model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.learning.belief import Belief
@@ -49,13 +50,34 @@ def of_hierarchy(hierarchy: Hierarchy, question: Question) -> Array:
     response, options = question.response, question.options(hierarchy.world)
     with blaming_own(response.probabilities):
         given = response.probabilities(hierarchy, question.trial)
-        chances = np.array([given.get(option, 0.0) for option in options], float)
-    if not (abs(chances.sum() - 1) < _ROUNDING and chances.min() > -_ROUNDING):
+    shares = given if isinstance(given, Mapping | pd.Series) else {}
+    chances = np.array([shares.get(option, 0.0) for option in options], float)
+    if not _are_probabilities(chances):
         raise ModelError(
-            f"{response.name} gave {given!r} on the trial {question.trial}. It must give "
+            f"{response.name} gave {given!r} on the trial {question.trial}. It must give a dict of "
             f"probabilities that sum to 1 over the options {options}."
         )
     return chances
+
+
+def _of_batch(
+    world: World, levels: Array, bridges: Array | None, question: Question
+) -> Array | None:
+    response = question.response
+    with blaming_own(response.batch):
+        if (given := response.batch(world, levels, bridges, question.trial)) is None:
+            return None
+    chances, shape = np.asarray(given, float), (len(levels), len(question.options(world)))
+    if chances.shape != shape or not _are_probabilities(chances):
+        raise ModelError(
+            f"On the trial {question.trial}, {response.name}.batch must give an array of shape "
+            f"{shape}, with rows of probabilities that sum to 1."
+        )
+    return chances
+
+
+def _are_probabilities(chances: Array) -> bool:
+    return bool(np.abs(chances.sum(axis=-1) - 1).max() < _ROUNDING and chances.min() > -_ROUNDING)
 
 
 def of_hierarchies(
@@ -65,7 +87,7 @@ def of_hierarchies(
     widths = [len(question.options(world)) for question in questions]
     table, plain = np.zeros((len(levels), len(questions), max(widths))), []
     for place, question in enumerate(questions):
-        if (found := question.response.batch(world, levels, bridges, question.trial)) is None:
+        if (found := _of_batch(world, levels, bridges, question)) is None:
             plain.append(place)
         else:
             table[:, place, : widths[place]] = found
@@ -91,9 +113,8 @@ def of_flat_planner(world: World, question: Question) -> Array:
     """With every state in one cluster. A response that reads no hierarchy is left to chance."""
     if type(question.response).probabilities is Response.probabilities:
         return question.chance(world)
-    return of_hierarchies(world, np.zeros((1, 1, world.num_states), np.int32), None, [question])[
-        0, 0
-    ]
+    one_cluster = np.zeros((1, 1, world.num_states), np.int32)
+    return of_hierarchies(world, one_cluster, None, [question])[0, 0]
 
 
 class Answerer:
@@ -125,7 +146,7 @@ class Answerer:
 
     def _answers(self, belief: Belief, rows: Array, question: Question) -> Array:
         bridges = None if belief.bridges is None else belief.bridges[rows]
-        found = question.response.batch(self._world, belief.levels[rows], bridges, question.trial)
+        found = _of_batch(self._world, belief.levels[rows], bridges, question)
         if found is None:
             found = np.array([self._plain(belief.key(row), question) for row in rows])
         return found

@@ -61,7 +61,10 @@ def find_response(given: ResponseLike) -> Response:
 
 def columns_of(responses: Responses) -> dict[str, tuple[str, ...]]:
     """As `read_trials` takes them: each column of answers, with those that pose its question."""
-    return {each.answer: tuple(each.question) for each in responses if not each.watches}
+    columns: dict[str, tuple[str, ...]] = {}
+    for each in (each for each in responses if not each.watches):
+        columns[each.answer] = (*columns.get(each.answer, ()), *each.question)
+    return columns
 
 
 def stored_responses(names: str) -> Responses:

@@ -5,7 +5,7 @@ from typing import Any
 
 from hierarchy_ppl.learning.mind import Mind
 from hierarchy_ppl.learning.theory import NoPredictionError, Theory
-from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.responses.press import ToStep
 from hierarchy_ppl.responses.response import Row, Source, it_or_other
@@ -23,7 +23,7 @@ class ResponseTime(ToStep):
 
     def probabilities(self, hierarchy: Hierarchy, trial: Row) -> Mapping[Any, float]:
         """Whoever knows the graph expects any neighbour."""
-        chance = 1 / len(hierarchy.world.graph[trial["path"][0]])
+        chance = 1 / max(len(moves_of(hierarchy.world)[trial["path"][0]]), 1)
         return {self.name: chance, None: 1 - chance}
 
     def source(self, theory: Theory) -> Source:

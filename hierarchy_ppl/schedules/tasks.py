@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -125,21 +124,6 @@ class Schedule:
                 f"A probe falls on trial {self.probes[-1][0]:,}, and the schedule has only "
                 f"{self.num_trials:,} trials, probes included."
             )
-
-    @classmethod
-    def of_table(cls, trials: pd.DataFrame) -> "Schedule":
-        """One person's tasks in their order, and then the rows that are no tasks."""
-        tasks = trials.reindex(columns=["start", "goal", "phase"]).astype(object)
-        is_task = tasks[["start", "goal"]].notna().all(axis=1)
-        if not is_task.is_monotonic_decreasing:
-            raise InputError("In a table that stands for a schedule, the questions come last.")
-        runs = groupby(tasks[is_task].fillna({"phase": TRAIN}).itertuples(), lambda row: row.phase)
-        stages = [
-            Stage([row[1:3] for row in rows], shuffle=False, phase=str(phase))
-            for phase, rows in runs
-        ]
-        unasked = ["participant", "trial", "phase", "start", "goal", "path"]
-        return cls(*stages, questions=trials[~is_task].drop(columns=unasked, errors="ignore"))
 
     @property
     def num_trials(self) -> int:
@@ -267,15 +251,16 @@ def _route_test(world: World) -> Callable[[int, int], bool]:
 def _frozen(questions: Any) -> tuple[tuple[tuple[str, Any], ...], ...]:
     if isinstance(questions, pd.DataFrame):
         questions = [dict(row) for _, row in questions.astype(object).iterrows()]
-    if not all(isinstance(row, Mapping) for row in questions):
+    rows = list(questions) if isinstance(questions, Iterable) else [questions]
+    if not all(isinstance(row, Mapping) for row in rows):
         raise InputError('Give the questions as rows, such as [{"options": (1, 2, 5)}].')
     return tuple(
         tuple(
-            (name, tuple(cell) if isinstance(cell, list) else cell)
+            (name, tuple(cell) if isinstance(cell, list | np.ndarray) else cell)
             for name, cell in row.items()
             if pd.isna(cell) is not True
         )
-        for row in questions
+        for row in rows
     )
 
 

@@ -13,7 +13,7 @@ from hierarchy_ppl.learning.mind import Mind
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.responses.lookup import ResponseLike, find_response
 from hierarchy_ppl.responses.move import Move
-from hierarchy_ppl.responses.question import Question
+from hierarchy_ppl.responses.question import Question, question_in
 from hierarchy_ppl.responses.response import Response, Row, it_or_other, place_of
 from hierarchy_ppl.responses.reveal import Reveal
 from hierarchy_ppl.studies.learners import Cohort, TheoryLearner
@@ -44,6 +44,9 @@ class Ask(ResponseRule):
         self._row = {k: tuple(v) if isinstance(v, list) else v for k, v in question.items()}
         if self.response.is_timed:
             raise InputError("A study counts answers, and a time is none. Use simulate for times.")
+        for column in sorted(question.keys() - {*self.response.question, self.response.answer}):
+            known = " and ".join(self.response.question) or "no column"
+            raise InputError(f"In a study, {self.response.name} is posed by {known}, not {column}.")
 
     @property
     def tests(self) -> list[Pair]:
@@ -54,18 +57,6 @@ class Ask(ResponseRule):
 
     def counts(self, world: World) -> list[Array]:
         return [counting(self.questions(world)[0].options(world), self._counted)]
-
-
-def question_in(world: World, response: Response, cells: Row) -> Question:
-    row = dict.fromkeys(["start", "goal", "path", "options", response.answer, *response.question])
-    for cell in cells.values():
-        is_list = isinstance(cell, tuple) and cell not in world.graph
-        for state in cell if is_list else [cell]:
-            world.index(state)
-    if (found := response.read(world, row | dict(cells))) is None:
-        needs = response.needs or ", ".join(response.question)
-        raise InputError(f"{dict(cells)} poses no {response.name}. That needs {needs}.")
-    return Question.of(response, found[0])
 
 
 def counting(options: Sequence[Any], hit: Any, *others: Any) -> Array:

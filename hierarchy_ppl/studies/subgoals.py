@@ -14,10 +14,9 @@ from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.planning.planner import own_states
 from hierarchy_ppl.responses.bus_stop import BusStopPick
-from hierarchy_ppl.responses.question import Question
+from hierarchy_ppl.responses.question import Question, question_in
 from hierarchy_ppl.responses.response import Response
 from hierarchy_ppl.responses.subgoal import Subgoal
-from hierarchy_ppl.studies.choices import question_in
 from hierarchy_ppl.studies.rules import ResponseRule, Scores, failures
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World

@@ -14,8 +14,8 @@ from hierarchy_ppl.fitting import fit, predict, simulate
 from hierarchy_ppl.planning.batch import hierarchy_at
 from hierarchy_ppl.responses.answering import of_hierarchies, of_hierarchy
 from hierarchy_ppl.responses.lookup import BUILT_IN_RESPONSES
+from hierarchy_ppl.responses.question import question_in
 from hierarchy_ppl.rivals import NoPredictionError, PartitionTheory, Theory
-from hierarchy_ppl.studies.choices import question_in
 
 ODD = Path(__file__).parents[2] / "examples" / "responses" / "odd_one_out.py"
 WORLD = hp.World(

@@ -8,21 +8,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial
+from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.trial_sources import NAMED_STATES
 from hierarchy_ppl.responses.lookup import Responses
-from hierarchy_ppl.responses.question import Question
+from hierarchy_ppl.responses.question import ALWAYS_READ, Question
 from hierarchy_ppl.responses.response import Response, place_of
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
-from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 Array = NDArray[Any]
 
 UNKNOWN = -1
 MAX_PARTICIPANTS = 10_000
-_ALWAYS_READ = ("start", "goal", "path", "options")
 
 
 class Session(NamedTuple):
@@ -86,11 +85,9 @@ def sessions_of(
     With `answered`, a question needs an answer and a choice: a forced move says nothing.
     """
     for response in responses:
-        for column in (*response.question, *[response.answer] * answered):
-            if column not in trials:
-                raise InputError(
-                    f"The trials have no column {column}, so there are no such answers."
-                )
+        needed = [*response.question, response.answer] if answered else response.question
+        for column in (column for column in needed if column not in trials):
+            raise InputError(f"The trials have no column {column}, so there are no such answers.")
     worlds, learned, sessions = by_name(world), trials_by_row(trials), []
     readers = [(_asker(each, worlds, answered), _rows_for(each, trials)) for each in responses]
     for participant, name, rows in rows_by_session(worlds, trials):
@@ -122,7 +119,7 @@ def cells_of(trials: pd.DataFrame, name: str) -> list[Any]:
 
 
 def _columns(response: Response) -> list[str]:
-    return list(dict.fromkeys([*_ALWAYS_READ, *response.question, response.answer]))
+    return list(dict.fromkeys([*ALWAYS_READ, *response.question, response.answer]))
 
 
 def _rows_for(response: Response, trials: pd.DataFrame) -> list[tuple[Any, ...]]:
@@ -142,29 +139,33 @@ def _asker(
     response: Response, worlds: Mapping[str, World], answered: bool
 ) -> Callable[[str, tuple[Any, ...]], tuple[Question, int] | None]:
     """From a world's name and a row's cells, to its question and the place of its answer."""
+    scorable = cache(lambda name, question: _scorable(worlds[name], question))
 
     @cache
     def ask(name: str, cells: tuple[Any, ...]) -> tuple[Question, int] | None:
         world, row = worlds[name], dict(zip(_columns(response), cells, strict=True))
         if (found := response.read(world, row)) is None or (answered and found[1] is None):
             return None
-        question, answer = Question.of(response, found[0]), found[1]
-        if row["options"] and not {"options", "path"} & {*question.trial}:
-            question = _limited(question, world, row["options"])
-        options = question.options(world)
+        question, answer = Question.of(response, found[0]).limited(world, row["options"]), found[1]
+        options, chance = scorable(name, question)
         place = UNKNOWN if answer is None else place_of(answer, options)
         if place is None:
             raise InputError(f"The {response.name} {answer!r} is not among the options.")
-        is_forced = answered and question.chance(world)[place] == 1
+        is_forced = answered and chance[place] == 1
         return None if is_forced else (question, place)
 
     return ask
 
 
-def _limited(question: Question, world: World, offered: tuple[State, ...]) -> Question:
-    possible, start = question.options(world), question.trial.get("start")
-    for state in (state for state in offered if state not in possible):
-        place = "" if start is None else f" from {start!r}"
-        raise InputError(f"The option {state!r} is no possible {question.response.name}{place}.")
-    kept = tuple(state for state in possible if state in offered)
-    return question._replace(offered=kept) if len(kept) < len(possible) else question
+def _scorable(world: World, question: Question) -> tuple[list[Any], Array]:
+    """Its options and their chances on a lapse, if no answer to it would be lost."""
+    name, options, chance = question.response.name, question.options(world), question.chance(world)
+    is_blank = Cells(world, labels=True).is_blank
+    for option, share in zip(options, chance, strict=True):
+        if option is None:  # any answer but the one that was given
+            continue
+        if is_blank(option):
+            raise ModelError(f"The option {option!r} of {name} reads as a blank cell. Rename it.")
+        if not share:
+            raise ModelError(f"{name}.lapse must give some probability to the option {option!r}.")
+    return options, chance
