@@ -43,10 +43,8 @@ def planned_routes(
         for n in numbers:
             asked = own.tabulator.request(sessions[n], own_values(own, held, n), own.setting.seed)
             jobs.append((sessions[n], asked.changes, sources[n], streams[n], max_moves))
-        nodes, drawn = (
-            own.tabulator.world.nodes,
-            run(own, replace(workers, folder=None), _routes, jobs),
-        )
+        nodes = own.tabulator.world.nodes
+        drawn = run(own, replace(workers, folder=None), _routes, jobs)
         for number, routes in zip(numbers, drawn, strict=True):
             found[number] = [tuple(nodes[index] for index in route) for route in routes]
     return [found[number] for number in range(len(sessions))]

@@ -130,7 +130,7 @@ def _respond_by_condition(
         parts.append(rows.copy())
         found = respond(parts[-1], own)
         # A theory's own settings are not among the choice model's values.
-        settings = [n for n in by_condition(parameters) if n not in found and n[:-3] not in found]
+        settings = [n for n in by_condition(parameters) if n.removesuffix("_sd") not in found]
         values.append(found.assign(**{name: own[name] for name in settings}))
     joined = pd.concat(parts)
     trials[joined.columns] = joined

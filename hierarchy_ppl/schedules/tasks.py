@@ -84,8 +84,8 @@ class Schedule:
         From a trial's number, counted from 1 over the whole schedule, to its (start, goal). The
         stages fill the other trials.
     exclude_tests
-        Whether to redraw a random task that is a test or a probe, or the reverse of one. In a
-        `Study`, the tasks of `FirstMove` and `RouteChoice` are tests too.
+        Whether to redraw a random task that is a test, a probe or a question, or the reverse of
+        one. In a `Study`, the tasks of `Ask`, `FirstMove` and `RouteChoice` are tests too.
     questions
         Rows that are asked after all the tasks, in the phase "test": a DataFrame, or a list of
         dicts, with the columns of a response's question. Only `table` includes them.
@@ -180,6 +180,11 @@ def tests_of(schedule: Schedule) -> list[Pair]:
     return [task for _, task in schedule.probes] + fixed
 
 
+def tasks_among(questions: Iterable[Mapping[str, Any]]) -> list[Pair]:
+    """Of those that are about a trip."""
+    return [(row["start"], row["goal"]) for row in questions if row.keys() >= {"start", "goal"}]
+
+
 def draw_trials(
     schedule: Schedule,
     world: World,
@@ -187,8 +192,8 @@ def draw_trials(
     order_of: Callable[[int, int], Iterable[int]],
 ) -> list[Task]:
     """`order_of(number of the stage, its size)` shuffles a stage."""
-    tests, trials = tests_of(schedule) if schedule.exclude_tests else [], list[Task]()
-    excluded = [*tests, *(test[::-1] for test in tests)]
+    tests, trials = tests_of(schedule) + tasks_among(map(dict, schedule.questions)), list[Task]()
+    excluded = [*tests, *(test[::-1] for test in tests)] if schedule.exclude_tests else []
     for number, stage in enumerate(schedule.stages):
         block = []
         for start, goal, count in stage.tasks:

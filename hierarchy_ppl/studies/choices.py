@@ -16,6 +16,7 @@ from hierarchy_ppl.responses.move import Move
 from hierarchy_ppl.responses.question import Question, question_in
 from hierarchy_ppl.responses.response import Response, Row, it_or_other, place_of
 from hierarchy_ppl.responses.reveal import Reveal
+from hierarchy_ppl.schedules.tasks import tasks_among
 from hierarchy_ppl.studies.learners import Cohort, TheoryLearner
 from hierarchy_ppl.studies.rules import ResponseRule
 from hierarchy_ppl.worlds.topology import Pair, State
@@ -50,7 +51,7 @@ class Ask(ResponseRule):
 
     @property
     def tests(self) -> list[Pair]:
-        return [(self._row["start"], self._row["goal"])] if self.response.travels else []
+        return tasks_among([self._row])
 
     def questions(self, world: World) -> list[Question]:
         return [question_in(world, self.response, self._row)]

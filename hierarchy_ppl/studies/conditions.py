@@ -140,7 +140,8 @@ def _experiences(condition: Condition, schedules: int, seed: int) -> dict[str, l
         probes = [place for place, phase in enumerate(phases) if phase == PROBE]
         cuts = {f"probe {number}": place for number, place in enumerate(probes, start=1)}
         for occasion, cut in (cuts or {"": length_of_training(phases)}).items():
-            occasions.setdefault(occasion, []).append(Experience(world, trials[:cut]))
+            learned = [trial for trial in trials[:cut] if trial.start is not None]  # not questions
+            occasions.setdefault(occasion, []).append(Experience(world, learned))
     if any(len(experiences) < len(histories) for experiences in occasions.values()):
         raise InputError("Every participant of a condition needs the same number of probes.")
     return occasions

@@ -87,3 +87,19 @@ def test_answered_questions_do_not_make_anyone_incomplete():
     table = pd.DataFrame(rows | {"participant": "a"})
     trials = read_trials(table, STAR, questions={"answer": ["cue"]})[0]
     assert exclusions(trials, STAR, "completeness < 0.9")[0].all()
+
+
+def test_a_study_learns_nothing_from_real_participants_questions():
+    rows = {"goal": [None, 1], "path": [None, "0 1"], "cue": [1, None], "answer": ["yes", None]}
+    table = pd.DataFrame(rows | {"participant": "a"})
+    trials = read_trials(table, STAR, questions={"answer": ["cue"]})[0]
+    paired = st.Condition(STAR, st.Ask(Likes, "yes", cue=1), trials)
+    found = st.Study({"a": paired}, {"it": st.Rate("a")}).run(st.TheoryLearner("flat"), runs=10)
+    assert found["it"].expected == pytest.approx(0.8)
+
+
+def test_random_tasks_avoid_a_trip_that_is_asked_about():
+    trip = {"start": 1, "goal": 2}
+    drawn = st.Schedule(st.Stage(random=200), questions=[trip]).draw(STAR)
+    assert len(seen := {task[:2] for task in drawn}) == 10 and not seen & {(1, 2), (2, 1)}
+    assert st.Ask("subgoal", 0, **trip).tests == [(1, 2)]
