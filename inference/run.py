@@ -261,8 +261,8 @@ class _Job:
             samples, log_density, exact = run_exact(program, world, target, shape, seed)
             return Outcome("exact", samples, time.perf_counter() - began, log_density, exact)
 
-        if outcome := if_exact(settings.method, [target], FOR_A_POSTERIOR, summing):
-            return outcome
+        if summed := if_exact(settings.method, [target], FOR_A_POSTERIOR, summing):
+            return summed
         compiled = CompiledSampler(structure, target)
         return self._run_mcmc(compiled, program, world, plan, seed, checkpoint, progress)
 

@@ -15,7 +15,7 @@ from scipy.stats import norm
 
 from hierarchy_ppl.inference.moves.target import Array, Target, as_in_paper
 from hierarchy_ppl.inference.online.revisions import with_pair
-from hierarchy_ppl.inference.online.scores import Nodes
+from hierarchy_ppl.inference.online.scores import log_joint_at
 from hierarchy_ppl.inference.paper import PaperDraws
 from hierarchy_ppl.inference.paper.run import advance_particles, prior_particles
 from hierarchy_ppl.inference.tracing.program import closed_target
@@ -47,7 +47,7 @@ def authors_updates(world: World, edges: Sequence[Pair], *, seed: int) -> Update
 
 def log_weights(target: Target, particles: PaperDraws) -> Array:
     labels, theta = particles.labels, particles.theta
-    joint = Nodes.at(target, particles.logits).score(target, labels).log_joint
+    joint = log_joint_at(target, labels, particles.logits)
     is_used = np.arange(labels.shape[1]) <= labels.max(axis=1, keepdims=True)
     means = is_used * norm.logpdf(theta, target.theta_mean, target.theta_sd)
     means += norm.logpdf(particles.mu, np.take_along_axis(theta, labels, axis=1), target.mu_sd)
