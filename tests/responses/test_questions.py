@@ -51,6 +51,13 @@ def test_a_table_stands_for_a_schedule_whatever_was_answered():
     assert trials[["cue", "answer"]].to_numpy().tolist() == [[3, "yes"]] * 3
 
 
+@pytest.mark.parametrize("options", [[-1, 1], ["none", "some"]])
+def test_answers_that_look_like_missing_states_are_scored(options):
+    rating = type("Rating", (Likes,), {"options": lambda *_: options})
+    table = pd.DataFrame({"cue": [1], "answer": options[:1]})
+    assert predict(STAR, table, model="flat", response=rating)["chosen"].tolist() == [True, False]
+
+
 def test_responses_may_share_their_column_of_answers():
     other = type("Other", (Likes,), {"question": ("target",)})
     assert columns_of((Likes(), other())) == {"answer": ("cue", "target")}
@@ -59,8 +66,7 @@ def test_responses_may_share_their_column_of_answers():
 @pytest.mark.parametrize(
     ("method", "given", "message"),
     [
-        ("options", [1, -1], "reads as a blank"),
-        ("options", ["yes", "none"], "reads as a blank"),
+        ("options", ["yes", "NA"], "reads as a blank"),
         ("options", [[1, 2], [2, 3]], "that all differ"),
         ("options", None, "that all differ"),
         ("probabilities", [0.5, 0.5], "a dict of probabilities"),

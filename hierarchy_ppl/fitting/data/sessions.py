@@ -160,11 +160,11 @@ def _asker(
 def _scorable(world: World, question: Question) -> tuple[list[Any], Array]:
     """Its options and their chances on a lapse, if no answer to it would be lost."""
     name, options, chance = question.response.name, question.options(world), question.chance(world)
-    is_blank = Cells(world, labels=True).is_blank
+    cells = Cells(world, labels=True)
     for option, share in zip(options, chance, strict=True):
         if option is None:  # any answer but the one that was given
             continue
-        if is_blank(option):
+        if cells.read_answer(option) is None:
             raise ModelError(f"The option {option!r} of {name} reads as a blank cell. Rename it.")
         if not share:
             raise ModelError(f"{name}.lapse must give some probability to the option {option!r}.")
