@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ import networkx as nx
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.readers.numerals import is_number
 from hierarchy_ppl.readers.routes import BLANKS, Cells
 from hierarchy_ppl.readers.source import FilePath, InputFile, read_source, shown
 from hierarchy_ppl.readers.states import find_state, grouped, is_state, loosely, plain_spelling
@@ -85,6 +87,29 @@ class StateNames:
                 f"{shown(next(iter(own)))}. Check that {self._label} holds this person's names."
             ) from None
         return json.dumps([own[str(name)] for name in names if name is not None])
+
+    def states_back(self, person: str, cell: Any) -> str:
+        """As `mapped_back`, for a cell that may hold one state or a list of them."""
+        own = self._of_person(person) if cell_text(cell) else {}
+        with suppress(InputError):
+            if own and isinstance(name := _cells_of(frozenset(own)).read_states(cell), str):
+                return own[name]
+        return self.mapped_back(person, cell, is_list=True) if own else ""
+
+    def answer_back(self, person: str, cell: Any, options: Any) -> Any:
+        """One that is no name, such as "yes", stays. `options` are mapped back already."""
+        try:
+            states = self.states_back(person, cell)
+        except InputError:
+            return cell
+        if states == "[]":  # a blank, or a rating of -1
+            return cell
+        if is_number(cell_text(cell)) and states not in json.loads(cell_text(options) or "[]"):
+            raise InputError(
+                f"{shown(cell)} may be a number or a state's name, and is not among the row's "
+                "options. List the states that were offered in a column options."
+            )
+        return states
 
     def written(self, world: World, person: Any, states: Iterable[State], is_list: bool) -> str:
         """The cell that `mapped_back` reads as these states."""

@@ -231,6 +231,12 @@ class Reading:
                         row[name] = _at(
                             row, name, self.names.mapped_back, whose, row[name], is_list
                         )
+                for name in row.keys() & set(self.mapping.own):
+                    if name in self.questions:
+                        cells = row[name], row.get("options")
+                        row[name] = _at(row, name, self.names.answer_back, whose, *cells)
+                    else:
+                        row[name] = _at(row, name, self.names.states_back, whose, row[name])
 
 
 def numbers(rows: Sequence[Record], heading: str) -> list[float | None]:

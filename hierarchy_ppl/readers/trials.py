@@ -111,8 +111,6 @@ def read_trials(
     book = None if names is None else StateNames(names, *worlds.values(), encoding=encoding)
     options = time_unit, press_key, drop_impossible, questions
     reading = Reading(cells, mapping, where or {}, book, *options)
-    if book is not None and mapping.own:
-        raise InputError(f"Names are not mapped back in {mapping.own[0]}. Write its states.")
     report = reading.report
     if isinstance(source, pd.DataFrame):
         label, tables = "DataFrame", [sources.frame_table(source, mapping)]
@@ -139,13 +137,19 @@ def read_trials(
 
 
 def write_trials(
-    trials: pd.DataFrame, path: FilePath, world: Worlds, *, names: NamesLike | None = None
+    trials: pd.DataFrame,
+    path: FilePath,
+    world: Worlds,
+    *,
+    names: NamesLike | None = None,
+    questions: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Write trials as CSV that `read_trials` reads back, whatever the world's labels are.
 
     A path is its states with spaces between, or a JSON list if any name in the world has more
     than letters, digits, dots, dashes and underscores. A file name ending in .gz is compressed.
-    With `names`, as for `read_trials`, states are written as each participant saw them.
+    With `names`, as for `read_trials`, states are written as each participant saw them. Give
+    `questions` too, if another response has columns of its own.
 
     Examples
     --------
@@ -172,10 +176,19 @@ def write_trials(
             return book.written(worlds[owner], person, value if is_list else [value], is_list)
         return cells[owner].write_route(value) if is_list else cells[owner].write_state(value)
 
+    def written_own(owner: str, person: Any, value: Any) -> Any:
+        """An answer such as "yes" is no state, and stays as it is."""
+        is_state = value in worlds[owner].graph and not isinstance(value, bool)
+        is_list = not is_state and isinstance(value, list | tuple)
+        return written(is_list, owner, person, value) if is_state or is_list else value
+
     people = text["list" if "list" in text else "participant"]
     for name in (name for name in (*STATE_COLUMNS, *LIST_COLUMNS) if name in text):
         rows = zip(owners, people, text[name], strict=True)
         text[name] = [written(name in LIST_COLUMNS, *row) for row in rows]
+    asked = chain(questions or {}, *(questions or {}).values())
+    for name in text.columns.intersection(sources.check_mapping({}, asked).own):
+        text[name] = list(map(written_own, owners, people, text[name]))
     write_csv(text, path)
 
 
