@@ -191,7 +191,9 @@ def _digests(study: Published, specs: Sequence[ModelSpec], seed: int) -> list[st
 @lru_cache(maxsize=8)
 def _learner(model: Any, parameters: tuple[Any, ...], call: str) -> TheoryLearner:
     """Measures of one study share conditions, which a learner remembers for one `call`."""
-    return TheoryLearner(model, **dict(parameters))
+    learner = TheoryLearner(model, **dict(parameters))
+    learner.remembers_runs = True
+    return learner
 
 
 @lru_cache(maxsize=16)

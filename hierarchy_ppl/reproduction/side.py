@@ -137,6 +137,7 @@ ANALYSES = {
 def side_rows(analysis: str, studies: Studies, schedules: int, seed: int) -> Iterator[SideRow]:
     chosen = [study for name, study in studies.items() if name in ANALYSES[analysis].studies]
     for variant in ANALYSES[analysis].variants(studies, schedules, seed) if chosen else ():
+        variant.learner.remembers_runs = True  # variants may differ only in the lapse
         for study in map(variant.change, chosen):
             settings = {"schedules": schedules, "runs": 4_000, "seed": seed}
             predictions = study.study.run(variant.learner, epsilon=variant.epsilon, **settings)

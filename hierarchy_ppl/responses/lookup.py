@@ -86,6 +86,10 @@ def _checked(response: Response) -> Response:
             f"In {response.name}, question is a tuple of headings and answer is one heading, as "
             'in question = ("options",) and answer = "choice".'
         )
+    if type(response).__hash__ is not Response.__hash__:
+        raise ModelError(
+            f"{response.name} must not define __eq__ or __hash__. Write @dataclass(eq=False)."
+        )
     response = copy.copy(response)
     response._call = uuid.uuid4().hex
     return response

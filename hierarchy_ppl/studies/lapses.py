@@ -15,8 +15,8 @@ from hierarchy_ppl.fitting.usual_rules import EPSILON, USUAL_VALUES, usual_rule
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.models.choice import lapse
 from hierarchy_ppl.responses.answering import padded
+from hierarchy_ppl.rivals.resolver import choice_rule
 from hierarchy_ppl.studies.rules import Answers, ResponseRule
-from hierarchy_ppl.user_files import constants_of
 from hierarchy_ppl.worlds.world import World
 
 Option = TypeVar("Option")
@@ -28,7 +28,7 @@ def chances_of_scoring(
 ) -> Array:
     """(outcomes, questions, 2): the probability of a hit, and of an answer that is counted."""
     model = usual_rule(answers.theory, (rule.response,))
-    values = USUAL_VALUES | constants_of(model).get("DEFAULTS", {}) | {**rule.values, **values}
+    values = USUAL_VALUES | dict(choice_rule(model).defaults) | {**rule.values, **values}
     chance = padded([question.chance(world) for question in rule.questions(world)])
     counts, parts = padded(rule.counts(world)), []
     for first in range(0, len(answers.chances), _OUTCOMES_AT_ONCE):

@@ -72,6 +72,7 @@ class TheoryLearner:
         self._record, self.parameters = resolve(theory), parameters
         self._loaded: dict[tuple[World, int, Assumptions], Theory] = {}
         self.remembered: dict[Any, Any] = {}  # the answers in conditions that it has been through
+        self.remembers_runs = False  # a user may edit a condition's table or functions between two
 
     def on(self, world: World, seed: int, assumed: Assumptions = _NONE) -> Theory:
         """The theory on this world. Its setup is kept for as long as the world is the same."""

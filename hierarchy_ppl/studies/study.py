@@ -137,6 +137,8 @@ class Study:
             "Runs × participants", require_count("runs", runs) * everyone, 1, MAX_SIMULATED
         )
         rng, scores = np.random.default_rng(derive_seed(seed, 0)), {}
+        if not learner.remembers_runs:
+            learner.remembered.clear()
         span = shared_span(self.conditions.values())
         for name, condition in self.conditions.items():
             answers = answers_of(condition, learner, schedules, seed, span)

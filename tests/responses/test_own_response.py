@@ -127,6 +127,7 @@ def test_an_edit_takes_effect_at_once(monkeypatch):
         ("1 / len(odd)", "2.0", "probabilities that sum to 1"),
         ("hierarchy.partition", "hierarchy.parts", r"mine\.py, line 21: AttributeError"),
         ('("options",)', '"options"', "question is a tuple of headings"),
+        ('    answer = "choice"', "    __eq__ = object.__eq__", "must not define __eq__"),
         ("(Response)", "", "defines 0 subclasses of Response"),
     ],
 )

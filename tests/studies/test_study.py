@@ -96,6 +96,14 @@ def test_the_other_ways_to_the_posterior_agree_with_enumeration(monkeypatch):
     assert abs(mixed.expected - 0.25 * to_one(TASKS) - 0.75 * 0.5) < 4.5 * mixed.error
 
 
+def test_a_learner_that_is_used_again_sees_an_edited_condition():
+    chance, learner = [0.25], st.TheoryLearner("flat")
+    study = single(st.Condition(RING, st.CustomChoice(lambda _: chance[0]), 10))
+    for chance[0] in (0.25, 0.75):
+        found = study.run(learner, epsilon=1.0, runs=10)["it"]
+        assert found.expected == pytest.approx(chance[0])
+
+
 def test_a_models_own_epsilon_reaches_it():
     def model(world, *, epsilon=1.0):
         return tomov.model(world, alpha=epsilon)
