@@ -37,6 +37,8 @@ _NOTES = [
 
 
 class _Optimal(SearchingTheory):
+    plans_subgoals = True  # so that it answers as the model does in Sim 2 and 3
+
     def setup(self, *, ties: Any = ()) -> None:
         self._ties = ties
 
