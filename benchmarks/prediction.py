@@ -1,4 +1,4 @@
-"""Time `predict` beyond rings, beside release 0.1.0, and check that it gives the same answers."""
+"""Time `predict` beyond rings, beside an earlier release, and compare their answers."""
 
 import argparse
 import time
@@ -67,7 +67,7 @@ def grid_truth() -> tuple[np.ndarray, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--released", help="a Python that has release 0.1.0")
+    parser.add_argument("--released", help="a Python that has an earlier release")
     parser.add_argument("--social", help="a folder with Son et al.'s learned.csv and trials.csv")
     arguments = parser.parse_args()
     if arguments.social:

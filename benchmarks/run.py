@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("only", nargs="*", help="the sections to run (default: all)")
     parser.add_argument("--graphs", type=Path, help=f"a folder with {', '.join(REAL_GRAPHS)}")
     parser.add_argument("--graph-tool", default=sys.executable, help="a Python that has graph-tool")
-    parser.add_argument("--released", help="a Python that has release 0.1.0; see released.py")
+    parser.add_argument("--released", help="a Python that has an earlier release; see released.py")
     arguments = parser.parse_args()
     released = arguments.released
     real = [arguments.graphs / name for name in REAL_GRAPHS] if arguments.graphs else []
