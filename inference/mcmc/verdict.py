@@ -72,8 +72,9 @@ def with_missed(diagnostics: Diagnostics) -> Diagnostics:
 
 
 def with_divergences(diagnostics: Diagnostics, diverging: Array) -> Diagnostics:
+    opening = "Not converged:" if diagnostics.converged else f"{diagnostics.verdict} Also,"
     verdict = (
-        f"Not converged: NUTS diverged in {diverging.sum():,} of {diverging.size:,} draws, so the "
+        f"{opening} NUTS diverged in {diverging.sum():,} of {diverging.size:,} draws, so the "
         "model's own continuous sites may be biased. Rescale them, or tighten their priors."
     )
     return replace(diagnostics, converged=False, verdict=verdict)
