@@ -61,6 +61,7 @@ class Posterior(PosteriorDraws):
     Examples
     --------
     >>> import networkx as nx
+    >>> from hierarchy_ppl import World
     >>> draws = {"cluster": [[[0, 0, 1], [0, 0, 1], [0, 0, 1], [0, 0, 0]]]}
     >>> posterior = Posterior(World(nx.path_graph("abc")), draws, method="mcmc", model="tomov",
     ...                       parameters={}, seed=0, seconds={})

@@ -21,6 +21,7 @@ from hierarchy_ppl.fitting.participants import tables
 from hierarchy_ppl.fitting.sampling.estimation import MOST_TABLE_ERROR
 from hierarchy_ppl.jobs.running import HERE
 from hierarchy_ppl.readers import load_world, read_trials
+from hierarchy_ppl.responses.lookup import find_responses
 from hierarchy_ppl.studies import Schedule, Stage
 
 WORLD = World(nx.Graph([(0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (4, 5)]))
@@ -158,7 +159,7 @@ def test_faults_in_a_users_file_are_named(tmp_path, body, message):
 
 def test_the_spline_is_close_to_the_sum_over_trials():
     trials = simulate(WORLD, Schedule(Stage(random=120)), 3, model="mixture", epsilon=0.9)
-    data = Dataset(WORLD, trials, "move", np.ones(len(trials), bool), None)
+    data = Dataset(WORLD, trials, find_responses("move"), np.ones(len(trials), bool), None)
     with jax.enable_x64():
         (candidate,) = find_candidates(["mixture"], Setting(WORLD, "auto", 200), "move", {})
         rule, direct = (
