@@ -48,7 +48,7 @@ def rate(world: hp.World, model: Any, draws: int) -> float:
     # The first compiles, and the second times the reading of the model.
     for length in (4, 4, draws):
         began = time.process_time()
-        with warnings.catch_warnings(action="ignore", category=hp.ConvergenceWarning):
+        with warnings.catch_warnings(action="ignore"):
             found = hp.infer(world, model=model, method="mcmc", warmup=length // 4, draws=length)
         seconds.append(time.process_time() - began)
     return float(found.diagnostics.min_ess / (seconds[2] - seconds[1]))
