@@ -37,6 +37,11 @@ def final_subclasses(defined: Mapping[str, Any], base: type) -> list[Any]:
     return [kind for kind in own if own.isdisjoint(kind.__subclasses__())]
 
 
+def is_built_in(kind: type) -> bool:
+    """A class of the package reads nothing but its arguments. A user's may read anything."""
+    return kind.__module__.startswith("hierarchy_ppl.")
+
+
 def blaming_own(function: Any) -> AbstractContextManager[None]:
     """`blaming`, if this function is from a user's file."""
     is_users = function.__module__ == FILE_MODULE

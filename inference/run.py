@@ -42,7 +42,7 @@ from hierarchy_ppl.inference.undefined import naming_states
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.diagnostics import Diagnostics, diagnose, independent
 from hierarchy_ppl.posterior.quantities import UPPER
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.world import World, as_world
 
 
 def infer(
@@ -102,7 +102,7 @@ def infer(
     settings = Settings(
         method, chains, warmup, draws, thinning, levels, progress, evidence
     ).checked()
-    world = _as_world(world)
+    world = as_world(world)
     job = _Job(load_model(model or default_model(world)), parameters, settings)
     if world._topology.features:
         job.warn_if_blind_to_features(world)
@@ -144,7 +144,7 @@ def infer_many(
     shown = tqdm(worlds, unit=" worlds", disable=not progress, leave=False)
     posteriors = [
         job_of(default_model(world)).run(world, first + index, None)
-        for index, world in enumerate(map(_as_world, shown))
+        for index, world in enumerate(map(as_world, shown))
     ]
     if failed := [index for index, one in enumerate(posteriors) if not one.diagnostics.converged]:
         message = (
@@ -153,10 +153,6 @@ def infer_many(
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return posteriors
-
-
-def _as_world(given: World | nx.Graph) -> World:
-    return given if isinstance(given, World) else World(given)
 
 
 class _Job:

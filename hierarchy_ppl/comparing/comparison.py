@@ -98,7 +98,7 @@ class Comparison:
 
     @property
     def best(self) -> str | None:
-        gap, error = self._ranked.iloc[1][["log_bayes_factor", "log_bayes_factor_error"]].abs()
+        gap, error = self._lead
         is_clear = not self.warnings and gap > max(_CLEAR * error, 1e-6)
         return str(self._ranked.index[0]) if is_clear else None
 
@@ -133,13 +133,18 @@ class Comparison:
         return self.table.sort_values("log_bayes_factor", ascending=False, kind="stable")
 
     @property
+    def _lead(self) -> pd.Series:
+        """Of the highest run over the next, and its standard error."""
+        return self._ranked.iloc[1][["log_bayes_factor", "log_bayes_factor_error"]].abs()
+
+    @property
     def _verdict(self) -> str:
         if self.warnings:
             return "These evidences give no Bayes factor, so no model wins. The warnings say why."
         best, second = (shortened(name, 80) for name in self._ranked.index[:2])
         if self.best is None:
             return f"{best} and {second} have the highest evidence, equal within error."
-        gap, error = self._ranked.iloc[1][["log_bayes_factor", "log_bayes_factor_error"]].abs()
+        gap, error = self._lead
         return f"{best} has the highest evidence, {with_error(gap, error)} nats above {second}."
 
     @property

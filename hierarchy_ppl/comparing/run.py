@@ -23,7 +23,7 @@ from hierarchy_ppl.inference.tracing.definitions import (
     load_model,
 )
 from hierarchy_ppl.inference.tracing.program import program_for
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.world import World, as_world
 
 MAX_RUNS = 100
 
@@ -62,7 +62,7 @@ def compare(
     >>> compare(nx.barbell_graph(4, 0), sweep={"alpha": [1, 100]}).best
     'tomov (alpha=1)'
     """
-    world = world if isinstance(world, World) else World(world)
+    world = as_world(world)
     limits.INFERENCE.check(world.num_states)
     key, values = _swept(sweep, parameters)
     given = parameters if key is None else parameters | {key: values[0]}

@@ -44,7 +44,7 @@ from hierarchy_ppl.studies.findings import Finding, Published
 from hierarchy_ppl.studies.measures import Measure
 from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.studies.study import MAX_SCHEDULES, SCHEDULES
-from hierarchy_ppl.user_files import run_file
+from hierarchy_ppl.user_files import is_built_in, run_file
 from hierarchy_ppl.worlds.world import World
 
 PEOPLE = "people"
@@ -180,7 +180,7 @@ def _digests(study: Published, specs: Sequence[ModelSpec], seed: int) -> list[st
     """
     conditions, measures = study.conditions.values(), [f.measure for f in study.findings.values()]
     parts = [*measures, *(part for each in conditions for part in (each.rule, each.rule.response))]
-    is_ours = all(type(part).__module__.startswith("hierarchy_ppl.") for part in parts)
+    is_ours = all(is_built_in(type(part)) for part in parts)
     found = [joblib.hash((study.conditions, measures)) if is_ours else None]
     for spec, condition in product(specs, conditions):
         learner = TheoryLearner(spec.model, **spec.parameters)

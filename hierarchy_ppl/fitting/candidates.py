@@ -144,8 +144,8 @@ def find_candidates(
     """Each model gets those of `parameters` that it names. Every one must belong to some model."""
     pairs = models.items() if isinstance(models, Mapping) else [(None, m) for m in as_list(models)]
     responses = find_responses(response)
-    setting = replace(setting, is_watched=responses[0].watches)
-    setting = replace(setting, is_afresh=any(each.reads_posterior for each in responses))
+    is_afresh = any(each.reads_posterior for each in responses)
+    setting = replace(setting, is_watched=responses[0].watches, is_afresh=is_afresh)
     if setting.sampled_links and setting.is_watched:
         raise InputError("Nobody plans in a sequence, so leave sampled_links out.")
     if not (records := [(name, model, _resolved(model, setting)) for name, model in pairs]):

@@ -18,7 +18,7 @@ from hierarchy_ppl.learning.belief import LINK_DRAWS, Belief, Weighed
 from hierarchy_ppl.learning.trial import Trial, Trials, Watched, check_trials, steps_of
 from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.solway.graphs import require_connected, require_size
-from hierarchy_ppl.user_files import blaming_own
+from hierarchy_ppl.user_files import blaming_own, is_built_in
 from hierarchy_ppl.worlds.topology import MAX_STATES, Pair, State
 from hierarchy_ppl.worlds.world import World
 
@@ -133,7 +133,7 @@ class Theory:
         Finished jobs are reused only under the same digest. Python code can read anything, so
         a theory of yours has None, and its jobs are never reused, unless you override this.
         """
-        return "" if type(self).__module__.startswith("hierarchy_ppl.") else None
+        return "" if is_built_in(type(self)) else None
 
     def learn(self, trials: Trials) -> None:
         """Add trials to the experience, in order. If one is impossible, none is added.

@@ -8,9 +8,8 @@ import networkx as nx
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.planning.hierarchy import as_world
 from hierarchy_ppl.worlds.topology import Pair
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.world import World, as_world
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.planning.levels import Rules, Stack, build_stack, check_cost
 from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.topology import Pair, State
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.world import World, as_world
 
 MAX_LEVELS = 32
 
@@ -117,10 +117,6 @@ class Hierarchy:
         for state, label in self._labels[0].items():
             members.setdefault(label, []).append(state)
         return list(members.values())
-
-
-def as_world(world: World | nx.Graph) -> World:
-    return world if isinstance(world, World) else World(world)
 
 
 def stack_of(hierarchy: Hierarchy, rules: Rules) -> Stack:

@@ -8,11 +8,11 @@ import networkx as nx
 import numpy as np
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.planning.hierarchy import Hierarchy, as_world, stack_of
+from hierarchy_ppl.planning.hierarchy import Hierarchy, stack_of
 from hierarchy_ppl.planning.levels import Level, Rules, Stack, state_level
 from hierarchy_ppl.planning.process import Process
 from hierarchy_ppl.worlds.topology import Pair, State
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.world import World, as_world
 
 Seed = int | np.random.Generator
 

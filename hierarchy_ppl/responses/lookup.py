@@ -15,7 +15,7 @@ from hierarchy_ppl.responses.reveal import Reveal
 from hierarchy_ppl.responses.richer import Richer
 from hierarchy_ppl.responses.route import Route
 from hierarchy_ppl.responses.subgoal import Subgoal
-from hierarchy_ppl.user_files import blaming, final_subclasses, run_file
+from hierarchy_ppl.user_files import blaming, final_subclasses, is_built_in, run_file
 
 ResponseLike = str | PathLike[str] | Response | type[Response]
 Asked = ResponseLike | Iterable[ResponseLike]
@@ -44,7 +44,7 @@ def find_response(given: ResponseLike) -> Response:
     if isinstance(given, type) and issubclass(given, Response):
         given = given()
     if isinstance(given, Response):
-        return given if type(given).__module__.startswith("hierarchy_ppl.") else _checked(given)
+        return given if is_built_in(type(given)) else _checked(given)
     text = fspath(given) if isinstance(given, str | PathLike) else repr(given)
     if (name := text.strip().lower().replace("-", "_")) in BUILT_IN_RESPONSES:
         return BUILT_IN_RESPONSES[name]

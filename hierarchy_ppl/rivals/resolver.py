@@ -28,7 +28,7 @@ from hierarchy_ppl.learning.record import ChoiceRule, ModelRecord
 from hierarchy_ppl.learning.theory import PREDICTIONS, Theory, predictions_of
 from hierarchy_ppl.learning.watching import WatchingDiscovery
 from hierarchy_ppl.rivals import baselines, diffusion, learners, mcnamee, rrtd, schapiro, solway
-from hierarchy_ppl.user_files import constants_of, final_subclasses, run_file
+from hierarchy_ppl.user_files import constants_of, final_subclasses, is_built_in, run_file
 from hierarchy_ppl.worlds.world import World
 
 _BUILT_IN: dict[str, type[Theory]] = {
@@ -195,7 +195,7 @@ def _of_rival(name: str, kind: type[Theory], path: str, watches: bool) -> ModelR
         theory_name=name,
         path=path,
         words="" if learner.guesses else words,
-        is_built_in=learner.__module__.startswith("hierarchy_ppl."),
+        is_built_in=is_built_in(learner),
         learner=learner,
         learner_parameters=names,
         takes_others=takes_others,

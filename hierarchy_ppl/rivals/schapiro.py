@@ -45,10 +45,10 @@ class Schapiro(PathLearner):
         epochs: int = 200,
         networks: int = 20,
     ) -> None:
-        self._hidden_units = require_count("hidden_units", hidden_units, least=2, most=1_000)
-        self._learning_rate = require_number("learning_rate", learning_rate, 0, 100)
+        self._hidden_units, self._learning_rate, self._networks = _checked_settings(
+            hidden_units, learning_rate, networks
+        )
         self._epochs = require_count("epochs", epochs, least=0, most=100_000)
-        self._networks = require_count("networks", networks, most=1_000)
         require_count("For schapiro, the number of edges", len(self.world.edges), 0, MAX_ARCS // 2)
 
     def boundary_score(self, first: State, second: State) -> float:
@@ -123,10 +123,10 @@ class Schapiro(PathLearner):
             replays: int = 10,
             networks: int = 20,
         ) -> None:
-            self._hidden_units = require_count("hidden_units", hidden_units, least=2, most=1_000)
-            self._learning_rate = require_number("learning_rate", learning_rate, 0, 100)
+            self._hidden_units, self._learning_rate, self._networks = _checked_settings(
+                hidden_units, learning_rate, networks
+            )
             self._replays = require_count("replays", replays, least=0, most=10_000)
-            self._networks = require_count("networks", networks, most=1_000)
 
         def boundary_score(self, first: State, second: State) -> float:
             one, other = self.world.index(first), self.world.index(second)
@@ -186,3 +186,13 @@ def backpropagate(
         for unit in range(units + 1):
             for output in range(size):
                 second[unit, output] += hidden[unit] * error[output]
+
+
+def _checked_settings(
+    hidden_units: int, learning_rate: float, networks: int
+) -> tuple[int, float, int]:
+    return (
+        require_count("hidden_units", hidden_units, least=2, most=1_000),
+        require_number("learning_rate", learning_rate, 0, 100),
+        require_count("networks", networks, most=1_000),
+    )

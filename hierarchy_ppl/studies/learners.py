@@ -13,6 +13,7 @@ from hierarchy_ppl.errors import InputError, require_count, require_number
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.mcmc.conditionals import complete
 from hierarchy_ppl.inference.mcmc.threads import on_all_cores
+from hierarchy_ppl.inference.moves.target import PAPER_PENALTY
 from hierarchy_ppl.inference.paper import PaperDraws, run_paper_chain
 from hierarchy_ppl.inference.repeated import OWN_SITES, Inference, warn_slow
 from hierarchy_ppl.inference.tracing.definitions import Model, ModelLike, load_model
@@ -23,7 +24,6 @@ from hierarchy_ppl.rivals import Theory, Trial
 from hierarchy_ppl.rivals.resolver import resolve
 from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, World
 
-PAPER_PENALTY = 100.0
 _BATCHES = 16  # chains, or sets of exact draws, whose spread gives the Monte Carlo error
 _LINK_DRAWS = 50_000  # over all of a cohort, if it plans on sampled links
 
@@ -223,10 +223,9 @@ class PaperLearner(ModelLearner):
         self._last_states = on_all_cores(last_state, len(worlds))
         beliefs, has_links = [], cast(Discovery, self.first(cohort))._link_draws
         for number, drawn in enumerate(self._last_states):
-            # The sampler sums the bridges out, so they are drawn back, with links to match.
-            seed = derive_seed(cohort.seed, number, cohort.occasion, 0)
-            bridges = complete(targets[number], seed, drawn.labels, drawn.logits).bridges
-            beliefs.append(
-                Belief.of(worlds[number], drawn.labels, None, bridges if has_links else None)
-            )
+            bridges = None
+            if has_links:  # the sampler sums the bridges out, so they are drawn back
+                seed = derive_seed(cohort.seed, number, cohort.occasion, 0)
+                bridges = complete(targets[number], seed, drawn.labels, drawn.logits).bridges
+            beliefs.append(Belief.of(worlds[number], drawn.labels, None, bridges))
         return beliefs

@@ -353,6 +353,10 @@ class World:
         self.reward_span = np.array(self._fixed_span or span_of(values))
 
 
+def as_world(world: World | nx.Graph) -> World:
+    return world if isinstance(world, World) else World(world)
+
+
 def span_of(rewards: Iterable[float]) -> tuple[float, float]:
     """From the lowest reward or 0 to the highest or 0; the paper's if there are only zeros."""
     values = np.fromiter(chain([0.0], rewards), float)

@@ -20,6 +20,7 @@ IMPOSSIBLE = -1e8  # a log prior weight this low stands for −∞
 UNDEFINED = -IMPOSSIBLE / 9  # a model's own score, in place of NaN: see inference/undefined.py
 # This stands for an infinite penalty, which would give NaN when no pair is broken.
 FORBIDDING = 1e30
+PAPER_PENALTY = 100.0
 
 
 class Nesting(NamedTuple):
@@ -118,7 +119,7 @@ def without_own_factors(target: Target) -> Target:
 
 def as_in_paper(target: Target) -> Target:
     """The paper's procedures start from clusters in pieces, so they need a finite penalty."""
-    return target._replace(penalty=100.0) if target.forbids_pieces else target
+    return target._replace(penalty=PAPER_PENALTY) if target.forbids_pieces else target
 
 
 def holding(target: Target, which: int, value: float) -> Target:

@@ -31,7 +31,7 @@ from hierarchy_ppl.inference.undefined import naming_states
 from hierarchy_ppl.posterior.partitions import Partitions
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.walks import as_paths, step_fault
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.worlds.world import World, as_world
 
 _MAX_SWEEPS = 100_000
 _MOST_NATS = 1e9  # beside a larger term, rounding would blur the weights
@@ -90,8 +90,7 @@ class ParticleFilter:
         reward_span: Sequence[float] | None = None,
         **parameters: Any,
     ) -> None:
-        start = world if isinstance(world, World) else World(world)
-        self._start = start = start.replace(reward_span=reward_span).expecting()
+        self._start = start = as_world(world).replace(reward_span=reward_span).expecting()
         form, count, moves = (self._resampled, 500, 1) if resample else (Unresampled, 100, 10)
         count = count if particles is None else particles
         count = require_room("particles", count, start.num_states, least=2)

@@ -130,7 +130,7 @@ class Fit:
             yield f"{text}." if math.isnan(error) else f"{text}, which is {size}."
 
     def _ranking(self, table: pd.DataFrame) -> str:
-        if self.best is None:
+        if (best := self.best) is None:
             causes = [
                 name + (" has unreliable scores" if model.converged else " did not converge")
                 for name, model in self.models.items()
@@ -139,9 +139,9 @@ class Fit:
             return f"The models are not ranked, because {' and '.join(causes)}."
         rest = table.iloc[1:]
         close = rest.index[~(-rest["difference"] > CLEAR_LEAD * rest["difference_se"])]
-        text = f"{self.best} predicts held-out {self.unit}s best"
+        text = f"{best} predicts held-out {self.unit}s best"
         if rest["difference_se"].isna().any():
-            return f"{self.best} scores best, but one {self.unit} gives no standard error."
+            return f"{best} scores best, but one {self.unit} gives no standard error."
         if len(close):
             return f"{text}, but leads {' and '.join(close)} by under two standard errors."
         return f"{text}, by over two standard errors."

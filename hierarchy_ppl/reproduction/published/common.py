@@ -4,8 +4,8 @@ from functools import cache, partial
 
 import numpy as np
 
+from hierarchy_ppl.inference.moves.target import PAPER_PENALTY
 from hierarchy_ppl.studies import Condition
-from hierarchy_ppl.studies.learners import PAPER_PENALTY
 from hierarchy_ppl.studies.rules import Scores
 from hierarchy_ppl.worlds import builtin
 from hierarchy_ppl.worlds.world import PAPER_REWARD_SPAN, World
