@@ -13,6 +13,7 @@ from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
 from hierarchy_ppl.learning.trial import Trial, Watched, observations, steps_of
+from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 
@@ -48,11 +49,23 @@ class WatchingDiscovery(PartitionTheory):
             yield from super()._watch(trials)
             return
         learner = copy.deepcopy(self._untrained_filter)
+        path: list[State] = []  # the filter is much faster on a whole walk than on its steps
+
+        def end_walk() -> None:
+            if path:
+                learner.observe_walk(path)
+                path.clear()
+
         for trial in trials:
-            for step in steps_of(trial):
-                learner.observe_step(*step)
+            for first, second in steps_of(trial):
+                if path[-1:] != [first]:
+                    end_walk()
+                    path.append(first)
+                path.append(second)
             for seen in observations(self._blank, [trial], 1.0):
+                end_walk()
                 learner._observe(seen)
+        end_walk()
         table = learner.table().query("kind == 'step'")
         columns = 2 ** -table["surprise"], table["boundary_after"], table["entropy"]
         steps = map(Watched, *columns, table["kl_update"])

@@ -40,13 +40,13 @@ def partition_entropy(posterior: Posterior) -> Entropy:
     return Entropy(np.array(list(map(chao_shen, [total, *(total - counts)]))), is_lower_bound)
 
 
-def chao_shen(counts: Array, weights: Array | None = None) -> float:
-    """`weights` are the partitions' shares of the draws, if those are not equal."""
+def chao_shen(counts: Array, weights: Array | None = None) -> Array:
+    """`weights` has rows of the partitions' shares of the draws, if those are not equal."""
     size = counts.sum()
     coverage = 1 - min(np.sum(counts == 1), size - 1) / size
     shares = coverage * (counts / size if weights is None else weights)
-    shares = shares[shares > 1e-15]
-    return float(-np.sum(shares * np.log(shares) / (1 - (1 - shares) ** size)))
+    shares = np.where(shares > 1e-15, shares, 1.0)  # which adds nothing
+    return -np.sum(shares * np.log(shares) / (1 - (1 - shares) ** size), axis=-1)
 
 
 def converged_posterior(inference: Inference, world: World, seed: int) -> Posterior:

@@ -32,7 +32,7 @@ _SWEEPS = 1_000  # of a chain in the first round, for its warm-up and again for 
 _LANDMARKS = 1_000
 _LEAST_FOR_RHAT = 20  # draws a chain
 _MOST_WORK = 5e7  # states and pairs swept for the draws of one round
-_BLOCK_WORK = 8_000  # states and pairs swept in one call of the compiled moves
+_BLOCK_WORK = 25_000  # states and pairs swept in one call of the compiled moves
 _LEAST_RECAPTURED = 50
 
 

@@ -206,7 +206,8 @@ class ParticleFilter:
 
     def partitions(self) -> tuple[Array, Array]:
         """Labels (partitions, states) and weights of the partitions, most probable first."""
-        return self._partitions.labels, self._partitions.weights
+        merged = Partitions.merged([self._particles.labels], [self._particles.weights])
+        return merged.labels, merged.weights
 
     def table(self) -> pd.DataFrame:
         """One row for each trial, counted from 1.
@@ -272,13 +273,21 @@ class ParticleFilter:
             is_listed = revisions.find_pair(self._pairs()[0], first, second) is not None
             if fault := step_fault(nodes[first], nodes[second], is_listed):
                 raise InputError(f"The walk {fault}")
-        for number, ends in enumerate(steps):
-            self._observe(Observation("step", *ends, float(begins_walk and not number)))
-            self._position = ends[1]
+        seen = [Observation("step", *ends, 0.0) for ends in steps]
+        seen[0], done = seen[0]._replace(value=float(begins_walk)), 0
+        while done < len(seen):
+            self._observe(seen[done])
+            done += 1
+            while isinstance(held := self._particles, Walking) and done < len(seen):
+                if not (quiet := held.coast(steps[done : done + held.stride])):
+                    break
+                self._history.add(seen[done : done + len(quiet[0])], *quiet)
+                done += len(quiet[0])
+            self._position = steps[done - 1][1]
 
     def _begin(self, particles: Resampled | Unresampled | Afresh) -> None:
         self._particles = particles
-        self._history, self._partitions = History(self._start), self._distinct()
+        self._history = History(self._start)
         self._record(Observation("start"), particles.first)
 
     def _begin_afresh(self, obstacle: str) -> None:
@@ -343,12 +352,9 @@ class ParticleFilter:
         return None
 
     def _record(self, seen: Observation, update: Update) -> None:
-        before, self._partitions = self._partitions, self._distinct()
-        log_weights = getattr(self._particles, "log_weights", None)
-        self._history.add(seen, update, before, self._partitions, log_weights)
-
-    def _distinct(self) -> Partitions:
-        return Partitions.merged([self._particles.labels], [self._particles.weights])
+        held = self._particles
+        log_weights = getattr(held, "log_weights", None)
+        self._history.add([seen], [update], held.labels.copy(), held.weights[None], log_weights)
 
 
 class LeanFilter(ParticleFilter):

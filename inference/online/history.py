@@ -1,5 +1,6 @@
 """The record of a filter's trials, and the tables that are made from it."""
 
+from collections.abc import Sequence
 from math import log, nan
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.online.particles import Update
-from hierarchy_ppl.posterior.partitions import Partitions
+from hierarchy_ppl.posterior.partitions import blocks
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 
@@ -37,33 +38,44 @@ class Step(NamedTuple):
     log_weights: Array | None  # of particles that are never resampled
 
 
+def _apart(labels: Array, shares: Array, pairs: Array) -> Array:
+    """P(different clusters) for each row of `shares` and each pair."""
+    total = np.zeros((len(shares), len(pairs)))
+    for rows in blocks(len(labels), len(pairs)):
+        first, second = (labels[rows].take(end, axis=1) for end in pairs.T)
+        total += shares[:, rows] @ (first != second).astype(float)
+    return total.clip(0.0, 1.0)
+
+
 class History:
     """Trial 0 is the starting world."""
 
     def __init__(self, world: World) -> None:
         self.trials: list[Step] = []
         self._world = world
+        self._latest: tuple[Array, Array]
         self._watched = np.array(world.pairs)
         if world.num_states <= ALL_PAIRS_UP_TO:
             self._watched = np.column_stack(np.triu_indices(world.num_states, k=1))
 
     def add(
         self,
-        observation: Observation,
-        update: Update,
-        before: Partitions,
-        after: Partitions,
-        log_weights: Array | None,
+        seen: Sequence[Observation],
+        updates: Sequence[Update],
+        labels: Array,
+        shares: Array,
+        log_weights: Array | None = None,
     ) -> None:
-        own = np.array([[observation.first, observation.second]])
-        boundaries = [
-            nan if observation.second == _NO_STATE else float(partitions.apart(own)[0])
-            for partitions in (before, after)
-        ]
-        count, apart = float(after.weights @ after.num_clusters), after.apart(self._watched)
-        self.trials.append(
-            Step(observation, update, boundaries[0], boundaries[1], count, apart, log_weights)
-        )
+        """`shares` has a row for each of these trials: the weights of `labels` after it."""
+        ends = np.array([(each.first, each.second) for each in seen])
+        own = _apart(labels, shares, ends)
+        first = _apart(*self._latest, ends[:1])[0] if self.trials else [nan]
+        boundaries = np.array([np.append(first, own.diagonal(1)), own.diagonal()])
+        boundaries[:, ends[:, 1] == _NO_STATE] = nan
+        counts, apart = shares @ (labels.max(axis=1) + 1), _apart(labels, shares, self._watched)
+        columns = seen, updates, *boundaries.tolist(), counts.tolist(), apart
+        self.trials += [Step(*row, log_weights) for row in zip(*columns, strict=True)]
+        self._latest = labels, shares[-1:]
 
     @property
     def start_log_evidence(self) -> float:

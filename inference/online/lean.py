@@ -3,6 +3,7 @@
 from math import nan
 
 import numpy as np
+from scipy.special import softmax
 
 from hierarchy_ppl.inference.mcmc.advance import log_densities
 from hierarchy_ppl.inference.moves.target import Array, Target
@@ -21,7 +22,8 @@ class Lean(Resampled):
     """
 
     def __init__(self, target: Target, count: int, sweeps: int, rng: np.random.Generator) -> None:
-        self.target, self._sweeps, self._rng, self.first = target, sweeps, rng, _UNMEASURED
+        self.target, self._count, self._sweeps, self._rng = target, count, sweeps, rng
+        self.first = _UNMEASURED
         seed = int(rng.integers(2**32))
         self.labels, self.logits, _ = posterior_sample(target, count, seed, least_sweeps=count)
         self.weights, self._log_weights = np.full(count, 1 / count), np.zeros(count)
@@ -44,5 +46,5 @@ class Lean(Resampled):
         drawn = Descendants(np.arange(count), self.labels, self.logits, log_weights, *[unknown] * 2)
         if drawn.effective_size < least_share * count:
             self.labels, self.logits = self._renew(self.target, drawn)
-            drawn = drawn._replace(log_weights=np.zeros(count))
-        self.weights, self._log_weights = drawn.weights, drawn.log_weights
+            log_weights = np.zeros(len(self.labels))
+        self.weights, self._log_weights = softmax(log_weights), log_weights

@@ -37,7 +37,7 @@ class Resampled:
     """Sequential Monte Carlo (Del Moral, Doucet and Jasra 2006) over partitions and densities."""
 
     def __init__(self, target: Target, count: int, sweeps: int, rng: np.random.Generator) -> None:
-        self.target, self._sweeps, self._rng = target, sweeps, rng
+        self.target, self._count, self._sweeps, self._rng = target, count, sweeps, rng
         drawn = max(count, _FIRST_DRAWS)
         labels, logits, exact = posterior_sample(target, drawn, int(rng.integers(2**32)))
         log_joint = Reweighting(target, labels, logits, rng).log_joint
@@ -95,7 +95,7 @@ class Resampled:
 
     def _renew(self, target: Target, drawn: Descendants) -> tuple[Array, Array]:
         """Resample systematically, which keeps relatives together, and then move."""
-        count, totals = len(self.labels), np.cumsum(drawn.weights)
+        count, totals = self._count, np.cumsum(drawn.weights)
         marks = (np.arange(count) + self._rng.random()) / count * totals[-1]
         picks = np.searchsorted(totals, marks)
         labels, logits = drawn.labels[picks], drawn.logits[picks]

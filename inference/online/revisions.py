@@ -1,7 +1,7 @@
 """A `Target` after one more observation, derived in NumPy where the model allows that."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from math import log, pi
 from typing import Any
@@ -23,7 +23,8 @@ _LEAST_VARIANCE = 1e-9  # of a reward, over mu_sd²; below it, too few digits ar
 
 def find_pair(pairs: Array, first: int, second: int) -> int | None:
     """The pair's row in `pairs`, or None if it was seen to have no edge."""
-    rows = np.flatnonzero(((pairs == first) | (pairs == second)).all(axis=1))
+    is_end = (pairs == first) | (pairs == second)
+    rows = np.flatnonzero(is_end[:, 0] & is_end[:, 1])
     return int(rows[0]) if len(rows) else None
 
 
@@ -44,11 +45,14 @@ def with_pair(target: Target, first: int, second: int, is_edge: bool) -> Target:
 
 def with_step(target: Target, first: int, second: int, begins_walk: bool) -> Target:
     target = with_pair(target, first, second, True)
-    if not target.has_latent_edges:
-        return target
+    return with_exits(target, [first], begins_walk) if target.has_latent_edges else target
+
+
+def with_exits(target: Target, sources: Sequence[int], new_walks: int = 0) -> Target:
+    """After steps from these states, over edges that are known."""
     return target._replace(
-        exits=target.exits + (np.arange(target.num_states) == first),
-        log_constant=target.log_constant - begins_walk * log(target.num_states),
+        exits=target.exits + np.bincount(sources, minlength=target.num_states),
+        log_constant=target.log_constant - new_walks * log(target.num_states),
     )
 
 

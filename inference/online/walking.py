@@ -1,23 +1,28 @@
 """Particles that carry a whole graph each, for a model that learns it from walks."""
 
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 from math import ceil, inf, log, log2, nan
 
 import numpy as np
-from scipy.special import expit, log_expit, logsumexp, rel_entr, softmax
+from scipy.special import expit, log_expit, rel_entr
 
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.inference.mcmc.advance import log_densities
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
 from hierarchy_ppl.inference.online.afresh import chao_shen
-from hierarchy_ppl.inference.online.draws import MAX_LABELS, Recapture
+from hierarchy_ppl.inference.online.draws import MAX_LABELS, Recapture, move
 from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.online.lean import Lean
 from hierarchy_ppl.inference.online.particles import Stages, Update
-from hierarchy_ppl.inference.online.revisions import find_pair
+from hierarchy_ppl.inference.online.revisions import find_pair, with_exits
 from hierarchy_ppl.posterior.partitions import distinct_rows
 
-_STILL_EFFECTIVE = 0.95  # the share of the particles above which they are not resampled or moved
+# Shares of the particles that stay effective: above one they are not resampled or moved, and below
+# the other more are drawn.
+_STILL_EFFECTIVE, _ENOUGH = 0.6, 0.5
 _NATS_AT_ONCE = 8.0  # of a reward's surprise
+_LONGEST_STRIDE, _MOST_ROUNDS = 128, 16
 
 
 class Walking(Lean):
@@ -31,8 +36,33 @@ class Walking(Lean):
         most = MAX_LABELS // target.columns.width
         require_count("With this many hidden pairs, particles", count, most=most)
         super().__init__(target, count, sweeps, rng)
-        self._log_gain = 0.0
-        self.first = self._update(0.0, nan, self.weights)._replace(divergence=nan)
+        self._log_gain, self.stride = 0.0, 1  # so many steps are worth offering to `coast`
+        self.first = self._as_drawn(0.0)
+
+    def coast(self, steps: Sequence[tuple[int, int]]) -> tuple[list[Update], Array, Array] | None:
+        """Take at once the first of these steps, up to one that needs `observe`.
+
+        That is one over a hidden pair, or one after which the particles must move. The result is as
+        for `History.add`, or None if no step was taken.
+        """
+        edges = self.target.pairs[: self.target.num_edges].tolist()
+        known = {*map(tuple, edges), *((second, first) for first, second in edges)}
+        sources = [first for first, _ in takewhile(known.__contains__, steps)]
+        if not sources:
+            return None
+        log_degrees = {state: np.log(self._degrees(state)) for state in set(sources)}
+        log_weights = self._log_weights - np.cumsum([log_degrees[at] for at in sources], axis=0)
+        log_totals, weights = _normalised(np.vstack([self._log_weights, log_weights]))
+        is_effective = _effective_sizes(weights[1:]) >= _STILL_EFFECTIVE * len(self.labels)
+        count = int(np.logical_and.accumulate(is_effective).sum())
+        self.stride = min(2 * count + 1, _LONGEST_STRIDE)
+        if not count:
+            return None
+        log_chances = np.diff(log_totals[: count + 1])
+        found = self._measure(log_chances, log_chances, weights[: count + 1])
+        self.target = with_exits(self.target, sources[:count])
+        self.weights, self._log_weights = weights[count], log_weights[count - 1]
+        return found
 
     def observe(self, seen: Observation, stages: Stages) -> Update:
         after = stages(1.0)
@@ -56,29 +86,58 @@ class Walking(Lean):
         return self._weigh(new - old, 0.0, 0.0, least_share=inf)
 
     def _meet_pair(self, seen: Observation, after: Target) -> Update:
-        before, gains, can_leave = self.target, np.zeros(len(self.labels)), 1.0
+        before, can_leave = self.target, 1.0
         row = find_pair(before.pairs, seen.first, seen.second)
+        is_hidden = row is not None and row >= before.num_edges
+
+        def gains_of_particles() -> Array:
+            gains, degrees = np.zeros(len(self.labels)), self._degrees(seen.first)
+            if row is not None and is_hidden:
+                sign = 1 if after.num_edges > before.num_edges else -1
+                gains += log_expit(sign * self._log_odds(row))
+                degrees += 1 - self.logits[:, self._column(row)]
+            return gains - np.log(degrees) if seen.kind == "step" else gains
+
+        gains = self._draw_enough(gains_of_particles)
         if seen.kind == "step":
             # A state with no edge cannot be left, which is possible only where a walk begins.
             can_leave = max(self.weights @ (self._degrees(seen.first) > 0), 1 / len(gains))
-        if row is not None and row >= before.num_edges:
-            sign = 1 if after.num_edges > before.num_edges else -1
-            gains += log_expit(sign * self._log_odds(row))
+        if row is not None and is_hidden:
             self.logits = np.delete(self.logits, self._column(row), axis=1)
         self.target = after
         if gains.max() < IMPOSSIBLE:  # every particle needed this pair to hold a cluster together
-            Lean.__init__(self, after, len(gains), self._sweeps, self._rng)
-            return self._update(nan, nan, self.weights)._replace(divergence=nan)
-        if seen.kind == "step":
-            gains -= np.log(self._degrees(seen.first))
+            Lean.__init__(self, after, self._count, self._sweeps, self._rng)
+            return self._as_drawn(nan)
         of_start = after.log_constant - before.log_constant
-        return self._weigh(gains, of_start, log(can_leave), _STILL_EFFECTIVE)
+        least_share = inf if len(gains) > self._count else _STILL_EFFECTIVE
+        return self._weigh(gains, of_start, log(can_leave), least_share)
+
+    def _draw_enough(self, gains_of_particles: Callable[[], Array]) -> Array:
+        """Add particles, each round a move on from the last, until enough would bear their gains.
+
+        Nearly all the filter's error comes from a few surprising steps, so the work goes there.
+        """
+        rounds = [(self.labels, self.logits, self._log_weights, gains_of_particles())]
+        room = MAX_LABELS // self.logits.size if self._sweeps else 1
+        while len(rounds) < min(_MOST_ROUNDS, room):
+            log_weights = np.concatenate([prior + gains for _, _, prior, gains in rounds])
+            if _effective_sizes(_normalised(log_weights)[1]) >= _ENOUGH * self._count:
+                break
+            self.labels, self.logits = self.labels.copy(), self.logits.copy()
+            move(self.target, self.labels, self.logits, self._sweeps, self._rng)
+            rounds.append((self.labels, self.logits, self._log_weights, gains_of_particles()))
+        self.labels, self.logits, self._log_weights, gains = map(
+            np.concatenate, zip(*rounds, strict=True)
+        )
+        self.weights = _normalised(self._log_weights)[1]
+        return gains
 
     def _weigh(self, gains: Array, constant: float, given: float, least_share: float) -> Update:
         """The evidence gains `constant` too, and the prediction is conditional on `given`."""
-        log_chance = float(logsumexp(gains, b=self.weights))
         log_weights = self._log_weights + gains
-        update = self._update(log_chance + constant, log_chance - given, softmax(log_weights))
+        log_totals, weights = _normalised(np.array([self._log_weights, log_weights]))
+        log_chance = np.diff(log_totals)
+        (update,), _, _ = self._measure(log_chance + constant, log_chance - given, weights)
         self._reweigh(log_weights, least_share)
         return update
 
@@ -100,7 +159,7 @@ class Walking(Lean):
         return int(self.target.columns.edges.start + row - self.target.num_edges)
 
     def _degrees(self, state: int) -> Array:
-        rows = np.flatnonzero((self.target.pairs == state).any(axis=1))
+        rows = np.flatnonzero(self.target.pairs == state) // 2
         hidden = rows[rows >= self.target.num_edges]
         return len(rows) - len(hidden) + self.logits[:, hidden + self._column(0)].sum(axis=1)
 
@@ -111,16 +170,43 @@ class Walking(Lean):
         own, flipped = (log_densities(self.target, self.labels, x) for x in (self.logits, other))
         return np.where(other[:, column] > 0, flipped - own, own - flipped)
 
-    def _update(self, log_ratio: float, log_prediction: float, weights: Array) -> Update:
-        """The entropy and the divergence are those of the particles' partitions."""
-        which = distinct_rows(self.labels)[1]
-        before, after = np.bincount(which, self.weights), np.bincount(which, weights)
-        self._log_gain += log_ratio
-        return Update(
-            log_ratio,
-            log_prediction,
-            max(float(rel_entr(after, before).sum()), 0.0),
-            self._log_gain - chao_shen(np.bincount(which), after),
-            Recapture(self._log_gain, False),
-            float(1 / (weights @ weights)),
+    def _as_drawn(self, log_ratio: float) -> Update:
+        weights = np.array([self.weights] * 2)
+        (update,), _, _ = self._measure(np.array([log_ratio]), np.array([nan]), weights)
+        return update._replace(divergence=nan)
+
+    def _measure(
+        self, log_ratios: Array, log_predictions: Array, weights: Array
+    ) -> tuple[list[Update], Array, Array]:
+        """Some trials' updates, and the distinct partitions with their shares after each.
+
+        `weights` has a row for before the first trial, and one for after each. The entropy and the
+        divergence are those of the particles' partitions.
+        """
+        first, which = distinct_rows(self.labels)
+        slots = which + len(first) * np.arange(len(weights))[:, None]
+        shares = np.bincount(slots.ravel(), weights.ravel()).reshape(len(weights), -1)
+        log_gains = self._log_gain + np.cumsum(log_ratios)
+        self._log_gain = float(log_gains[-1])
+        updates = map(
+            Update,
+            log_ratios.tolist(),
+            log_predictions.tolist(),
+            rel_entr(shares[1:], shares[:-1]).sum(axis=1).clip(min=0.0).tolist(),
+            (log_gains - chao_shen(np.bincount(which), shares[1:])).tolist(),
+            [Recapture(gain, False) for gain in log_gains.tolist()],
+            _effective_sizes(weights[1:]).tolist(),
         )
+        return list(updates), self.labels[first], shares[1:]
+
+
+def _normalised(log_weights: Array) -> tuple[Array, Array]:
+    """The log of each row's total, and its shares. SciPy's functions take ten times as long."""
+    peaks = log_weights.max(axis=-1, keepdims=True)
+    weights = np.exp(log_weights - peaks)
+    totals = weights.sum(axis=-1, keepdims=True)
+    return (peaks + np.log(totals))[..., 0], weights / totals
+
+
+def _effective_sizes(weights: Array) -> Array:
+    return 1 / np.sum(weights**2, axis=-1)

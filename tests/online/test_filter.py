@@ -47,7 +47,7 @@ def test_the_tables_keep_the_users_labels(learner):
     boundaries = learner.boundary_probabilities()
     assert boundaries.columns.tolist() == [("a", 2)]
     assert table["boundary_before"][1] == pytest.approx(1.0)
-    assert boundaries.iloc[[0, 4], 0].tolist() == table["boundary_after"][[1, 5]].tolist()
+    assert np.allclose(boundaries.iloc[[0, 4], 0], table["boundary_after"][[1, 5]])
 
 
 def test_seeing_a_pair_again_is_no_news(learner):

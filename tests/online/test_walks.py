@@ -1,7 +1,10 @@
 """The filter on walks, against the exact posterior after the same observations."""
 
+from itertools import pairwise
+
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from monte_carlo import label_free
 
@@ -93,6 +96,35 @@ def test_the_communities_emerge_from_a_walk_alone():
     table = learner.table().tail(100)
     crosses = (table["first"] - 1) // 5 != (table["second"] - 1) // 5
     assert (table["boundary_before"] > 0.5).equals(crosses)
+
+
+def test_a_whole_walk_gives_what_its_steps_give():
+    path = [0, 1, 2, 0, *[1, 2, 3, 2, 1, 0] * 30, 4, 3]
+    whole, stepped = (ParticleFilter(START, model="tomov_walks", particles=100) for _ in range(2))
+    whole.observe_walk(path)
+    for step in pairwise(path):
+        stepped.observe_step(*step)
+    pd.testing.assert_frame_equal(whole.table(), stepped.table())
+    pd.testing.assert_frame_equal(whole.boundary_probabilities(), stepped.boundary_probabilities())
+    assert whole.next_probabilities() == pytest.approx(stepped.next_probabilities())
+
+
+def test_a_surprising_step_is_weighed_on_more_draws(monkeypatch):
+    world = START.replace(walks=[[0, 1] * 6])
+    before, after = exactly(world), exactly(world.replace(walks=[*world.walks, [0, 3]]))
+
+    def rows():
+        for seed in range(12):
+            learner = ParticleFilter(world, model="tomov_walks", particles=160, seed=seed)
+            learner.observe_step(0, 3)
+            yield learner.table()
+
+    pooled = pd.concat(rows())
+    chances = np.exp(pooled["log_evidence_gain"])
+    error = chances.mean() - np.exp(after.log_evidence - before.log_evidence)
+    assert abs(error) < 6 * chances.sem()
+    monkeypatch.setattr(walking, "_MOST_ROUNDS", 1)
+    assert pooled["effective_particles"].mean() > 2 * next(rows())["effective_particles"].item()
 
 
 def test_to_tomov_a_step_is_a_seen_edge():
