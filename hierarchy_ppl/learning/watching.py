@@ -41,14 +41,19 @@ class WatchingDiscovery(PartitionTheory):
     def digest(self) -> str | None:
         return self.inference.digest(self._blank if self._learns else self.world)
 
+    def reset(self) -> None:
+        self._belief: Partitions | None = None
+
     def partitions(self) -> Partitions:
-        return self._partitions
+        """While a learner of the graph watches, those after the trial that it last yielded."""
+        return self._partitions if self._belief is None else self._belief
 
     def _watch(self, trials: Sequence[Trial]) -> Iterator[list[Watched]]:
         if not self._learns:
             yield from super()._watch(trials)
             return
         learner = copy.deepcopy(self._untrained_filter)
+        beliefs = learner._keep_beliefs()
         path: list[State] = []  # the filter is much faster on a whole walk than on its steps
 
         def end_walk() -> None:
@@ -68,9 +73,12 @@ class WatchingDiscovery(PartitionTheory):
         end_walk()
         table = learner.table().query("kind == 'step'")
         columns = 2 ** -table["surprise"], table["boundary_after"], table["entropy"]
-        steps = map(Watched, *columns, table["kl_update"])
+        steps, done = map(Watched, *columns, table["kl_update"]), 0
         for trial in trials:
-            yield [next(steps) for _ in steps_of(trial)]
+            seen_steps = [next(steps) for _ in steps_of(trial)]
+            done += len(seen_steps) + len(list(observations(self._blank, [trial], 1.0)))
+            self._belief = beliefs[done]
+            yield seen_steps
 
     @cached_property
     def _partitions(self) -> Partitions:

@@ -100,6 +100,7 @@ class ParticleFilter:
         self._reader = reader = revisions.ModelReader(inference, start, takes_walks=resample)
         self._position = start.index(start.walks[-1][-1]) if start.walks else None
         self._resample = resample
+        self._beliefs: list[tuple[Array, Array]] | None = None
         self._revealed: dict[Pair, bool] = {}
         if (obstacle := reader.obstacle()) is None:
             form = Walking if reader.start.has_latent_edges else form
@@ -259,6 +260,11 @@ class ParticleFilter:
     def _observations(self) -> list[Observation]:
         return [trial.observation for trial in self._history.trials[1:]]
 
+    def _keep_beliefs(self) -> list[tuple[Array, Array]]:
+        """A list of the labels and weights as they are, which grows with each further trial."""
+        self._beliefs = self._history.beliefs = [self.partitions()]
+        return self._beliefs
+
     def _pairs(self) -> tuple[Array, int]:
         """The edges and the pairs that are still hidden, and how many are edges."""
         if isinstance(held := self._particles, Afresh):
@@ -288,6 +294,9 @@ class ParticleFilter:
     def _begin(self, particles: Resampled | Unresampled | Afresh) -> None:
         self._particles = particles
         self._history = History(self._start)
+        if self._beliefs is not None:  # its trials are about to be gone over again
+            self._history.beliefs = self._beliefs
+            self._beliefs.clear()
         self._record(Observation("start"), particles.first)
 
     def _begin_afresh(self, obstacle: str) -> None:

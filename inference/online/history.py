@@ -53,6 +53,8 @@ class History:
     def __init__(self, world: World) -> None:
         self.trials: list[Step] = []
         self._world = world
+        # If a caller makes this a list, it gets the labels and weights after each further trial.
+        self.beliefs: list[tuple[Array, Array]] | None = None
         self._latest: tuple[Array, Array]
         self._watched = np.array(world.pairs)
         if world.num_states <= ALL_PAIRS_UP_TO:
@@ -76,6 +78,8 @@ class History:
         columns = seen, updates, *boundaries.tolist(), counts.tolist(), apart
         self.trials += [Step(*row, log_weights) for row in zip(*columns, strict=True)]
         self._latest = labels, shares[-1:]
+        if self.beliefs is not None:
+            self.beliefs += [(labels, row) for row in shares]
 
     @property
     def start_log_evidence(self) -> float:

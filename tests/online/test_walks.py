@@ -11,6 +11,8 @@ from monte_carlo import label_free
 import hierarchy_ppl as hp
 from hierarchy_ppl.inference import ParticleFilter
 from hierarchy_ppl.inference.online import walking
+from hierarchy_ppl.learning.trial import Trial
+from hierarchy_ppl.learning.watching import WatchingDiscovery
 
 START = hp.World(nx.path_graph(5), hidden=[(0, 2), (0, 3), (1, 3), (2, 4), (0, 4)])
 
@@ -125,6 +127,15 @@ def test_a_surprising_step_is_weighed_on_more_draws(monkeypatch):
     assert abs(error) < 6 * chances.sem()
     monkeypatch.setattr(walking, "_MOST_ROUNDS", 1)
     assert pooled["effective_particles"].mean() > 2 * next(rows())["effective_particles"].item()
+
+
+def test_a_watcher_holds_the_belief_of_the_trial_that_it_last_yielded():
+    theory = WatchingDiscovery(hp.World(nx.cycle_graph(4)), model="tomov_walks", particles=50)
+    path = [0, 1, 2, 3, *[0, 1, 0, 3] * 10]
+    trials = [Trial(0), Trial(0, 2), *(Trial(step[0], None, step) for step in pairwise(path))]
+    for trial, steps in zip(trials, theory._watch(trials), strict=True):
+        for step in steps:
+            assert theory.boundary_score(*trial.path) == pytest.approx(step.boundary)
 
 
 def test_to_tomov_a_step_is_a_seen_edge():
