@@ -11,7 +11,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.0005 or share == 0 else "<0.1%"
+    """Halves round up, in whatever order the share was summed, here and in the explorer."""
+    nudged = share + 1e-9
+    return f"{nudged:.1%}" if nudged >= 0.0005 or share == 0 else "<0.1%"
 
 
 def shortened(name: str, longest: int = _LONGEST_NAME) -> str:
