@@ -12,7 +12,8 @@ def cluster_colours(labels: Array, edges: Array, like: Array | None = None) -> A
     """Each cluster's place in the palette. Adjacent clusters differ while a colour is free.
 
     With another partition as `like`, clusters pair off with its clusters, largest overlap first,
-    and take their colours. The rest take the least used colour that no neighbour has.
+    and take their colours. The rest take a colour that no neighbour has, and if they can, that no
+    other cluster has.
     """
     count, choices = int(labels.max()) + 1, len(PALETTE)
     neighbours = defaultdict(list)
@@ -35,9 +36,11 @@ def cluster_colours(labels: Array, edges: Array, like: Array | None = None) -> A
                 paired.add(other)
                 chosen[cluster] = theirs[other]
         uses = np.bincount(theirs, minlength=choices).tolist()
+    shown = set(chosen)
     for cluster in range(count):
         if chosen[cluster] < 0:
             near, turns = taken(cluster), [(cluster + turn) % choices for turn in range(choices)]
-            chosen[cluster] = min(turns, key=lambda colour: (near.count(colour), uses[colour]))
+            chosen[cluster] = min(turns, key=lambda one: (near.count(one), one in shown, uses[one]))
+            shown.add(chosen[cluster])
             uses[chosen[cluster]] += like is not None
     return np.array(chosen)

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours for colour-blind readers. Their black is kept for bridges and routes.
-PALETTE = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#0072B2", "#D55E00", "#F0E442")
+_OKABE_ITO = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#0072B2", "#D55E00", "#F0E442")
+PALETTE = (*_OKABE_ITO, "#882255", "#B5EAD0", "#332288", "#6B6B1F", "#DCCBFA")  # darker or paler
 BLUE, INK, GREY, PALE = PALETTE[4], "#1A1A1A", "#8C8C8C", "#D4D4D4"
 
 
