@@ -13,7 +13,7 @@ from hierarchy_ppl.readers.formats import find_format, read_file
 from hierarchy_ppl.readers.observations import read_hidden, read_rewards, read_tasks
 from hierarchy_ppl.readers.source import FilePath, read_source
 from hierarchy_ppl.readers.walks import with_walks
-from hierarchy_ppl.worlds.catalogue import builtin_names, builtin_within, is_builtin
+from hierarchy_ppl.worlds.catalogue import builtin_names, builtin_within, is_builtin, named
 from hierarchy_ppl.worlds.world import World
 
 
@@ -76,7 +76,7 @@ def read_with_tables(
         world = with_walks(None, walks, encoding)
         limit.check(world.num_states)
     else:
-        world = read_graph(source, format, encoding, limit)
+        world = named(read_graph(source, format, encoding, limit), Path(source).name)
         if hidden is not None:
             pairs = read_hidden(hidden, world, encoding=encoding)
             world = world.replace(hidden=[*world.hidden, *pairs])

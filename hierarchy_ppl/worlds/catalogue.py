@@ -51,11 +51,17 @@ def builtin_within(name: str, limit: SizeLimit) -> World:
         if make is hanoi:
             require_count("The number of discs", size, most=MAX_DISCS)
         limit.check(3**size if make is hanoi else size)
-        return make(size)
+        return named(make(size), key)
     if key not in builtin_names():
         raise InputError(f"No built-in world is named {name!r}. Try {', '.join(builtin_names())}.")
     world = four_rooms() if key == "four_rooms" else STUDY_GRAPHS[key].world()
     limit.check(world.num_states)
+    return named(world, key)
+
+
+def named(world: World, name: str) -> World:
+    """Give a new world the name that its pages show, unless its graph has one."""
+    world.graph.name = world.graph.name or name
     return world
 
 
