@@ -14,7 +14,7 @@ from hierarchy_ppl.readers import find_state
 
 ACTIONS = {
     "pan or zoom": "explorer.map.pan(turn % 2 ? 1 : -1, 0)",
-    "hover": "explorer.hover(turn % explorer.content.size)",
+    "hover": "explorer.hover(turn % explorer.map.world.size)",
     "next hierarchy": "explorer.step(1)",
     "update after a pin": "explorer.setPins([])",
 }

@@ -2,6 +2,7 @@ from .comparing.drifting import rewards_over_time as rewards_over_time
 from .comparing.pointwise import log_likelihoods as log_likelihoods
 from .comparing.replay import hidden_edge_chances as hidden_edge_chances
 from .explorer.page import Explorer as Explorer
+from .inference.rerun import rerun as rerun
 from .plots.evidence import plot_evidence as plot_evidence
 from .plots.predictive import plot_statistics as plot_statistics
 from .plots.recovery import plot_recovery as plot_recovery

@@ -21,6 +21,7 @@ DOORS = {
         "as_text",
         "hidden_edge_chances",
         "log_likelihoods",
+        "rerun",
         "rewards_over_time",
     },
     "comparing.comparison": {"plot_evidence"},

@@ -8,24 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from numpyro.ops.provenance import eval_provenance
 
-from hierarchy_ppl.errors import InputError, ModelError
+from hierarchy_ppl.errors import ModelError
 from hierarchy_ppl.inference.hidden_pairs import edge_chances
 from hierarchy_ppl.inference.tracing import terms
-from hierarchy_ppl.inference.tracing.definitions import BUILT_IN, ModelLike, load_model
+from hierarchy_ppl.inference.tracing.definitions import ModelLike, model_of
 from hierarchy_ppl.inference.tracing.program import Program, program_for
 from hierarchy_ppl.inference.tracing.terms import Sites
 from hierarchy_ppl.posterior import Posterior
 
 
 def program_of(posterior: Posterior, model: ModelLike | None) -> Program:
-    model = model or posterior.model_function
-    if model is None and posterior.model not in BUILT_IN:
-        raise InputError(
-            f"A saved posterior holds no code. Pass its model, {posterior.model}, as model=."
-        )
     with jax.enable_x64():
-        found = load_model(model or posterior.model)
-        return program_for(found, posterior.world, posterior.parameters)
+        return program_for(model_of(posterior, model), posterior.world, posterior.parameters)
 
 
 def hidden_edge_chances(posterior: Posterior, model: ModelLike | None) -> NDArray[np.float64]:

@@ -1,121 +1,145 @@
-"""What the page knows of a posterior. `readContent` in posterior.js reads it."""
+"""What the page knows of its worlds and posteriors. content.js reads it."""
 
 from __future__ import annotations
 
 import base64
 import zlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hierarchy_ppl import limits
+from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.explorer.rows import Rows, rows_of
 from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.plots.colours import cluster_colours
 from hierarchy_ppl.plots.layouts import Positions, cell_points, points_of
 from hierarchy_ppl.plots.style import PALETTE
 from hierarchy_ppl.posterior import Posterior
-from hierarchy_ppl.posterior.condition import chain_of_draws
 from hierarchy_ppl.posterior.diagnostics import MIN_ESS
-from hierarchy_ppl.posterior.hierarchies import edges_of, labels_of
-from hierarchy_ppl.posterior.partitions import Array, distinct_rows, thin
-from hierarchy_ppl.words import counted, shortened
+from hierarchy_ppl.posterior.display import facts
+from hierarchy_ppl.posterior.hierarchies import edges_of
+from hierarchy_ppl.posterior.modes import Families, find_families
+from hierarchy_ppl.posterior.partitions import Array, Partitions
+from hierarchy_ppl.words import shortened
 
-_MOST_LABELS = 6_000_000  # hierarchies × levels × states: a hover reads one level of them all
-_MOST_ROWS, _FEWEST_ROWS = 20_000, 16
-_LONGEST_NAME = 120
-
-
-class _Rows(NamedTuple):
-    """The distinct hierarchies that the page holds, most probable first."""
-
-    levels: Array  # (rows, levels, states)
-    weights: Array
-    visits: Array  # (rows, chains), in draws. An exact posterior has no chains.
-    source: str
+_LONGEST_NAME, _LONGEST_TITLE = 120, 80
+_CANDIDATES_AMONG_MANY = 40  # for the centres of modes: the usual number takes long for hundreds
+Plain = dict[str, Any]
 
 
-def content_of(posterior: Posterior, positions: Positions | None) -> dict[str, Any]:
-    world, modes = posterior.world, posterior.modes()
-    depth = 1 if posterior.upper is None else 1 + posterior.upper.shape[2]
-    most = int(np.clip(_MOST_LABELS // (depth * world.num_states), _FEWEST_ROWS, _MOST_ROWS))
-    is_exact = posterior.exact is not None and depth == 1
-    rows = _listed(posterior, most) if is_exact else _drawn(posterior, most)
-    # An exact posterior lists every partition that it draws, but for a negligible mass.
-    partition = posterior._partitions.rows_of(rows.levels[:, 0])
-    typical = np.array([_levels(mode.typical, depth) for mode in modes])
-    edges, points = edges_of(world), points_of(modes[0].typical, positions)
+class _Level(NamedTuple):
+    partitions: Partitions
+    families: Families
+    of_row: Array
+
+
+def content_of(
+    posteriors: Mapping[Any, Posterior], notes: Mapping[Any, str], positions: Positions | None
+) -> Plain:
+    """Posteriors on equal graphs share a map, whose layout and colours follow the first of them."""
+    worlds: list[Plain] = []
+    known: dict[object, tuple[int, Array]] = {}
+    runs = []
+    for label, posterior in posteriors.items():
+        if not isinstance(posterior, Posterior):
+            raise InputError(f"{label!r} has a {type(posterior).__name__}, and not a Posterior.")
+        world = posterior.world
+        limits.EXPLORER.check(world.num_states)
+        rows = rows_of(posterior, len(posteriors))
+        depth = rows.levels.shape[1]
+        levels = [_level_of(posterior, rows, level, len(posteriors)) for level in range(depth)]
+        name = shortened(str(world.graph.name), _LONGEST_TITLE)
+        places = str(list(world.graph.nodes(data="pos"))) if len(posteriors) > 1 else ""
+        key = name, places, world.edges, world.one_way
+        if key not in known:
+            typical = levels[0].families.typical[0]
+            known[key] = len(worlds), typical
+            worlds.append({"name": name, **_map_of(Hierarchy(world, typical), positions)})
+        number, like = known[key]
+        runs.append(
+            {
+                "label": shortened(str(label), _LONGEST_TITLE),
+                "note": str(notes.get(label, "")),
+                "world": number,
+                **_run_of(posterior, rows),
+                "levels": [_plain_level(level, edges_of(world), like) for level in levels],
+            }
+        )
+    return {"worlds": worlds, "runs": runs, "palette": PALETTE, "enoughDraws": MIN_ESS}
+
+
+def _map_of(typical: Hierarchy, positions: Positions | None) -> Plain:
+    world, points = typical.world, points_of(typical, positions)
+    points = points - points.min(axis=0)
     moves = moves_of(world)
     barred = [[not moves.has_edge(a, b), not moves.has_edge(b, a)] for a, b in world.edges]
-    points = points - points.min(axis=0)
+    names = [shortened(name, _LONGEST_NAME) for name in world.names]
+    is_text = isinstance(world.nodes[0], str)
     return {
-        "names": [shortened(name, _LONGEST_NAME) for name in world.names],
-        "isGrid": cell_points(world) is not None,
-        "depth": depth,
-        "chains": rows.visits.shape[1],
-        "source": rows.source,
-        "effectiveDraws": float(np.nan_to_num(posterior.diagnostics.min_ess)),
-        "enoughDraws": MIN_ESS,
-        "palette": PALETTE,
-        "arrays": {
-            "points": _packed(points / (points.max() or 1.0), "<f4"),
-            "edges": _packed(edges),
-            "barred": _packed(
-                np.array(barred)
-            ),  # for each end of an edge: no move leaves it that way
-            "labels": _packed(rows.levels),
-            "weights": _packed(rows.weights, "<f8"),
-            "visits": _packed(rows.visits),
-            "family": _packed(posterior._families.family[partition]),
-            "distance": _packed(posterior._families.distance[partition], "<f4"),
-            "typical": _packed(typical),
-            "colours": _packed(np.array([cluster_colours(one, edges)[one] for one in typical[0]])),
+        "names": names,
+        "isText": is_text,
+        # How a state is typed in a command and in Python, where the name on the page will not do.
+        "typed": {
+            place: [world.names[place], repr(state)]
+            for place, (state, name) in enumerate(zip(world.nodes, names, strict=True))
+            if (state if is_text else repr(state)) != name
         },
+        "isGrid": cell_points(world) is not None,
+        "points": _packed(points / (points.max() or 1.0), "<f4"),
+        "edges": _packed(edges_of(world)),
+        "barred": _packed(np.array(barred)),  # for each end of an edge: no move leaves it that way
     }
 
 
-def _listed(posterior: Posterior, most: int) -> _Rows:
-    labels, weights = posterior.partitions()
-    source = "Probabilities are exact."
-    if len(weights) > most:
-        head = most // 2
-        rest = weights[head:].sum()
-        picked, shares = thin(weights[head:], most - head)
-        labels = labels[np.append(np.arange(head), head + picked)]
-        weights = np.append(weights[:head], rest * shares)
-        source = (
-            f"The {head:,} most probable partitions are exact. An even sample stands for the "
-            f"rest, whose mass is {rest:.1g}."
-        )
-    return _Rows(labels[:, None], weights, np.zeros((len(weights), 0), int), source)
+def _run_of(posterior: Posterior, rows: Rows) -> Plain:
+    diagnostics = posterior.diagnostics
+    return {
+        "verdict": f"{diagnostics.verdict} {rows.shortfall}".strip(),
+        "isConverged": bool(diagnostics.converged),
+        "effectiveDraws": float(np.nan_to_num(diagnostics.min_ess)),
+        "facts": list(facts(posterior).items()),
+        "modelFile": posterior.model if posterior.model.lower().endswith(".py") else None,
+        "drawsPerChain": posterior.samples["cluster"][..., 0].size // rows.visits.shape[1],
+        "isExact": rows.is_exact,
+        "hasChains": posterior.exact is None,
+        "leftOut": posterior.left_out or 0.0,
+        "chains": rows.visits.shape[1],
+        "visits": _packed(rows.visits),
+        "weights": _packed(rows.weights, "<f8"),
+    }
 
 
-def _drawn(posterior: Posterior, most: int) -> _Rows:
-    draws = posterior.samples["cluster"]
-    levels = draws[:, :, None]
-    if posterior.upper is not None:
-        levels = np.concatenate([levels, posterior.upper], axis=2)
-    levels = levels.reshape(-1, *levels.shape[2:])
-    chain, chains = chain_of_draws(draws.shape, posterior.condition)
-    first, which = distinct_rows(levels.reshape(len(levels), -1))
-    source = f"Probabilities are shares of {counted(len(which), 'draw')}."
-    if len(first) > most:
-        picked, _ = thin(np.ones(len(which)), most)
-        source = f"Probabilities are shares of an even sample of {most:,} of {len(which):,} draws."
-        which, chain = which[picked], chain[picked]
-    used, which = np.unique(which, return_inverse=True)
-    visits = np.bincount(which * chains + chain, minlength=len(used) * chains).reshape(-1, chains)
-    order = np.argsort(-visits.sum(axis=1), kind="stable")
-    return _Rows(
-        levels[first[used[order]]], visits[order].sum(1) / len(which), visits[order], source
-    )
+def _level_of(posterior: Posterior, rows: Rows, level: int, among: int) -> _Level:
+    """The distinct partitions of one level, and their modes."""
+    labels = rows.levels[:, level]
+    partitions = Partitions.merged([labels], [rows.weights])
+    if among > 1:
+        families = find_families(partitions, _CANDIDATES_AMONG_MANY)
+    elif level:
+        families = find_families(partitions)
+    else:  # the report's modes. An exact posterior lists all that it draws, but for a tiny mass.
+        typical, family, distance = posterior._families
+        places = posterior._partitions.rows_of(partitions.labels)
+        families = Families(typical, family[places], distance[places])
+    return _Level(partitions, families, partitions.rows_of(labels))
 
 
-def _levels(hierarchy: Hierarchy, depth: int) -> Array:
-    """One cluster of every state pads a hierarchy that has fewer levels."""
-    known = [labels_of(hierarchy, level) for level in range(hierarchy.levels - 1)]
-    return np.pad(known, [(0, depth - len(known)), (0, 0)])
+def _plain_level(level: _Level, edges: Array, like: Array) -> Plain:
+    typical, family, distance = level.families
+    return {
+        "labels": _packed(level.partitions.labels),
+        "ofRow": _packed(level.of_row),
+        "family": _packed(family),
+        "distance": _packed(np.ceil(255 * distance), "u1"),
+        "typical": _packed(typical),
+        "colours": _packed(cluster_colours(typical[0], edges, like)[typical[0]]),
+    }
 
 
-def _packed(values: Array, kind: str | None = None) -> list[str]:
+def _packed(values: Array, kind: str | None = None) -> dict[str, str]:
     """The type's name, and the deflated bytes. Whole numbers take the narrowest type."""
     dtype = np.dtype(kind or np.min_scalar_type(int(values.max(initial=0)))).newbyteorder("<")
-    return [dtype.name, base64.b64encode(zlib.compress(values.astype(dtype).tobytes())).decode()]
+    packed = base64.b64encode(zlib.compress(values.astype(dtype).tobytes())).decode()
+    return {"type": dtype.name, "packed": packed}

@@ -1,31 +1,10 @@
 // What the user has chosen, and what follows from each choice.
 
-const PALE = "#d4d4d4", GREY = "#8c8c8c", SHADES = 20;
-
-/** SHADES + 1 colours through some stops, each of which is [red, green, blue]. */
-function ramp(...stops) {
-  return range(SHADES + 1).map((shade) => {
-    const place = (shade / SHADES) * (stops.length - 1);
-    const low = Math.min(Math.floor(place), stops.length - 2), part = place - low;
-    return `rgb(${stops[low].map((value, at) => value + part * (stops[low + 1][at] - value))})`;
-  });
-}
-
-const BLUES = ramp([247, 247, 247], [107, 174, 214], [8, 48, 107]);
-const FIRES = ramp([212, 212, 212], [230, 159, 0], [176, 58, 0], [43, 10, 0]);
-const shadesOf = (shares) => Uint8Array.from(shares, (share) => Math.round(share * SHADES));
-
 class Explorer {
-  constructor(content) {
-    this.content = content;
-    this.everything = this.posterior = new Posterior(content);
-    this.graph = graphOf(content);
-    this.map = new WorldMap(byId("map"), content);
-    // `place` is that of the shown row among those that the pins allow, or null to show `mode`.
-    Object.assign(this, { level: 0, mode: null, place: null });
-    Object.assign(this, { hovered: null, picked: null, found: null, plans: null, traced: null });
+  constructor(content, world, run) {
+    Object.assign(this, { content, map: new WorldMap(byId("map"), world) });
     this.listen();
-    this.update();
+    this.show(world, run);
   }
 
   get tool() {
@@ -34,18 +13,21 @@ class Explorer {
 
   listen() {
     const { map, content } = this;
-    map.listen({ onHover: (state) => this.hover(state), onClick: (state) => this.pick(state) });
+    listenTo(map, { onHover: (state) => this.hover(state), onClick: (state) => this.pick(state) });
+    listenToSearch(() => map.world, (state) => this.find(state));
     byId("zoom-in").onclick = () => map.zoom(1.6);
     byId("zoom-out").onclick = () => map.zoom(1 / 1.6);
     byId("fit").onclick = () => map.fit();
     byId("previous").onclick = () => this.step(-1);
     byId("next").onclick = () => this.step(1);
     byId("boundaries").onchange = byId("names").onchange = () => this.compose();
-    byId("tools").onchange = () => this.pick(null);
+    byId("tools").onchange = () => {
+      this.picked = null;
+      this.hint();
+      this.compose();
+    };
+    byId("pick-found").onclick = () => this.pick(this.found);
     byId("forget").onclick = () => this.plan(null);
-    byId("levels").hidden = content.depth < 2;
-    byId("level").append(...range(content.depth).map((level) =>
-      element("option", { value: level }, level ? `${level}: clusters of clusters` : "0: clusters")));
     byId("level").onchange = ({ target }) => {
       this.level = Number(target.value);
       this.update();
@@ -53,141 +35,134 @@ class Explorer {
     byId("map").onkeydown = ({ key }) => ({
       ArrowLeft: () => this.step(-1), ArrowRight: () => this.step(1), Escape: () => this.pick(null),
     })[key]?.();
-
-    const box = byId("search"), matches = byId("matches");
-    let plainNames = null;
-    box.oninput = () => {
-      plainNames ??= content.names.map(plain);
-      const states = search(box.value, plainNames);
-      matches.replaceChildren(...states.map((state) => element("button", {
-        onclick: () => {
-          box.value = "";
-          matches.replaceChildren();
-          this.find(state);
-        },
-      }, content.names[state])));
-      if (box.value.trim() && !states.length) matches.append(element("p", {}, "No such state."));
-    };
-    box.onkeydown = (event) => {
-      if (event.key !== "Enter") return;
-      event.preventDefault(); // or the same key would press the button that takes the focus
-      matches.querySelector("button")?.click();
-    };
-    byId("pick-found").onclick = () => this.pick(this.found);
+    for (const { label } of content.runs) byId("run").append(element("option", {}, label));
+    byId("run").onchange = () => this.choose(byId("run").selectedIndex);
   }
 
-  /** After the pins or the level change. */
+  async choose(number) {
+    const { content, map } = this, wanted = content.runs[number].world;
+    const world = wanted === map.world.number ? map.world : await readWorld(content, wanted);
+    const run = await readRun(content, number, world.size);
+    if (number === byId("run").selectedIndex) this.show(world, run);
+  }
+
+  /** On the same world, the pins, the journey and the view stay, so that people can be compared. */
+  show(world, run) {
+    const isSameWorld = world === this.posterior?.world, depth = run.levels.length;
+    const pins = isSameWorld ? this.posterior.pins.filter(({ level }) => level < depth) : [];
+    if (!isSameWorld) {
+      // The colours are about `subject`, which is the state last hovered on, found or tapped.
+      Object.assign(this, { hovered: null, subject: null, found: null, picked: null, level: 0 });
+      this.graph = graphOf(world);
+      this.map.setWorld(world);
+      this.plans = this.traced = null;
+      byId("names").checked = !world.isGrid;
+    }
+    showRun(world, run);
+    byId("level").value = this.level = Math.min(this.level, depth - 1);
+    this.setPins(pins, world, run);
+  }
+
+  setPins(pins, world = this.posterior.world, run = this.posterior.run) {
+    this.posterior = new Posterior(world, run, pins);
+    showPins(this.posterior, this.content, (pin) => this.setPins(pins.filter((one) => one !== pin)));
+    this.update();
+    this.plan(this.plans && [this.plans.start, this.plans.goal]);
+  }
+
+  /** A new pin replaces any on the same pair. */
+  addPin(pin) {
+    const pins = [...this.posterior.pins.filter((other) => !isSamePair(pin, other)), pin];
+    if (areContradictory(pins)) {
+      return this.hint(`${pinInWords(pin, this.posterior)} contradicts the other pins, so it was not pinned.`);
+    }
+    this.setPins(pins);
+    if (!byId("remedy").hidden) byId("pinned").scrollIntoView({ block: "nearest" });
+  }
+
+  /** After the posterior or the level changes. */
   update() {
-    const { posterior } = this;
-    this.modes = posterior.modes();
-    this.boundaries = null;
-    const thumbnail = (levels) => this.clusterScene(levels[this.level]);
-    showModes(this.modes, posterior, this, thumbnail, (mode) => {
-      Object.assign(this, { mode: mode.number, place: null });
-      this.showHierarchy();
+    const { posterior, level, content } = this;
+    // `place` is that of the shown one of `partitions`, or null to show the mode numbered `mode`.
+    Object.assign(this, { modes: posterior.modes(level), partitions: posterior.partitions(level) });
+    this.mode = this.place = this.boundaries = null;
+    const thumbnail = (labels) => clusterScene(posterior, level, labels, content.palette);
+    showModes(this.modes, posterior, level, thumbnail, (mode) => {
+      Object.assign(this, { mode: mode.number, place: null, subject: null });
+      this.showPartition();
     });
-    showNumClusters(posterior.numClusters(this.level));
-    showPins(posterior, this.everything, (pin) => this.setPins(posterior.pins.filter((one) => one !== pin)));
-    this.showHierarchy();
+    showNumClusters(posterior.numClusters(level));
+    byId("basis").textContent = `From ${basisOf(posterior)}`;
+    this.showPartition();
     this.hint();
   }
 
-  setPins(pins) {
-    const posterior = this.everything.given(pins);
-    if (!posterior.rows.length) {
-      const others = pins.length > 1 ? " along with the other pins" : "";
-      const words = pinInWords(pins.at(-1), this.content.names);
-      return this.hint(`No hierarchy here has ${words}${others}, so it was not pinned.`);
-    }
-    Object.assign(this, { posterior, mode: null, place: null });
-    this.update();
-    if (this.plans) this.plan([this.plans.start, this.plans.goal]);
-  }
-
   step(by) {
-    const count = this.posterior.rows.length;
+    const count = this.partitions.length;
+    if (!count) return;
     this.place = ((this.place ?? (by > 0 ? -1 : 0)) + by + count) % count;
-    this.showHierarchy();
+    this.subject = null;
+    this.showPartition();
   }
 
-  showHierarchy() {
-    const { posterior, place } = this, row = posterior.rows[place];
-    const mode = this.modes.find(({ number }) => number === this.mode) ?? this.modes[0];
-    this.labels = (place === null ? mode.levels : posterior.hierarchies[row])[this.level];
-    this.clusters = this.clusterScene(this.labels);
-    const number = place === null ? mode.number : this.content.family[row];
-    for (const button of byId("modes").children) {
-      button.ariaPressed = Number(button.dataset.number) === number;
+  showPartition() {
+    const { posterior, place, partitions, modes, content } = this;
+    const shown = place === null ? modes.find(({ number }) => number === this.mode) ?? modes[0] : partitions[place];
+    Object.assign(this, { labels: null, key: [], clusters: blankScene(posterior.world) });
+    this.title = "Nothing agrees with the pins";
+    if (shown) {
+      const { labels } = shown, number = shown.number ?? shown.family;
+      const what = place === null ? `Typical of mode ${number + 1}`
+        : `No. ${whole(place + 1)} of ${whole(partitions.length)} (${percent(shown.mass)})`;
+      this.title = `${what}: ${counted(countClusters(labels), "cluster")}`;
+      this.labels = labels;
+      this.clusters = clusterScene(posterior, this.level, labels, content.palette);
+      this.key = clusterKey(labels, this.clusters, posterior.world.names, (cluster) => {
+        this.map.show(cluster === null ? this.scene : singledOut(this.scene, labels, cluster));
+      });
+      for (const button of byId("modes").children) button.ariaPressed = Number(button.dataset.number) === number;
     }
-    const what = place === null ? `A typical member of mode ${number + 1}`
-      : `Hierarchy ${whole(place + 1)} of ${whole(posterior.rows.length)} (${percent(posterior.weight(row))})`;
-    byId("shown").textContent = `${what}: ${counted(countClusters(this.labels), "cluster")}`;
     this.compose();
   }
 
-  clusterScene(labels) {
-    const { edges, palette } = this.content, fillOf = matchedColours(this.content, labels, this.level);
-    const strokeOf = new Uint8Array(edges.length / 2).map((_, edge) =>
-      (labels[edges[2 * edge]] === labels[edges[2 * edge + 1]] ? 1 + fillOf[edges[2 * edge]] : 0));
-    return { fills: palette, fillOf, strokes: [[GREY, 0.6], ...palette.map((one) => [one, 1])], strokeOf };
-  }
-
-  /** Put together what the map shows. */
+  /** Put together the map, its title and its key. */
   compose() {
-    const { posterior, plans, picked, traced, content } = this, subject = this.hovered ?? this.found;
-    const scene = { ...this.clusters, lines: [], marks: [], hasNames: byId("names").checked };
-    const mates = subject === null ? null : posterior.mates(subject, this.level);
-    if (mates) {
-      Object.assign(scene, { fills: BLUES, fillOf: shadesOf(mates) });
-      scene.strokes = scene.strokes.map(() => [PALE, 1]);
-      scene.marks.push([subject, ""]);
-    }
-    if (byId("boundaries").checked) {
-      scene.strokeOf = this.boundaries ??= shadesOf(posterior.boundaries(this.level));
-      scene.strokes = FIRES.map((colour, shade) => [colour, 1 + (2.5 * shade) / SHADES]);
-    }
-    for (const [key, times] of traced || !plans ? [] : plans.moves) {
-      const share = times / plans.count, colour = `rgba(26, 26, 26, ${0.15 + 0.85 * share})`;
-      scene.lines.push([Math.floor(key / content.size), key % content.size, colour, 1 + 6 * share]);
-    }
-    traced?.slice(1).forEach((state, step) => scene.lines.push([traced[step], state, INK, 5]));
-    for (const { first, second, isTogether } of posterior.pins) {
-      scene.lines.push([first, second, isTogether ? "#5b2a86" : "#c00000", 3, !isTogether]);
-      scene.marks.push([first, ""], [second, ""]);
-    }
-    if (plans) scene.marks.push([plans.start, "start"], [plans.goal, "goal"]);
-    if (picked !== null) scene.marks.push([picked, this.tool === "plan" ? "start" : "pin"]);
-    showMates(subject, mates, content.names);
-    byId("mates").className = mates && this.map.x(subject) < this.map.width / 3 ? "right" : "";
-    byId("pick-found").hidden = this.found === null;
-    byId("mate-scale").hidden = !mates;
-    byId("boundary-scale").hidden = !byId("boundaries").checked;
-    this.map.show(scene);
+    const { posterior, subject, level, map } = this, { names } = posterior.world;
+    const mates = this.labels && subject !== null ? posterior.mates(subject, level) : null;
+    const boundaries = this.labels && byId("boundaries").checked ? this.boundaries ??= posterior.boundaries(level) : null;
+    map.show(this.scene = sceneOf(this, mates, boundaries));
+    showMates(subject, mates, names);
+    byId("mates").className = mates && map.x(subject) < map.width / 2 ? "right" : "";
+    byId("shown").textContent = mates ? `Who is with ${names[subject]}` : this.title;
+    byId("key").replaceChildren(...(boundaries ? [scaleKey("P(boundary)", FIRES)] : []),
+      ...(mates ? [scaleKey("P(same cluster)", BLUES)] : this.key));
+    byId("pick-found").hidden = this.found === null || this.tool === "look";
   }
 
   hover(state) {
     if (state === this.hovered) return;
-    this.hovered = state;
+    this.hovered = this.subject = state;
     this.compose();
   }
 
   find(state) {
-    Object.assign(this, { found: state, hovered: null });
+    Object.assign(this, { found: state, subject: state, hovered: null });
     this.map.goTo(state);
     this.compose();
     byId("pick-found").focus();
   }
 
-  /** A click on a state, or on nothing. Each two states make a plan or a pin. */
+  /** A click or tap on a state, or on nothing. Each two states make a plan or a pin. */
   pick(state) {
-    const first = this.picked, isSecond = first !== null && state !== null && state !== first;
-    Object.assign(this, { picked: first === null ? state : null, found: null });
+    const { picked: first, tool } = this, isSecond = first !== null && state !== null && state !== first;
+    this.picked = first === null && tool !== "look" ? state : null;
+    Object.assign(this, { found: null, subject: isSecond ? null : state }); // a result shows at once
     this.hint();
-    if (isSecond) {
-      this.hovered = null; // so that the result shows at once
-      const pin = { first, second: state, isTogether: this.tool === "together", level: this.level };
-      if (this.tool === "plan") this.plan([first, state]);
-      else this.setPins([...this.posterior.pins, pin]);
+    if (isSecond && tool === "plan") {
+      this.plan([first, state]);
+      byId("routes").scrollIntoView({ block: "nearest" });
+    } else if (isSecond) {
+      this.addPin({ first, second: state, isTogether: tool === "together", level: this.level });
     }
     this.compose();
   }
@@ -197,31 +172,39 @@ class Explorer {
     const plans = this.plans = ends && new Plans(this.posterior, this.graph, ...ends);
     const trace = (path) => {
       this.traced = path;
+      if (path) this.map.include(path);
       this.compose();
     };
-    const advance = () => {
+    const advance = (isFirst) => {
       if (this.plans !== plans) return;
       plans?.extend(40);
       showPlans(plans, trace);
+      if (plans && (isFirst || plans.isDone)) this.map.include([...ends, ...commonRoutes(plans).flatMap(([path]) => path)]);
       trace(null);
       if (plans && !plans.isDone) setTimeout(advance);
     };
-    advance();
+    advance(true);
   }
 
   hint(refusal = null) {
-    const [first, second] = this.tool === "plan" ? ["a start", "a goal"] : ["a state", "another"];
+    const { tool, picked } = this, verb = IS_TOUCH ? "Tap" : "Click";
+    const [first, second] = tool === "plan" ? ["a start", "a goal"] : ["a state", "another"];
+    const look = `${IS_TOUCH ? "Tap" : "Hover on"} a state to see who shares its cluster.`;
     byId("hint").className = refusal ? "bad" : "";
-    byId("hint").textContent = refusal ?? (this.picked !== null ? `Now click ${second}.`
-      : `Hover on a state to see who shares its cluster. Click ${first}, then ${second}.`);
+    byId("hint").textContent = refusal ?? (picked !== null ? `Now ${verb.toLowerCase()} ${second}.`
+      : tool === "look" ? look : `${IS_TOUCH ? "" : `${look} `}${verb} ${first}, then ${second}.`);
   }
 }
 
+const IS_TOUCH = matchMedia("(hover: none) and (pointer: coarse)").matches;
 let explorer = null;
-readContent(byId("content").textContent).then((content) => {
-  byId("mate-scale").style.setProperty("--ramp", BLUES.join());
-  byId("boundary-scale").style.setProperty("--ramp", FIRES.join());
-  explorer = new Explorer(content);
-}).catch((error) => {
+
+async function start() {
+  const content = JSON.parse(byId("content").textContent), world = await readWorld(content, 0);
+  if (IS_TOUCH) document.querySelector("[value=look]").checked = true;
+  explorer = new Explorer(content, world, await readRun(content, 0, world.size));
+}
+
+start().catch((error) => {
   byId("hint").textContent = `The explorer could not start. It needs a browser from 2023 or later. ${error}`;
 });

@@ -1,18 +1,21 @@
-// The world on a canvas, with panning and zooming. It draws a "scene", which main.js composes:
+// The world on a canvas, with panning and zooming. It draws a "scene", which scene.js composes:
 //   fills, fillOf      colours, and each state's index into them
 //   strokes, strokeOf  [colour, relative width], and each edge's index into them
 //   lines              [first, second, colour, pixels, isDashed], drawn over the edges
 //   marks              [state, tag], which are ringed and named before the rest
 //   hasNames           whether to name the rest
 
-const INK = "#1a1a1a", FONT = "12px system-ui, sans-serif";
-const MOST_NAMES = 160, LONGEST_ON_MAP = 28, CELL = 4, DRAG = 4;
-const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
+const FILLED = 0.86; // the share of the canvas's width or height that a fitted picture takes
 
 class WorldMap {
-  constructor(canvas, content) {
-    Object.assign(this, { canvas, content, scene: null, isFitted: true });
-    const { points, edges, size } = content;
+  constructor(canvas, world) {
+    this.canvas = canvas;
+    this.setWorld(world);
+  }
+
+  setWorld(world) {
+    Object.assign(this, { world, scene: null, isFitted: true });
+    const { points, edges, size } = world;
     this.extent = [0, 1].map((axis) =>
       range(size).reduce((most, state) => Math.max(most, points[2 * state + axis]), 0));
     const lengths = new Float32Array(edges.length / 2).map((_, edge) => {
@@ -21,6 +24,7 @@ class WorldMap {
     }).sort();
     // The usual room between states, as a share of the whole.
     this.gap = Math.min(lengths[lengths.length >> 2] || 1, 1 / Math.sqrt(size));
+    this.resize();
   }
 
   resize() {
@@ -33,7 +37,7 @@ class WorldMap {
   }
 
   fit() {
-    const room = [this.width * 0.86, this.height * 0.86];
+    const room = [this.width * FILLED, this.height * FILLED];
     this.scale = Math.max(1, Math.min(...room.map((side, axis) => side / (this.extent[axis] || 1))));
     this.fittedScale = this.scale;
     this.centre = this.extent.map((side) => side / 2);
@@ -42,11 +46,11 @@ class WorldMap {
   }
 
   x(state) {
-    return this.width / 2 + (this.content.points[2 * state] - this.centre[0]) * this.scale;
+    return this.width / 2 + (this.world.points[2 * state] - this.centre[0]) * this.scale;
   }
 
   y(state) {
-    return this.height / 2 - (this.content.points[2 * state + 1] - this.centre[1]) * this.scale;
+    return this.height / 2 - (this.world.points[2 * state + 1] - this.centre[1]) * this.scale;
   }
 
   get radius() {
@@ -72,45 +76,22 @@ class WorldMap {
     this.zoom(Math.max(1, 30 / (this.gap * this.scale)));
   }
 
-  stateAt(x, y) {
-    let nearest = null, least = (this.radius + 6) ** 2;
-    for (let state = 0; state < this.content.size; state++) {
+  /** Pan, and zoom out if need be, so that all these states are in view. */
+  include(states) {
+    const [[left, right], [top, bottom]] = [(one) => this.x(one), (one) => this.y(one)].map((place) =>
+      states.map(place).reduce(([low, high], at) => [Math.min(low, at), Math.max(high, at)], [Infinity, -Infinity]));
+    if (left > 0 && top > 0 && right < this.width && bottom < this.height) return;
+    this.pan((this.width - left - right) / 2, (this.height - top - bottom) / 2);
+    this.zoom(Math.min(1, (FILLED * this.width) / (right - left), (FILLED * this.height) / (bottom - top)));
+  }
+
+  stateAt(x, y, slack) {
+    let nearest = null, least = (this.radius + slack) ** 2;
+    for (let state = 0; state < this.world.size; state++) {
       const square = (this.x(state) - x) ** 2 + (this.y(state) - y) ** 2;
       if (square < least) [nearest, least] = [state, square];
     }
     return nearest;
-  }
-
-  listen({ onHover, onClick }) {
-    const { canvas } = this;
-    let held = null, isDragging = false;
-    const stateUnder = (event) => this.stateAt(event.offsetX, event.offsetY);
-    canvas.addEventListener("pointerdown", (event) => {
-      if (event.button) return;
-      [held, isDragging] = [event, false];
-      canvas.setPointerCapture(event.pointerId);
-    });
-    canvas.addEventListener("pointermove", (event) => {
-      if (!held) return onHover(stateUnder(event));
-      const right = event.clientX - held.clientX, down = event.clientY - held.clientY;
-      isDragging ||= Math.hypot(right, down) > DRAG;
-      if (isDragging) {
-        this.pan(right, down);
-        held = event;
-      }
-    });
-    canvas.addEventListener("pointerup", (event) => {
-      if (held && !isDragging) onClick(stateUnder(event));
-      held = null;
-    });
-    canvas.addEventListener("pointercancel", () => (held = null));
-    canvas.addEventListener("pointerleave", () => onHover(null));
-    canvas.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
-      this.zoom(Math.exp(-pixels / 400), event.offsetX, event.offsetY);
-    }, { passive: false });
-    new ResizeObserver(() => this.resize()).observe(canvas);
   }
 
   show(scene) {
@@ -128,7 +109,7 @@ class WorldMap {
   draw() {
     if (!this.scene || !this.width) return;
     const { scene, radius } = this, pen = this.canvas.getContext("2d");
-    const states = range(this.content.size);
+    const states = range(this.world.size);
     const xs = states.map((state) => this.x(state)), ys = states.map((state) => this.y(state));
     // Which sides of the canvas each state lies beyond, as bits.
     const beyond = states.map((state) => (xs[state] < -radius) | (xs[state] > this.width + radius) << 1
@@ -159,11 +140,11 @@ class WorldMap {
         if (radius > 4) pen.stroke();
       }
     }
-    if (scene.marks) this.drawNames(pen, xs, ys, visible);
+    if (scene.marks) drawNames(this, pen, xs, ys, visible);
   }
 
   drawEdges(pen, xs, ys, beyond) {
-    const { edges } = this.content, { strokes, strokeOf } = this.scene;
+    const { edges } = this.world, { strokes, strokeOf } = this.scene;
     const kinds = strokes.map(() => []);
     for (let edge = 0; edge < strokeOf.length; edge++) {
       if (!(beyond[edges[2 * edge]] & beyond[edges[2 * edge + 1]])) kinds[strokeOf[edge]].push(edge);
@@ -182,65 +163,4 @@ class WorldMap {
       pen.stroke();
     });
   }
-
-  /** Names go wherever they cover no state and no other name, so zooming in shows more. */
-  drawNames(pen, xs, ys, visible) {
-    const { radius } = this, { names } = this.content, columns = Math.ceil(this.width / CELL) + 1;
-    const taken = new Uint8Array(columns * (Math.ceil(this.height / CELL) + 1));
-    const STATE = 1, NAME = 2;
-    const cells = (left, top, width, height) => {
-      const found = [];
-      for (let row = Math.floor(top / CELL); row * CELL < top + height; row++) {
-        for (let column = Math.floor(left / CELL); column * CELL < left + width; column++) {
-          found.push(row * columns + column);
-        }
-      }
-      return found;
-    };
-    const write = (state, text, reach, avoided) => {
-      const width = pen.measureText(text).width, x = xs[state], y = ys[state];
-      const spots = !reach ? [[x - width / 2, y - 6]] : [
-        [x + reach, y - 6], [x - reach - width, y - 6],
-        [x - width / 2, y - reach - 12], [x - width / 2, y + reach],
-        [x + reach - 3, y - reach - 9], [x - reach - width + 3, y + reach - 3],
-      ];
-      const spot = spots.find(([left, top]) => left >= 0 && top >= 0 && left + width < this.width
-        && top + 12 < this.height && cells(left, top, width, 12).every((cell) => taken[cell] < avoided));
-      if (!spot) return false;
-      for (const cell of cells(...spot, width, 12)) taken[cell] = NAME;
-      Object.assign(pen, { strokeStyle: "#ffffffdd", lineWidth: 3, lineJoin: "round" });
-      pen.strokeText(text, spot[0], spot[1] + 10);
-      pen.fillText(text, spot[0], spot[1] + 10);
-      return true;
-    };
-    const marks = new Map(this.scene.marks), isCrowded = visible.length > 4 * MOST_NAMES;
-    for (const state of isCrowded ? [] : visible) {
-      for (const cell of cells(xs[state] - radius, ys[state] - radius, 2 * radius, 2 * radius)) {
-        taken[cell] = STATE;
-      }
-    }
-    Object.assign(pen, { fillStyle: INK, font: `bold ${FONT}` });
-    for (const [state, tag] of marks) {
-      Object.assign(pen, { strokeStyle: INK, lineWidth: 2 });
-      pen.beginPath();
-      pen.arc(xs[state], ys[state], radius + 3, 0, 2 * Math.PI);
-      pen.stroke();
-      const text = (tag ? `${tag}: ` : "") + cut(names[state], LONGEST_ON_MAP);
-      if (!write(state, text, radius + 8, STATE)) write(state, text, radius + 8, NAME);
-    }
-    if (isCrowded || !this.scene.hasNames) return;
-    Object.assign(pen, { fillStyle: "#222", font: FONT });
-    let written = 0;
-    for (const state of visible) {
-      if (written >= MOST_NAMES || marks.has(state)) continue;
-      const text = cut(names[state], LONGEST_ON_MAP);
-      const fitsItsDisc = radius >= 8 && pen.measureText(text).width < 2 * radius - 3;
-      written += fitsItsDisc ? write(state, text, 0, NAME) : write(state, text, radius + CELL + 1, STATE);
-    }
-  }
-}
-
-function cut(text, longest) {
-  const marks = [...text];
-  return marks.length > longest ? `${marks.slice(0, longest - 1).join("")}…` : text;
 }

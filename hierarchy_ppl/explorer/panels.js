@@ -1,76 +1,50 @@
-// The panels beside the map. Names reach the page only as text nodes.
+// The panels that describe the posterior: its run, modes, number of clusters, mates and colours.
 
-const MOST_LISTED = 5, MOST_MATES = 7, MOST_BARS = 6, MOST_STEPS_NAMED = 60;
-const byId = (id) => document.getElementById(id);
-const whole = (count) => count.toLocaleString("en-US");
-const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-const percent = (share) => (share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
+const MOST_MATES = 7, MOST_BARS = 6, MOST_IN_KEY = 100, LONGEST_IN_KEY = 18;
 
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+function showRun({ name }, run) {
+  document.title = document.querySelector("h1").textContent = `Explore ${name || "a posterior"}`;
+  byId("note").textContent = run.note;
+  byId("facts").replaceChildren(...run.facts.flatMap(([term, text]) =>
+    [element("dt", {}, term), element("dd", {}, text)]));
+  byId("levels").hidden = run.levels.length < 2;
+  byId("level").replaceChildren(...run.levels.map((_, level) =>
+    element("option", { value: level }, level ? `${level}: clusters of clusters` : "0: clusters")));
 }
 
-/** A line of text over a bar as long as its probability. */
-function bar(text, share, properties = {}) {
-  const line = element("li", { title: text, ...properties },
-    element("span", {}, text), element("b", {}, percent(share)));
-  line.style.setProperty("--share", `${100 * share}%`);
-  return line;
-}
-
-function showModes(modes, posterior, view, thumbnail, choose) {
+function showModes(modes, posterior, level, thumbnail, choose) {
+  const { run, world } = posterior;
   const maps = modes.map((mode) => {
-    const canvas = element("canvas"), levels = mode.levels;
-    const chains = mode.visits.flatMap((count, chain) => (count ? [chain] : []));
+    const canvas = element("canvas");
+    const chains = run.hasChains ? mode.visits.flatMap((count, chain) => (count ? [chain] : [])) : [];
     const shares = chains.map((chain) =>
       `chain ${chain}: ${percent(mode.visits[chain] / posterior.visits[chain])} of its draws`);
-    const where = chains.length === mode.visits.length
-      ? "every chain" : `chain${chains.length > 1 ? "s" : ""} ${chains.join(", ")}`;
+    const where = !chains.length || chains.length === run.chains ? ""
+      : `, only in chain${chains.length > 1 ? "s" : ""} ${chains.join(", ")}`;
     const button = element("button", { title: shares.join("\n"), onclick: () => choose(mode) },
       canvas, element("b", {}, `Mode ${mode.number + 1}: ${percent(mode.mass)}`),
-      element("span", {}, counted(countClusters(levels[view.level]), "cluster")),
-      element("span", {}, chains.length ? where : ""));
+      element("span", {}, counted(countClusters(mode.labels), "cluster")),
+      element("span", { className: "note" }, run.isExact && !posterior.allDraws ? "exact" : run.isExact ? "partly from draws" : counted(sum(mode.visits), "draw") + where));
     button.dataset.number = mode.number;
-    return { button, map: new WorldMap(canvas, posterior.content), levels };
+    return { button, map: new WorldMap(canvas, world), labels: mode.labels };
   });
+  byId("modes-title").textContent = run.levels.length > 1 ? `Modes at level ${level}` : "Modes";
   byId("modes").replaceChildren(...maps.map(({ button }) => button));
-  for (const { map, levels } of maps) {
-    map.scene = thumbnail(levels);
+  for (const { map, labels } of maps) {
+    map.scene = thumbnail(labels);
     map.resize();
   }
 }
 
 function showNumClusters(shares) {
-  const likeliest = largestFirst(shares).slice(0, MOST_BARS).filter(([, share]) => share >= 0.0005);
-  byId("counts").replaceChildren(...likeliest.sort((a, b) => a[0] - b[0])
-    .map(([count, share]) => bar(counted(count, "cluster"), share)));
-}
-
-function pinInWords({ first, second, isTogether, level }, names) {
-  const words = `${names[first]} ${isTogether ? "with" : "apart from"} ${names[second]}`;
-  return level ? `${words} at level ${level}` : words;
-}
-
-function showPins(posterior, everything, remove) {
-  const { names, chains, effectiveDraws, enoughDraws } = posterior.content;
-  byId("pins").replaceChildren(...posterior.pins.map((pin) => element("li", {},
-    element("span", {}, pinInWords(pin, names)),
-    element("button", { ariaLabel: "Remove this pin", onclick: () => remove(pin) }, "×"))));
-  let text = `These have probability ${percent(posterior.mass)}`;
-  if (chains) {
-    const kept = sum(posterior.visits);
-    text += `: ${whole(kept)} of ${counted(sum(everything.visits), "draw")} agree`;
-    if (Math.min(kept, posterior.mass * effectiveDraws) < enoughDraws) text += ", so the numbers are rough";
-  }
-  byId("kept").textContent = `${text}.`;
-  byId("pinned").hidden = !posterior.pins.length;
+  const ranked = largestFirst(shares), rest = sum(ranked.slice(MOST_BARS).map(([, share]) => share));
+  byId("counts").replaceChildren(...ranked.slice(0, MOST_BARS).sort((a, b) => a[0] - b[0])
+    .map(([count, share]) => bar(counted(count, "cluster"), share)), ...(rest ? [bar("other numbers", rest)] : []));
 }
 
 function showMates(state, shares, names) {
-  byId("mates").hidden = state === null;
-  if (state === null) return;
+  byId("mates").hidden = !shares;
+  if (!shares) return;
   const others = range(shares.length).filter((other) => other !== state && shares[other] >= 0.0005);
   const sure = others.filter((other) => shares[other] >= 0.95).length;
   const isLong = others.length > MOST_MATES && sure > 2;
@@ -83,43 +57,23 @@ function showMates(state, shares, names) {
       ...listed.slice(0, MOST_MATES).map((other) => bar(names[other], shares[other]))));
 }
 
-function showPlans(plans, trace) {
-  byId("planned").hidden = !plans;
-  if (!plans) return;
-  const { names } = plans.posterior.content, { count } = plans;
-  const top = (counts) => largestFirst(counts).slice(0, MOST_LISTED);
-  byId("journey").textContent = `${names[plans.start]} → ${names[plans.goal]}`;
-  byId("plans").hidden = !count;
-  byId("plan-note").textContent = !plans.isPossible ? "The graph has no route between them."
-    : `From ${counted(count, "simulated plan")}, so each is good to about `
-      + `±${(100 / Math.sqrt(count)).toFixed(0)} points.`
-      + (plans.fallbacks ? ` ${percent(plans.fallbacks / count)} fell back to flat search.` : "");
-  for (const [id, counts] of [["first-moves", plans.firstMoves], ["subgoals", plans.subgoals]]) {
-    byId(id).replaceChildren(...top(counts).map(([state, times]) => bar(names[state], times / count)));
-  }
-  const routes = top(plans.routes).filter(([, times]) => times >= 0.01 * count)
-    .map(([key, times]) => [key.split(",").map(Number), times]);
-  byId("routes").replaceChildren(...routes.map(([path, times]) => {
-    // A route goes by the state that the fewest of the others pass, and the nearest its middle.
-    const passes = routes.map(([other]) => new Set(other));
-    const merit = (step) => passes.filter((states) => states.has(path[step])).length
-      + Math.abs(step / path.length - 0.5);
-    const via = range(path.length).slice(1, -1).sort((a, b) => merit(a) - merit(b))[0];
-    const text = counted(path.length - 1, "move") + (via ? ` via ${names[path[via]]}` : "");
-    return bar(text, times / count, {
-      title: path.length > MOST_STEPS_NAMED ? text : path.map((state) => names[state]).join(" → "),
-      tabIndex: 0,
-      onpointerenter: () => trace(path), onfocus: () => trace(path),
-      onpointerleave: () => trace(null), onblur: () => trace(null),
-    });
-  }));
-}
+const swatch = (background) => element("span", { className: "swatch", style: `background: ${background}` });
 
-/** The states whose names hold `text`: whole matches first, then those that begin with it. */
-function search(text, plainNames) {
-  const wanted = plain(text), rank = (name) => (name === wanted ? 0 : name.startsWith(wanted) ? 1 : 2);
-  return range(wanted ? plainNames.length : 0).filter((state) => plainNames[state].includes(wanted))
-    .sort((a, b) => rank(plainNames[a]) - rank(plainNames[b])).slice(0, 8);
-}
+const scaleKey = (text, colours) =>
+  element("span", { className: "scale" }, `${text}: 0`, swatch(`linear-gradient(to right, ${colours})`), "1");
 
-const plain = (text) => text.normalize("NFKD").replace(/[\p{M}\s]/gu, "").toLowerCase();
+/** An entry for each cluster, largest first. Pointing at one singles its cluster out. */
+function clusterKey(labels, { fills, fillOf }, names, singleOut) {
+  const clusters = range(countClusters(labels)).map(() => []);
+  labels.forEach((cluster, state) => clusters[cluster].push(state));
+  const entries = clusters.sort((a, b) => b.length - a.length).slice(0, MOST_IN_KEY).map((members) => {
+    const [first] = members, all = members.slice(0, LONGEST_IN_KEY).map((state) => names[state]).join(", ");
+    const text = members.length === 1 || all.length <= LONGEST_IN_KEY ? cut(all, LONGEST_IN_KEY)
+      : `${cut(names[first], LONGEST_IN_KEY)} and ${whole(members.length - 1)} more`;
+    return element("button", whilePointedAt(singleOut, labels[first]), swatch(fills[fillOf[first]]), text);
+  });
+  const note = (text) => element("span", { className: "note" }, text);
+  if (clusters.length > fills.length) entries.unshift(note("Colours repeat: point at an entry to find its cluster."));
+  if (clusters.length > MOST_IN_KEY) entries.push(note(`and ${counted(clusters.length - MOST_IN_KEY, "other")}`));
+  return entries;
+}

@@ -105,7 +105,7 @@ class Plans {
 
   get isDone() {
     const isTired = this.milliseconds > PLANNING_MILLISECONDS && this.count >= FEWEST_PLANS;
-    return !this.isPossible || this.count >= MOST_PLANS || isTired;
+    return !this.isPossible || !this.totals.length || this.count >= MOST_PLANS || isTired;
   }
 
   extend(milliseconds) {
@@ -115,11 +115,11 @@ class Plans {
   }
 
   addPlan() {
-    const { graph, start, goal, random, posterior } = this, { size } = posterior.content;
+    const { graph, start, goal, random, posterior } = this, { size } = posterior.world;
     // Multiples of the golden ratio cover the rows evenly, however early the counting stops.
     const spot = ((this.count + 0.5) * GOLDEN_RATIO) % 1;
     const row = posterior.rows.at(this.totals.findIndex((total) => total > spot));
-    const stack = this.stacks.get(row) ?? stackOf(graph, posterior.hierarchies[row]);
+    const stack = this.stacks.get(row) ?? stackOf(graph, posterior.run.hierarchies[row]);
     if (this.stacks.size * size < 1e6) this.stacks.set(row, stack);
     const plan = drawRoute(stack, 0, start, goal, random);
     const path = plan?.path ?? shortestRoute(graph, start, goal, random);

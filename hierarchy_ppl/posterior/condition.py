@@ -30,7 +30,7 @@ class Conditioning(NamedTuple):
     Attributes
     ----------
     probability
-        The probability that the constraints hold, in the original posterior.
+        The probability that the constraints hold, in the original posterior. None after `rerun`.
     kept
         Which of the run's draws, as (chain, draw), agree with them. None if too few did, so that
         new partitions were drawn from an exact posterior.
@@ -39,9 +39,12 @@ class Conditioning(NamedTuple):
     """
 
     pins: tuple[Pin, ...]
-    probability: float
+    probability: float | None
     kept: Array | None
     failed_verdict: str | None
+
+    def times(self, share: float) -> float | None:
+        return None if self.probability is None else self.probability * share
 
 
 def chain_of_draws(shape: tuple[int, ...], condition: Conditioning | None) -> tuple[Array, int]:

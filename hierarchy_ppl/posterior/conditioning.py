@@ -20,14 +20,29 @@ from hierarchy_ppl.worlds.world import World
 _FEWEST_KEPT = 100  # of an exact posterior's draws; below that, partitions are drawn afresh
 _REDRAWN = 4_000
 _MOST_LEFT_OUT = 0.01
+_RERUN = "Use `rerun` in place of `given`, for a new run that keeps to the pins."
 _SHORTEST_CHAIN = 4  # that ArviZ gives an effective sample size for
+
+
+class UnlikelyPinsError(InputError):
+    """The posterior holds too little that agrees with the pins."""
+
+
+def all_pins(posterior: PosteriorDraws, together: Any, apart: Any, level: int) -> tuple[Pin, ...]:
+    """The posterior's own pins and these, each once."""
+    world, before = posterior.world, posterior.condition.pins if posterior.condition else ()
+    new = (*_pins(world, "together", together, level), *_pins(world, "apart", apart, level))
+    pins = tuple(dict.fromkeys(before + new))
+    _refuse_contradictions(world, pins)
+    return pins
 
 
 def conditioned(posterior: PosteriorDraws, together: Any, apart: Any, level: int) -> dict[str, Any]:
     """The arguments of `Posterior` that the pins change."""
     world, upper, exact = posterior.world, posterior.upper, posterior.exact
     level = require_count("level", level, least=0, most=0 if upper is None else upper.shape[2])
-    new = (*_pins(world, "together", together, level), *_pins(world, "apart", apart, level))
+    pins = all_pins(posterior, together, apart, level)
+    new = tuple(pin for pin in pins if pin.level == level)
     if not new:
         raise InputError("given needs pairs of states, as in together=[(a, b)] or apart=[(a, b)].")
     labels = posterior.samples["cluster"] if upper is None or not level else upper[:, :, level - 1]
@@ -35,8 +50,6 @@ def conditioned(posterior: PosteriorDraws, together: Any, apart: Any, level: int
     before = posterior.condition or Conditioning(
         (), 1.0, np.ones(labels.shape[:2], bool), None if run.converged else run.verdict
     )
-    pins = tuple(dict.fromkeys(before.pins + new))
-    _refuse_contradictions(world, pins)
     words = pins_in_words(world, pins)
 
     agrees = _hold_in(labels, new)
@@ -55,12 +68,12 @@ def conditioned(posterior: PosteriorDraws, together: Any, apart: Any, level: int
     }
     if exact is None or level:  # upper levels are drawn, even after exact inference
         if not agrees.any():
-            raise InputError(
-                f"None of the {counted(agrees.size, 'draw')} has {words}. Infer with more draws, "
-                "or write the constraint into the model as a factor."
+            remedy = "Infer with more draws." if level else _RERUN
+            raise UnlikelyPinsError(
+                f"None of the {counted(agrees.size, 'draw')} has {words}. {remedy}"
             )
         condition = Conditioning(
-            pins, before.probability * float(agrees.mean()), kept, before.failed_verdict
+            pins, before.times(float(agrees.mean())), kept, before.failed_verdict
         )
         found = quantities(world, changes["samples"], changes["log_density"])
         diagnostics = _judge(found, condition, words, run.max_rhat)
@@ -74,7 +87,7 @@ def conditioned(posterior: PosteriorDraws, together: Any, apart: Any, level: int
         rows = rng.choice(len(exact.labels), (1, count), p=exact.probabilities)
         changes = {"samples": {"cluster": exact.labels[rows].astype(labels.dtype)}}
         rest = "Too few draws agree, so the other sites and any upper levels are left out."
-    condition = Conditioning(pins, before.probability * share, kept, None)
+    condition = Conditioning(pins, before.times(share), kept, None)
     verdict = f"Converged: the partitions' probabilities are exact, given {words}. {rest}"
     diagnostics = Diagnostics(1.0, float(count), True, verdict, as_table([]))
     return changes | {"condition": condition, "diagnostics": diagnostics, "exact": exact}
@@ -111,9 +124,9 @@ def _narrowed(exact: ExactResult, pins: tuple[Pin, ...], words: str) -> tuple[Ex
     listed = share * (1 - exact.left_out)
     if not share or exact.left_out > _MOST_LEFT_OUT * (listed + exact.left_out):
         bound = f"at most {listed + exact.left_out:.1g}" if exact.left_out else "0"
-        raise InputError(
-            f"The probability of {words} is {bound}, which is too small to condition on. "
-            "Write the constraint into the model as a factor."
+        raise UnlikelyPinsError(
+            f"The probability of {words} is {bound}, which is too small to condition on."
+            + f" {_RERUN}" * bool(exact.left_out)
         )
     narrowed = ExactResult(
         exact.labels[agrees],
@@ -145,10 +158,13 @@ def _judge(
     if condition.failed_verdict is not None:
         verdict = f"{condition.failed_verdict} {summary}."
     elif least < MIN_ESS:
+        remedy = _RERUN
+        if kept.all() or any(pin.level for pin in condition.pins):
+            times = float(f"{1.5 * MIN_ESS / least:.1g}")
+            remedy = f"Run again with about {times:,.0f} times the draws."
         verdict = (
             f"Not converged: only {summary} (the aim is {MIN_ESS}), so the probabilities are "
-            f"rough. Run again with about {float(f'{1.5 * MIN_ESS / least:.1g}'):,.0f} times the "
-            "draws."
+            f"rough. {remedy}"
         )
     else:
         return Diagnostics(rhat, least, True, f"Converged: {summary}.", table)

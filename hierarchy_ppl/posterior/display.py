@@ -34,7 +34,8 @@ def facts(posterior: Posterior) -> dict[str, str]:
     run, given = f"{counted(chains, 'chain')} of {counted(draws, 'draw')}", ""
     if (condition := posterior.condition) is not None:
         given = pins_in_words(posterior.world, condition.pins)
-        given += f" (probability {condition.probability:.3g})"
+        if condition.probability is not None:
+            given += f" (probability {condition.probability:.3g})"
         run = counted(draws, "draw") + ("" if condition.kept is None else " kept")
     found = {
         "World": repr(posterior.world).removeprefix("World(").removesuffix(")"),

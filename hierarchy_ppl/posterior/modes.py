@@ -74,9 +74,9 @@ class Families(NamedTuple):
     distance: Array
 
 
-def find_families(partitions: Partitions) -> Families:
+def find_families(partitions: Partitions, candidates: int = _MOST_CANDIDATES) -> Families:
     sample = even_sample(partitions)
-    most = np.clip(_WORK // sample.clusters.members.nnz, _FEWEST_CANDIDATES, _MOST_CANDIDATES)
+    most = np.clip(_WORK // sample.clusters.members.nnz, _FEWEST_CANDIDATES, candidates)
     rows, _ = thin(sample.weights, int(most))
     apart = distances(sample, sample.labels[rows])
     chosen = _centres(apart, rows, sample.weights)

@@ -55,8 +55,7 @@ class Posterior(PosteriorDraws):
         An upper bound on the probability of the partitions that exact inference did not list, or
         None. If `exact.is_bounded` is false, it is only an estimate.
     condition
-        None, unless `given` made this posterior. `condition.probability` is then the probability
-        of what was given.
+        None, unless it has pins. After `given`, `condition.probability` is their probability.
 
     Examples
     --------
@@ -185,6 +184,21 @@ class Posterior(PosteriorDraws):
         """
         same = {name: getattr(self, name) for name in (*storage.SETTINGS, "model_function")}
         return Posterior(self.world, **same, **conditioned(self, together, apart, level))
+
+    def rerun(
+        self,
+        together: Iterable[Pair] = (),
+        apart: Iterable[Pair] = (),
+        *,
+        model: Any = None,
+        **settings: Any,
+    ) -> Posterior:
+        """The same answer as `given`, from a new run that keeps to the pins, however unlikely.
+
+        `settings` are those of `infer`, such as `draws`. `model` is the model file or function,
+        for a loaded posterior whose model is not built in.
+        """
+        return doors.rerun(self, together, apart, model, **settings)
 
     def modes(self) -> tuple[Mode, ...]:
         """Up to six families of like partitions, the most probable first."""

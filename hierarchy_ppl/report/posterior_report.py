@@ -33,10 +33,12 @@ _MOST_TRACES = 6
 _HALF, _FULL = 4.6, 9.5  # inches
 
 
-def write_report(posterior: Posterior, path: str | PathLike[str], loss: str = "binder") -> None:
+def write_report(
+    posterior: Posterior, path: str | PathLike[str], loss: str = "binder", *, explorer: str = ""
+) -> None:
     """Write one HTML file with the verdict, figures and tables; in a folder, it is report.html.
 
-    `loss` is that of `point_estimate`.
+    `loss` is that of `point_estimate`. `explorer` is a file to link to, such as "explore.html".
     Past 1,000 states, boundaries and co-clustering are shown around the least certain boundary.
     """
     world, estimate = posterior.world, posterior.point_estimate(loss)
@@ -59,6 +61,7 @@ def write_report(posterior: Posterior, path: str | PathLike[str], loss: str = "b
         tables=tables(posterior, estimate),
         doubts=" ".join(doubts(posterior, loss)),
         loss=loss,
+        explorer=explorer,
         close_view=close_view,
         is_compact=is_compact,
         repeats_colours=labels_of(estimate).max() >= len(PALETTE),

@@ -4,11 +4,14 @@ import inspect
 from collections.abc import Callable, Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hierarchy_ppl import models
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.user_files import run_file
+
+if TYPE_CHECKING:
+    from hierarchy_ppl.posterior import Posterior
 
 ModelFunction = Callable[..., Any]
 ModelLike = str | PathLike[str] | ModelFunction
@@ -53,6 +56,17 @@ def load_model(model: ModelLike | Model) -> Model:
     if not callable(function := defined.get("model")):
         raise ModelError(f"{path} defines no function named model.")
     return Model(name, function, path)
+
+
+def model_of(posterior: "Posterior", model: ModelLike | None) -> Model:
+    """The model that made a posterior: `model` if that is given."""
+    model = model or posterior.model_function
+    if model is None and posterior.model not in BUILT_IN:
+        raise InputError(
+            f"A saved posterior holds no code. Pass its model, {posterior.model}, as model= or "
+            "--model."
+        )
+    return load_model(model or posterior.model)
 
 
 def keywords_of(function: Callable[..., Any]) -> tuple[tuple[str, ...], bool]:

@@ -1,41 +1,28 @@
 """The explorer in a real browser, against Python's answers."""
 
+import ast
+import shlex
 from collections import Counter
 
 import networkx as nx
 import numpy as np
 import pytest
-from browser import ExplorerPage, start_chromium
 from synthetic import AWKWARD_NAMES, communities, noisy_draws, posterior_of
 
 import hierarchy_ppl as hp
 from hierarchy_ppl import planning
-from hierarchy_ppl.explorer import content
+from hierarchy_ppl.explorer import rows as page_rows
+from hierarchy_ppl.explorer.page import Explorer
 from hierarchy_ppl.limits import SizeLimit
 from hierarchy_ppl.plots.colours import cluster_colours
 from hierarchy_ppl.posterior.exact import ExactResult
 from hierarchy_ppl.posterior.hierarchies import labels_of
 from hierarchy_ppl.posterior.partitions import Partitions, in_order
-from hierarchy_ppl.words import shortened
+from hierarchy_ppl.readers import find_state
+from hierarchy_ppl.words import percent, shortened
 from hierarchy_ppl.worlds import builtin, planted_rooms
 
 SHOWN = 0.00051  # a percentage has one decimal
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with start_chromium() as driver:
-        yield driver
-
-
-@pytest.fixture
-def explore(chromium, tmp_path):
-    def opened(posterior):
-        posterior.explore().save(tmp_path)
-        return ExplorerPage(chromium, tmp_path / "explore.html", posterior.world)
-
-    yield opened
-    assert not chromium.get_log("browser")  # no error, and nothing that the page's policy blocked
 
 
 @pytest.fixture(scope="module")
@@ -47,18 +34,21 @@ def split():
 
 
 def assert_shows(page, posterior, state):
-    page.hover(state)
+    page.look_at(state)
     together = posterior.coclustering()[state]
     assert page.value("[...explorer.map.scene.fillOf]") == pytest.approx(20 * together, abs=0.501)
     mates = page.bars("#mates")
     by_name = dict(zip(posterior.world.names, together, strict=True))
     assert mates and mates == pytest.approx({name: by_name[name] for name in mates}, abs=SHOWN)
-    counts = {int(text.split()[0]): share for text, share in page.bars("#counts").items()}
+    bars = page.bars("#counts")
+    assert sum(bars.values()) == pytest.approx(1, abs=len(bars) * SHOWN)
+    counts = {int(text.split()[0]): share for text, share in bars.items() if text[0].isdigit()}
     assert counts and counts == pytest.approx(
         dict(posterior.num_clusters()[list(counts)]), abs=SHOWN
     )
     boundaries = posterior.boundary_probabilities().to_numpy()
-    assert page.value("[...explorer.boundaries]") == pytest.approx(20 * boundaries, abs=0.501)
+    shades = page.value("[...explorer.map.scene.strokeOf]")
+    assert shades == pytest.approx(20 * boundaries, abs=0.501)
 
 
 def assert_simulates(page, counts, expected):
@@ -72,28 +62,28 @@ def assert_simulates(page, counts, expected):
 
 def test_hovering_and_pinning_give_pythons_numbers(explore, split):
     page = explore(split)
-    page.find("#boundaries").click()
+    page.click("#boundaries")
     assert_shows(page, split, 5)
     page.use("together", 5, 6)
     page.use("apart", 10, 11)
     given = split.given([(5, 6)], [(10, 11)])
     assert_shows(page, given, 5)
-    assert f"{given.condition.kept.sum()} of 300 draws agree, so" in page.find("#kept").text
+    assert f"{given.condition.kept.sum()} of 300 draws agree" in page.text("#verdict")
     labels = page.value("[...explorer.labels]")
     assert labels[4] == labels[5] and labels[9] != labels[10]
-    page.use("apart", 6, 5)
-    assert "not pinned" in page.find("#hint").text and len(page.texts("#pins li")) == 2
-    page.find("#pins button").click()
+    page.click("#pins button")
     assert_shows(page, split.given(apart=[(10, 11)]), 6)
 
 
 def test_stepping_through_modes_and_draws_keeps_pythons_colours(explore, split):
     page, modes = explore(split), split.modes()
     first, rows = labels_of(modes[0].typical), split.partitions()[0]
-    assert page.texts("#modes b") == [f"Mode {n}: {m.mass:.1%}" for n, m in enumerate(modes, 1)]
+    assert page.texts("#modes b") == [
+        f"Mode {n}: {percent(m.mass)}" for n, m in enumerate(modes, 1)
+    ]
     steps = [(f"#modes > :nth-child({n})", labels_of(m.typical)) for n, m in enumerate(modes, 1)]
     for selector, labels in [*steps, ("#previous", rows[-1]), *(("#next", r) for r in rows[:3])]:
-        page.find(selector).click()
+        page.click(selector)
         assert page.value("[...explorer.labels]") == labels.tolist()
         colours = cluster_colours(labels, split.world.pairs, first)[labels]
         assert page.value("[...explorer.map.scene.fillOf]") == colours.tolist()
@@ -127,7 +117,7 @@ def test_plans_on_an_exact_posterior_are_the_planners(explore):
     assert page.value("explorer.plans.fallbacks / explorer.plans.count") == pytest.approx(
         0.2, abs=0.01
     )
-    assert len(page.bars("#routes")) > 1 and "fell back" in page.find("#plan-note").text
+    assert len(page.bars("#routes")) > 1 and "fell back" in page.text("#plan-note")
     page.use("apart", 0, 4)
     subgoals, last = Counter(), hp.Hierarchy(world, rows[3])
     for seed in range(2000):
@@ -147,7 +137,7 @@ def test_levels_are_shown_pinned_and_planned_through(explore):
     steps = deep.first_step_probabilities(0, 8)
     assert 0 < steps[1] < 1
     assert_simulates(page, "firstMoves", steps)
-    page.find("#level [value='1']").click()
+    page.choose("#level", 1)
     assert list(page.bars("#counts")) == ["1 cluster", "2 clusters", "4 clusters"]
     page.use("together", 1, 2)
     assert_simulates(
@@ -167,10 +157,10 @@ def test_hostile_names_stay_text_in_a_file_and_in_a_notebook(explore, chromium, 
     draws = [[np.arange(14) // 7, np.arange(14) // 5, np.zeros(14, int)]]
     posterior = posterior_of(hp.World(graph), draws, model="<i>").given([names[:2]])
     page = explore(posterior)
-    assert page.value("explorer.content.names") == [shortened(name, 120) for name in names]
+    assert page.value("explorer.map.world.names") == [shortened(name, 120) for name in names]
     page.use("together", *names[1:3])
     page.use("plan", names[0], names[5])
-    page.find("#search").send_keys("</SCR\n")
+    page.type("</SCR\n")
     assert page.texts("#mates > b") == names[:1] and names[5] in page.bars("#mates")
     assert page.texts("#pins span") == [f"{names[1]} with {names[2]}"]
     assert page.texts("#journey") == [f"{names[0]} → {names[5]}"]
@@ -183,14 +173,15 @@ def test_hostile_names_stay_text_in_a_file_and_in_a_notebook(explore, chromium, 
     assert page.value("document.body.children.length") == 1
     chromium.switch_to.frame(0)
     page.wait_for("typeof explorer === 'object' && explorer?.map.width")
-    assert page.texts("#shown")[0].startswith("A typical member of mode 1")
+    assert page.texts("#shown")[0].startswith("Typical of mode 1")
 
 
 def test_a_large_world_can_be_searched_zoomed_and_panned(explore):
     world = planted_rooms(10_000)
     page = explore(posterior_of(world, noisy_draws(world, communities(world), (2, 3), 0.01)))
     state, whole = world.nodes[4321], page.value("explorer.map.scale")
-    page.find("#search").send_keys(f"{world.names[4321]}\n")
+    assert "Colours repeat" in page.text("#key")
+    page.type(f"{world.names[4321]}\n")
     assert page.texts("#mates > b") == [world.names[4321]]
     (x, y), near = page.place(state), page.value("explorer.map.scale")
     page.drag([x, y], [x + 60, y - 40])
@@ -199,7 +190,7 @@ def test_a_large_world_can_be_searched_zoomed_and_panned(explore):
     page.wait_for(f"explorer.map.scale > {1.2 * near}")
     assert near > 2 * whole and page.place(state) == pytest.approx([x + 60, y - 40], abs=2)
     assert page.value("explorer.picked") is None  # a drag is no click
-    page.find("#fit").click()
+    page.click("#fit")
     assert page.value("explorer.map.scale") == whole
 
 
@@ -209,21 +200,52 @@ def test_worlds_of_one_state_and_in_pieces(explore):
     }
     page = explore(posterior_of(hp.World(nx.Graph(["ab", "cd"])), [[[0, 0, 1, 1]]]))
     page.use("plan", "a", "d")
-    assert "no route" in page.find("#plan-note").text
+    assert "no route" in page.text("#plan-note")
 
 
-def test_too_many_partitions_are_thinned_and_the_page_says_so(monkeypatch):
-    monkeypatch.setattr(content, "_MOST_ROWS", 16)
+def test_too_many_partitions_are_thinned_and_the_page_says_so(explore, monkeypatch):
+    monkeypatch.setattr(page_rows, "_MOST_ROWS", 16)
     world = hp.World(nx.complete_graph(8))
     draws = np.apply_along_axis(in_order, 2, np.random.default_rng(0).integers(3, size=(2, 50, 8)))
-    rows = content._drawn(posterior_of(world, draws), 16)
-    assert rows.visits.sum(axis=0).tolist() == [8, 8] and "16 of 100 draws" in rows.source
+    rows = page_rows.rows_of(posterior_of(world, draws), 1)
+    assert rows.visits.sum(axis=0).tolist() == [8, 8] and "16 of the 100 draws" in rows.shortfall
     labels = Partitions.of_draws(draws).labels
     weights = 0.7 ** np.arange(len(labels)) * 0.3
     exact = posterior_of(world, draws, exact=ExactResult(labels, weights, 0.0, 0.0, {}))
-    rows = content._listed(exact, 16)
+    rows = page_rows.rows_of(exact, 1)
     assert rows.weights[:8] == pytest.approx(weights[:8]) and sum(rows.weights) == pytest.approx(1)
-    assert "whose mass is 0.06" in exact.explore()._repr_html_()
+    page = explore(exact)
+    assert "8 draws stand for the other 5.8%" in page.text("#verdict")
+    assert page.text("#basis") == "From 8 partitions with exact probabilities, and 8 draws"
+    page.use("together", 0, 1, 1, 2, 2, 3, 3, 4)  # no listed partition has these, but others may
+    assert page.text("#verdict").startswith("Too few partitions") and page.is_in_view("#command")
     monkeypatch.setattr("hierarchy_ppl.limits.EXPLORER", SizeLimit("The explorer", 7))
     with pytest.raises(hp.InputError, match="limited to 7 states"):
         exact.explore()
+
+
+def test_hundreds_of_participants_share_a_budget_of_draws():
+    world = hp.World(nx.complete_graph(12))
+    draws = np.random.default_rng(0).integers(3, size=(2, 500, 12))
+    posterior = posterior_of(world, np.apply_along_axis(in_order, 2, draws))
+    assert page_rows.rows_of(posterior, 20).visits.sum() == 1000
+    rows = page_rows.rows_of(posterior, 400)
+    assert rows.visits.sum() == 500 and "500 of the 1,000 draws" in rows.shortfall
+    for people, message in [({}, "at least one"), ({"Ann": world}, "'Ann' has a World")]:
+        with pytest.raises(hp.InputError, match=message):
+            Explorer(people)
+
+
+def test_a_command_gives_awkward_names_back_whole(explore, tmp_path):
+    names = ["-x", "it's $5", 'a "b"', "c" * 200]
+    posterior = posterior_of(hp.World(nx.path_graph(names)), [[[0, 0, 1, 1]]], model="my own.py")
+    page = explore(posterior)
+    page.use("apart", *names)
+    call = page.text("#command").removeprefix("posterior.rerun(apart=").removesuffix(").explore()")
+    assert ast.literal_eval(call) == [tuple(names[:2]), tuple(names[2:])]
+    posterior.explore().save(tmp_path, beside=["posterior.nc"])
+    page = explore(posterior, tmp_path / "explore.html")
+    page.use("apart", *names)
+    words = shlex.split(page.text("#command"))
+    assert [find_state(posterior.world, word) for word in words[4:6] + words[7:9]] == names
+    assert not words[4].startswith("-") and words[9:11] == ["--model", "my own.py"]

@@ -115,6 +115,26 @@ def test_conditioning_neither_mends_a_failed_run_nor_hides_how_little_is_left():
     assert mixed.diagnostics.converged and not few.converged and few.min_ess <= is_split.sum()
 
 
+def test_a_rerun_keeps_to_pins_that_no_draw_had(exact, tmp_path):
+    rare = {"together": [(0, 3)], "apart": [(0, 1), (4, 2), (1, 2)]}
+    truth = exact.given(**rare).num_clusters()
+    posterior_of(RING, np.zeros((1, 5, 7), int)).given([(0, 3)]).save(tmp_path)
+    stored = hp.load(tmp_path)
+    with pytest.raises(hp.InputError, match="Use `rerun`"):
+        stored.given(apart=rare["apart"])
+    summed = stored.rerun(apart=rare["apart"], method="exact")
+    assert summed.num_clusters().to_dict() == pytest.approx(truth.to_dict())
+    drawn = stored.rerun(apart=[(0, 1)], method="mcmc", warmup=200, draws=2000)
+    truth = exact.given([(0, 3)], [(0, 1)]).num_clusters()
+    error = np.sqrt(truth * (1 - truth) / drawn.diagnostics.min_ess)
+    assert (drawn.num_clusters().sub(truth, fill_value=0).abs() <= 4 * error).all()
+    drawn.save(tmp_path)
+    assert drawn.model == "tomov" and drawn.log_evidence is None
+    assert "Given:         0 with 3 and 0 apart from 1\n" in str(hp.load(tmp_path))
+    with pytest.raises(hp.InputError, match="found no hierarchy"):
+        stored.rerun(apart=[(0, 1), (0, 6)], method="exact")
+
+
 def test_a_pin_at_an_upper_level():
     upper = np.array([[[[0, 0, 0, 1]], [[0, 0, 1, 1]]] * 5])
     deep = posterior_of(hp.World(nx.path_graph(4)), np.tile([0, 0, 1, 2], (1, 10, 1)), upper=upper)

@@ -49,6 +49,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="estimate the log evidence, with its standard error, if the method does not give it",
     )
+    add_results(parser)
+
+
+def add_results(parser: argparse.ArgumentParser) -> None:
     options.add_loss(parser)
     options.add_seed(parser)
     add_out(
@@ -66,7 +70,6 @@ def run(arguments: argparse.Namespace) -> Output:
     world = options.read_world(arguments, options.limit_of_method(arguments))
     from hierarchy_ppl import infer
     from hierarchy_ppl.inference.mcmc.checkpoint import Checkpoints
-    from hierarchy_ppl.posterior.display import as_text
 
     checkpoint = None
     if arguments.out is not None:
@@ -78,13 +81,22 @@ def run(arguments: argparse.Namespace) -> Output:
         **{name: getattr(arguments, name) for name in _SETTINGS},
         **parameters,
     )
+    output = output_of(posterior, arguments)
+    if checkpoint is None or output.files is None:
+        return output
+    return output._replace(files=output.files._replace(tidy=checkpoint.remove_own))
+
+
+def output_of(posterior: Posterior, arguments: argparse.Namespace) -> Output:
+    from hierarchy_ppl.posterior.display import as_text
+
     files = None
-    if checkpoint is not None:
+    if arguments.out is not None:
         write = partial(_write, posterior, arguments.loss)
         pages = (
             ", report.html and explore.html" if _is_explorable(posterior) else " and report.html"
         )
-        files = Files(f"posterior.nc{pages}", arguments.out, write, checkpoint.remove_own)
+        files = Files(f"posterior.nc{pages}", arguments.out, write)
     data = _as_data(posterior, arguments.loss) if arguments.json else {}
     return Output(data, as_text(posterior, arguments.loss), files)
 
@@ -97,9 +109,10 @@ def _write(posterior: Posterior, loss: str, folder: str) -> None:
     from hierarchy_ppl.report import write_report
 
     posterior.save(folder)
-    write_report(posterior, Path(folder, "report.html"), loss)
-    if _is_explorable(posterior):
-        posterior.explore().save(folder)
+    explorer = "explore.html" if _is_explorable(posterior) else ""
+    write_report(posterior, Path(folder, "report.html"), loss, explorer=explorer)
+    if explorer:
+        posterior.explore().save(folder, beside=("report.html", "posterior.nc"))
 
 
 def _as_data(posterior: Posterior, loss: str) -> dict[str, Any]:
