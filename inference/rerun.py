@@ -31,7 +31,9 @@ def rerun(
     held = [pin for pin in pins if not pin.level]
     levels = 2 if posterior.upper is None else 2 + posterior.upper.shape[2]
     settings = {"levels": levels, "seed": posterior.seed, **posterior.parameters, **settings}
-    result = infer(world, model=_holding(found.function, held) if held else found, **settings)
+    result = infer(
+        world, model=_holding(found.function, held) if held else found.function, **settings
+    )
     result.model, result.model_function = found.name, found.function
     if not pins:
         return result

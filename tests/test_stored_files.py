@@ -112,7 +112,7 @@ def contents(folder):
 @pytest.mark.filterwarnings("error::hierarchy_ppl.InputWarning")
 def test_a_checkpoint_of_version_1_is_left_alone(tmp_path, monkeypatch):
     """It is of this very run, but its draws of p were changed to -1."""
-    monkeypatch.setattr("hierarchy_ppl.report.write_report", lambda *_: None)
+    monkeypatch.setattr("hierarchy_ppl.report.write_report", lambda *_, **__: None)
     before = contents(shutil.copytree(STORED / "checkpoint-1", tmp_path / ".unfinished-run"))
     run = ["--method=mcmc", "--chains=1", "--warmup=0", "--draws=20", f"--out={tmp_path}"]
     assert main(["infer", "subway10", *run]) == 0

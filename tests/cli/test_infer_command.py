@@ -47,7 +47,7 @@ def test_an_interruption_leaves_an_earlier_result_whole(tmp_path, capsys, monkey
     run(capsys, "infer", "mines", "--draws", 20, "--out", tmp_path)
     before = {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*")}
 
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(report, "write_report", interrupt)

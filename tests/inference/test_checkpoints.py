@@ -84,7 +84,7 @@ def test_a_run_goes_on_when_its_progress_cannot_be_kept(tmp_path, largest_file):
 
 
 def test_a_finished_command_removes_its_own_checkpoint_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("hierarchy_ppl.report.write_report", lambda *_: None)
+    monkeypatch.setattr("hierarchy_ppl.report.write_report", lambda *_, **__: None)
     folder = tmp_path / ".unfinished-run"
     command = ["infer", "subway10", f"--out={tmp_path}", *(f"--{k}={v}" for k, v in SHORT.items())]
     draws(checkpoint=folder, seed=1)

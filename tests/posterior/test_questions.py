@@ -135,6 +135,15 @@ def test_a_rerun_keeps_to_pins_that_no_draw_had(exact, tmp_path):
         stored.rerun(apart=[(0, 1), (0, 6)], method="exact")
 
 
+def test_a_rerun_keeps_the_parameters_the_levels_and_the_pins_above():
+    first = hp.infer(RING, method="exact", levels=3, draws=100, alpha=3.0)
+    again = first.rerun(method="exact", draws=100)
+    assert again.log_evidence == first.log_evidence and (again.upper == first.upper).all()
+    pinned = first.given([(0, 1)], level=1).rerun(apart=[(0, 1)], method="exact", draws=100)
+    assert pinned.coclustering()[0][1] == 0 and (pinned.upper[..., 0] == pinned.upper[..., 1]).all()
+    assert pinned.parameters == {"alpha": 3.0}
+
+
 def test_a_pin_at_an_upper_level():
     upper = np.array([[[[0, 0, 0, 1]], [[0, 0, 1, 1]]] * 5])
     deep = posterior_of(hp.World(nx.path_graph(4)), np.tile([0, 0, 1, 2], (1, 10, 1)), upper=upper)
