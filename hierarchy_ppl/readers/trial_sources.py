@@ -10,8 +10,19 @@ from typing import Any
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.readers.routes import BLANKS
 from hierarchy_ppl.readers.source import EmptyFileError, FilePath, InputFile, read_source, shown
-from hierarchy_ppl.readers.table import MISSING, Table, cell_text, column_key, find_table, no_header
+from hierarchy_ppl.readers.states import loosely
+from hierarchy_ppl.readers.table import (
+    MISSING,
+    NO,
+    YES,
+    Table,
+    cell_text,
+    column_key,
+    find_table,
+    no_header,
+)
 from hierarchy_ppl.readers.trial_report import TrialReport, advice
 from hierarchy_ppl.words import counted
 
@@ -37,6 +48,12 @@ ANSWERS = ("path", *NAMED_STATES)
 WORLD_COLUMNS = ("world", "graph")
 STATE_COLUMNS = ("start", "goal", *NAMED_STATES)
 LIST_COLUMNS = ("path", "options")
+# Each kind of judgement has the columns that pose it, and the one that answers it.
+JUDGEMENTS = {
+    "match": (("cue", "options"), "choice"),
+    "same": (("cue", "target"), "answer"),
+    "waypoint": (("start", "goal", "target"), "answer"),
+}
 PARTS = ("session", "day", "run", "block")  # of a person's time in the study, longest first
 # Headings that may well name the participant, though not surely enough to be taken for it.
 PERSON = re.compile(
@@ -82,6 +99,16 @@ def check_mapping(columns: Mapping[str, str | None], of_responses: Iterable[str]
     if mapping.get("graph"):
         raise InputError("The column graph can only be mapped to nothing. Map world instead.")
     return mapping
+
+
+def yes_or_no(cell: object) -> str | None:
+    """The answer "yes" or "no", however it is written, or None for a blank."""
+    text = loosely(cell_text(cell))
+    if text in BLANKS:
+        return None
+    if text not in YES | NO:
+        raise InputError(f"{shown(cell)} is neither yes nor no. Write yes or no, or 1 or 0.")
+    return "yes" if text in YES else "no"
 
 
 def check_one_world(values: Mapping[str, Iterable[Any]], label: object) -> None:
