@@ -57,15 +57,25 @@ def best_partition(
 
 
 def least_loss(partitions: Partitions, edges: Array, loss: str = "binder") -> Array:
-    """The best of the partitions, improved by moving states and merging clusters."""
+    """The best of the partitions, improved by moving states and merging clusters.
+
+    It has no more clusters than some partition has. Where borders are vague, the least loss of all
+    leaves many states alone, in a number of clusters that the posterior rules out.
+    """
     rule, clusters = _LOSSES[loss], partitions.clusters
     best = partitions.labels[_best_row(partitions, rule)]
-    refined = _refine(clusters, best, rule)
+    weighted = (sparse.diags_array(clusters.probabilities) @ clusters.members).T.tocsr()
+    refined = _refine(clusters, weighted, best, rule)
     if np.array_equal(best, refined):
         return best
     # The planner needs connected clusters, so refining must not break them.
     if pieces(best, edges).max() == best.max():
         refined = in_order(pieces(refined, edges))
+    while (excess := refined.max() + 1 - partitions.num_clusters.max()) > 0:
+        overlaps = clusters.members @ members_of(refined).T.tocsr()
+        merges = rule.gains(refined, weighted, overlaps, clusters.probabilities).merging
+        if np.array_equal(refined, refined := _merge(refined, merges, edges, excess)):
+            break
     return min(best, refined, key=lambda one: _losses(clusters, members_of(one), rule).sum())
 
 
@@ -122,8 +132,7 @@ def _best_row(partitions: Partitions, loss: _Loss) -> int:
     return int(rows[np.argmin((clusters.in_partition[rows] @ losses).round(9))])
 
 
-def _refine(clusters: Clusters, labels: Array, loss: _Loss) -> Array:
-    weighted = (sparse.diags_array(clusters.probabilities) @ clusters.members).T.tocsr()
+def _refine(clusters: Clusters, weighted: sparse.csr_array, labels: Array, loss: _Loss) -> Array:
     sizes = np.diff(clusters.members.indptr).astype(float)
     spent = 0.0
     for _ in range(_MOST_ROUNDS):
@@ -140,6 +149,19 @@ def _refine(clusters: Clusters, labels: Array, loss: _Loss) -> Array:
             break
         labels = in_order(moved)
     return labels
+
+
+def _merge(labels: Array, merges: sparse.coo_array, edges: Array, most: int) -> Array:
+    """Of the `most` best merges of neighbours, make those that touch no cluster twice."""
+    count, ends = merges.shape[0], np.column_stack([merges.row, merges.col]).astype(np.int64)
+    are_joined = np.isin(ends @ [count, 1], np.sort(labels[edges], axis=1) @ [count, 1])
+    allowed = np.flatnonzero(are_joined & (merges.row < merges.col))
+    renamed, touched = np.arange(count), set[int]()
+    for pair in ends[allowed[np.argsort(-merges.data[allowed], kind="stable")[:most]]].tolist():
+        if touched.isdisjoint(pair):
+            touched.update(pair)
+            renamed[pair[0]] = pair[1]
+    return in_order(renamed[labels])
 
 
 def _improve(labels: Array, members: sparse.csr_array, gains: _Gains) -> Array:

@@ -99,6 +99,17 @@ def test_the_estimate_finds_a_partition_that_no_draw_holds():
     assert (labels_of(posterior_of(world, draws).point_estimate()) == truth).all()
 
 
+@pytest.mark.parametrize("loss", ["binder", "vi"])
+def test_the_estimate_has_no_number_of_clusters_that_the_draws_rule_out(loss):
+    """Three arms meet at state 0, which is with each a third of the time, and never alone."""
+    world = World(nx.Graph([(0, 1), (1, 2), (0, 3), (3, 4), (0, 5), (5, 6)]))
+    arms = np.array([0, 0, 1, 1, 2, 2])
+    rows = np.array([in_order(np.r_[arm, arms]) for arm in (0, 0, 0, 1, 1, 2, 2)])
+    assert binder(np.r_[3, arms], rows) < binder(rows[0], rows)
+    estimate = posterior_of(world, rows[None]).point_estimate(loss)
+    assert estimate.clusters == ({0, 1, 2}, {3, 4}, {5, 6})
+
+
 def test_the_estimate_takes_the_likeliest_bridge_and_no_doubtful_hidden_pair():
     world = World(nx.Graph([(0, 1), (0, 2), (1, 2), (2, 3)]), hidden=[(0, 3)])
     bridges = np.zeros((1, 10, 5), dtype=bool)
