@@ -4,22 +4,23 @@ import re
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.limits import ANY_WORLD, SizeLimit
-from hierarchy_ppl.worlds.generated import MAX_DISCS, four_rooms, hanoi, planted_rooms
+from hierarchy_ppl.worlds.generated import MAX_DISCS, four_rooms, hanoi, planted_rooms, street_map
 from hierarchy_ppl.worlds.study_graphs import STUDY_GRAPHS
 from hierarchy_ppl.worlds.world import World
 
-_SIZED = re.compile(r"(hanoi|rooms)_?([0-9]{1,18})")
+_MAKERS = {"hanoi": hanoi, "rooms": planted_rooms, "streets": street_map}
+_SIZED = re.compile(f"({'|'.join(_MAKERS)})_?([0-9]{{1,18}})")
 
 
 def builtin_names() -> tuple[str, ...]:
-    """Names that `builtin` accepts. In `hanoi3` and `rooms10000`, any number may stand.
+    """Names that `builtin` accepts. In `hanoi3`, `rooms10000` and `streets1000`, any size will do.
 
     Examples
     --------
     >>> builtin_names()[:2]
     ('schapiro', 'solway1')
     """
-    return (*STUDY_GRAPHS, "four_rooms", "hanoi3", "hanoi4", "rooms10000")
+    return (*STUDY_GRAPHS, "four_rooms", "hanoi3", "hanoi4", "streets1000", "rooms10000")
 
 
 def is_builtin(name: str) -> bool:
@@ -47,7 +48,7 @@ def builtin_within(name: str, limit: SizeLimit) -> World:
     """The world, unless its name shows that it is past the limit. Making it could take minutes."""
     key = _key(str(name))
     if sized := _SIZED.fullmatch(key):
-        make, size = (hanoi if sized[1] == "hanoi" else planted_rooms), int(sized[2])
+        make, size = _MAKERS[sized[1]], int(sized[2])
         if make is hanoi:
             require_count("The number of discs", size, most=MAX_DISCS)
         limit.check(3**size if make is hanoi else size)

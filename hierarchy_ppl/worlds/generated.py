@@ -1,4 +1,4 @@
-"""Worlds made by rule: the Tower of Hanoi, mazes and planted rooms."""
+"""Worlds made by rule: the Tower of Hanoi, mazes, planted rooms and street maps."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,7 @@ WALL = "#"
 _PEGS = "ABC"
 _SMALLEST_ROOM, _LARGEST_ROOM = 8, 16
 _ROOM_DENSITY = 0.6
+_FEWEST_JUNCTIONS, _STREETS_AT_A_JUNCTION = 4, 2.8
 _FOUR_ROOMS = """\
 #############
 #AAAAA#BBBBB#
@@ -165,3 +166,33 @@ def _neighbouring_rooms(num_rooms: int, width: int) -> NDArray[np.int64]:
     across = [(room - 1, room) for room in range(num_rooms) if room % width]
     down = [(room - width, room) for room in range(width, num_rooms)]
     return np.array(across + down, dtype=np.int64).reshape(-1, 2)
+
+
+def street_map(num_states: int, *, seed: int = 0) -> World:
+    """A connected, planar world with a mean degree of 2.8, and no planted clusters.
+
+    Random points in a square are triangulated. The shortest spanning tree is kept, and so is a
+    random sample of the other edges.
+
+    Examples
+    --------
+    >>> street_map(100)
+    World(100 states, 140 edges)
+    """
+    from scipy.spatial import Delaunay  # slow to import, and no other world needs it
+
+    num_states = require_count("The number of states", num_states, _FEWEST_JUNCTIONS, MAX_STATES)
+    rng = np.random.default_rng(require_count("The seed", seed, least=0))
+    points = rng.uniform(0, math.sqrt(num_states), (num_states, 2))
+    sides = Delaunay(points).simplices[:, [0, 1, 1, 2, 0, 2]].reshape(-1, 2)
+    sides = np.unique(np.sort(sides), axis=0)
+    lengths = np.linalg.norm(points[sides[:, 0]] - points[sides[:, 1]], axis=1)
+    pieces, tree, others = nx.utils.UnionFind(), [], []
+    for ends in sides[np.argsort(lengths)].tolist():
+        (others if pieces[ends[0]] == pieces[ends[1]] else tree).append(ends)
+        pieces.union(*ends)
+    wanted = round(_STREETS_AT_A_JUNCTION * num_states / 2) - len(tree)
+    graph = nx.Graph()
+    graph.add_nodes_from((state, {"pos": (x, y)}) for state, (x, y) in enumerate(points.tolist()))
+    graph.add_edges_from(tree + rng.permutation(others)[:wanted].tolist())
+    return World(graph)

@@ -45,6 +45,11 @@ def test_states_have_their_own_place_and_communities_are_connected(name):
     assert all(nx.is_connected(world.graph.subgraph(group)) for group in groups(world))
 
 
+def test_a_street_map_is_connected_planar_and_sparse():
+    graph = builtin("streets200").graph
+    assert nx.is_connected(graph) and nx.is_planar(graph) and len(graph.edges) == 280
+
+
 @pytest.mark.parametrize("discs", [1, 2, 3, 4])
 def test_hanoi_has_exactly_the_legal_moves(discs):
     graph = hanoi(discs).graph
