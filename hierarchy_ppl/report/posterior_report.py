@@ -14,6 +14,7 @@ import numpy as np
 
 from hierarchy_ppl import plots
 from hierarchy_ppl.planning import Hierarchy
+from hierarchy_ppl.planning.appraisal import appraise
 from hierarchy_ppl.plots.style import PALETTE
 from hierarchy_ppl.posterior import Posterior
 from hierarchy_ppl.posterior.display import doubts, facts, untouched_sites
@@ -60,6 +61,7 @@ def write_report(
         figures=_figures(posterior, estimate, states, is_compact),
         tables=tables(posterior, estimate),
         doubts=" ".join(doubts(posterior, loss)),
+        planning=appraise(estimate),
         loss=loss,
         explorer=explorer,
         close_view=close_view,

@@ -25,6 +25,11 @@ def test_infer_then_plan(tmp_path, capsys):
     assert list(result["partition"].values()) == [0, 0, 0, 1, 1, 1, 2, 2, 2, 2]
     assert result["coclustering"][0][2] > 0.99 and result["num_clusters"]["3"] > 0.99
     assert {"means", "state_rewards", "log_evidence", "seconds", "nodes"} <= result.keys()
+    planning = result["planning"]
+    assert (planning["detour"], planning["better_model"]) == (0.0, None)
+    assert f"Effort {planning['effort']:.1f}" in (tmp_path / "out" / "report.html").read_text(
+        "utf8"
+    )
     assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {
         "posterior.nc",
         "report.html",

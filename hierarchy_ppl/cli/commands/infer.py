@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -88,6 +89,7 @@ def run(arguments: argparse.Namespace) -> Output:
 
 
 def output_of(posterior: Posterior, arguments: argparse.Namespace) -> Output:
+    from hierarchy_ppl.planning.appraisal import appraise
     from hierarchy_ppl.posterior.display import as_text
 
     files = None
@@ -97,8 +99,11 @@ def output_of(posterior: Posterior, arguments: argparse.Namespace) -> Output:
             ", report.html and explore.html" if _is_explorable(posterior) else " and report.html"
         )
         files = Files(f"posterior.nc{pages}", arguments.out, write)
+    text = as_text(posterior, arguments.loss)
+    evaluation, better_model = appraisal = appraise(posterior.point_estimate(arguments.loss))
     data = _as_data(posterior, arguments.loss) if arguments.json else {}
-    return Output(data, as_text(posterior, arguments.loss), files)
+    data["planning"] = evaluation and asdict(evaluation) | {"better_model": better_model}
+    return Output(data, f"{text}\n\nPlanning on it: {appraisal}" if evaluation else text, files)
 
 
 def _is_explorable(posterior: Posterior) -> bool:
