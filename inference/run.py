@@ -35,7 +35,7 @@ from hierarchy_ppl.inference.methods import Outcome
 from hierarchy_ppl.inference.moves.target import Target, as_in_paper
 from hierarchy_ppl.inference.settings import Settings
 from hierarchy_ppl.inference.tracing.checks import finish_target
-from hierarchy_ppl.inference.tracing.definitions import Model, ModelLike, load_model
+from hierarchy_ppl.inference.tracing.definitions import Model, ModelLike, keywords_of, load_model
 from hierarchy_ppl.inference.tracing.program import Program, program_for, require_closed, shape_of
 from hierarchy_ppl.inference.tracing.reading import read_target
 from hierarchy_ppl.inference.undefined import naming_states
@@ -159,6 +159,8 @@ class _Job:
     """A model with its settings, and the code compiled for it so far."""
 
     def __init__(self, model: Model, parameters: Mapping[str, Any], settings: Settings) -> None:
+        if settings.levels != 2 and "levels" in keywords_of(model.function)[0]:
+            parameters = {**parameters, "levels": settings.levels}  # its prior suits the depth
         self._model, self._parameters, self._settings = model, parameters, settings
         self._programs: dict[Any, Program] = {}
         self._kernels: dict[Program, CompiledKernel] = {}
