@@ -11,6 +11,7 @@ from hierarchy_ppl.models import (
     tomov_drift,
     tomov_features,
     tomov_nested,
+    tomov_sparse,
     tomov_walks,
 )
 
@@ -25,5 +26,6 @@ __all__ = [
     "tomov_drift",
     "tomov_features",
     "tomov_nested",
+    "tomov_sparse",
     "tomov_walks",
 ]
