@@ -5,7 +5,7 @@ mean plan has to search costs `thrift` nats. The plans are for the world's tasks
 ones. Rewards are not read.
 """
 
-from math import inf, log
+from math import inf
 from typing import Any
 
 import jax
@@ -66,8 +66,9 @@ def model(
     if not world.is_observed:
         raise ModelError("This model's prior reads the graph, so it generates none; use tomov.")
     states, seen = world.num_states, world.observed("edges")
-    depth = max(int(log(states, LEAST_AUTO_SIZE)), 2) if levels == "auto" else int(levels)
-    size = states ** (1 / depth) if size is None else size
+    if levels == "auto":
+        levels = 2 + sum(states >= LEAST_AUTO_SIZE**depth for depth in (3, 4))
+    size = states ** (1 / int(levels)) if size is None else size
     cluster = sample("cluster", PreferredSize(states, size))
 
     across = (len(world.edges) + 1) / (states * (states - 1) / 2 - len(world.hidden) + 2)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.planning.hierarchy import Hierarchy, stack_of
 from hierarchy_ppl.planning.levels import Rules
 from hierarchy_ppl.planning.planner import NoRouteError, Seed, draw_plan, generator, search_flat
-from hierarchy_ppl.planning.traffic import Array
 from hierarchy_ppl.worlds.world import World
 
 _FEWEST_PLANS, _MOST_PLANS = 100, 2_000
@@ -133,7 +133,7 @@ def usual_plans(world: World) -> int:
 
 def _spread(
     world: World, tasks: Iterable[Sequence[Any]] | None, plans: int, rng: np.random.Generator
-) -> Array:
+) -> NDArray[Any]:
     """The positions of each plan's start and goal. Each task gets its share, to within one plan."""
     table = np.asarray((world if tasks is None else world.replace(tasks=tasks)).task_table)
     size, marks = world.num_states, (np.arange(plans) + rng.random()) / plans
