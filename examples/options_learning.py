@@ -7,6 +7,7 @@ semi-Markov Q-learning (Sutton, Precup and Singh 1999).
 
 import argparse
 import random
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -22,17 +23,25 @@ from hierarchy_ppl.worlds import four_rooms
 LEARNING_RATE, DISCOUNT, EXPLORATION = 0.25, 0.95, 0.1
 
 
-def option_sets(world: hp.World, seed: int) -> dict[str, list[Option]]:
+def option_sets(world: hp.World, seed: int, runs: int) -> dict[str, list[list[Option]]]:
+    """The options of each run. Only the random subgoals differ from run to run."""
     discovered = options_from_hierarchy(hp.infer(world, seed=seed).point_estimate())
     optimal = options_from_hierarchy(optimal_hierarchy(world, seed=seed))
     # As many options as the optimal hierarchy has, each reaching about as far as one room.
     scores = load_theory("betweenness", world).subgoal_scores()
     central = sorted(scores, key=scores.__getitem__, reverse=True)[: len(optimal)]
+    towards, rng = (
+        partial(options_from_subgoals, reach=world.num_states // 4),
+        random.Random(f"subgoals {seed}"),
+    )
     return {
-        "no options": [],
-        "betweenness": options_from_subgoals(world, central, reach=world.num_states // 4),
-        "hierarchy discovery": discovered,
-        "optimal hierarchy": optimal,
+        "no options": [[]] * runs,
+        "random subgoals": [
+            towards(world, rng.sample(world.nodes, len(optimal))) for _ in range(runs)
+        ],
+        "betweenness": [towards(world, central)] * runs,
+        "hierarchy discovery": [discovered] * runs,
+        "optimal hierarchy": [optimal] * runs,
     }
 
 
@@ -80,15 +89,18 @@ def main() -> None:
 
     figure, axes = plt.subplots(figsize=(6, 3.6), layout="constrained")
     print(f"{'':<20}{'options':>8}{'all moves':>18}{'median':>9}{'last 10 episodes':>18}")
-    for name, options in option_sets(world, arguments.seed).items():
-        moves = np.array([learn(world, options, arguments.episodes, seed) for seed in seeds])
+    for name, sets in option_sets(world, arguments.seed, arguments.runs).items():
+        runs = zip(sets, seeds, strict=True)
+        moves = np.array(
+            [learn(world, options, arguments.episodes, seed) for options, seed in runs]
+        )
         mean, error = moves.mean(axis=0), moves.std(axis=0, ddof=1) / np.sqrt(len(seeds))
         axes.plot(episodes, mean, label=name, linewidth=1.2)
         axes.fill_between(episodes, mean - error, mean + error, alpha=0.25)
         totals = moves.sum(axis=1)
         spread = f"{totals.mean():,.0f} ± {totals.std(ddof=1) / np.sqrt(len(seeds)):,.0f}"
         middle, late = np.median(totals), mean[-10:].mean()
-        print(f"{name:<20}{len(options):>8}{spread:>18}{middle:>9,.0f}{late:>18.1f}")
+        print(f"{name:<20}{len(sets[0]):>8}{spread:>18}{middle:>9,.0f}{late:>18.1f}")
     axes.set(xlabel="episode", ylabel="moves to the goal (mean ± s.e.)", yscale="log")
     axes.legend(frameon=False)
     axes.spines[["top", "right"]].set_visible(False)
