@@ -16,6 +16,20 @@ _MOST_COUNTS, _MOST_TILT = 20, 16.0  # so that no power of alpha overflows, even
 _NO_PROBABILITY = 1e-12  # offered options with far less than this between them are equally likely
 _DEGREES = 5  # of Student's t, whose tails allow for the steps on which someone looked away
 _PEAK = 8 / (3 * math.pi * math.sqrt(_DEGREES))
+MOST_DISCOUNT, SUCCESSOR_TERMS = 0.99, tuple(f"successor_{order}" for order in range(7))
+
+
+class Kept(NamedTuple):
+    """With `inertia`: each hierarchy that one person may hold, and their chances to redraw it."""
+
+    classes: Any  # (trials, hierarchies): which row of `given_count` is each one's prediction
+    answers: Any  # (trials,): the place of the answer among the options, or −1
+    asked_at: Any  # (trials,): the event
+    events: Any  # (events, 3): a row of `priors`, the redraws just before, and a trial from 1, or 0
+    focus: Any  # (1,): the event at which the person's hierarchy is wanted
+    priors: Any  # (beliefs, hierarchies): the ideal observer's, at alpha = 1
+    counts: Any  # (hierarchies,): the power of alpha in each one's prior
+    levels: Any  # (hierarchies, levels, states)
 
 
 class Choices(NamedTuple):
@@ -39,12 +53,14 @@ class Choices(NamedTuple):
         The theory's prediction given that number of clusters.
     scores : (trials, options) or None
         The theory's subgoal scores, standardised over all states of all worlds.
-    terms : mapping to (trials, options)
-        For first moves: "shortest", "is_goal" and "distance", and the participant's memories of
-        their own moves, "task", "state", "chunk" and "cost". Read them by name. The name of a
+    terms : mapping to (trials, options), or (trials, 1) for the terms of times and steps
+        For moves: "shortest", "is_goal" and "distance"; the participant's memories of their own
+        moves, "task", "state", "chunk" and "cost"; and the "value" that `q_learning` gives. For
+        their times: "is_first", "log_distance" and "log_degree". Read them by name. The name of a
         response, such as "subgoal", is 1 on the trials that ask for it, and the name of a
         built-in theory gives its standardised subgoal scores. For steps, "is_press" is 1 for
         the option of pressing, and "log_time" is ln of the response time in milliseconds.
+        "since_state", "since_step" and "since_press" are ln of the number of steps since each.
     columns : mapping to (trials, 1) or (trials, options)
         Any numeric column of the trials, read by name. A value for each option comes from
         the columns `NAME_STATE`.
@@ -52,6 +68,10 @@ class Choices(NamedTuple):
         1 on the trials that offered only some of the options; None if there are no such trials.
     weighted : (trials, 1 + options, counts) or None
         exp(`log_mass`), and then that times `given_count`. It only makes `predicted` faster.
+    boundary : (trials, 1)
+        For a step, the theory's probability that it crossed a boundary.
+    kept
+        For `inertia`. A model never reads it: it is given one hierarchy's predictions at a time.
 
     Examples
     --------
@@ -73,6 +93,8 @@ class Choices(NamedTuple):
     columns: Any = None
     limited: Any = None
     weighted: Any = None
+    boundary: Any = None
+    kept: Any = None
 
     def predicted(self, alpha: Any = 1.0) -> Array:
         """The theory's prediction, averaged over the posterior given the earlier trials.
@@ -106,7 +128,18 @@ class Choices(NamedTuple):
         log_time = self.terms["log_time"][..., :1]
         spread = 1 + ((log_time - log_median) / noise) ** 2 / _DEGREES
         own = jnp.minimum(_PEAK * jnp.exp(-log_time) / (noise * spread**3), 1.0)
-        return jnp.concatenate([own, 1 - own], axis=-1)
+        places = jnp.arange(self.chance.shape[-1])
+        return own * (places == 0) + (1 - own) * (places == 1)
+
+    def successor(self, discount: Any) -> Array:
+        """(trials, 1): what a successor representation with this discount makes of each step.
+
+        For a time it is the step's surprise, in bits. For a press it is minus the correlation of
+        the two states' expected successors.
+        """
+        angle = jnp.arccos(jnp.clip(2 * discount / MOST_DISCOUNT - 1, -1 + 1e-12, 1 - 1e-12))
+        terms = enumerate(self.terms[name][..., :1] for name in SUCCESSOR_TERMS)
+        return reduce(jnp.add, (jnp.cos(order * angle) * term for order, term in terms))
 
     def logit(self, utility: Any) -> Array:
         """Probabilities in proportion to exp(utility), over the options that each trial has."""
@@ -133,7 +166,7 @@ class Choices(NamedTuple):
 def with_weights(choices: Choices) -> Choices:
     """Stacked tables, with the exponentials that every step of a sampler would take again."""
     *leading, counts = choices.log_mass.shape
-    if len(leading) != 2 or not 1 < counts <= _MOST_COUNTS:
+    if choices.kept is not None or len(leading) != 2 or not 1 < counts <= _MOST_COUNTS:
         return choices
     # The floor keeps clear of subnormal numbers, which are slow.
     mass = np.exp(np.maximum(choices.log_mass, -_MOST_COUNTS * _MOST_TILT))[..., None, :]

@@ -1,6 +1,7 @@
 """The built-in models. Each file has a NumPyro function `model`: copy one and edit it."""
 
 from hierarchy_ppl.models import (
+    any_partition,
     block_model,
     informative,
     learned_alpha,
@@ -16,6 +17,7 @@ from hierarchy_ppl.models import (
 )
 
 __all__ = [
+    "any_partition",
     "block_model",
     "informative",
     "learned_alpha",

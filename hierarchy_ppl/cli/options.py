@@ -178,9 +178,15 @@ def parse_setting(text: str) -> tuple[str, float]:
 
 
 def add_response(parser: argparse.ArgumentParser, description: str, **settings: Any) -> None:
-    names = "move, route, subgoal, bus_stop, richer, reveal, press or rt"
+    names = "move, moves, route, move_times, subgoal, bus_stop, match, same, waypoint, "
+    names += "waypoint_time, richer, reveal, press or rt"
     text = f"{description}: {names}; or a file that defines a Response"
     parser.add_argument("--response", metavar="NAME|FILE.py", help=text, **settings)
+
+
+def add_carry_over(parser: argparse.ArgumentParser) -> None:
+    text = "take worlds that have the same states for one place, whose edges change"
+    parser.add_argument("--carry-over", action="store_true", help=text)
 
 
 def add_free(parser: argparse.ArgumentParser) -> None:
@@ -189,7 +195,7 @@ def add_free(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="estimate a theory's own parameter, such as retention; may be repeated",
+        help="estimate a theory's own parameter, such as inertia or retention; may be repeated",
     )
 
 

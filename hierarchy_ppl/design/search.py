@@ -32,6 +32,7 @@ from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.rivals import Trial
 from hierarchy_ppl.schedules.tasks import MAX_TRIALS, TEST, check_schedule, length_of_training
 from hierarchy_ppl.studies import Schedule, Stage
+from hierarchy_ppl.worlds.several import UNNAMED
 from hierarchy_ppl.worlds.topology import Pair
 from hierarchy_ppl.worlds.world import World
 
@@ -195,7 +196,8 @@ def _first_moves(
         training = drawn[: length_of_training([task.phase for task in drawn])]
         history = tuple(Trial(*task[:2]) for task in training)
         positions, answers = (len(history),) * size, (UNKNOWN,) * size
-        sessions.append(Session(number, history, positions, questions, answers, positions))
+        asked = positions, questions, answers, positions, UNNAMED, (0,) * size, positions
+        sessions.append(Session(number, history, *asked, tuple(range(len(history) + 1))))
     rates = []
     with jax.enable_x64():
         for candidate in models:

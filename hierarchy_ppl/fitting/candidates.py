@@ -13,11 +13,13 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
+from hierarchy_ppl.fitting.data.sessions import is_sequence
 from hierarchy_ppl.fitting.data.tables import Tabulator
 from hierarchy_ppl.fitting.data.terms import LOG_TIME
 from hierarchy_ppl.fitting.likelihood import grid
+from hierarchy_ppl.fitting.likelihood.inertia import INERTIA, with_inertia
 from hierarchy_ppl.fitting.likelihood.rules import Rule, parameter_names
-from hierarchy_ppl.fitting.usual_rules import usual_names, usual_rule
+from hierarchy_ppl.fitting.usual_rules import own_rule, usual_names, usual_rule
 from hierarchy_ppl.inference.defaults import default_model
 from hierarchy_ppl.inference.tracing.definitions import ModelLike
 from hierarchy_ppl.learning.mind import standardised
@@ -29,7 +31,7 @@ from hierarchy_ppl.models import choice
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.responses.answering import source_of
 from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses
-from hierarchy_ppl.rivals.resolver import choice_rule, load_theory, resolve
+from hierarchy_ppl.rivals.resolver import load_theory, resolve
 from hierarchy_ppl.user_files import run_file
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.world import World
@@ -39,7 +41,10 @@ Models: TypeAlias = ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike]
 METHODS = ("auto", "exact", "particles", "mcmc")
 _OWN_RULES = {
     name: getattr(choice, name).model
-    for name in ("mixture", "habit", "habit_tomov", "combined", "chance")
+    for name in (
+        *("mixture", "habit", "habit_tomov", "distance", "model_free_tomov", "combined", "chance"),
+        *("pace", "recency", "history", "history_tomov"),
+    )
 }
 
 
@@ -56,6 +61,8 @@ class Setting:
     seed: int = field(default=0, compare=False)
     free: tuple[str, ...] = field(default=(), compare=False)  # theories' parameters to estimate
     sampled_links: bool = False
+    carry_over: bool = field(default=False, compare=False)
+    keeps: bool = False  # whether a model's people may keep their hierarchies
     is_watched: bool = False  # whether the trials are steps of a sequence
     is_afresh: bool = False  # whether a response needs the whole posterior on each trial
     call: object = field(default_factory=object, compare=False)
@@ -76,7 +83,7 @@ class Setting:
     @property
     def key(self) -> list[Any]:
         """All of it that decides a theory's predictions, but the seed."""
-        return [self._content, self.method, self.particles, self.sampled_links]
+        return [self._content, self.method, self.particles, self.sampled_links, self.is_watched]
 
     @property
     def reward_span(self) -> tuple[float, float]:
@@ -91,14 +98,17 @@ class Setting:
         return "tomov_combined" if len(variants) > 1 else next(iter(variants), "tomov")
 
     def expecting(self, trials: pd.DataFrame) -> "Setting":
-        """With one fixed span for the rewards of all these trials and all the worlds."""
+        """With one fixed span for the rewards of all these trials and all the worlds.
+
+        It also notes whether they are a sequence.
+        """
         rewards = [value for world in self.worlds.values() for _, value in world.rewards]
         given = trials["reward"].dropna().unique() if "reward" in trials else ()
         rewards += [require_number("A reward", value, -1e100, 1e100) for value in given]
         worlds = {name: world.expecting(rewards) for name, world in self.worlds.items()}
         if len({tuple(world.reward_span) for world in worlds.values()}) > 1:
             raise InputError("The worlds differ in reward_span. Give them all the same, or none.")
-        return replace(self, world=worlds.get(UNNAMED, worlds))
+        return replace(self, world=worlds.get(UNNAMED, worlds), is_watched=is_sequence(trials))
 
     def within(self, name: str) -> "Setting":
         return self if name == UNNAMED else replace(self, world=self.worlds[name])
@@ -145,14 +155,14 @@ def find_candidates(
     pairs = models.items() if isinstance(models, Mapping) else [(None, m) for m in as_list(models)]
     responses = find_responses(response)
     is_afresh = any(each.reads_posterior for each in responses)
-    setting = replace(setting, is_watched=responses[0].watches, is_afresh=is_afresh)
+    setting = replace(setting, is_watched=_is_watched(setting, responses), is_afresh=is_afresh)
     if setting.sampled_links and setting.is_watched:
         raise InputError("Nobody plans in a sequence, so leave sampled_links out.")
     if not (records := [(name, model, _resolved(model, setting)) for name, model in pairs]):
         raise InputError("There is no model to fit. Name at least one.")
     unnamed = set(parameters)
     for *_, record in records:
-        unnamed -= {*record.theory_parameters, *_rule_parameters(record, responses)}
+        unnamed -= {*record.theory_parameters, *_rule_parameters(record, responses), INERTIA}
     found: dict[str, Candidate] = {}
     for name, model, record in records:
         keys = {*record.theory_parameters, *(unnamed if record.takes_others else ())}
@@ -165,6 +175,19 @@ def find_candidates(
     _refuse_unused(parameters, list(found.values()))
     _refuse_unfitted(setting.free, list(found.values()))
     return list(found.values())
+
+
+def default_models(setting: Setting, responses: Responses) -> list[str]:
+    """Those that all the responses list. After a sequence, `tomov` must learn the graph too."""
+    swaps = {"tomov": "tomov_walks"} if _is_watched(setting, responses) else {}
+    first, *others = ([swaps.get(name, name) for name in each.models] for each in responses)
+    usual = [name for name in first if all(name in each for each in others)]
+    return list(dict.fromkeys(usual + [setting.default_model] * ("tomov" in usual)))
+
+
+def _is_watched(setting: Setting, responses: Responses) -> bool:
+    follows_steps = setting.is_watched and not any(each.needs_tasks for each in responses)
+    return follows_steps or any(each.watches for each in responses)
 
 
 def world_key(world: World) -> str:
@@ -206,6 +229,7 @@ def _bound(
     """The theory gets those of the parameters in `keys` that the rule does not take."""
     first, ranges = next(iter(setting.worlds)), _ranges(record, setting, responses, parameters)
     fitted = {key for key, *_ in ranges}
+    setting = replace(setting, keeps=_keeps(record, setting, responses, parameters))
 
     def left_by(taken: Iterable[str]) -> dict[str, Any]:
         own = {key: parameters[key] for key in sorted(parameters.keys() & keys - {*taken} - fitted)}
@@ -213,12 +237,19 @@ def _bound(
             raise InputError(f"{key} must be one number, the same for every participant.")
         return own
 
-    if (declared := record.rule) is None:  # which rule fits depends on what the theory offers
+    if record.rule is not None:
+        declared = own_rule(record.rule, responses)
+    else:  # which rule fits depends on what the theory offers
         plain = _tabulator_in(first, record, setting, left_by(usual_names(responses))).theory
-        declared = choice_rule(usual_rule(plain, responses, plain.has_alpha))
+        declared = usual_rule(plain, responses, plain.has_alpha)
     names = parameter_names(declared.function, declared.path)
     for key in fitted & {*names}:
         raise ModelError(f"{record.name} and its theory both have a parameter {key}. Rename one.")
+    if setting.keeps:
+        declared, names = (
+            replace(declared, function=with_inertia(declared.function)),
+            (*names, INERTIA),
+        )
     if ranges:
         declared = replace(declared, function=grid.with_parameters(declared.function, ranges))
     settings = left_by(names)
@@ -242,8 +273,34 @@ def _bound(
 
 
 def _rule_parameters(record: ModelRecord, responses: Responses) -> tuple[str, ...]:
-    rule = record.rule
-    return usual_names(responses) if rule is None else parameter_names(rule.function, rule.path)
+    if (rule := record.rule) is None:
+        return usual_names(responses)
+    return parameter_names(own_rule(rule, responses).function, rule.path)
+
+
+def _keeps(
+    record: ModelRecord, setting: Setting, responses: Responses, parameters: Mapping[str, Any]
+) -> bool:
+    """Whether inertia is set or free, and is the learner's and not a name of the model's own."""
+    listed = record.rule.free if record.rule else ()
+    if record.generative is None or INERTIA not in (*setting.free, *listed, *parameters):
+        return False
+    if INERTIA in (*record.theory_parameters, *_rule_parameters(record, responses)):
+        return False
+    for response in (each for each in responses if each.reads_belief):
+        raise InputError(
+            f"The response {response.name} depends on the whole belief, and not on one hierarchy, "
+            "so it cannot have inertia. Fit it apart."
+        )
+    if others := {*setting.free, *listed} & {*record.learner.fitted}:
+        raise InputError(f"With inertia, {' and '.join(others)} cannot be free. Set it to a value.")
+    if setting.carry_over and len({frozenset(w.nodes) for w in setting.worlds.values()}) < len(
+        setting.worlds
+    ):
+        raise InputError(
+            "A hierarchy cannot be kept while its graph changes. Leave out inertia or carry_over."
+        )
+    return True
 
 
 def _ranges(
@@ -251,17 +308,17 @@ def _ranges(
 ) -> grid.Ranges:
     """Of the theory's parameters that are estimated, or that differ between participants.
 
-    The noise in its moves is among them unless it is set, as the noise of any response rule is.
+    Those that a response `fits`, such as the noise in moves, are among them unless they are set.
     """
     theory, fitted = record.theory_name, record.learner.fitted
     setup = inspect.signature(record.learner.setup).parameters
     listed = record.rule.free if record.rule else ()
     own = _rule_parameters(record, responses) if record.rule else ()
-    for name in {*listed} - {*fitted}:
+    for name in {*listed} - {*fitted, INERTIA}:
         raise ModelError(f"{record.name}: FREE names {name!r}, which {theory} cannot fit.")
     varying = {key for key, value in parameters.items() if np.ndim(value) and key not in own}
-    noise = {grid.TEMPERATURE} - {*own} if any(r.travels for r in responses) else set()
-    wanted = {*setting.free, *varying, *({*listed, *noise} - parameters.keys())}
+    usual = {name for each in responses for name in each.fits} - {*own}
+    wanted = {*setting.free, *varying, *({*listed, *usual} - parameters.keys())}
     ranges = []
     for name in (name for name in fitted if name in wanted):
         if name in record.generative_parameters:
@@ -282,6 +339,7 @@ def _ranges(
 
 def _refuse_unfitted(free: Iterable[str], candidates: list[Candidate]) -> None:
     known = dict.fromkeys(name for each in candidates for name in each.record.learner.fitted)
+    known |= {INERTIA: None} if any(each.setting.keeps for each in candidates) else {}
     for name in (name for name in free if name not in known):
         raise InputError(
             f"{name!r} cannot be made free. These theories list in `fitted`: "
@@ -371,4 +429,5 @@ def _tabulator(
 ) -> Tabulator:
     method = "afresh" if setting.is_afresh and setting.method != "mcmc" else setting.method
     how = {"method": method, "particles": setting.particles, "sampled_links": setting.sampled_links}
-    return Tabulator(record.load(setting.worlds[UNNAMED], 0, dict(settings), **how))
+    theory = record.load(setting.worlds[UNNAMED], 0, dict(settings), keeps=setting.keeps, **how)
+    return Tabulator(theory, setting.keeps)

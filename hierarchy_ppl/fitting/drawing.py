@@ -1,15 +1,18 @@
 """Draw simulated participants' answers from a choice model's probabilities."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from hierarchy_ppl.choices import Choices
+from hierarchy_ppl.fitting.data.history import SINCE_PRESS, PressClock
 from hierarchy_ppl.fitting.data.sessions import Array, Session
-from hierarchy_ppl.fitting.data.terms import LOG_TIME
+from hierarchy_ppl.fitting.data.tables import select
+from hierarchy_ppl.fitting.data.terms import ASKED, IS_PRESS, LOG_TIME
 from hierarchy_ppl.fitting.likelihood import rules
+from hierarchy_ppl.responses.lookup import BUILT_IN_RESPONSES
 from hierarchy_ppl.worlds.world import World
 
 _ROUNDING = 1e-9
@@ -32,6 +35,29 @@ def draw_answers(
             options = question.options(world)
             option = options[draw_index(own[: len(options)], rng)]
             yield question.response.written(question.trial, option)
+
+
+def draw_presses(
+    rule: rules.Rule,
+    choices: Choices,
+    held: Mapping[str, Array],
+    sessions: Sequence[Session],
+    rng: np.random.Generator,
+) -> Array:
+    """For a model that reads the last press: its probabilities, with each press made certain."""
+    chances, clocks = np.zeros(choices.chance.shape), [PressClock() for _ in sessions]
+    for number in range(chances.shape[1]):
+        now, is_press = select(choices, np.s_[:, [number]]), choices.terms[IS_PRESS][:, number, 0]
+        asked = [at for at in np.flatnonzero(is_press) if number < len(sessions[at].rows)]
+        for at in asked:
+            now.terms[SINCE_PRESS][at] = clocks[at].log_steps(sessions[at].positions[number])
+        with jax.enable_x64():
+            chances[:, number] = rules.unchecked_probabilities(rule, now, held)[:, 0]
+        for at in asked:
+            if is_pressed := rng.random() < chances[at, number, 0]:
+                clocks[at].press()
+            chances[at, number, :2] = is_pressed, not is_pressed
+    return chances
 
 
 def draw_times(
@@ -61,6 +87,9 @@ def source_weights(rule: rules.Rule, choices: Choices, held: Any, chances: Array
     which each source is certain of a different option. They stand only if they give the real
     trials' `chances` too; otherwise this is None.
     """
+    terms = {name.removeprefix(ASKED) for name in rule.inputs.terms}
+    if choices.limited is not None or not terms <= {*BUILT_IN_RESPONSES}:
+        return None
     if any(column.shape[-1] > 1 for column in (choices.columns or {}).values()):
         return None
     *shape, width = choices.log_mass.shape
@@ -68,6 +97,7 @@ def source_weights(rule: rules.Rule, choices: Choices, held: Any, chances: Array
     apart = choices._replace(
         given_count=sources[..., :width, :], flat=sources[..., -2, :], chance=sources[..., -1, :]
     )
+    apart = apart._replace(terms=jax.tree.map(lambda term: term[..., :1], choices.terms))
     weights = rules.unchecked_probabilities(rule, apart, held)
     implied = np.einsum("ptk,ptko->pto", weights[..., :width], choices.given_count)
     implied += weights[..., -2:-1] * choices.flat + weights[..., -1:] * choices.chance

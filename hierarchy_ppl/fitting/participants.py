@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.choices import Choices
+from hierarchy_ppl.choices import Choices, Kept
 from hierarchy_ppl.fitting.candidates import (
     Candidate,
     find_tabulator,
@@ -21,10 +21,11 @@ from hierarchy_ppl.fitting.candidates import (
 )
 from hierarchy_ppl.fitting.data.sessions import Array, Session
 from hierarchy_ppl.fitting.data.tables import Tabulator, stack, with_scores_throughout
-from hierarchy_ppl.fitting.data.terms import of_options, read_inputs
+from hierarchy_ppl.fitting.data.terms import Inputs, of_options, read_inputs
 from hierarchy_ppl.fitting.likelihood import grid, rules
 from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.jobs.running import Workers, run_jobs
+from hierarchy_ppl.responses.subgoal import NamedState
 
 _PATIENCE = 20.0  # seconds of work that are worth starting other processes for
 _IN_WORKER: dict[str, Tabulator] = {}
@@ -48,11 +49,15 @@ def tables(
         found |= zip(numbers, own, strict=True)
     ordered = with_scores_throughout([found[number] for number in range(len(sessions))])
     is_limited = any(question.offered for session in sessions for question in session.questions)
-    scores = _scores_across_worlds(candidate) if ordered[0].scores is not None else None
+    names_states = any(isinstance(q.response, NamedState) for s in sessions for q in s.questions)
+    has_scores = names_states and ordered[0].scores is not None
+    scores = _scores_across_worlds(candidate) if has_scores else None
     completed = []
     for session, table in zip(sessions, ordered, strict=True):
         if is_limited:
             table = table._replace(limited=np.array([[bool(q.offered)] for q in session.questions]))
+        if table.kept is not None:
+            table = table._replace(kept=table.kept._replace(answers=np.array(session.answers)))
         if scores is not None:
             world = candidate.setting.worlds[session.world]
             table = table._replace(scores=of_options(scores[session.world], world, session))
@@ -67,15 +72,17 @@ def numbers_by_world(sessions: Sequence[Session]) -> dict[str, list[int]]:
     return found
 
 
-def inputs_of(candidate: Candidate, session: Session, trials: pd.DataFrame) -> dict[str, Any]:
-    """The terms and columns that the model reads."""
+def inputs_of(
+    candidate: Candidate, session: Session, trials: pd.DataFrame, inputs: Inputs | None = None
+) -> dict[str, Any]:
+    """The terms and columns that the model reads, or only these `inputs`."""
     setting = candidate.setting
 
     def scores_of(name: str) -> Array:
         return named_scores(name, setting)[session.world]
 
     world = setting.worlds[session.world]
-    return read_inputs(candidate.rule.inputs, world, session, trials, scores_of)
+    return read_inputs(inputs or candidate.rule.inputs, world, session, trials, scores_of)
 
 
 def _of_theory(
@@ -90,7 +97,7 @@ def _of_theory(
     found = {request: tabulator.recall(request) for requests in wanted for request in requests}
     missing = [request for request, table in found.items() if table is None]
     for request, packed in zip(missing, run(candidate, workers, _table, missing), strict=True):
-        found[request] = tabulator.remember(request, Choices(*map(_unpacked, packed)))
+        found[request] = tabulator.remember(request, _unpacked_table(packed))
     return [grid.joined([found[request] for request in requests]) for requests in wanted]
 
 
@@ -160,11 +167,14 @@ class _Work:
 
 def _table(tabulator: Tabulator, *request: Any) -> list[Any]:
     """As text that keeps every bit, and is quicker to write than JSON's numbers."""
+    table = tabulator.tabulate(*request)
     return [
-        None if field is None else [field.shape, base64.b64encode(field.astype("<f8")).decode()]
-        for field in tabulator.tabulate(*request)
+        None if x is None else [x.shape, x.dtype.str, base64.b64encode(x.tobytes()).decode()]
+        for x in (*table[:-1], *(table.kept or ()))
     ]
 
 
-def _unpacked(field: Any) -> Array | None:
-    return field and np.frombuffer(base64.b64decode(field[1]), "<f8").reshape(field[0])
+def _unpacked_table(packed: list[Any]) -> Choices:
+    fields = [x and np.frombuffer(base64.b64decode(x[2]), x[1]).reshape(x[0]) for x in packed]
+    own = len(Choices._fields) - 1
+    return Choices(*fields[:own])._replace(kept=Kept(*fields[own:]) if fields[own:] else None)

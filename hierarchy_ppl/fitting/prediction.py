@@ -19,7 +19,7 @@ from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.trial_sources import LIST_COLUMNS, STATE_COLUMNS, check_one_world
 from hierarchy_ppl.readers.trial_worlds import frame_worlds, without_world
-from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses
+from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses, with_times
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.world import World
 
@@ -34,6 +34,7 @@ def predict(
     method: str = "auto",
     particles: int = PARTICLES,
     sampled_links: bool = False,
+    carry_over: bool = False,
     seed: int = 0,
     workers: Workers | None = None,
     **parameters: Any,
@@ -50,17 +51,19 @@ def predict(
         is one person. A theory that learns from paths walks a shortest one where there is none.
     model
         Any that `fit` takes. By default "tomov", or its variant that explains the world's data.
-    response, phases, method, particles, sampled_links, seed, workers
+    response, phases, method, particles, sampled_links, carry_over, seed, workers
         As for `fit`.
     **parameters
         One number, or one for each participant in order of appearance. By default `epsilon` is
-        0.6, `alpha` 1, `weight` 0.5 and `beta` 1; a model file may set others in `DEFAULTS`.
+        0.6, `alpha` 1, `weight` 0.5 and `beta` 1; a model file may set others in `DEFAULTS`. With
+        `inertia`, each answer's probability is given that person's earlier answers too.
 
     Returns
     -------
     DataFrame
         A row for each option, with the trial's `participant`, `trial`, the columns of its question
         (and `condition` and `phase`), then `option`, `probability`, and whether it was `chosen`.
+        For `moves` and `move_times`, each `move` is numbered, and is made from a `state`.
         For routes, the only option listed is the route that was taken. With several worlds or
         responses, there is a column `world` or `response`. A step's options are True, for a press,
         and False; and "rt", with the probability of its response time to the millisecond.
@@ -74,33 +77,37 @@ def predict(
     >>> dict(zip(moves["option"], moves["probability"].round(2)))
     {2: 0.8, 10: 0.2}
     """
-    setting = Setting(world, method, particles, seed, sampled_links=bool(sampled_links))
-    responses = find_responses(response)
-    trials = as_trials(world, trials, responses)
-    setting = setting.expecting(trials)
-    sessions = sessions_of(world, trials, responses, in_phases(trials, phases), answered=False)
+    setting = Setting(world, method, particles, seed, (), bool(sampled_links), bool(carry_over))
+    trials = as_trials(world, trials, find_responses(response))
+    setting, responses = setting.expecting(trials), with_times(find_responses(response), trials)
+    is_scored, how = in_phases(trials, phases), {"answered": False, "carry_over": carry_over}
+    sessions = sessions_of(world, trials, responses, is_scored, **how)
     with jax.enable_x64():
         model = model or setting.default_model
         (candidate,) = find_candidates([model], setting, responses, parameters)
         chances = predicted(candidate, as_workers(workers), sessions, trials)
     listed = [
-        (row, question.response.name, option, chances[number, trial, index], index == answer)
+        (row, question, part, option, chances[number, trial, index], index == answer)
         for number, session in enumerate(sessions)
-        for trial, (question, answer, row) in enumerate(
-            zip(session.questions, session.answers, session.rows, strict=True)
+        for trial, (question, answer, row, part) in enumerate(
+            zip(session.questions, session.answers, session.rows, session.parts, strict=True)
         )
         for index, option in enumerate(question.options(setting.worlds[session.world]))
         if option is not None and not (question.response.is_timed and answer == UNKNOWN)
     ]
     if not listed:
-        raise InputError("No step has a response time, in the column rt_first_ms.")
+        raise InputError(f"No trial has a time, in the column {responses[0].answer}.")
     listed.sort(key=lambda entry: entry[0])
-    rows, kinds, options, shares, chosen = zip(*listed, strict=True)
+    rows, questions, parts, options, shares, chosen = zip(*listed, strict=True)
     of_worlds = [] if UNNAMED in setting.worlds else ["world"]
     shown = ["participant", "trial", *of_worlds, "condition", "phase", "start", "goal"]
-    shown += [name for each in responses for name in each.question if not each.watches]
+    shown += [name for each in responses for name in each.question if name != "path"]
     table = trials[[name for name in dict.fromkeys(shown) if name in trials]].iloc[list(rows)]
-    table = table.assign(response=kinds) if len(responses) > 1 else table
+    if len(responses) > 1:
+        table = table.assign(response=[question.response.name for question in questions])
+    if any(each.has_parts for each in responses):
+        states = np.fromiter((question.trial.get("start") for question in questions), object)
+        table = table.assign(move=np.add(parts, 1), state=states)
     table.attrs["reward_span"] = setting.reward_span
     return table.reset_index(drop=True).assign(
         option=pd.Series(options, dtype=object), probability=shares, chosen=chosen
@@ -135,7 +142,7 @@ def all_values(candidate: Candidate, count: int) -> dict[str, Any]:
 
 def as_trials(world: Worlds, trials: pd.DataFrame, responses: Responses = ()) -> pd.DataFrame:
     """A copy with participants and trial numbers, in order, whose states are the world's own."""
-    needed = {name for each in responses for name in each.question if not each.watches}
+    needed = {name for each in responses for name in each.question if name != "path"}
     if not isinstance(trials, pd.DataFrame) or not needed <= set(trials.columns):
         columns = " and ".join(sorted(needed, reverse=True) or ["start", "goal"])
         raise InputError(f"Give the trials as a DataFrame with the columns {columns}.")
@@ -164,12 +171,16 @@ def as_trials(world: Worlds, trials: pd.DataFrame, responses: Responses = ()) ->
 
     cells = {each: Cells(each, labels=True) for each in worlds.values()}
     readers: dict[str, Any] = dict.fromkeys(needed, lambda own, x: cells[own].read_states(x))
-    answers = (each.answer for each in responses if not each.watches)
+    answers = [each.answer for each in responses if not (each.watches or each.is_timed)]
+    if "target" in needed:  # the column tells a waypoint's start and goal from a task's
+        table = table.assign(**{name: None for name in answers if name not in table})
     readers |= dict.fromkeys(answers, lambda own, x: cells[own].read_answer(x))
     readers |= dict.fromkeys(STATE_COLUMNS, own) | dict.fromkeys(LIST_COLUMNS, own_path)
     for name, read in readers.items():
         if name in table:
             values = list(map(read, map(worlds.__getitem__, names), table[name]))
             table[name] = pd.Series(values, dtype=object)
+    for name in {each.answer for each in responses if each.has_parts and each.is_timed} & {*table}:
+        table[name] = [tuple(cell) if np.ndim(cell) else () for cell in table[name]]
     order = np.lexsort((table["trial"], pd.factorize(table["participant"])[0]))
     return table.iloc[order].reset_index(drop=True)

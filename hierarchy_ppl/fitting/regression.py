@@ -14,16 +14,16 @@ import pandas as pd
 
 from hierarchy_ppl.errors import ConvergenceWarning, InputError, require_number
 from hierarchy_ppl.fitting.candidates import ModelLike, Setting, find_candidates
+from hierarchy_ppl.fitting.data.habits import distances_to
 from hierarchy_ppl.fitting.data.sessions import Array, rows_by_session, trials_by_row
 from hierarchy_ppl.fitting.data.tables import Tabulator
-from hierarchy_ppl.fitting.data.terms import distances_to
 from hierarchy_ppl.fitting.participants import run
 from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.measures import OF_TASKS, TaskMeasurer
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.reliability import LEAST_AGREEMENT, until_reliable
-from hierarchy_ppl.learning.trial import Trial
+from hierarchy_ppl.learning.trial import CarriedTrial, Trial
 from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds
@@ -40,6 +40,7 @@ def regressors(
     model: ModelLike | None = None,
     method: str = "auto",
     particles: int = PARTICLES,
+    carry_over: bool = False,
     seed: int = 0,
     workers: Workers | None = None,
     **parameters: float,
@@ -50,7 +51,7 @@ def regressors(
 
     Parameters
     ----------
-    trials, world, seed, workers
+    trials, world, carry_over, seed, workers
         As for `fit`.
     particles
         How many to begin with. Up to 32 times as many are used, until two independent runs
@@ -89,8 +90,7 @@ def regressors(
         raise InputError("For regressors, the method is auto, exact or particles.")
     setting, workers = Setting(world, method, particles, seed), as_workers(workers)
     table = read_trials(trials, world, keep_unanswered=True)[0]
-    given = table.reindex(columns=["goal", "reward"]).notna().any(axis=None)
-    is_sequence = not given and any(len(path) > 1 for path in table["path"])
+    is_sequence = setting.expecting(table).is_watched
     table = _by_step(table) if is_sequence else table
     setting = setting.expecting(table)
     model = model or ("tomov_walks" if is_sequence else setting.default_model)
@@ -104,19 +104,19 @@ def regressors(
     alpha = None if alpha is None else require_number("alpha", alpha, 1e-100)
 
     names, each = OF_STEPS if is_sequence else OF_TASKS, trials_by_row(table)
-    sessions = rows_by_session(setting.worlds, table)
+    sessions = rows_by_session(setting.worlds, table, carry_over)
 
     def measure(repeat: int, particles: int) -> Array:
         values = np.full((len(table), len(names)), np.nan)
-        for name in dict.fromkeys(name for _, name, _ in sessions):
-            own = [rows for _, at, rows in sessions if at == name]
-            places = [[row for row in rows if each[row].start is not None] for rows in own]
-            how = 2 * seed + repeat, alpha, particles
-            jobs = [(tuple(each[row] for row in rows), *how) for rows in places]
+        for name in dict.fromkeys(session[1] for session in sessions):
+            own = [_learned(each, *session[2:]) for session in sessions if session[1] == name]
+            jobs = [(tuple(rows.values()), 2 * seed + repeat, alpha, particles) for rows in own]
             function = _of_steps if is_sequence else _of_tasks
             found = run(candidate.within(name), workers, function, jobs)
-            for rows, numbers in zip(places, found, strict=True):
-                values[rows] = np.array(numbers, float).reshape(len(rows), len(names))
+            for rows, numbers in zip(own, found, strict=True):
+                for (row, trial), measured in zip(rows.items(), numbers, strict=True):
+                    if not isinstance(trial, CarriedTrial):
+                        values[row] = np.array(measured, float)
         return values
 
     added, attrs = _reliable_columns(measure, names, candidate.method, particles)
@@ -129,6 +129,11 @@ def regressors(
     )
     table.attrs |= attrs | {"reward_span": setting.reward_span}
     return table
+
+
+def _learned(each: Sequence[Trial | None], rows: Array, is_there: Array) -> dict[int, Trial]:
+    trials = zip(rows.tolist(), map(each.__getitem__, rows), is_there, strict=True)
+    return {row: t if is_own else CarriedTrial(*t) for row, t, is_own in trials if t is not None}
 
 
 def _reliable_columns(
@@ -186,5 +191,7 @@ def _of_steps(
     return rows
 
 
-def _distance(graph: nx.Graph, trial: Trial) -> float:
-    return np.nan if trial.goal is None else distances_to(graph, trial.goal)[trial.start]
+def _distance(graph: nx.Graph, trial: Trial | None) -> float:
+    if trial is None or trial.goal is None:
+        return np.nan
+    return distances_to(graph, trial.goal)[trial.start]

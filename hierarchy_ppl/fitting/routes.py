@@ -1,7 +1,7 @@
 """Whole routes of simulated participants, who learn from those that they took."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -9,23 +9,31 @@ from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 
 from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.fitting.candidates import Candidate
+from hierarchy_ppl.fitting.data.habits import OF_MOVES, Habits
 from hierarchy_ppl.fitting.data.sessions import Array, Session
-from hierarchy_ppl.fitting.data.tables import Changes, Tabulator, select
-from hierarchy_ppl.fitting.data.terms import TERMS, Habits
+from hierarchy_ppl.fitting.data.tables import TableRequest, Tabulator, select
+from hierarchy_ppl.fitting.data.terms import Inputs
 from hierarchy_ppl.fitting.drawing import draw_index
 from hierarchy_ppl.fitting.likelihood import rules
-from hierarchy_ppl.fitting.participants import numbers_by_world, own_values, run
+from hierarchy_ppl.fitting.participants import inputs_of, numbers_by_world, own_values, run
 from hierarchy_ppl.jobs.running import Workers
-from hierarchy_ppl.learning.mind import Mind, minds_before
+from hierarchy_ppl.learning.belief import NO_MASS
+from hierarchy_ppl.learning.mind import Mind
+from hierarchy_ppl.learning.theory import Theory
 from hierarchy_ppl.planning import NoRouteError, flat_plan, moves_of, plan
 from hierarchy_ppl.planning.batch import kept_hierarchy
+from hierarchy_ppl.responses.move import leads_to
+from hierarchy_ppl.responses.question import Question
+from hierarchy_ppl.responses.route import slipping_moves
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 MAX_MOVES = 1_000  # a walk that is not planned stops here, arrived or not
+_OF_QUESTION = ("positions", "answers", "rows", "parts", "moments")
 
 
 def planned_routes(
@@ -42,7 +50,7 @@ def planned_routes(
         own, jobs = candidate.within(name), []
         for n in numbers:
             asked = own.tabulator.request(sessions[n], own_values(own, held, n), own.setting.seed)
-            jobs.append((sessions[n], asked.changes, sources[n], streams[n], max_moves))
+            jobs.append((sessions[n], asked, sources[n], streams[n], max_moves))
         nodes = own.tabulator.world.nodes
         drawn = run(own, replace(workers, folder=None), _routes, jobs)
         for number, routes in zip(numbers, drawn, strict=True):
@@ -53,20 +61,20 @@ def planned_routes(
 def _routes(
     tabulator: Tabulator,
     session: Session,
-    changes: Changes,
+    asked: TableRequest,
     sources: Array,
     rng: np.random.Generator,
     max_moves: int | None,
 ) -> list[list[int]]:
     """By the states' positions in `world.nodes`."""
     world, history = tabulator.world, list(session.history)
-    minds = minds_before(tabulator.variant(changes), history, session.positions)
+    minds = tabulator.minds(asked._replace(history=history))
     for mind, position, weights in zip(minds, session.positions, sources, strict=False):
         start, goal, *_ = history[position]
         source = draw_index(weights, rng)
         path: Sequence[State]
         if source == len(weights) - 1:
-            path = _random_walk(world, start, goal, rng, max_moves or MAX_MOVES)
+            path = _lapsed_route(mind.theory, start, goal, rng, max_moves or MAX_MOVES)
         elif source == len(weights) - 2:
             path = flat_plan(world, start, goal, seed=rng).path
         else:
@@ -90,39 +98,72 @@ def _theorys_route(
     return path
 
 
-def habitual_routes(
-    worlds: Mapping[str, World],
+def stepwise_routes(
+    candidate: Candidate,
     rule: rules.Rule,
-    choices: Choices,
-    held: Any,
-    sessions: list[Session],
-    streams: list[np.random.Generator],
+    held: Mapping[str, Array],
+    session: Session,
+    trials: pd.DataFrame,
+    rng: np.random.Generator,
     max_moves: int | None,
-) -> list[list[tuple[State, ...]]]:
-    """Everyone's next trial at once, since each depends on the routes drawn before it."""
-    habits, done = [Habits(worlds[each.world]) for each in sessions], [0] * len(sessions)
-    routes: list[list[tuple[State, ...]]] = [[] for _ in sessions]
-    for number in range(max(len(session.rows) for session in sessions)):
-        active = [(row, own) for row, own in enumerate(sessions) if number < len(own.rows)]
-        now = select(choices, np.s_[:, number : number + 1])
-        for person, session in active:
-            for trial in session.history[done[person] : session.positions[number]]:
-                habits[person].observe(trial)
-            done[person] = session.positions[number] + 1
-            terms = habits[person].terms(*session.history[done[person] - 1][:2])
-            terms = terms[:, session.questions[number].unlimited(worlds[session.world])[1]]
-            for name in now.terms.keys() & TERMS:
-                now.terms[name][person, 0, : terms.shape[1]] = terms[TERMS.index(name)]
+) -> Iterator[tuple[State, ...]]:
+    """One person's routes, move by move, since each depends on those before. `held` has one row.
+
+    If only first moves are asked for, a shortest way follows them.
+    """
+    tabulator, history, done = candidate.tabulators[session.world], list(session.history), 0
+    world, habits = tabulator.world, Habits(tabulator.world, rule.inputs.terms)
+    others = Inputs(tuple(n for n in rule.inputs.terms if n not in OF_MOVES), rule.inputs.columns)
+    columns = world.num_states if tabulator.theory.has_alpha else 1
+    widest = max(degree for _, degree in world.graph.degree)
+
+    def drawn(mind: Mind, number: int, question: Question) -> State:
+        own = {name: getattr(session, name)[number : number + 1] for name in _OF_QUESTION}
+        inputs = inputs_of(
+            candidate, session._replace(questions=(question,), **own), trials, others
+        )
+        terms = zip(OF_MOVES, habits.terms(question)[:, None], strict=True)
+        inputs["terms"] = inputs.get("terms", {}) | dict(terms)
+        table = select(tabulator.row(mind, session.positions[number], question), None)
+        table = table._replace(limited=np.full((1, 1), float(bool(question.offered))), **inputs)
         with jax.enable_x64():
-            chances = rules.unchecked_probabilities(rule, now, held)[:, 0]
-        for person, session in active:
-            trial, rng = session.history[done[person] - 1], streams[person]
-            options = session.questions[number].options(world := worlds[session.world])
-            move = options[draw_index(chances[person, : len(options)], rng)]
-            route = _carried_on(world, trial.start, move, trial.goal, rng)
-            routes[person].append(cut(route, max_moves if choices.limited is None else 1))
-            habits[person].observe(trial._replace(path=routes[person][-1]))
-    return routes
+            chances = rules.unchecked_probabilities(rule, _widened(table, columns, widest), held)
+        options = question.options(world)
+        return options[draw_index(chances[0, 0, : len(options)], rng)]
+
+    asked = tabulator.request(session, own_values(candidate, held, 0), candidate.setting.seed)
+    minds = tabulator.minds(asked._replace(history=history))
+    for number, (mind, position) in enumerate(zip(minds, session.positions, strict=False)):
+        for trial in history[done:position]:
+            habits.observe(trial)
+        (start, goal, *_), question, done = history[position], session.questions[number], position
+        path = [start, drawn(mind, number, question)]
+        if not question.response.has_parts:
+            path = list(_carried_on(world, start, path[1], goal, rng))[
+                : 2 if question.offered else None
+            ]
+        while question.response.has_parts and len(path) <= (max_moves or MAX_MOVES):
+            if path[-1] == goal or not leads_to(world, path[-1], goal):
+                break
+            onward = Question.of(question.response, {"start": path[-1], "goal": goal})
+            path.append(drawn(mind, number, onward))
+        history[position] = history[position]._replace(path=cut(path, max_moves))
+        yield tuple(history[position].path)
+
+
+def _widened(table: Choices, columns: int, options: int) -> Choices:
+    """One person's table of one trial, in the one shape that is compiled for."""
+
+    def widened(path: Any, field: Array) -> Array:
+        name = path[0].name
+        sizes = {"log_mass": (columns,), "given_count": (columns, options)}
+        is_narrow = field.shape[-1] == 1 and name not in ("chance", "flat")
+        shape = sizes.get(name, (1 if is_narrow else options,))
+        whole = np.full((1, 1, *shape), NO_MASS if name == "log_mass" else 0.0)
+        whole[(0, *map(slice, field.shape))] = field
+        return whole
+
+    return jax.tree.map_with_path(widened, table)
 
 
 def _carried_on(
@@ -147,10 +188,14 @@ def cut(path: Sequence[State], max_moves: int | None) -> tuple[State, ...]:
     return tuple(path if max_moves is None else path[: max_moves + 1])
 
 
-def _random_walk(
-    world: World, start: State, goal: State, rng: np.random.Generator, max_moves: int
+def _lapsed_route(
+    theory: Theory, start: State, goal: State, rng: np.random.Generator, max_moves: int
 ) -> list[State]:
-    path, moves = [start], moves_of(world)
-    while path[-1] != goal and len(path) <= max_moves and (neighbours := list(moves[path[-1]])):
-        path.append(neighbours[int(rng.random() * len(neighbours))])
+    """As `Route.lapse` and `Route.guess` define it."""
+    path, slips = [start], 1.0 if theory.guesses else rng.random()
+    while path[-1] != goal and len(path) <= max_moves and moves_of(theory.world)[path[-1]]:
+        moves = slipping_moves(theory.world, path[-1], goal)
+        is_slip = len(path) == 1 or rng.random() < slips
+        weights = np.ones(len(moves)) if is_slip else np.array(list(moves.values()))
+        path.append(list(moves)[draw_index(weights, rng)])
     return path

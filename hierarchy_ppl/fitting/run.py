@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import chain, permutations, product
+from itertools import permutations, product
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -23,6 +23,7 @@ from hierarchy_ppl.fitting.candidates import (
     Models,
     Setting,
     as_list,
+    default_models,
     find_candidates,
     free_names,
 )
@@ -47,8 +48,8 @@ from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.draws import installed_versions
 from hierarchy_ppl.readers import read_trials
-from hierarchy_ppl.readers.trial_sources import HEADINGS
-from hierarchy_ppl.responses.lookup import Asked, columns_of, find_responses
+from hierarchy_ppl.readers.trial_sources import HEADINGS, JUDGEMENTS
+from hierarchy_ppl.responses.lookup import Asked, columns_of, find_responses, with_times
 from hierarchy_ppl.worlds.several import Worlds
 
 _MAX_VALUES = 250_000_000  # chains × draws × participants
@@ -74,6 +75,7 @@ def fit(
     method: str = "auto",
     particles: int = PARTICLES,
     sampled_links: bool = False,
+    carry_over: bool = False,
     seed: int = 0,
     progress: bool = False,
     workers: Workers | None = None,
@@ -91,11 +93,11 @@ def fit(
         parameters, and a participant learns about each one separately.
     models
         Names, Python files, functions or `Theory` classes; in a mapping, under names of your own.
-        By default "tomov", "flat" and "mixture", and for moves "habit" and "habit_tomov" too.
-        The variant of "tomov" that explains a world's features, timed rewards or walks is added.
-        For a sequence the default is "tomov_walks", "successor" and "association".
+        Each response has its default models: the hierarchy, and fair baselines such as "habit" for
+        moves. The variant of "tomov" that explains a world's features or timed rewards is added.
     response
-        What is scored: the first "move", the whole "route", a "subgoal" or a "bus_stop";
+        What is scored: the first "move", all the "moves", their "move_times", the whole "route", a
+        "subgoal" or a "bus_stop"; the judgements "match", "same" and "waypoint";
         or in a sequence, a "press" at a boundary or a response time, "rt"; the "richer" of two
         states, or the hidden pair to "reveal"; or a `Response` of your own, as a class or a file.
         List several to fit them together.
@@ -110,8 +112,9 @@ def fit(
     exclude
         Rules for leaving participants out, such as "accuracy < 0.6", as for `screen`.
     free
-        Theories' own parameters to estimate too, such as "retention" or "learning_rate".
-        A theory's "temperature" is estimated unless it is set.
+        Theories' own parameters to estimate too, such as "retention" or "learning_rate"; or
+        "inertia", the probability that a person keeps their hierarchy from one trial to the next.
+        Unless set, a theory's "temperature" is estimated for moves, and "discount" for judgements.
     chains, warmup, draws
         The number of NUTS chains, and of warm-up steps and draws in each. Without `draws`, a run
         is extended until it converges.
@@ -128,6 +131,9 @@ def fit(
     sampled_links
         Whether a hierarchy's plans cross only its sampled links, as in the paper's Algorithm 1.
         By default they cross any edge between clusters, as in the authors' code.
+    carry_over
+        Whether worlds that have the same states are one place at different times, so that a
+        person's tasks, rewards and habits carry over when an edge comes or goes.
     seed, progress
     workers
         Where each participant's predictions are computed, and where finished ones are kept. By
@@ -141,7 +147,7 @@ def fit(
         For each entry of a model's `warnings`, and for participants with nothing to score.
     """
     free = free_names(free, parameters)
-    setting = Setting(world, method, particles, seed, free, bool(sampled_links))
+    setting = Setting(world, method, particles, seed, free, bool(sampled_links), bool(carry_over))
     responses, workers = find_responses(response), as_workers(workers)
     workers = replace(workers, progress=progress or workers.progress)
     if pooling not in POOLINGS:
@@ -153,16 +159,14 @@ def fit(
     for name in (name for name, value in parameters.items() if np.ndim(value)):
         raise InputError(f"{name} must be one number.")
     phases, unit = as_list(phases or ()), _unit(held_out)
-    if models is None:
-        usual = [name for name in responses[0].models if all(name in r.models for r in responses)]
-        models = tuple(dict.fromkeys(usual + [setting.default_model] * ("tomov" in usual)))
 
     asked = columns_of(responses)
     frame = read_trials(trials, world, questions=asked)[0]
     is_kept, excluded = exclusions(frame, world, exclude)
     is_scored = is_kept & in_phases(frame, phases)
-    data = Dataset(world, frame, responses, is_scored, find_column(frame, by))
-    setting = setting.expecting(frame)
+    setting, responses = setting.expecting(frame), with_times(responses, frame)
+    models = default_models(setting, responses) if models is None else models
+    data = Dataset(world, frame, responses, is_scored, find_column(frame, by), carry_over)
     fitted = set(data.participants)
     if silent := [who for who in frame["participant"][is_kept].unique() if who not in fitted]:
         warnings.warn(left_out(silent), FitWarning, stacklevel=2)
@@ -171,7 +175,17 @@ def fit(
     if unit == WORLD and len({session.world for session in data.sessions}) < 2:
         raise InputError("To hold out worlds, give at least two that have scored trials.")
     pooling = POOLED if len(data.participants) == 1 else pooling
-    shared = [frame.to_csv(), is_scored, responses, data.by, pooling, chains, warmup, draws]
+    shared = [
+        frame.to_csv(),
+        carry_over,
+        is_scored,
+        responses,
+        data.by,
+        pooling,
+        chains,
+        warmup,
+        draws,
+    ]
     fits, descriptions = {}, {}
     refuse_if_forked()
     with jax.enable_x64():
@@ -195,7 +209,8 @@ def fit(
             for note in fits[candidate.name].warnings:
                 warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
 
-    meant = {*HEADINGS, WORLD, "press", *asked, *chain(*asked.values())}
+    meant = {*HEADINGS, WORLD, "press", *(n for r in responses for n in (*r.question, r.answer))}
+    meant |= {name for question, answer in JUDGEMENTS.values() for name in (*question, answer)}
     kept = frame[[name for name in frame if name in meant]].copy()
     if data.by is not None and data.by not in kept:
         kept[data.by] = frame[data.by].astype(str)
@@ -205,6 +220,7 @@ def fit(
     settings |= {"chains": chains, "warmup": warmup, "draws": draws, "refits": refits}
     settings |= {"by": data.by, "method": method, "particles": particles}
     settings |= {"free": list(setting.free), "sampled_links": setting.sampled_links}
+    settings["carry_over"] = setting.carry_over
     settings["unit"], settings["responses"] = unit, int(data.counts[data.rows].sum())
     settings |= {"additions": additions, "descriptions": descriptions, **excluded}
     settings["has_habit"] = any(candidate.rule.inputs.has_memory for candidate in candidates)

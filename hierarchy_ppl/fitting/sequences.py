@@ -11,20 +11,24 @@ from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS
 from hierarchy_ppl.fitting.prediction import as_trials
 from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial, check_trials
-from hierarchy_ppl.responses.lookup import BUILT_IN_RESPONSES
+from hierarchy_ppl.responses.lookup import BUILT_IN_RESPONSES, Responses
 from hierarchy_ppl.schedules.walks import random_walks
 from hierarchy_ppl.worlds.several import Worlds
 from hierarchy_ppl.worlds.world import World
 
 
 def blank_steps(
-    world: Worlds, walks: Any, participants: int | None, rng: np.random.Generator
+    world: Worlds,
+    walks: Any,
+    participants: int | None,
+    responses: Responses,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
     """A row for each step, from a number of steps, each participant's walk, or such a table."""
     if isinstance(walks, pd.DataFrame) and participants is None:
         stale = [name for name in walks.columns if str(name).startswith("true_")]
         stale += [each.answer for each in BUILT_IN_RESPONSES.values() if each.watches]
-        return as_trials(world, walks).drop(columns=stale, errors="ignore")
+        return as_trials(world, walks, responses).drop(columns=stale, errors="ignore")
     if isinstance(walks, Integral) and isinstance(world, World):
         count = require_count("participants", participants, most=MAX_PARTICIPANTS)
         steps = require_count("The number of steps", walks, most=MAX_TRIALS - 1)

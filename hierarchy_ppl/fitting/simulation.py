@@ -1,6 +1,6 @@
 """`simulate`: participants who respond as a model says, in the table that `fit` reads."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +9,8 @@ import jax
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.errors import InputError, ModelError, require_count, require_number
+from hierarchy_ppl.errors import InputError, require_count, require_number
+from hierarchy_ppl.fitting.answers import Answering
 from hierarchy_ppl.fitting.candidates import Candidate, ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.conditions import (
     Schedules,
@@ -19,20 +20,18 @@ from hierarchy_ppl.fitting.conditions import (
     conditions_of,
     values_in,
 )
-from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS, Array, cells_of, sessions_of
-from hierarchy_ppl.fitting.drawing import draw_answers, draw_times, source_weights
+from hierarchy_ppl.fitting.data.sessions import MAX_PARTICIPANTS, Array, asks_waypoint
 from hierarchy_ppl.fitting.likelihood import rules
-from hierarchy_ppl.fitting.participants import probabilities
 from hierarchy_ppl.fitting.prediction import all_values, as_trials
-from hierarchy_ppl.fitting.routes import cut, habitual_routes, planned_routes
+from hierarchy_ppl.fitting.routes import cut
 from hierarchy_ppl.fitting.sequences import blank_steps
 from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.trial import MAX_TRIALS
 from hierarchy_ppl.planning import flat_plan
 from hierarchy_ppl.readers.trial_sources import NAMED_STATES
-from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses
-from hierarchy_ppl.responses.response import Response
+from hierarchy_ppl.responses.lookup import BUILT_IN_RESPONSES, Asked, Responses, find_responses
+from hierarchy_ppl.responses.route import Route
 from hierarchy_ppl.schedules.tasks import Schedule
 from hierarchy_ppl.worlds.several import Worlds, by_name
 from hierarchy_ppl.worlds.topology import State
@@ -49,6 +48,7 @@ def simulate(
     method: str = "auto",
     particles: int = PARTICLES,
     sampled_links: bool = False,
+    carry_over: bool = False,
     max_moves: int | None = None,
     seed: int = 0,
     workers: Workers | None = None,
@@ -65,16 +65,17 @@ def simulate(
         number is of everyone, and they are dealt to the conditions in turn. Or a table of trials,
         such as `trial_lists` gives, whose responses are replaced and whose other columns are kept.
         For a sequence: the length of everyone's random walk, or a list of their walks, or a table.
-    model, method, particles, sampled_links, workers
+    model, method, particles, sampled_links, carry_over, workers
         As for `predict`.
     response
-        "move" and "route" both give whole routes, which can be fitted either way. "subgoal" gives
+        One or several. "move" and "route" both give routes that are planned whole, which can be
+        fitted either way. With "moves", each move is drawn afresh. "subgoal" gives
         an answer in place of each route. "bus_stop" walks shortest routes and then asks once.
         A table with `options` gives first moves only. A sequence takes "press", "rt" or both.
         Any other response answers the rows that pose its question, and walks shortest routes.
     max_moves
         A trial ends after this many moves, at the goal or not, as under a time limit. Without it
-        a lapse, which is a random walk, may go on for 1,000.
+        a route with many slips may go on for 1,000.
     seed
     **parameters
         As for `predict`. A spread such as ``epsilon_sd=0.5`` makes participants vary as in partial
@@ -94,19 +95,17 @@ def simulate(
     >>> simulate(builtin("subway10"), once, 2, model="flat", epsilon=1)["path"].tolist()
     [(1, 2, 3), (1, 2, 3)]
     """
-    setting = Setting(world, method, particles, seed, sampled_links=bool(sampled_links))
+    setting = Setting(world, method, particles, seed, (), bool(sampled_links), bool(carry_over))
     responses = find_responses(response)
     max_moves = None if max_moves is None else require_count("max_moves", max_moves)
     rng = np.random.default_rng(seed)
-    if responses[0].watches:
-        trials = blank_steps(world, schedule, participants, rng)
-    elif len(responses) > 1:
-        raise InputError("Simulate one kind of response to tasks at a time.")
+    if any(each.watches for each in responses):
+        trials = blank_steps(world, schedule, participants, responses, rng)
     else:
-        if responses[0].travels:  # a route is drawn whole, from the sources of its first move
-            responses = find_responses("move")
+        # A route is drawn whole, from the sources of its first move.
+        responses = find_responses(["move" if isinstance(r, Route) else r for r in responses])
         planned = _planned_trials(world, schedule, participants, responses, parameters, rng)
-        trials = _blank_trials(world, *planned, responses[0], max_moves, rng)
+        trials = _blank_trials(world, *planned, responses, max_moves, rng)
     setting, model = setting.expecting(trials), model or setting.default_model
     respond = partial(_respond, setting, model, responses, max_moves, as_workers(workers), rng)
     if by_condition(parameters):
@@ -148,48 +147,13 @@ def _respond(
     parameters: dict[str, Any],
 ) -> pd.DataFrame:
     """Fill in the responses of `trials`, and return each participant's values."""
-    every, travels = np.ones(len(trials), bool), responses[0].travels
-    sessions = sessions_of(setting.world, trials, responses, every, answered=False)
     people = pd.Index(trials["participant"].unique())
-    order = people.get_indexer([session.participant for session in sessions])
     spreads = {key[:-3]: parameters.pop(key) for key in list(parameters) if key.endswith("_sd")}
     with jax.enable_x64():
         candidate = _candidate(model, setting, responses, parameters, spreads)
-        values = _own_values(candidate, spreads, len(people), rng)
-        held = {name: each[order] for name, each in values.items()}
-        choices, chances = probabilities(candidate, workers, sessions, trials, held)
-        rule = candidate.rule.traced(choices)._replace(free=())
-        may_be_sum = travels and not rule.inputs.terms and choices.limited is None
-        sources = source_weights(rule, choices, held, chances) if may_be_sum else None
-    worlds, streams = setting.worlds, rng.spawn(len(sessions))
-    drawn: Iterable[Iterable[Any]]
-    if rule.inputs.has_memory:
-        drawn = habitual_routes(worlds, rule, choices, held, sessions, streams, max_moves)
-    elif sources is not None:
-        drawn = planned_routes(candidate, workers, held, sessions, sources, streams, max_moves)
-    else:
-        is_timed = any(each.is_timed for each in responses)
-        times = draw_times(rule, choices, held, rng) if is_timed else chances[..., 0]
-        places = (worlds[session.world] for session in sessions)
-        drawn = map(draw_answers, places, sessions, chances, times, streams)
-    columns = {each.answer: cells_of(trials, each.answer) for each in responses}
-    for session, own in zip(sessions, drawn, strict=True):
-        for row, question, answer in zip(session.rows, session.questions, own, strict=True):
-            columns[question.response.answer][row] = answer
-    for name, cells in columns.items():
-        trials[name] = pd.Series(cells, trials.index, float if responses[0].watches else object)
-    if travels and sources is None and candidate.tabulator.theory.uses_paths:
-        # The moves were drawn before any was made, which is right only if they teach it nothing.
-        after = sessions_of(setting.world, trials, responses, every, answered=False)
-        with jax.enable_x64():
-            again = probabilities(candidate, workers, after, trials, held)[0]
-        if not np.array_equal(again.given_count, choices.given_count):
-            raise ModelError(
-                f"{candidate.name} learns from its own paths, so to be simulated it must return a "
-                "weighted sum of choices.predicted(), choices.flat and choices.chance, with every "
-                "option offered."
-            )
-    return pd.DataFrame(values, people)
+        values = pd.DataFrame(_own_values(candidate, spreads, len(people), rng), people)
+    Answering(candidate, values, max_moves, workers, rng).fill(trials, responses)
+    return values
 
 
 def _planned_trials(
@@ -230,34 +194,40 @@ def _blank_trials(
     world: Worlds,
     table: pd.DataFrame,
     people: pd.DataFrame,
-    response: Response,
+    responses: Responses,
     max_moves: int | None,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     # Responses go, but a trial with no goal keeps its path: no model here says where to wander.
-    stale = [*NAMED_STATES, "count", "rt_first_ms", "rt_total_ms"]
+    stale = [*NAMED_STATES, "count", "rt_total_ms"]
     stale += [name for name in table.columns if str(name).startswith("true_")]
-    is_asked = table.reindex(columns=list(response.question)).notna().all(axis=1)
+    stale += [each.answer for each in BUILT_IN_RESPONSES.values() if each.is_timed]
+    posed = (table.reindex(columns=list(each.question)).notna().all(axis=1) for each in responses)
+    is_asked = pd.concat(posed, axis=1).any(axis=1)
     table = table[table["start"].notna() | is_asked].drop(columns=stale, errors="ignore")
     paths: list[Any] = table["path"].tolist() if "path" in table else [()] * len(table)
     places = (
         [world] * len(table) if isinstance(world, World) else table["world"].map(by_name(world))
     )
-    for row, (own, start, goal) in enumerate(
-        zip(places, table["start"], table["goal"], strict=True)
-    ):
-        if start is not None and (goal == start or (goal is None and not paths[row])):
+    answers_tasks = any(each.question == ("start", "goal") for each in responses)
+    rows = zip(places, table["start"], table["goal"], asks_waypoint(table), strict=True)
+    for row, (own, start, goal, is_question) in enumerate(rows):
+        if is_question:
+            paths[row] = ()
+        elif start is not None and (goal == start or (goal is None and not paths[row])):
             paths[row] = (start,)
         elif goal is not None:
             shortest = cut(flat_plan(own, start, goal, seed=rng).path, max_moves)
-            paths[row] = () if "goal" in response.question else shortest
+            paths[row] = () if answers_tasks else shortest
     table = table.reset_index(drop=True).assign(path=pd.Series(paths, dtype=object))
-    if not response.question:  # it is asked at the end, of those whom no row asks
+    if not all(
+        each.question for each in responses
+    ):  # it is asked at the end, of those whom no row asks
         people = people[~people["participant"].isin(table["participant"][table["start"].isna()])]
         last = table.groupby("participant")["trial"].last().reindex(people["participant"])
         asked = people.assign(phase="test", trial=last.fillna(0).to_numpy(int) + 1)
         table = as_trials(world, pd.concat([table, asked]))
-    return table if response.travels else table.assign(**{response.answer: None})
+    return table.assign(**{each.answer: None for each in responses if not each.travels})
 
 
 def _candidate(

@@ -79,7 +79,9 @@ def find_specs(
                 each.name,
                 each.model,
                 each.held | each.settings,
-                tuple(name for name, *_ in each.ranges),
+                tuple(
+                    name for name in (*(r[0] for r in each.ranges), *free) if name in each.rule.free
+                ),
             )._replace(digest=each.digest())
             for each in found
         ]

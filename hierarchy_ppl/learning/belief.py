@@ -1,6 +1,7 @@
 """A distribution over hierarchies."""
 
 import warnings
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +68,7 @@ class Weighed:
         totals = np.maximum(np.bincount(columns, weights, width), 1.0)
         self.shares, self.log_mass = weights / totals[columns], peaks + np.log(totals)
 
+    @cached_property
     def by_column(self) -> tuple[Array, Array]:
         """The hierarchies that matter, and their shares as (columns, those hierarchies)."""
         rows = np.flatnonzero(self.shares > _NEGLIGIBLE)

@@ -17,8 +17,9 @@ from hierarchy_ppl.inference.tracing.definitions import Model, ModelLike
 from hierarchy_ppl.learning.belief import LINK_DRAWS, Belief, Weighed, beliefs_of
 from hierarchy_ppl.learning.bridge_ends import pick_shares
 from hierarchy_ppl.learning.following import Follower, choose_follower
-from hierarchy_ppl.learning.particles import PARTICLES
+from hierarchy_ppl.learning.particles import PARTICLES, ParticleFollower
 from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
+from hierarchy_ppl.learning.support import Answers, Support
 from hierarchy_ppl.learning.theory import by_state, moves_from
 from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.planning import Hierarchy
@@ -56,12 +57,14 @@ class Discovery(PartitionTheory):
         epsilon: float = 0.6,
         retention: float = 1.0,
         sampled_links: bool = False,
+        keeps: bool = False,
         **keywords: Any,
     ) -> None:
         """`keywords` are those of `infer`. The `method` may also be one for `follow`.
 
         A task that was seen k trials ago counts `retention`^k times. With `sampled_links`, plans
-        keep to the links that are drawn with each hierarchy, if the model draws any.
+        keep to the links that are drawn with each hierarchy, if the model draws any. `keeps` says
+        that people will keep their hierarchies, which matters only in a sequence.
         """
         self._epsilon = require_number("epsilon", epsilon, 0, 1)
         self._method, self._particles = method, particles
@@ -105,6 +108,14 @@ class Discovery(PartitionTheory):
             self._trials, self._latest = list(trials[:position]), None
             yield weighed
         self.reset()
+
+    def keepable(
+        self, trials: Sequence[Trial], at: Sequence[int], answers: Answers | None
+    ) -> Support:
+        follower = self.follower
+        if answers is None or not isinstance(follower, ParticleFollower) or self._link_draws:
+            return super().keepable(trials, at, answers)
+        return follower.towards(answers, trials, at, self.seed, self.retention)
 
     def with_changes(self, **changes: Any) -> "Discovery":
         """It shares the costly work of setting up."""

@@ -16,7 +16,7 @@ from hierarchy_ppl.inference.online.revisions import ModelReader
 from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.exact import ExactFollower
 from hierarchy_ppl.learning.theory import Partitions, Theory, checked_partitions
-from hierarchy_ppl.learning.trial import Trial, observations
+from hierarchy_ppl.learning.trial import CarriedTrial, Trial, observations
 from hierarchy_ppl.planning import first_step, plan
 from hierarchy_ppl.planning.batch import kept_hierarchy
 from hierarchy_ppl.posterior.partitions import Array
@@ -68,7 +68,7 @@ class TaskMeasurer:
             table, trials, self._follow(trials, seed), strict=True
         ):
             row[:3] = change
-            if trial.goal is not None:
+            if trial.goal is not None and not isinstance(trial, CarriedTrial):
                 row[3:] = self._ahead(*before, trial.start, trial.goal)
         return table
 

@@ -7,14 +7,18 @@ low to a high alpha, and their particles are pooled.
 import copy
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
+from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online.filter import LeanFilter
 from hierarchy_ppl.inference.repeated import Inference
+from hierarchy_ppl.learning.annealing import annealed, pooled
 from hierarchy_ppl.learning.belief import NO_MASS, Belief, Weighed
+from hierarchy_ppl.learning.support import Answers, Support
 from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
@@ -22,7 +26,7 @@ from hierarchy_ppl.worlds.world import World
 PARTICLES = 200  # in each filter
 _LOG_ALPHAS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
 _LINK_REPEATS = 4  # draws of links for each particle
-_MOST_ROUNDS, _TOLERANCE = 200, 1e-6
+_ANCHORS = (0.0, 0.1, 0.4, 1.0)  # shares of the trials, since beliefs change fastest at first
 
 
 class ParticleFollower:
@@ -46,17 +50,45 @@ class ParticleFollower:
     def follow(
         self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
     ) -> Iterator[Weighed]:
-        filters, done = copy.deepcopy(self._untrained(seed)), 0
-        for position in at:
-            for seen in observations(self._world, trials[done:position], retention):
-                for learner in filters:
-                    learner.observe(seen)
-            done = position
+        for position, filters in zip(at, self._filters(trials, at, seed, retention), strict=True):
             if self._sampled_links:
                 own = derive_seed(seed, position)
                 yield self._pool([each.hierarchies(_LINK_REPEATS, own) for each in filters])
             else:
                 yield self._pool([learner.partitions() for learner in filters])
+
+    def towards(
+        self,
+        answers: Answers,
+        trials: Sequence[Trial],
+        at: Sequence[int],
+        seed: int,
+        retention: float,
+    ) -> Support:
+        """Hierarchies that cover both the beliefs at these positions, and a person's answers."""
+        targets: list[Target] = []
+        which, populations = [], []
+        anchors = {at[round(share * (len(at) - 1))] for share in _ANCHORS}
+        for position, filters in zip(at, self._filters(trials, at, seed, retention), strict=True):
+            at_unit_alpha = filters[len(filters) // 2].population()
+            if not targets or at_unit_alpha[0] is not targets[-1]:
+                targets.append(at_unit_alpha[0])
+            which.append(len(targets) - 1)
+            if position in anchors and not any(targets[-1] is each[0] for each in populations):
+                populations += [each.population() for each in filters]
+        rng = np.random.default_rng([seed, len(trials)])
+        labels, priors = annealed(self._world, populations, targets, answers, rng)
+        return Support(Belief.of(self._world, labels), priors, np.array(which))
+
+    def _filters(
+        self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
+    ) -> Iterator[list[LeanFilter]]:
+        filters = copy.deepcopy(self._untrained(seed))
+        for done, position in pairwise([0, *at]):
+            for seen in observations(self._world, trials[done:position], retention):
+                for learner in filters:
+                    learner.observe(seen)
+            yield filters
 
     def _start(self, seed: int) -> list[LeanFilter]:
         given: dict[str, Any] = {"model": self._inference.model, "particles": self._particles}
@@ -84,15 +116,6 @@ class ParticleFollower:
 
 
 def _untilted(totals: Array) -> Array:
-    """The log mass of each column at alpha = 1, from the filters' summed histograms.
-
-    This is the weighted histogram method of Ferrenberg and Swendsen (1989).
-    """
+    """The log mass of each column at alpha = 1, from the filters' summed histograms."""
     log_totals = np.log(totals, out=np.full(len(totals), NO_MASS), where=totals > 0)
-    tilts, normalisers = _LOG_ALPHAS[:, None] * np.arange(len(totals)), np.zeros(len(_LOG_ALPHAS))
-    for _ in range(_MOST_ROUNDS):
-        log_mass = log_totals - np.logaddexp.reduce(tilts - normalisers[:, None], axis=0)
-        earlier, normalisers = normalisers, np.logaddexp.reduce(log_mass + tilts, axis=1)
-        if np.ptp(normalisers - earlier) < _TOLERANCE:
-            break
-    return log_mass
+    return pooled(_LOG_ALPHAS[:, None] * np.arange(len(totals)), log_totals)[0]

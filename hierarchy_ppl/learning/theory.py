@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.belief import LINK_DRAWS, Belief, Weighed
+from hierarchy_ppl.learning.support import Answers, Support, union_of
 from hierarchy_ppl.learning.trial import Trial, Trials, Watched, check_trials, steps_of
 from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.solway.graphs import require_connected, require_size
@@ -181,6 +182,17 @@ class Theory:
                 self.learn(trials[done:position])
             yield None
 
+    def beliefs(self, trials: Sequence[Trial], at: Sequence[int]) -> Iterator[Weighed]:
+        """At each pause of `follow`, for a theory that has partitions."""
+        for weighed in self.follow(trials, at):
+            yield weighed or Weighed(Belief.of(self.world, *checked_partitions(self)))
+
+    def keepable(
+        self, trials: Sequence[Trial], at: Sequence[int], answers: Answers | None
+    ) -> Support:
+        """Those beliefs over one list of hierarchies. A sampler may be guided by the `answers`."""
+        return union_of(self.beliefs(trials, at), is_exact=self.followed_by == "exact")
+
     def with_changes(self, **changes: Any) -> "Theory":
         """The same theory, with another seed or other values of its `fitted` parameters."""
         with blaming_own(self.setup):
@@ -224,6 +236,10 @@ class Theory:
     def boundary_score(self, first: State, second: State) -> float:
         """How strongly any two states are felt to lie apart, on the theory's own scale."""
         raise self._silent_on("boundary_score")
+
+    def similarity(self, first: State, second: State) -> float:
+        """How well two states go together in a judgement; by default, minus `boundary_score`."""
+        return -self.boundary_score(first, second)
 
     def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
         """The chance of moving to each neighbour of `start`, with no lapse; empty at the goal."""
@@ -281,11 +297,14 @@ class Theory:
             return math.nan
         if "partitions" in self.predictions:
             return self.boundary_score(first, second)
-        pairs = (first, second), *self.world.edges, *jumps
-        scores = np.array([self.boundary_score(*pair) for pair in pairs])
+        scores = np.array([self.boundary_score(*pair) for pair in ((first, second), *jumps)])
+        scores = np.append(scores, self._scores_of_edges())
         if not np.isfinite(scores).all():
             raise ModelError(f"{self.name}.boundary_score must return a finite number.")
         return float(stretched(scores)[0])
+
+    def _scores_of_edges(self) -> NDArray[np.float64]:
+        return np.array([self.boundary_score(*edge) for edge in self.world.edges])
 
     def _checked_moves(self, start: State, goal: State) -> dict[State, float]:
         given = self.next_move_probabilities(start, goal)

@@ -44,6 +44,12 @@ class Trial(NamedTuple):
         return self.start if self.goal is None else self.goal
 
 
+class CarriedTrial(Trial):
+    """From the same states at another time, when its path may have had other edges to follow."""
+
+    __slots__ = ()
+
+
 Trials: TypeAlias = Iterable[Trial] | pd.DataFrame
 
 
@@ -95,6 +101,8 @@ def check_trials(world: World, trials: Trials) -> list[Trial]:
 def _check_trial(world: World, trial: Trial) -> Trial:
     if not isinstance(trial, Trial):
         raise InputError(f"{trial!r} is not a Trial. Use Trial(start, goal, path, reward).")
+    if isinstance(trial, CarriedTrial):
+        return trial
     start, *path = (world.nodes[world.index(state)] for state in (trial.start, *trial.path))
     goal = None if trial.goal is None else world.nodes[world.index(trial.goal)]
     if path and path[0] != start:

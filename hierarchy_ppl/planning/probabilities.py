@@ -1,7 +1,7 @@
 """Exact probabilities of what `plan` does, over its ties, bridges and fallbacks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from hierarchy_ppl.errors import InputError
@@ -131,6 +131,62 @@ def fallback_probability(hierarchy: Hierarchy, start: State, goal: State, rules:
     """The probability that the hierarchy gives no route, so that flat search makes the plan."""
     stack = stack_of(hierarchy, rules)
     return _first_legs(stack, _exact_process(stack, start, goal), start)[1]
+
+
+def first_search_size(hierarchy: Hierarchy, start: State, goal: State) -> float:
+    """The mean number of states and clusters that are expanded to plan as far as one bridge."""
+    stack = stack_of(hierarchy, Rules(sampled_links=hierarchy.sampled_links))
+    process = Process(stack.levels, start, goal)
+    legs, fallback = _first_legs(stack, _exact_process(stack, start, goal), start)
+    process.legs(0, start, process.outset)
+    total = process.expanded + (fallback and fallback * _flat_search(stack, start, goal).expanded)
+    for (near, _), chance in legs:
+        if near != start and (search := process.towards(0, near)).reaches(start):
+            total += chance * search.expanded
+    return total
+
+
+def passing_probabilities(
+    hierarchy: Hierarchy, start: State, goal: State, target: State
+) -> tuple[float, float]:
+    """The probabilities that `target` is on the plan's path, and that it is among its subgoals."""
+    if start == goal:
+        return float(target == start), 0.0
+    stack = stack_of(hierarchy, Rules(sampled_links=hierarchy.sampled_links))
+    process = _exact_process(stack, start, goal)
+    passes, is_subgoal = _passing(process, start, goal, target, stack.levels[0].cluster_of)
+    if fallback := _first_legs(stack, process, start)[1]:
+        _flat_search(stack, start, goal)
+        passes += fallback * _passing(Process([stack.flat], start, goal), start, goal, target)[0]
+    return min(passes, 1.0), min(is_subgoal, 1.0)
+
+
+def _passing(
+    process: Process,
+    start: State,
+    goal: State,
+    target: State,
+    cluster_of: Mapping[State, State] | None = None,
+) -> tuple[float, float]:
+    """Of the plans that arrive. Each place carries whether either has happened so far."""
+    places: dict[tuple[Place, bool, bool], float] = {
+        ((start, None, process.outset), start == target, False): 1.0
+    }
+    passes = is_subgoal = 0.0
+    while places:
+        earlier, places = places, defaultdict(float)
+        for (place, has_passed, has_crossed), chance in earlier.items():
+            for following, share in process.moves(0, place):
+                here, there = place[0], following[0]
+                is_bridge = cluster_of is not None and cluster_of[here] != cluster_of[there]
+                passed = has_passed or there == target
+                crossed = has_crossed or (is_bridge and target in (here, there))
+                if there == goal:
+                    passes += passed * chance * share
+                    is_subgoal += crossed * chance * share
+                else:
+                    places[following, passed, crossed] += chance * share
+    return passes, is_subgoal
 
 
 def _exact_process(stack: Stack, start: State, goal: State) -> Process:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import ModelError
-from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.learning.belief import Belief, Weighed
 from hierarchy_ppl.learning.mind import Mind
 from hierarchy_ppl.learning.theory import NoPredictionError, Theory
 from hierarchy_ppl.planning import Hierarchy
@@ -20,6 +20,7 @@ from hierarchy_ppl.user_files import blaming_own
 from hierarchy_ppl.worlds.world import World
 
 _REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES = 200_000, 20_000_000
+_RECENT_QUESTIONS = 64
 _TIED, _ROUNDING = 1e-9, 1e-6
 
 
@@ -125,16 +126,24 @@ class Answerer:
         self._listed: dict[Question, Array] = {}
         most = min(_REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES // world.num_states)
         self._plain = lru_cache(most)(self._work_out)
+        # A route comes back to its states, and a sequence to its steps, under one belief.
+        self._averaged = lru_cache(_RECENT_QUESTIONS)(self._average)
 
     def answer(self, mind: Mind, question: Question) -> Answer:
-        if source_of(question.response, mind.theory) is not Source.HIERARCHIES:
+        if (
+            not mind.holds_one
+            and source_of(question.response, mind.theory) is not Source.HIERARCHIES
+        ):
             return of_theory(mind, question)
-        rows, weights = mind.weighed.by_column()
-        return Answer(weights @ self.by_hierarchy(mind, rows, question))
+        return self._averaged(mind.weighed, question)
 
-    def by_hierarchy(self, mind: Mind, rows: Array, question: Question) -> Array:
-        """(rows, options), for ascending `rows` of the mind's belief."""
-        belief, num_listed = mind.weighed.belief, mind.weighed.num_listed
+    def _average(self, weighed: Weighed, question: Question) -> Answer:
+        rows, weights = weighed.by_column
+        return Answer(weights @ self.by_hierarchy(weighed, rows, question))
+
+    def by_hierarchy(self, weighed: Weighed, rows: Array, question: Question) -> Array:
+        """(rows, options), for ascending `rows` of the belief."""
+        belief, num_listed = weighed.belief, weighed.num_listed
         listed, others = np.split(rows, [np.searchsorted(rows, num_listed)])
         parts = [self._answers(belief, others, question)] if len(others) else []
         if len(listed):

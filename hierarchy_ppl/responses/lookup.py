@@ -5,9 +5,14 @@ import uuid
 from collections.abc import Iterable
 from os import PathLike, fspath
 
+import pandas as pd
+
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.responses.bus_stop import BusStopPick
+from hierarchy_ppl.responses.judgements import Match, Same
 from hierarchy_ppl.responses.move import Move
+from hierarchy_ppl.responses.move_times import MoveTimes
+from hierarchy_ppl.responses.moves import Moves
 from hierarchy_ppl.responses.press import Press
 from hierarchy_ppl.responses.response import Response
 from hierarchy_ppl.responses.response_time import ResponseTime
@@ -15,13 +20,17 @@ from hierarchy_ppl.responses.reveal import Reveal
 from hierarchy_ppl.responses.richer import Richer
 from hierarchy_ppl.responses.route import Route
 from hierarchy_ppl.responses.subgoal import Subgoal
+from hierarchy_ppl.responses.waypoint import Waypoint, WaypointTime
 from hierarchy_ppl.user_files import blaming, final_subclasses, is_built_in, run_file
 
 ResponseLike = str | PathLike[str] | Response | type[Response]
 Asked = ResponseLike | Iterable[ResponseLike]
 Responses = tuple[Response, ...]
 
-_KINDS = (Move, Route, Subgoal, BusStopPick, Press, ResponseTime, Richer, Reveal)
+_KINDS = (
+    *(Move, Moves, Route, MoveTimes, Subgoal, BusStopPick, Press, ResponseTime),
+    *(Match, Same, Waypoint, WaypointTime, Richer, Reveal),
+)
 BUILT_IN_RESPONSES: dict[str, Response] = {kind.name: kind() for kind in _KINDS}
 
 
@@ -33,10 +42,10 @@ def find_responses(given: Asked) -> Responses:
     responses = tuple(found[name] for name in dict.fromkeys(order))
     if not responses:
         raise InputError("Name at least one response.")
-    if len({each.watches for each in responses}) > 1:
+    if any(each.watches for each in responses) and any(each.needs_tasks for each in responses):
         raise InputError("Responses to a sequence (press, rt) and to tasks need separate fits.")
     if sum(each.travels for each in responses) > 1:
-        raise InputError("A route includes its first move. Score one or the other.")
+        raise InputError("move, moves and route each include the first move. Score one of them.")
     return responses
 
 
@@ -62,9 +71,18 @@ def find_response(given: ResponseLike) -> Response:
 def columns_of(responses: Responses) -> dict[str, tuple[str, ...]]:
     """As `read_trials` takes them: each column of answers, with those that pose its question."""
     columns: dict[str, tuple[str, ...]] = {}
-    for each in (each for each in responses if not each.watches):
+    for each in (each for each in responses if not each.is_known_to_reader):
         columns[each.answer] = (*columns.get(each.answer, ()), *each.question)
     return columns
+
+
+def with_times(responses: Responses, trials: pd.DataFrame) -> Responses:
+    """The times of waypoint answers are scored with them, if the table has any."""
+    timed = WaypointTime()
+    is_timed = trials.reindex(columns=[*timed.question, timed.answer]).notna().all(axis=1)
+    if Waypoint() in responses and is_timed.any():
+        return tuple(dict.fromkeys([*responses, timed]))
+    return responses
 
 
 def stored_responses(names: str) -> Responses:

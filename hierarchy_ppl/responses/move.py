@@ -23,7 +23,7 @@ _leading_to = lru_cache(maxsize=256)(nx.ancestors)
 
 class Move(Response):
     question, answer = ("start", "goal"), "path"
-    noun, travels = "move", True
+    noun, travels, needs_tasks, fits = "move", True, True, ("temperature",)
     models = (*Response.models, "habit", "habit_tomov")
     needs = "a start, another state as its goal, and a move with an alternative"
 
@@ -57,12 +57,22 @@ class Move(Response):
         return trial["start"], option
 
 
+def leads_to(world: World, start: State, goal: State) -> bool:
+    return start in _leading_to(moves_of(world), goal)
+
+
+def until_arrival(row: Row) -> tuple[State, ...]:
+    """Its path, less any moves after the goal, which are no plan."""
+    path = tuple(row["path"] or ())
+    return path[: path.index(row["goal"]) + 1] if row["goal"] in path else path
+
+
 def task_of(world: World, row: Row) -> Row | None:
     """Its start and goal, if it has two, once the world is known to allow the trip."""
     start, goal, moves = row["start"], row["goal"], moves_of(world)
     if start is None or goal is None or start == goal:
         return None
-    if start not in _leading_to(moves, goal):
+    if not leads_to(world, start, goal):
         raise InputError(f"No route leads from {start!r} to {goal!r}. Check the world.")
     for source, target in pairwise(row["path"] or ()):
         if not moves.has_edge(source, target):

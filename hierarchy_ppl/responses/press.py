@@ -16,8 +16,8 @@ from hierarchy_ppl.worlds.world import World
 class ToStep(Response):
     """A row with no goal and a path of two states is a step."""
 
-    question, watches, reads_links = ("path",), True, False
-    models = ("tomov_walks", "successor", "association")
+    question, watches, reads_links, is_known_to_reader = ("path",), True, False, True
+    models = ("tomov_walks", "successor", "association", "recency", "history", "history_tomov")
     needs = "a table with a row for each step, and the column state"
 
     def read(self, world: World, row: Row) -> tuple[Row, Any] | None:

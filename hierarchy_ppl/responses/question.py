@@ -62,12 +62,12 @@ class Question(NamedTuple):
         whole = self._replace(offered=())
         return whole, list(map(whole.options(world).index, self.offered))
 
-    def chance(self, world: World) -> Array:
-        """The probability of each option on a lapse."""
+    def chance(self, world: World, guesses: bool = False) -> Array:
+        """The probability of each option on a lapse, or for a theory that only `guesses`."""
         whole, offered = self.unlimited(world)
         size = len(whole.options(world))
         with blaming_own(self.response.lapse):
-            own = self.response.lapse(world, self.trial)
+            own = (self.response.guess if guesses else self.response.lapse)(world, self.trial)
         weights = np.ones(size) if own is None else np.asarray(own)
         if weights.shape != (size,) or not (weights.min() >= 0 and weights.sum() > 0):
             raise ModelError(

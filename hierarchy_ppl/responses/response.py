@@ -1,7 +1,7 @@
 """The one interface of everything that a participant can be asked."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from typing import Any
 
@@ -62,11 +62,16 @@ class Response:
     needs = ""  # what a row must have, if that is more than its columns
     choice_model = "lapse"  # the file in models/choice/ that is used unless another is named
     models: tuple[str, ...] = ("tomov", "flat", "mixture")  # those that `fit` compares by default
+    fits: tuple[str, ...] = ()  # theories' own parameters that `fit` estimates unless they are set
+    has_parts = False  # a row poses it once for each move
+    is_known_to_reader = False  # `read_trials` reads its columns without being told of them
+    needs_tasks = False  # a table of walks does not make it a question about a sequence
     travels = False  # its answer is a path towards a goal
     watches = False  # it is given to a step of a sequence
     is_timed = False  # its answer is a time, scored as the choice between that and any other
     reads_links = True  # whether it matters which links a hierarchy has
     reads_posterior = False  # it needs more of a generative model than the hierarchies
+    reads_belief = False  # no one hierarchy answers it, so nobody can keep theirs
     _call = ""  # a user's code may read anything, so what it gave is kept for one call only
 
     def __init_subclass__(cls) -> None:
@@ -84,6 +89,10 @@ class Response:
     def lapse(self, world: World, trial: Row) -> Array | None:
         """The probability of each option on a lapse, or None if they are equally likely."""
         return None
+
+    def guess(self, world: World, trial: Row) -> Array | None:
+        """As `lapse`, for someone who has no preference of any kind."""
+        return self.lapse(world, trial)
 
     def batch(self, world: World, levels: Array, bridges: Array | None, trial: Row) -> Array | None:
         """A faster `probabilities`, as (hierarchies, options), or None if there is none.
@@ -112,6 +121,11 @@ class Response:
         is_posed = self.question or row["start"] is None or row[self.answer] is not None
         return (trial, row[self.answer]) if is_posed else None
 
+    def read_parts(self, world: World, row: Row) -> Iterator[tuple[int, Row, Any]]:
+        """As `read`, for each question of a row, after its number there."""
+        if (found := self.read(world, row)) is not None:
+            yield 0, *found
+
     def written(self, trial: Row, option: Any) -> Any:
         """The cell that records this answer."""
         return option
@@ -128,6 +142,20 @@ class Response:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({vars(self) or ''})"
+
+
+class Timed(Response):
+    """A theory gives one number from 0 to 1, and the choice model turns that into a time."""
+
+    is_timed = is_known_to_reader = True
+
+    def options(self, world: World, trial: Row) -> list[Any]:
+        return [self.name, None]
+
+    def read(self, world: World, row: Row) -> tuple[Row, Any] | None:
+        if (found := super().read(world, row)) is None or found[1] is None:
+            return found
+        return (found[0], self.name) if found[1] > 0 else None
 
 
 def place_of(answer: Any, options: Sequence[Any]) -> int | None:

@@ -8,18 +8,14 @@ from hierarchy_ppl.learning.theory import NoPredictionError, Theory
 from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.responses.press import ToStep
-from hierarchy_ppl.responses.response import Row, Source, it_or_other
-from hierarchy_ppl.worlds.world import World
+from hierarchy_ppl.responses.response import Row, Source, Timed, it_or_other
 
 
-class ResponseTime(ToStep):
-    """A theory gives the probability of the step, and the choice model turns that into a time."""
+class ResponseTime(Timed, ToStep):
+    """A theory gives the probability of the step."""
 
     name, answer = "rt", "rt_first_ms"
-    noun, choice_model, is_timed = "response time", "response_time", True
-
-    def options(self, world: World, trial: Row) -> list[Any]:
-        return [self.name, None]
+    noun, choice_model, reads_belief = "response time", "response_time", True
 
     def probabilities(self, hierarchy: Hierarchy, trial: Row) -> Mapping[Any, float]:
         """Whoever knows the graph expects any neighbour."""
@@ -35,8 +31,3 @@ class ResponseTime(ToStep):
     def of_theory(self, mind: Mind, trial: Row) -> Array:
         assert mind.step is not None
         return it_or_other(mind.step.probability)
-
-    def read(self, world: World, row: Row) -> tuple[Row, Any] | None:
-        if (found := super().read(world, row)) is None or found[1] is None:
-            return found
-        return (found[0], self.name) if found[1] > 0 else None

@@ -20,6 +20,7 @@ class Reveal(Response):
 
     answer = "reveal"
     noun, reads_links, reads_posterior = "choice", False, True
+    needs_tasks = reads_belief = True
     models = ("tomov", "chance")
 
     def __init__(self, method: str = "auto") -> None:

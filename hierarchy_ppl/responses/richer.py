@@ -25,6 +25,7 @@ class Richer(Response):
 
     question, answer = ("options",), "choice"
     noun, reads_links, reads_posterior = "choice", False, True
+    needs_tasks = reads_belief = True
     models = ("tomov", "successor", "chance")
 
     def __init__(self, if_shared: float = 0.5) -> None:

@@ -16,6 +16,8 @@ from hierarchy_ppl.worlds.world import World
 class NamedState(Response):
     """A theory that does not plan its subgoals answers by its subgoal scores."""
 
+    needs_tasks = True
+
     def source(self, theory: Theory) -> Source:
         if "subgoal_scores" not in theory.predictions:
             message = f"{theory.name} scores no subgoals, so it cannot name a {self.name}."

@@ -1,6 +1,7 @@
 """Accounts without a hierarchy in which reward spreads smoothly over the graph."""
 
 from types import MappingProxyType
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -11,10 +12,13 @@ from hierarchy_ppl.errors import require_number
 from hierarchy_ppl.learning.theory import Theory, by_state, moves_from
 from hierarchy_ppl.learning.trial import Trial
 from hierarchy_ppl.planning import moves_of
+from hierarchy_ppl.posterior.hierarchies import edges_of
 from hierarchy_ppl.rivals.learners import StepLearner, softmax
 from hierarchy_ppl.rivals.walks import MAX_DENSE_STATES, adjacency
 from hierarchy_ppl.worlds.terminal import is_passable
 from hierarchy_ppl.worlds.topology import State
+
+LEARNING_RATE = 0.1
 
 
 class _RewardLearner(Theory):
@@ -64,6 +68,9 @@ class SuccessorRepresentation(_RewardLearner):
             {move: float(values[self.world.index(move)]) for move in moves}, self._temperature
         )
 
+    def similarity(self, first: State, second: State) -> float:
+        return _both_ways(self._occupancy, self.world.index(first), self.world.index(second))
+
     def reward_estimates(self) -> dict[State, float]:
         means = self._sums / np.maximum(self._counts, 1)
         rewards = np.where(self._counts > 0, means, self._prior_mean)
@@ -79,14 +86,27 @@ class SuccessorRepresentation(_RewardLearner):
         name = "successor"
         fitted = MappingProxyType({"discount": (0, 0.99), "learning_rate": (0, 1)})
 
-        def setup(self, *, discount: float = 0.9, learning_rate: float = 0.1) -> None:
+        def setup(self, *, discount: float = 0.9, learning_rate: float = LEARNING_RATE) -> None:
             self._discount = require_number("discount", discount, 0, 0.9999)
             self._learning_rate = require_number("learning_rate", learning_rate, 0, 1)
+            self._ends = edges_of(self.world).T
 
         def boundary_score(self, first: State, second: State) -> float:
             one, other = self.world.index(first), self.world.index(second)
             gaps = self._occupancy[one] - self._occupancy[other]
             return float(gaps @ gaps) ** 0.5
+
+        def similarity(self, first: State, second: State) -> float:
+            return _both_ways(self._occupancy, self.world.index(first), self.world.index(second))
+
+        def _scores_of_edges(self) -> NDArray[np.float64]:
+            if (
+                type(self).boundary_score
+                is not SuccessorRepresentation.StepSuccessor.boundary_score
+            ):
+                return super()._scores_of_edges()
+            first, second = self._occupancy[self._ends]
+            return np.linalg.norm(first - second, axis=1)
 
         def _forget_paths(self) -> None:
             self._occupancy = np.full((self.world.num_states,) * 2, 1 / self.world.num_states)
@@ -95,11 +115,22 @@ class SuccessorRepresentation(_RewardLearner):
             return self._occupancy[position]
 
         def _step(self, first: int, second: int) -> None:
-            target = self._discount * self._occupancy[second]
-            target[second] += 1 - self._discount
-            self._occupancy[first] += self._learning_rate * (target - self._occupancy[first])
+            learn_step(self._occupancy, first, second, self._discount, self._learning_rate)
 
     in_sequences = StepSuccessor
+
+
+def learn_step(
+    occupancy: NDArray[np.float64], first: int, second: int, discount: Any, learning_rate: float
+) -> None:
+    """One temporal-difference update. Several discounts may lie along a last axis."""
+    target = discount * occupancy[second]
+    target[second] += 1 - discount
+    occupancy[first] += learning_rate * (target - occupancy[first])
+
+
+def _both_ways(occupancy: NDArray[np.float64], first: int, second: int) -> float:
+    return float(occupancy[first, second] + occupancy[second, first])
 
 
 class DiffusionKernel(_RewardLearner):
@@ -123,6 +154,9 @@ class DiffusionKernel(_RewardLearner):
         edges = adjacency(self.world)
         values, vectors = np.linalg.eigh(np.diag(edges.sum(axis=1)) - edges)
         self._covariance = prior_sd**2 * (vectors * np.exp(-beta * values)) @ vectors.T
+
+    def similarity(self, first: State, second: State) -> float:
+        return float(self._covariance[self.world.index(first), self.world.index(second)])
 
     def reward_estimates(self) -> dict[State, float]:
         seen = np.flatnonzero(self._counts)

@@ -90,8 +90,10 @@ class QLearning(PathLearner):
 
     def next_move_probabilities(self, start: State, goal: State) -> dict[State, float]:
         moves = moves_from(self.world, start, goal)
-        learned = self._values.get(start, {})
-        return softmax({move: learned.get(move, 0.0) for move in moves}, self._temperature)
+        return softmax({move: self.value(start, move) for move in moves}, self._temperature)
+
+    def value(self, state: State, move: State) -> float:
+        return self._values.get(state, {}).get(move, 0.0)
 
     def _forget_paths(self) -> None:
         self._values: dict[State, dict[State, float]] = {}

@@ -15,7 +15,6 @@ from hierarchy_ppl.fitting.usual_rules import EPSILON, USUAL_VALUES, usual_rule
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.models.choice import lapse
 from hierarchy_ppl.responses.answering import padded
-from hierarchy_ppl.rivals.resolver import choice_rule
 from hierarchy_ppl.studies.rules import Answers, ResponseRule
 from hierarchy_ppl.worlds.world import World
 
@@ -27,14 +26,16 @@ def chances_of_scoring(
     world: World, rule: ResponseRule, answers: Answers, values: Mapping[str, float]
 ) -> Array:
     """(outcomes, questions, 2): the probability of a hit, and of an answer that is counted."""
-    model = usual_rule(answers.theory, (rule.response,))
-    values = USUAL_VALUES | dict(choice_rule(model).defaults) | {**rule.values, **values}
-    chance = padded([question.chance(world) for question in rule.questions(world)])
+    usual = usual_rule(answers.theory, (rule.response,))
+    values = USUAL_VALUES | dict(usual.defaults) | {**rule.values, **values}
+    chance = padded(
+        [question.chance(world, answers.theory.guesses) for question in rule.questions(world)]
+    )
     counts, parts = padded(rule.counts(world)), []
     for first in range(0, len(answers.chances), _OUTCOMES_AT_ONCE):
         rows = np.arange(first, first + _OUTCOMES_AT_ONCE).clip(max=len(answers.chances) - 1)
         scores = None if answers.scores is None else answers.scores[rows]
-        chosen = _chosen(model, values, chance, answers.chances[rows], scores)
+        chosen = _chosen(usual.function, values, chance, answers.chances[rows], scores)
         parts.append(np.einsum("hqo,qos->hqs", chosen, counts))
     return np.concatenate(parts)[: len(answers.chances)]
 

@@ -372,11 +372,14 @@ class LeanFilter(ParticleFilter):
     _resampled = Lean
     observe = ParticleFilter._observe
 
-    def hierarchies(self, repeats: int, seed: int) -> tuple[Array, Array, Array]:
-        """The labels, weights and bridges of the particles, each with so many draws of links."""
+    def population(self) -> tuple[Target, Array, Array, Array]:
+        """The particles' target, labels, logits and weights, as they are now."""
         held = self._particles
         assert not isinstance(held, Afresh)
-        labels, logits, weights = (
-            np.repeat(each, repeats, axis=0) for each in (held.labels, held.logits, held.weights)
-        )
-        return labels, weights / repeats, complete(held.target, seed, labels, logits).bridges
+        return held.target, held.labels.copy(), held.logits.copy(), held.weights
+
+    def hierarchies(self, repeats: int, seed: int) -> tuple[Array, Array, Array]:
+        """The labels, weights and bridges of the particles, each with so many draws of links."""
+        target, *particles = self.population()
+        labels, logits, weights = (np.repeat(each, repeats, axis=0) for each in particles)
+        return labels, weights / repeats, complete(target, seed, labels, logits).bridges

@@ -34,7 +34,7 @@ _RESULTS = (
 _CHANGE_NO_RESULT = ("out", "overwrite", "json", "processes", "scheduler", "run", "destination")
 _PASSED_ON = (
     *("models", "phases", "response", "pooling", "by", "exclude", "free", "method", "particles"),
-    *("chains", "warmup", "draws", "held_out", "refits", "sampled_links", "seed"),
+    *("chains", "warmup", "draws", "held_out", "refits", "sampled_links", "carry_over", "seed"),
 )
 
 
@@ -79,6 +79,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--refits", type=count(0), metavar="N", help="to mend held-out scores (default: 4)")
     add_learner(parser, "in each filter (default: 200)")
     options.add_sampled_links(parser)
+    options.add_carry_over(parser)
     options.add_seed(parser)
     options.add_workers(parser)
     add_out(

@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_settings(parser)
     add_learner(parser, "to begin with (default: 200); more are added until two runs agree")
+    options.add_carry_over(parser)
     options.add_seed(parser)
     options.add_workers(parser)
     add_out(parser, required=True, metavar="CSV", help="where to write the table")
@@ -33,7 +34,7 @@ def run(arguments: argparse.Namespace) -> Output:
 
     parameters = options.model_parameters(arguments, inspect.signature(regressors).parameters)
     trials, world = read_trials(arguments, options.limit_of([arguments.model or "tomov"]))
-    names = ("model", "method", "particles", "seed")
+    names = ("model", "method", "particles", "carry_over", "seed")
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     table = regressors(
         trials, world, workers=options.read_workers(arguments), **given, **parameters

@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> Output:
 
     has_tasks = arguments.train is not None or arguments.conditions or arguments.random
     has_tasks = has_tasks or arguments.questions
-    watches = find_responses(arguments.response)[0].watches
+    watches = any(each.watches for each in find_responses(arguments.response))
     if watches != bool(arguments.steps) or (arguments.steps and has_tasks):
         raise InputError("A sequence needs --steps and --response press or rt, and has no tasks.")
     if not has_tasks and not arguments.steps:

@@ -12,7 +12,7 @@ import pandas as pd
 from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.fitting.data.sessions import Array, Session, sessions_of
-from hierarchy_ppl.fitting.data.tables import answers_first, chained, select, stack
+from hierarchy_ppl.fitting.data.tables import answers_first, chained, stack, trials_of
 from hierarchy_ppl.responses.lookup import Responses
 from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.worlds.several import Worlds, by_name
@@ -35,10 +35,13 @@ class Dataset:
         responses: Responses,
         is_scored: Array,
         by: str | None,
+        carry_over: bool = False,
     ) -> None:
         self.worlds, self.trials, self.by = by_name(world), trials, by
         self.counts = response_counts(trials)
-        self.sessions = sessions_of(world, trials, responses, is_scored & (self.counts > 0))
+        self.sessions = sessions_of(
+            world, trials, responses, is_scored & (self.counts > 0), carry_over=carry_over
+        )
         self.rows = np.concatenate([session.rows for session in self.sessions])
         extra = int((self.counts[self.rows] - 1).sum())
         require_count("The sum of the counts", extra, least=0, most=MAX_COUNTED)
@@ -60,7 +63,10 @@ class Dataset:
         """Stacked by cell, with the chosen option first, and which of the trials are real."""
         tables = tabulate(self.sessions, self.trials)
         stacked, is_real = stack(
-            [chained([select(tables[number], own) for number, own in cell]) for cell in self._cells]
+            [
+                chained([trials_of(tables[number], own) for number, own in cell])
+                for cell in self._cells
+            ]
         )
         answers = laid_out(self.in_cell_order([s.answers for s in self.sessions]), is_real, 0)
         return answers_first(stacked, answers), is_real

@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, ModelError, require_count
-from hierarchy_ppl.learning.trial import MAX_TRIALS, Trial
+from hierarchy_ppl.learning.support import Holder
+from hierarchy_ppl.learning.trial import MAX_TRIALS, CarriedTrial, Trial, steps_of
 from hierarchy_ppl.readers.routes import Cells
-from hierarchy_ppl.readers.trial_sources import NAMED_STATES
+from hierarchy_ppl.readers.trial_sources import JUDGEMENTS, NAMED_STATES
 from hierarchy_ppl.responses.lookup import Responses
 from hierarchy_ppl.responses.question import ALWAYS_READ, Question
 from hierarchy_ppl.responses.response import Response, place_of
@@ -25,7 +26,7 @@ MAX_PARTICIPANTS = 10_000
 
 
 class Session(NamedTuple):
-    """One participant in one world. The tuples but `history` have an entry for each question."""
+    """One participant in one world. From `positions` to `moments`, tuples are by question."""
 
     participant: Any
     history: tuple[Trial, ...]
@@ -33,7 +34,12 @@ class Session(NamedTuple):
     questions: tuple[Question, ...]
     answers: tuple[int, ...]  # the place of the response among the options, or UNKNOWN
     rows: tuple[int, ...]  # in the table of trials
-    world: str = UNNAMED
+    world: str
+    parts: tuple[int, ...]  # which of the row's moves it is about, from 0
+    moments: tuple[int, ...]  # its place in the timeline
+    timeline: tuple[int, ...]  # for each of the person's rows, how much of the history they know
+    focus: int = -1  # the place in the timeline at which their own hierarchy is wanted
+    holder: Holder | None = None  # of a simulated person who keeps hierarchies
 
 
 def in_phases(trials: pd.DataFrame, phases: str | Iterable[str] | None) -> Array:
@@ -52,23 +58,53 @@ def in_phases(trials: pd.DataFrame, phases: str | Iterable[str] | None) -> Array
     return folded.isin(keys).to_numpy()
 
 
-def rows_by_session(worlds: Iterable[str], trials: pd.DataFrame) -> list[tuple[Any, str, Array]]:
-    """Each participant, each world that they were in, and their rows there, in order."""
+def rows_by_session(
+    worlds: Mapping[str, World], trials: pd.DataFrame, carry_over: bool = False
+) -> list[tuple[Any, str, Array, Array]]:
+    """Each participant, each world that they were in, their rows, and which of those are there.
+
+    With `carry_over`, the rows include earlier ones in the worlds that have the same states.
+    """
     names = trials["world"] if UNNAMED not in worlds else pd.Series(UNNAMED, trials.index)
-    groups: Any = trials.groupby([trials["participant"], names], sort=False).indices
+    states = pd.Series([frozenset(world.nodes) for world in worlds.values()], list(worlds))
+    places = (
+        names.map(dict(zip(worlds, states.factorize()[0], strict=True))) if carry_over else names
+    )
+    groups: Any = trials.groupby([trials["participant"], places], sort=False).indices
     people = trials["participant"].nunique()
     require_count("The number of participants", people, least=0, most=MAX_PARTICIPANTS)
-    for rows in groups.values():
+    sessions = []
+    for (participant, _), rows in groups.items():
         require_count("The number of trials of one participant", len(rows), most=MAX_TRIALS)
-    return sorted(((*key, rows) for key, rows in groups.items()), key=lambda item: item[2][0])
+        own = names.iloc[rows].to_numpy()
+        for name in dict.fromkeys(own):
+            end = np.flatnonzero(own == name)[-1] + 1
+            sessions.append((participant, name, rows[:end], own[:end] == name))
+    return sorted(sessions, key=lambda session: session[2][session[3]][0])
 
 
-def trials_by_row(trials: pd.DataFrame) -> list[Trial]:
-    """A row that only asks a question has no start, and nothing is learned from it."""
+def asks_waypoint(trials: pd.DataFrame) -> Array:
+    """Which rows have a start and a goal that are part of a question, and no task."""
+    question, answer = JUDGEMENTS["waypoint"]
+    if not {*question, answer} <= set(trials):
+        return np.zeros(len(trials), bool)
+    is_posed = trials[list(question)].notna().all(axis=1).to_numpy()
+    return is_posed & np.array([not path for path in cells_of(trials, "path")], bool)
+
+
+def is_sequence(trials: pd.DataFrame) -> bool:
+    """Whether people only watched: there are steps, but no tasks and no rewards."""
+    given = trials[~asks_waypoint(trials)].reindex(columns=["goal", "reward"])
+    has_steps = any(len(path or ()) > 1 for path in cells_of(trials, "path"))
+    return has_steps and not given.notna().any(axis=None)
+
+
+def trials_by_row(trials: pd.DataFrame) -> list[Trial | None]:
+    """Nothing is learned from a row that only asks a question."""
     columns = (cells_of(trials, name) for name in Trial._fields)
     return [
-        Trial(start, goal, tuple(path or ()), reward)
-        for start, goal, path, reward in zip(*columns, strict=True)
+        None if start is None or is_asked else Trial(start, goal, tuple(path or ()), reward)
+        for is_asked, start, goal, path, reward in zip(asks_waypoint(trials), *columns, strict=True)
     ]
 
 
@@ -79,6 +115,7 @@ def sessions_of(
     is_scored: Array,
     *,
     answered: bool = True,
+    carry_over: bool = False,
 ) -> list[Session]:
     """The participants who have a question to score, from rows in the order of the trials.
 
@@ -89,22 +126,29 @@ def sessions_of(
         for column in (column for column in needed if column not in trials):
             raise InputError(f"The trials have no column {column}, so there are no such answers.")
     worlds, learned, sessions = by_name(world), trials_by_row(trials), []
+    watches = is_sequence(trials) or any(each.watches for each in responses)
     readers = [(_asker(each, worlds, answered), _rows_for(each, trials)) for each in responses]
-    for participant, name, rows in rows_by_session(worlds, trials):
-        history, asked = list[Trial](), []
-        for row in rows.tolist():
+    for participant, name, rows, is_there in rows_by_session(worlds, trials, carry_over):
+        history, asked, timeline = list[Trial](), [], list[int]()
+        for row, is_own in zip(rows.tolist(), is_there, strict=True):
             try:
-                found = [ask(name, cells[row]) for ask, cells in readers if is_scored[row]]
+                due = readers if is_own and is_scored[row] else ()
+                found = [each for ask, cells in due for each in ask(name, cells[row])]
             except InputError as error:
                 number = trials["trial"].iloc[row]
                 raise type(error)(f"Participant {participant}, trial {number}: {error}") from None
-            asked += [(len(history), *each, row) for each in found if each]
-            if learned[row].start is not None:
-                history.append(learned[row])
+            asked += [(len(history), *each, row, len(timeline)) for each in found]
+            # A step is answered once it has been seen, and a task before it is done.
+            trial = learned[row]
+            timeline.append(
+                len(history) + (trial is not None and bool(steps_of(trial)) and watches)
+            )
+            if trial is not None:
+                history.append(trial if is_own else CarriedTrial(*trial))
         if asked:
-            positions, questions, answers, places = zip(*asked, strict=True)
-            fields = tuple(history), positions, questions, answers, places
-            sessions.append(Session(participant, *fields, name))
+            positions, questions, answers, parts, places, moments = zip(*asked, strict=True)
+            fields = tuple(history), positions, questions, answers, places, name, parts, moments
+            sessions.append(Session(participant, *fields, tuple(timeline)))
     scored = {question.response for session in sessions for question in session.questions}
     for response in (response for response in responses if response not in scored):
         needs = response.needs or f"a row with {', '.join([*response.question, response.answer])}"
@@ -132,27 +176,33 @@ def _rows_for(response: Response, trials: pd.DataFrame) -> list[tuple[Any, ...]]
         is_named = trials.reindex(columns=NAMED_STATES).notna().any(axis=1)
         pairs = zip(columns["options"], is_named, strict=True)
         columns["options"] = [None if named else options for options, named in pairs]
+    if "target" not in response.question:
+        pairs = zip(columns["goal"], asks_waypoint(trials), strict=True)
+        columns["goal"] = [None if is_asked else goal for goal, is_asked in pairs]
     return list(zip(*columns.values(), strict=True))
 
 
 def _asker(
     response: Response, worlds: Mapping[str, World], answered: bool
-) -> Callable[[str, tuple[Any, ...]], tuple[Question, int] | None]:
-    """From a world's name and a row's cells, to its question and the place of its answer."""
+) -> Callable[[str, tuple[Any, ...]], list[tuple[Question, int, int]]]:
+    """From a world's name and a row's cells, to each question, its answer's place, and its part."""
     scorable = cache(lambda name, question: _scorable(worlds[name], question))
 
     @cache
-    def ask(name: str, cells: tuple[Any, ...]) -> tuple[Question, int] | None:
-        world, row = worlds[name], dict(zip(_columns(response), cells, strict=True))
-        if (found := response.read(world, row)) is None or (answered and found[1] is None):
-            return None
-        question, answer = Question.of(response, found[0]).limited(world, row["options"]), found[1]
-        options, chance = scorable(name, question)
-        place = UNKNOWN if answer is None else place_of(answer, options)
-        if place is None:
-            raise InputError(f"The {response.name} {answer!r} is not among the options.")
-        is_forced = answered and chance[place] == 1
-        return None if is_forced else (question, place)
+    def ask(name: str, cells: tuple[Any, ...]) -> list[tuple[Question, int, int]]:
+        world, row, asked = worlds[name], dict(zip(_columns(response), cells, strict=True)), []
+        for part, trial, answer in response.read_parts(world, row):
+            if answered and answer is None:
+                continue
+            offered = None if part or response.is_timed else row["options"]
+            question = Question.of(response, trial).limited(world, offered)
+            options, chance = scorable(name, question)
+            place = UNKNOWN if answer is None else place_of(answer, options)
+            if place is None:
+                raise InputError(f"The {response.name} {answer!r} is not among the options.")
+            if not (answered and chance[place] == 1):
+                asked.append((question, place, part))
+        return asked
 
     return ask
 

@@ -28,7 +28,7 @@ _LEAST_OF_TEMPERATURE = 17  # nodes
 # spaced in arcsinh, which is a logarithm down to a ten-thousandth of the range.
 _STRETCH = 10.0
 MOST_PARAMETERS = max(_NODES)
-_OF_THEORY = ("log_mass", "given_count", "scores")
+_OF_THEORY = ("log_mass", "given_count", "scores", "boundary")
 _CATMULL_ROM = np.array([[-1, 3, -3, 1], [2, -5, 4, -1], [-1, 0, 1, 0], [0, 2, 0, 0]]) / 2
 _SMALLEST = 1e-12  # of a lapse's chance; a cubic through the log of less would overshoot wildly
 

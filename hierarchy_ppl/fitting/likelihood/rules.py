@@ -14,7 +14,7 @@ from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.data.tables import select, stacked
-from hierarchy_ppl.fitting.data.terms import ALL_TERMS, Inputs
+from hierarchy_ppl.fitting.data.terms import ALL_TERMS, ASKED, Inputs
 from hierarchy_ppl.inference.tracing.data_use import computation_digest
 from hierarchy_ppl.learning.record import ChoiceRule
 from hierarchy_ppl.user_files import blaming
@@ -32,7 +32,10 @@ class _Blanks(dict[str, Array]):
         self._width, self._known = width, known
 
     def __missing__(self, name: str) -> Array:
-        if not isinstance(name, str) or (self._known and name not in self._known):
+        is_known = isinstance(name, str) and (
+            name in (self._known or [name]) or name.startswith(ASKED)
+        )
+        if not is_known:
             raise KeyError(f"{name!r} is not one of {', '.join(self._known or ['the headings'])}")
         return self.setdefault(name, np.zeros((1, self._width)))
 
@@ -40,7 +43,8 @@ class _Blanks(dict[str, Array]):
 def blank_trial() -> Choices:
     """One trial of two options, on which to run a model for the sake of its sites."""
     even, zero = np.full((1, 2), 0.5), np.zeros((1, 1))
-    return Choices(even, even, zero, zero, even[None], even, _Blanks(2, ALL_TERMS), _Blanks(1))
+    inputs = _Blanks(2, ALL_TERMS), _Blanks(1)
+    return Choices(even, even, zero, zero, even[None], even, *inputs, boundary=zero)
 
 
 class Rule(NamedTuple):

@@ -15,6 +15,7 @@ import numpy as np
 from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.data.tables import select
+from hierarchy_ppl.fitting.likelihood import inertia_grid
 from hierarchy_ppl.fitting.likelihood.rules import Rule, Values
 
 _NODES = {1: 96, 2: 48, 3: 24}  # along each axis, by the number of parameters
@@ -93,6 +94,12 @@ def tabulate(
     places = np.arange(length + -length % blocks).reshape(blocks, -1)
     for row in range(count):
         axes = centres[row, :, None] + scales[:, None] * steps
+        if direct.choices.kept is not None:
+            table = inertia_grid.log_likelihoods(
+                rule, direct.held, select(direct.choices, row), axes
+            )
+            coefficients[row] = _interpolated(table, np)
+            continue
         for block in places:
             own = row, block % length
             trials = select(direct.choices, own), direct.counts[own] * (block < length)
@@ -109,9 +116,12 @@ def _coefficients(rule: Rule, held: Values, choices: Choices, counts: Any, axes:
     function = on_grid
     for axis in reversed(range(len(axes))):
         function = jax.vmap(function, [0 if other == axis else None for other in range(len(axes))])
-    table = function(*axes)
-    for _ in axes:
-        table = jnp.tensordot(table, _interpolator(axes.shape[1]), (0, 1))
+    return _interpolated(function(*axes), jnp)
+
+
+def _interpolated(table: Any, xp: Any) -> Any:
+    for nodes in table.shape:
+        table = xp.tensordot(table, _interpolator(nodes), (0, 1))
     return table
 
 
