@@ -13,7 +13,7 @@ from scipy.special import logsumexp, softmax
 
 from hierarchy_ppl.inference.mcmc.advance import log_densities
 from hierarchy_ppl.inference.moves.target import Target
-from hierarchy_ppl.learning.support import Answers
+from hierarchy_ppl.learning.support import GivenAnswers
 from hierarchy_ppl.posterior.hierarchies import edges_of
 from hierarchy_ppl.posterior.partitions import Array, distinct_rows, thin
 from hierarchy_ppl.worlds.world import World
@@ -31,7 +31,7 @@ def annealed(
     world: World,
     populations: Sequence[Population],
     targets: Sequence[Target],
-    answers: Answers,
+    answers: GivenAnswers,
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Distinct partitions, and their probabilities as (targets, partitions)."""
@@ -85,7 +85,7 @@ class _Swarm:
         self,
         world: World,
         populations: Sequence[Population],
-        answers: Answers,
+        answers: GivenAnswers,
         rng: np.random.Generator,
     ) -> None:
         self._targets, self._answers, self._rng = [each[0] for each in populations], answers, rng
@@ -167,7 +167,7 @@ class _Swarm:
         self._densities = self._log_densities(self._labels, every)
 
 
-def _log_likelihoods(answers: Answers, chances: Array, epsilon: float) -> Array:
+def _log_likelihoods(answers: GivenAnswers, chances: Array, epsilon: float) -> Array:
     return np.log(epsilon * chances + (1 - epsilon) * answers.lapses) @ answers.counts
 
 

@@ -19,7 +19,7 @@ from hierarchy_ppl.learning.bridge_ends import pick_shares
 from hierarchy_ppl.learning.following import Follower, choose_follower
 from hierarchy_ppl.learning.particles import PARTICLES, ParticleFollower
 from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
-from hierarchy_ppl.learning.support import Answers, Support
+from hierarchy_ppl.learning.support import GivenAnswers, Support
 from hierarchy_ppl.learning.theory import by_state, moves_from
 from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.planning import Hierarchy
@@ -110,7 +110,7 @@ class Discovery(PartitionTheory):
         self.reset()
 
     def keepable(
-        self, trials: Sequence[Trial], at: Sequence[int], answers: Answers | None
+        self, trials: Sequence[Trial], at: Sequence[int], answers: GivenAnswers | None
     ) -> Support:
         follower = self.follower
         if answers is None or not isinstance(follower, ParticleFollower) or self._link_draws:

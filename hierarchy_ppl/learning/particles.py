@@ -18,7 +18,7 @@ from hierarchy_ppl.inference.online.filter import LeanFilter
 from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.annealing import annealed, pooled
 from hierarchy_ppl.learning.belief import NO_MASS, Belief, Weighed
-from hierarchy_ppl.learning.support import Answers, Support
+from hierarchy_ppl.learning.support import GivenAnswers, Support
 from hierarchy_ppl.learning.trial import Trial, observations
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
@@ -59,7 +59,7 @@ class ParticleFollower:
 
     def towards(
         self,
-        answers: Answers,
+        answers: GivenAnswers,
         trials: Sequence[Trial],
         at: Sequence[int],
         seed: int,

@@ -20,7 +20,7 @@ class Support(NamedTuple):
     num_listed: int = 0  # as in `Weighed`
 
 
-class Answers(NamedTuple):
+class GivenAnswers(NamedTuple):
     """One person's distinct answers, by which a sampler finds the hierarchies that explain them."""
 
     chances: Callable[[Array], Array]  # from (partitions, states) to (partitions, answers)

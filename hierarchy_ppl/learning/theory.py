@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from hierarchy_ppl.errors import InputError, ModelError, require_count
 from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.belief import LINK_DRAWS, Belief, Weighed
-from hierarchy_ppl.learning.support import Answers, Support, union_of
+from hierarchy_ppl.learning.support import GivenAnswers, Support, union_of
 from hierarchy_ppl.learning.trial import Trial, Trials, Watched, check_trials, steps_of
 from hierarchy_ppl.planning import Hierarchy, moves_of
 from hierarchy_ppl.solway.graphs import require_connected, require_size
@@ -188,7 +188,7 @@ class Theory:
             yield weighed or Weighed(Belief.of(self.world, *checked_partitions(self)))
 
     def keepable(
-        self, trials: Sequence[Trial], at: Sequence[int], answers: Answers | None
+        self, trials: Sequence[Trial], at: Sequence[int], answers: GivenAnswers | None
     ) -> Support:
         """Those beliefs over one list of hierarchies. A sampler may be guided by the `answers`."""
         return union_of(self.beliefs(trials, at), is_exact=self.followed_by == "exact")

@@ -17,7 +17,7 @@ from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.mind import last_steps
 from hierarchy_ppl.learning.particles import PARTICLES
 from hierarchy_ppl.learning.partitioned import Partitions, PartitionTheory
-from hierarchy_ppl.learning.support import Answers, Support
+from hierarchy_ppl.learning.support import GivenAnswers, Support
 from hierarchy_ppl.learning.trial import Trial, Watched, observations, steps_of
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
@@ -72,7 +72,7 @@ class WatchingDiscovery(PartitionTheory):
         return (None for _ in (last_steps(self, trials, at) if self._learns else at))
 
     def keepable(
-        self, trials: Sequence[Trial], at: Sequence[int], answers: Answers | None
+        self, trials: Sequence[Trial], at: Sequence[int], answers: GivenAnswers | None
     ) -> Support:
         if not self._keeps:
             return super().keepable(trials, at, answers)

@@ -88,7 +88,7 @@ def test_columns_give_a_number_for_each_trial_or_each_option():
 
 def test_refusals(tmp_path):
     trials = table(HISTORY)
-    with pytest.raises(InputError, match="predicts first moves"):
+    with pytest.raises(InputError, match="predicts move or moves"):
         fit(trials, WORLD, models=["flat", "habit"], response="route")
     for number, (constant, term, message) in enumerate(
         [

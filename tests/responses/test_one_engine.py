@@ -28,10 +28,14 @@ PEOPLE = 1_500
 # Each response with a question, and the option that is counted.
 ASKED = {
     "move": ({"start": 0, "goal": 4}, 5),
+    "moves": ({"start": 0, "goal": 4}, 5),
     "route": ({"start": 0, "goal": 4, "path": (0, 5, 4)}, (0, 5, 4)),
     "subgoal": ({"start": 0, "goal": 3}, 1),
     "bus_stop": ({}, 1),
     "press": ({"path": (1, 2)}, True),
+    "match": ({"cue": 1, "options": (2, 5)}, 2),
+    "same": ({"cue": 1, "target": 3}, "yes"),
+    "waypoint": ({"start": 0, "goal": 3, "target": 1}, "yes"),
     "richer": ({"options": (2, 5)}, 2),
     "reveal": ({}, (0, 2)),
     ODD: ({"options": (0, 1, 4)}, 4),
@@ -69,7 +73,7 @@ SILENT = {
 
 
 def test_every_response_with_options_to_count_is_here():
-    assert BUILT_IN_RESPONSES.keys() - ASKED.keys() == {"rt"}
+    assert BUILT_IN_RESPONSES.keys() - ASKED.keys() == {"rt", "move_times", "waypoint_time"}
 
 
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.InputWarning")
@@ -93,12 +97,12 @@ def test_the_three_agree(response, kind):
     [chance] = predicted["probability"][[each == counted for each in predicted["option"]]]
     assert expected == pytest.approx(chance, abs=1e-6)
     cells = simulate(WORLD, table, **given)[asked.rule.response.answer]
-    hits = [(cell[1] if response == "move" else cell) == counted for cell in cells]
+    hits = [(cell[1] if response in ("move", "moves") else cell) == counted for cell in cells]
     assert errors(np.array(hits), chance) < MOST_ERRORS
 
 
 @pytest.mark.parametrize("has_links", [False, True])
-@pytest.mark.parametrize("name", ["move", "press"])
+@pytest.mark.parametrize("name", ["move", "press", "match", "same"])
 def test_a_batch_form_gives_what_the_plain_one_does(name, has_links):
     draws = hp.infer(WORLD, chains=1, draws=150).samples
     levels, bridges = draws["cluster"][0][:, None], draws["bridges"][0] if has_links else None

@@ -10,7 +10,7 @@ from hierarchy_ppl.choices import Kept
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.fitting.data.sessions import UNKNOWN, Array
 from hierarchy_ppl.learning.belief import Weighed
-from hierarchy_ppl.learning.support import Answers, Holder, Support
+from hierarchy_ppl.learning.support import GivenAnswers, Holder, Support
 from hierarchy_ppl.posterior.partitions import distinct_rows
 from hierarchy_ppl.responses.answering import Answerer, of_hierarchies
 from hierarchy_ppl.responses.question import Question
@@ -32,7 +32,7 @@ class Keeping(NamedTuple):
 
 def answers_of(
     world: World, questions: Sequence[Question], answers: Sequence[int]
-) -> Answers | None:
+) -> GivenAnswers | None:
     """None if there is no answer but times, which say little of any one hierarchy."""
     given = zip(questions, answers, strict=False)
     counts = Counter((q, at) for q, at in given if at != UNKNOWN and not q.response.is_timed)
@@ -51,7 +51,7 @@ def answers_of(
     rates = (np.bincount(of_steps, minlength=2) + 1) / (len(of_steps) + 2)
     lapses = [(rates if q.response.watches else q.chance(world))[at] for q, at in counts]
     work = sum(world.num_states if each.response.reads_links else 1 for each in distinct)
-    return Answers(chances, np.array(lapses), np.array([*counts.values()], float), work)
+    return GivenAnswers(chances, np.array(lapses), np.array([*counts.values()], float), work)
 
 
 def by_class(
