@@ -170,7 +170,7 @@ class _Job:
         limits.INFERENCE.check(world.num_states)
         began = time.perf_counter()
         with jax.enable_x64(), naming_states(world), Progress(settings.progress) as progress:
-            progress.begin("compiling (a minute or two on first use)")
+            progress.begin("compiling (half a minute on first use)")
             program = self._program(world)
             outcome = self._sample(program, world, seed, checkpoint, progress)
             compiling = time.perf_counter() - began - outcome.seconds - outcome.checking_seconds
@@ -254,7 +254,7 @@ class _Job:
         target = program.target(world)
 
         def summing() -> Outcome:
-            progress.begin("summing over partitions (first use compiles for up to a minute)")
+            progress.begin("summing over partitions (first use compiles for some seconds)")
             began, shape = time.perf_counter(), (settings.chains, plan.draws)
             samples, log_density, exact = run_exact(program, world, target, shape, seed)
             return Outcome("exact", samples, time.perf_counter() - began, log_density, exact)

@@ -2,8 +2,13 @@
 
 import importlib
 import sys
+from collections import namedtuple
 
+import numba
+import numpy as np
 import pytest
+
+from hierarchy_ppl import compiled
 
 SOURCES = {
     "top/caller.py": """
@@ -91,3 +96,32 @@ def test_a_damaged_file_is_compiled_again_and_kept(package, suffix, bytes_left):
     (path,) = package.parent.rglob(f"*.{suffix}")
     path.write_bytes(path.read_bytes()[:bytes_left])
     assert [run(), run()] == [(120, False), (120, True)]
+
+
+Long = namedtuple("Long", "flag small counts pair scale table extra")
+
+
+def test_a_long_tuple_is_read_in_place_and_optional_code_is_left_out():
+    @compiled.optional
+    def rare(long) -> float:
+        return long.extra + 0.5  # this cannot be compiled for None
+
+    @compiled.inner
+    def total(long, times):
+        long.counts[0] += 1
+        return times * (long.flag + long.small + long.pair[1] * long.scale + long.table[1, 0])
+
+    @numba.njit
+    def both(long):
+        return total(long, 1) + total(long, np.int32(2)), rare(long)
+
+    long = Long(True, np.int16(2), np.zeros(1, np.int32), (0, 3), 0.5, np.eye(2)[::-1], None)
+    assert both(long) == (16.5, 0.0) and both(long._replace(extra=1)) == (16.5, 1.5)
+    assert long.counts[0] == 4
+
+
+def test_a_terminal_is_told_of_compiling(package, monkeypatch, capsys):
+    monkeypatch.setattr(compiled, "_SECONDS_UNANNOUNCED", 0.0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    run()
+    assert "compiling answer" in capsys.readouterr().err

@@ -23,7 +23,7 @@ from hierarchy_ppl.inference.mcmc.threads import stop_flag
 from hierarchy_ppl.inference.moves.chain import NONE, Ties
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.scoring import factor_scores, with_scalars
-from hierarchy_ppl.inference.moves.sweep import Draws, Guides, MoveCounts, run_sweeps, score_states
+from hierarchy_ppl.inference.moves.sweep import Draws, Guides, MoveCounts, run_sweeps
 from hierarchy_ppl.inference.moves.target import (
     DENSITIES,
     FORBIDDING,
@@ -119,7 +119,8 @@ def short_block(target: Target, walk: Walk, seed: int, share: float) -> Walk:
     """Random moves, on average `share` of a sweep."""
     schedule = schedule_for(target, walk)
     length = len(walk.labels) + schedule.jumps + schedule.patches + schedule.split_merges
-    length += schedule.swaps + schedule.upper_patches + len(walk.logits[target.columns.edges])
+    length += schedule.swaps + schedule.upper_patches + schedule.rewires
+    length += len(walk.logits[target.columns.edges])
     count = 1 + int(2 * share * length * np.random.default_rng(seed).random())
     return run(target, walk, schedule._replace(random_moves=count), seed)[0]
 
@@ -182,6 +183,7 @@ def schedule_for(target: Target, walk: Walk) -> MoveCounts:
         far_share=0.4 if is_loose else 0.1 + 0.3 * for_shapes / split_merges,
         joint_share=min(5 / clusters, 0.8),
         flips=1,
+        rewires=min(len(walk.logits[target.columns.edges]), size),
         upper_patches=_upper_patches(target, clusters),
     )
 
@@ -215,8 +217,8 @@ def with_held(target: Target, logits: Array) -> Array:
 
 def log_densities(target: Target, labels: Array, logits: Array) -> Array:
     """Of the data and each row of `logits`, with a row of `labels` each or one for all."""
-    rows = np.array(np.broadcast_to(labels, (len(logits), target.num_states)), np.int32, order="C")
-    scores = score_states(target, rows, with_held(target, logits))
+    rows = np.broadcast_to(labels, (len(logits), target.num_states))
+    scores = _scored(target, rows, logits).log_density
     is_beyond = (abs(logits[:, :4]) > LOGIT_LIMIT) & (target.priors[:, 0] > 0)
     return np.where(is_beyond.any(axis=1), -np.inf, scores)
 
@@ -224,7 +226,13 @@ def log_densities(target: Target, labels: Array, logits: Array) -> Array:
 def as_draw(target: Target, walk: Walk) -> Draws:
     """The walk's state as it is."""
     labels, logits = np.array(walk.labels[None], np.int32), with_held(target, walk.logits[None])
-    return Draws(labels, logits, score_states(target, labels, logits))
+    return Draws(labels, logits, _scored(target, labels, logits).log_density)
+
+
+def _scored(target: Target, labels: Array, logits: Array) -> Draws:
+    """By no sweeps from each row, which saves compiling another function."""
+    first = blank(target.num_states, 0, target.columns)._replace(labels=labels[0], logits=logits[0])
+    return run(target, first, MoveCounts(), 0, len(labels), 0, starts=(labels, logits))[1]
 
 
 def run(
@@ -276,5 +284,6 @@ def run(
         thinning,
         drawn,
         stop_flag(),
+        len(logits) > len(DENSITIES) or target.has_latent_edges or None,
     )
     return walk._replace(labels=labels, logits=logits, widths=widths), drawn, made

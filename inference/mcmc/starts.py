@@ -12,6 +12,7 @@ from hierarchy_ppl.posterior.partitions import pieces
 _MOST_STATES_FROM_PRIOR = 32
 # Above this size a chain never meets a partition twice, nor has time to learn a bias.
 MOST_STATES_TO_EXPLORE = 1_000
+_HUB_DEGREE = 100
 
 
 def starting_partition(target: Target, rng: np.random.Generator) -> Array:
@@ -34,6 +35,17 @@ def starting_partition(target: Target, rng: np.random.Generator) -> Array:
 def connected(target: Target, labels: Array) -> Array:
     """The partition in which each piece of a cluster is a cluster."""
     return relabel(pieces(labels, target.pairs[: target.num_edges]))
+
+
+def around_hubs(target: Target, labels: Array) -> Array | None:
+    """Each cluster beside a hub joins that hub's, unless it has one. None if none does."""
+    edges = target.pairs[: target.num_edges]
+    is_hub = np.bincount(edges.ravel(), minlength=len(labels)) > _HUB_DEGREE
+    arcs = np.vstack([edges, edges[:, ::-1]])
+    hubs, others = labels[arcs[is_hub[arcs[:, 0]]]].T
+    is_free, homes = np.isin(others, hubs, invert=True), np.arange(len(labels))
+    homes[others[is_free]] = hubs[is_free]
+    return relabel(homes[labels]) if is_free.any() else None
 
 
 def prior_partition(target: Target, rng: np.random.Generator) -> Array:

@@ -12,7 +12,7 @@ from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.mcmc.advance import Walk
 from hierarchy_ppl.inference.mcmc.landmarks import coarseness, pooled, visits
 from hierarchy_ppl.inference.mcmc.search import SEEDING_P, search
-from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE
+from hierarchy_ppl.inference.mcmc.starts import MOST_STATES_TO_EXPLORE, around_hubs
 from hierarchy_ppl.inference.moves.target import NO_LINKS, Array, P, Target, holding
 
 _SEEDING, _SCOUTING, _LEARNING, _SETTLING = range(4)
@@ -36,7 +36,7 @@ def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float)
         seeding = holding(target._replace(link_rule=NO_LINKS), P, SEEDING_P)
         return advance.settle(seeding, advance.fit_parameters(seeding, walk, seed), seed, sweeps)
     if is_new and stage == _SCOUTING:
-        walk = advance.fit_parameters(target, walk, seed)
+        walk = _with_hubs(target, advance.fit_parameters(target, walk, seed), seed)
         walk = _after_search(target, advance.with_groups(target, walk, seed), seed)
         walk = advance.with_symmetries(target, walk, seed)
     if len(walk.labels) > MOST_STATES_TO_EXPLORE:
@@ -50,6 +50,17 @@ def warm_up(target: Target, walk: Walk, seed: int, sweeps: int, progress: float)
         # A soft choice, so that chains still start from different modes of like height.
         walk = _go_to_landmark(target, walk, seed, walk.landmarks.heights / 2)
     return _explore(target, walk, seed, sweeps, _TEMPERATURES[stage])
+
+
+def _with_hubs(target: Target, walk: Walk, seed: int) -> Walk:
+    """Let hubs take in their neighbours at once, if that is better.
+
+    Seeding leaves those alone, and one by one they would each cost as much as all the others.
+    """
+    if (labels := around_hubs(target, walk.labels)) is None:
+        return walk
+    joined = advance.retuned(advance.fit_parameters(target, walk._replace(labels=labels), seed))
+    return max(walk, joined, key=lambda each: advance.as_draw(target, each).log_density[0])
 
 
 def _after_search(target: Target, walk: Walk, seed: int) -> Walk:

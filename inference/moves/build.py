@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hierarchy_ppl.compiled import compiled, inner
+from hierarchy_ppl.compiled import allocating, inner
 from hierarchy_ppl.inference.moves import chain as layout
-from hierarchy_ppl.inference.moves.chain import IS_TIE, NONE, TASK_COUNT, Chain, Ties, widen
+from hierarchy_ppl.inference.moves.chain import IS_TIE, NONE, TASK_COUNT, Chain, Ties
 from hierarchy_ppl.inference.moves.connectivity import broken_pairs, follow_upper
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
 from hierarchy_ppl.inference.moves.factors import fill_sums, plain_factor, read_labels
@@ -12,7 +12,7 @@ from hierarchy_ppl.inference.moves.flips import set_latent_edges
 from hierarchy_ppl.inference.moves.formula import REWARD_COLUMNS
 from hierarchy_ppl.inference.moves.scalars import follow_scalars
 from hierarchy_ppl.inference.moves.scores import set_density, set_normaliser
-from hierarchy_ppl.inference.moves.scoring import first_registers, reward_row
+from hierarchy_ppl.inference.moves.scoring import new_registers, reward_row
 from hierarchy_ppl.inference.moves.target import NO_LINKS, Array, Target
 from hierarchy_ppl.inference.moves.transfer import join, open_contact
 from hierarchy_ppl.inference.moves.upper import read_upper, set_upper
@@ -20,8 +20,10 @@ from hierarchy_ppl.inference.moves.upper import read_upper, set_upper
 _LINKS_IN_A_GROUP = 6.0
 
 
-@compiled
-def build_chain(target: Target, labels: Array, logits: Array, ties: Ties) -> Chain:
+@allocating
+def build_chain(
+    target: Target, labels: Array, logits: Array, ties: Ties, has_extras: bool | None
+) -> Chain:
     """`labels` are from 0 to below the number of states."""
     size, state_columns = len(labels), REWARD_COLUMNS + target.state_table.shape[1]
     edge_columns = target.edge_table.shape[1]
@@ -47,17 +49,18 @@ def build_chain(target: Target, labels: Array, logits: Array, ties: Ties) -> Cha
         np.zeros((layout.EXITS + 1, size + 2), np.float64),
         np.empty(2 * num_edges + 2, np.int32),
         target.formula.steps,
-        first_registers(target),
+        new_registers(target),
         rows,
         np.zeros((size + 1, state_columns + edge_columns), np.float64),
         np.zeros(num_edges if len(target.exits) else 0, layout.PAIR),
         np.zeros(size + 1 if len(target.nesting.densities) else 0, layout.UPPER),
+        has_extras,
     )
     chain.totals[0].tie_strength = ties.strength
     _copy_constants(chain, target)
     _copy_formula(chain, target)
     _copy_structure(chain, target)
-    _prune_branches(chain)
+    _count_degrees(chain)
     set_state(chain, labels, logits)
     return chain
 
@@ -95,7 +98,7 @@ def set_partition(chain: Chain, labels: Array) -> None:
     totals.partition_factor = plain_factor(chain)
 
 
-@compiled
+@allocating
 def _list_neighbours(
     target: Target, num_edges: int, ties: Ties, number: Array, rows: Array, tasks_at: int
 ) -> tuple[Array, Array]:
@@ -109,7 +112,7 @@ def _list_neighbours(
         for index in range(listed):
             task = index - len(pairs)
             if task < 0:
-                first, second = widen(pairs[index, 0]), widen(pairs[index, 1])
+                first, second = pairs[index, 0], pairs[index, 1]
                 row, kind = len(number) + index, 0 if index < num_edges else 1
             elif task < len(tasks):
                 first, second = int(tasks[task, 0]), int(tasks[task, 1])
@@ -117,7 +120,7 @@ def _list_neighbours(
                 rows[row, TASK_COUNT] = tasks[task, 2]
                 states[number[first]].starts += tasks[task, 2] * is_filling
             else:
-                first, second = task - len(tasks), widen(ties.partners[task - len(tasks)])
+                first, second = task - len(tasks), ties.partners[task - len(tasks)]
                 row, kind = tasks_at + task, 2
                 rows[row, IS_TIE] = 1.0
             if first == second:
@@ -138,7 +141,7 @@ def _list_neighbours(
     return states, neighbours
 
 
-@compiled
+@allocating
 def _search_order(states: Array, neighbours: Array) -> Array:
     """Each state's place in a breadth-first search."""
     number, queue = np.empty(len(states), np.int32), np.empty(len(states), np.int32)
@@ -194,7 +197,7 @@ def _copy_formula(chain: Chain, target: Target) -> None:
     for index in range(len(chain.states)):
         state = chain.states[index]
         state.factor_alone = np.nan
-        rows[index, 0], rows[index, 1] = reward_row(target, widen(state.original))
+        rows[index, 0], rows[index, 1] = reward_row(target, state.original)
         totals.has_rewards |= rows[index, 0] > 0
         for column in range(target.state_table.shape[1]):
             rows[index, REWARD_COLUMNS + column] = target.state_table[state.original, column]
@@ -224,10 +227,15 @@ def _copy_structure(chain: Chain, target: Target) -> None:
 
 
 @inner
-def _prune_branches(chain: Chain) -> None:
+def _count_degrees(chain: Chain) -> None:
     states = chain.states
     for index in range(len(states)):
-        states[index].loop_degree = states[index].hidden_from - states[index].edges_from
+        state = states[index]
+        state.loop_degree = state.hidden_from - state.edges_from
+        state.crowd = max(state.crowd, state.loop_degree)
+        for entry in range(state.edges_from, state.hidden_from):
+            other = states[chain.neighbours[entry].state]
+            other.crowd = max(other.crowd, state.loop_degree)
     for index in range(len(states)):
         tip = index
         while states[tip].loop_degree == 1:
@@ -275,7 +283,7 @@ def _fill_contacts(chain: Chain) -> None:
         while member != NONE:
             state = states[member]
             for entry in range(state.edges_from, state.tasks_to):
-                other = widen(states[chain.neighbours[entry].state].cluster)
+                other = states[chain.neighbours[entry].state].cluster
                 edges = 1 if entry < state.hidden_from else 0
                 if entry >= state.tasks_from:
                     row = chain.neighbours[entry].row

@@ -4,8 +4,7 @@ Clusters keep their states, and the clusters that they touch, in doubly linked l
 keep what one step reads in one cache line, and keep the number of arguments small.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from hierarchy_ppl.inference.moves.formula import Layout
 from hierarchy_ppl.inference.moves.target import Array
 
 NONE = -1
-# Labels are stored in 32 bits and passed in 64, so that Numba compiles each function once.
-widen = cast(Callable[[Any], int], np.int64)
 
 
 def _record(**fields: str) -> np.dtype[Any]:
@@ -36,6 +33,7 @@ STATE = _record(
     starts="f8",
     factor_alone="f8",  # its `factor` as a cluster of one
     loop_degree="i4",  # its degree once all dead-end branches are pruned
+    crowd="i4",  # the highest degree among it and its neighbours
     original="i4",  # states are renumbered so that neighbours lie close in memory
 )
 NEIGHBOUR = _record(state="i4", row="i4")  # an edge's or a task's row in `rows`
@@ -118,6 +116,8 @@ TOTALS = _record(
     log_unlinked="f8",
     edge_odds="f8",
     hidden_odds="f8",
+    inside_odds="f8",  # of a latent edge
+    across_odds="f8",
     p_task="f8",
     log_p_task="f8",
 )
@@ -163,3 +163,5 @@ class Chain(NamedTuple):
     sums: Array  # by cluster: of its states' rows, then of its inner edges'
     pairs: Array  # the edges and then the hidden pairs, if those are latent edges; else empty
     upper: Array  # empty unless the model is nested
+    # None if there are no scalars, latent edges or groups. Their `optional` code is then left out.
+    has_extras: bool | None

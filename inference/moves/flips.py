@@ -1,70 +1,126 @@
-"""Latent edges: add or remove one, given the partition."""
+"""Latent edges: add or remove one, or redraw a state's as it changes cluster."""
 
-from math import log
+from math import exp, log
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inlined, inner
-from hierarchy_ppl.inference.moves.chain import EXITS, NONE, Chain, widen
-from hierarchy_ppl.inference.moves.connectivity import broken_pairs
-from hierarchy_ppl.inference.moves.scores import link_factor
+from hierarchy_ppl.compiled import inlined, inner, optional
+from hierarchy_ppl.inference.moves.chain import EXITS, HOMES, MOVERS, NONE, QUEUE, Chain
+from hierarchy_ppl.inference.moves.connectivity import broken_pairs, is_accepted
+from hierarchy_ppl.inference.moves.scores import exits_score, link_factor, local_score, multiply
+from hierarchy_ppl.inference.moves.single_state import propose_jump
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.inference.moves.transfer import close_contact, open_contact
+from hierarchy_ppl.inference.moves.transfer import close_contact, open_contact, transfer
+
+_FEW_EXITS = 3.0  # a state with more is rewired less often, as it would seldom move
 
 
-@inlined
+@optional
 def flip(chain: Chain, row: int) -> None:
     """Redraw whether a hidden pair is an edge.
 
     As in `gibbs`, the draw ignores the penalty, which a Metropolis test then applies.
     """
     pair, totals = chain.pairs[row], chain.totals[0]
-    one, other = widen(chain.states[pair.first].cluster), widen(chain.states[pair.second].cluster)
-    log_odds, entry = totals.log_inside_edge - totals.log_inside_gap, NONE
+    one, other = chain.states[pair.first].cluster, chain.states[pair.second].cluster
+    odds = totals.inside_odds
     if one != other:
         entry = _contact_between(chain, one, other)
         others = 0 if entry == NONE else chain.contacts[entry].edges - pair.is_edge
         possible = float(chain.clusters[one].size) * chain.clusters[other].size
-        gain = link_factor(totals, others + 1, 0, possible)
-        gain /= link_factor(totals, others, 0, possible)
-        log_odds = totals.log_across_edge - totals.log_across_gap + log(gain)
-    margin = log_odds - np.random.logistic(0.0, 1.0)
+        odds = totals.across_odds * link_factor(totals, others + 1, 0, possible)
+        odds /= link_factor(totals, others, 0, possible)
+    draw = np.random.random()
     # Walks only ever tell against an edge.
     for end in (pair.first, pair.second):
-        if margin > 0 and chain.tables[EXITS, end] > 0:
-            degree = chain.states[end].hidden_from - chain.states[end].edges_from - pair.is_edge
-            margin += chain.tables[EXITS, end] * log(degree / (degree + 1))
-    if (margin > 0) == pair.is_edge:
+        if draw < odds * (1 - draw):
+            odds *= _walks_factor(chain, end, pair.is_edge)
+    if (draw < odds * (1 - draw)) == pair.is_edge:
         return
-    _toggle(chain, row, one, other, entry)
+    _toggle(chain, row)
     cluster = chain.clusters[one]
     if one == other and totals.penalty > 0 and (cluster.broken > 0 or not pair.is_edge):
         broken = broken_pairs(chain, one)
-        if totals.penalty * (broken - cluster.broken) > np.random.standard_exponential():
-            _toggle(chain, row, one, other, entry)
+        gain = cluster.broken - broken
+        if gain < 0 and -totals.penalty * gain > np.random.standard_exponential():
+            _toggle(chain, row)
         else:
             cluster.broken = broken
 
 
+@optional
+def rewire(chain: Chain) -> None:
+    """Propose a `jump`, and redraw the state's hidden pairs with the two clusters to suit it.
+
+    Otherwise its latent edges would hold a state that walks have hardly met where it is.
+    """
+    states, clusters, totals = chain.states, chain.clusters, chain.totals[0]
+    mover = np.random.randint(0, len(states))
+    state, exits = states[mover], chain.tables[EXITS, mover]
+    if np.random.random() * (_FEW_EXITS + exits) > _FEW_EXITS:
+        return
+    home, (destination, margin) = state.cluster, propose_jump(chain, mover)
+    if destination == NONE:
+        return
+    # Between two clusters, this is about the odds of a first edge. It is the same on the way back.
+    possible = float(clusters[home].size) * (clusters[destination].size + 1)
+    across = min(totals.across_odds * link_factor(totals, 1, 0, possible), 0.5)
+    rows, count, product = chain.lists[HOMES], 0, 1.0
+    for entry in range(_first_entry(chain, mover), state.hidden_from):
+        other, row = chain.neighbours[entry].state, chain.neighbours[entry].row - len(states)
+        label, was_edge = states[other].cluster, entry >= state.edges_from
+        if row < totals.num_seen or (label != home and label != destination):
+            continue
+        old, new = (totals.inside_odds, across) if label == home else (across, totals.inside_odds)
+        walks = _walks_factor(chain, other, was_edge)  # in the proposal, so it leaves the ratio
+        is_edge = np.random.random() * (1 + new * walks) < new * walks
+        ratio = (1 + new * walks) / (1 + old * walks) * (old if was_edge else 1.0)
+        margin, product = multiply(margin, product, ratio / (new if is_edge else 1.0))
+        if is_edge != was_edge:
+            rows[count] = row
+            count += 1
+    margin += log(product) + np.random.standard_exponential()
+    margin -= local_score(chain, home, destination) + exits_score(chain, mover)
+    chain.lists[MOVERS, 0] = mover
+    for index in range(count):
+        _toggle(chain, rows[index])
+    transfer(chain, 0, 1, home, destination)
+    margin += local_score(chain, home, destination) + exits_score(chain, mover)
+    if not is_accepted(chain, home, destination, margin):
+        transfer(chain, 0, 1, destination, home)
+        for index in range(count):
+            _toggle(chain, rows[index])
+
+
+@inlined
+def _walks_factor(chain: Chain, end: int, is_edge: bool) -> float:
+    """By how much the steps from one end of a pair lower its odds."""
+    state, exits = chain.states[end], chain.tables[EXITS, end]
+    degree = state.hidden_from - state.edges_from - is_edge
+    return exp(exits * log(degree / (degree + 1))) if exits > 0 else 1.0
+
+
 @inner
 def _contact_between(chain: Chain, one: int, other: int) -> int:
-    entry = widen(chain.clusters[one].first_contact)
+    entry = chain.clusters[one].first_contact
     while entry != NONE and chain.contacts[entry].other != other:
-        entry = widen(chain.contacts[entry].following)
+        entry = chain.contacts[entry].following
     return entry
 
 
 @inner
-def _toggle(chain: Chain, row: int, one: int, other: int, entry: int) -> None:
+def _toggle(chain: Chain, row: int) -> None:
     pair, totals, contacts = chain.pairs[row], chain.totals[0], chain.contacts
+    one, other = chain.states[pair.first].cluster, chain.states[pair.second].cluster
     pair.is_edge = not pair.is_edge
     change = 1 if pair.is_edge else -1
     totals.num_edges += change
-    _arrange(chain, widen(pair.first))
-    _arrange(chain, widen(pair.second))
+    for end in (pair.first, pair.second):
+        _reorder(chain, end, len(chain.states) + row, change)
     if one == other:
         totals.inside_edges += change
         return
+    entry = _contact_between(chain, one, other)
     if entry == NONE:
         entry = open_contact(chain.clusters, contacts, chain.totals, one, other)
     contacts[entry].edges += change
@@ -73,37 +129,53 @@ def _toggle(chain: Chain, row: int, one: int, other: int, entry: int) -> None:
         close_contact(chain.clusters, contacts, chain.totals, entry)
 
 
+@inlined
+def _first_entry(chain: Chain, index: int) -> int:
+    return chain.states[index - 1].tasks_to if index else 0
+
+
 @inner
-def _arrange(chain: Chain, index: int) -> None:
-    """Sort a state's pairs, the absent ones first.
+def _reorder(chain: Chain, index: int, row: int, change: int) -> None:
+    """Shift a pair up among a state's edges, or down among those that are absent.
 
     Proposals depend on the order, so it must follow from the graph and not from the past.
     """
-    neighbours, pairs, size = chain.neighbours, chain.pairs, len(chain.states)
-    first = widen(chain.states[index - 1].tasks_to) if index else 0
-    edges_from = first
-    for entry in range(first, chain.states[index].hidden_from):
-        other, row, place = neighbours[entry].state, neighbours[entry].row, entry
-        is_edge = pairs[row - size].is_edge
-        edges_from += not is_edge
-        while place > first:
-            earlier = neighbours[place - 1]
-            was_edge = pairs[earlier.row - size].is_edge
-            if earlier.row < row if was_edge == is_edge else is_edge:
-                break
-            neighbours[place].state, neighbours[place].row = earlier.state, earlier.row
-            place -= 1
-        neighbours[place].state, neighbours[place].row = other, row
-    chain.states[index].edges_from = edges_from
+    neighbours, state, first = chain.neighbours, chain.states[index], _first_entry(chain, index)
+    entry = first if change > 0 else state.edges_from
+    while neighbours[entry].row != row:
+        entry += 1
+    other = neighbours[entry].state
+    state.edges_from -= change
+    while first <= entry + change < state.hidden_from:
+        beside = neighbours[entry + change]
+        is_in_its_part = (entry >= state.edges_from) == (change > 0)
+        if is_in_its_part and (beside.row > row) == (change > 0):
+            break
+        neighbours[entry].state, neighbours[entry].row = beside.state, beside.row
+        entry += change
+    neighbours[entry].state, neighbours[entry].row = other, row
 
 
-@inner
+@optional
 def set_latent_edges(chain: Chain, are_edges: Array) -> None:
     """`set_partition` must come next."""
-    totals = chain.totals[0]
+    states, totals, cursors = chain.states, chain.totals[0], chain.lists[QUEUE]
+    for index in range(len(states)):
+        cursors[index] = states[index].edges_from = _first_entry(chain, index)
     totals.num_edges = totals.num_seen
     for row in range(totals.num_seen, len(chain.pairs)):
-        chain.pairs[row].is_edge = are_edges[row - totals.num_seen] > 0
-        totals.num_edges += chain.pairs[row].is_edge
-    for index in range(len(chain.states)):
-        _arrange(chain, index)
+        pair = chain.pairs[row]
+        pair.is_edge = are_edges[row - totals.num_seen] > 0
+        totals.num_edges += pair.is_edge
+        states[pair.first].edges_from += 1 - pair.is_edge
+        states[pair.second].edges_from += 1 - pair.is_edge
+    # A state's absent pairs, and its edges, each have a cursor.
+    for index in range(len(states)):
+        chain.lists[MOVERS, index] = states[index].edges_from
+    for row in range(len(chain.pairs)):
+        pair = chain.pairs[row]
+        which = QUEUE + (MOVERS - QUEUE) * pair.is_edge
+        for here, there in ((pair.first, pair.second), (pair.second, pair.first)):
+            neighbour = chain.neighbours[chain.lists[which, here]]
+            neighbour.state, neighbour.row = there, len(states) + row
+            chain.lists[which, here] += 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from hierarchy_ppl.compiled import inner
 from hierarchy_ppl.inference.moves.build import set_partition
-from hierarchy_ppl.inference.moves.chain import HOMES, MOVERS, Chain, widen
+from hierarchy_ppl.inference.moves.chain import HOMES, MOVERS, Chain
 from hierarchy_ppl.inference.moves.connectivity import follow_upper
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
 from hierarchy_ppl.inference.moves.factors import read_labels
@@ -67,7 +67,7 @@ def reflect(chain: Chain, symmetries: Array, labels: Array, upper: Array) -> Non
     for rows in (labels, upper):
         for state in range(rows.shape[1]):
             rows[1, image[state]] = rows[0, state]
-    _try(chain, labels, upper, widen(0), widen(1), 0.0)
+    _try(chain, labels, upper, 0, 1, 0.0)
 
 
 @inner

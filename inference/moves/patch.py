@@ -8,7 +8,7 @@ from math import log
 import numpy as np
 
 from hierarchy_ppl.compiled import inlined, inner
-from hierarchy_ppl.inference.moves.chain import MOVERS, Chain, widen
+from hierarchy_ppl.inference.moves.chain import MOVERS, Chain
 from hierarchy_ppl.inference.moves.scores import multiply
 from hierarchy_ppl.inference.moves.split_merge import test_transfer
 
@@ -22,7 +22,7 @@ def move_patch(chain: Chain, joint_share: float) -> None:
     if degree == 0:
         return
     beyond = neighbours[states[seed].edges_from + int(np.random.random() * degree)].state
-    source, target = widen(states[seed].cluster), widen(states[beyond].cluster)
+    source, target = states[seed].cluster, states[beyond].cluster
     if source == target:
         return
     reach, keeps_branches = 0.6 + 0.35 * np.random.random(), np.random.random() < 0.8
@@ -32,7 +32,7 @@ def move_patch(chain: Chain, joint_share: float) -> None:
     while head < size:
         state = states[movers[head]]
         for entry in range(state.edges_from, state.hidden_from):
-            other = widen(neighbours[entry].state)
+            other = neighbours[entry].state
             is_open = states[other].cluster == source and states[other].visit != visit
             if is_open and np.random.random() < _bond(chain, head, other, reach, keeps_branches):
                 states[other].visit, movers[size] = visit, other
@@ -46,7 +46,7 @@ def move_patch(chain: Chain, joint_share: float) -> None:
         state = states[movers[index]]
         chance = 1 / (state.hidden_from - state.edges_from)
         for entry in range(state.edges_from, state.hidden_from):
-            other = widen(neighbours[entry].state)
+            other = neighbours[entry].state
             fails = 1 - _bond(chain, index, other, reach, keeps_branches)
             if states[other].cluster == target:
                 if fails == 0:

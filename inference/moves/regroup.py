@@ -9,7 +9,7 @@ from math import log
 import numpy as np
 
 from hierarchy_ppl.compiled import inner
-from hierarchy_ppl.inference.moves.chain import HOMES, MEMBERS, MOVERS, NONE, NUMBER, Chain, widen
+from hierarchy_ppl.inference.moves.chain import HOMES, MEMBERS, MOVERS, NONE, NUMBER, Chain
 from hierarchy_ppl.inference.moves.connectivity import broken_pairs, partition_factor
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
 from hierarchy_ppl.inference.moves.scores import costly_score, whole_score
@@ -60,7 +60,7 @@ def regroup(chain: Chain, groups: Array) -> None:
             return
         chain.totals[0].partition_factor = earlier_factor
     for place in range(size - 1, -1, -1):
-        left = widen(states[members[place]].cluster)
+        left = states[members[place]].cluster
         _move(chain, place, before[place])
         before[place] = left
     if margin + factor > 0:
@@ -80,7 +80,7 @@ def _chance(chain: Chain, place: int, size: int) -> float:
     states, members = chain.states, chain.lists[MEMBERS]
     state, ways, total = states[members[place]], 0.0, _ALONE + _EARLIER * (place > 0)
     for entry in range(state.edges_from, state.hidden_from):
-        other = widen(chain.neighbours[entry].state)
+        other = chain.neighbours[entry].state
         if _is_host(chain, other, place):
             ways, total = ways + (states[other].cluster == state.cluster), total + 1
     from_here = 0
@@ -97,28 +97,29 @@ def _draw_host(chain: Chain, place: int) -> int:
     states, members = chain.states, chain.lists[MEMBERS]
     state, total, label = states[members[place]], _ALONE + _EARLIER * (place > 0), NONE
     if np.random.random() * total > _ALONE:
-        label = widen(states[members[np.random.randint(0, place)]].cluster)
+        label = states[members[np.random.randint(0, place)]].cluster
     for entry in range(state.edges_from, state.hidden_from):
-        other = widen(chain.neighbours[entry].state)
+        other = chain.neighbours[entry].state
         if _is_host(chain, other, place):
             total += 1
-            label = widen(states[other].cluster) if np.random.random() * total < 1 else label
+            label = states[other].cluster if np.random.random() * total < 1 else label
     if label != NONE:
         return label
-    return widen(state.cluster) if chain.clusters[state.cluster].size == 1 else empty_cluster(chain)
+    return state.cluster if chain.clusters[state.cluster].size == 1 else empty_cluster(chain)
 
 
 @inner
 def _move(chain: Chain, place: int, label: int) -> None:
     chain.lists[MOVERS, 0] = mover = chain.lists[MEMBERS, place]
     if chain.states[mover].cluster != label:
-        transfer(chain, 0, 1, widen(chain.states[mover].cluster), label)
+        transfer(chain, 0, 1, chain.states[mover].cluster, label)
 
 
 @inner
 def _recount(chain: Chain, size: int) -> None:
     """The broken pairs of every cluster that a member has left or joined."""
     for place in range(size if chain.totals[0].penalty > 0 else 0):
-        member = chain.lists[MEMBERS, place]
-        for label in (chain.lists[HOMES, place], widen(chain.states[member].cluster)):
+        for end in range(2):
+            label = chain.lists[HOMES, place]
+            label = chain.states[chain.lists[MEMBERS, place]].cluster if end else label
             chain.clusters[label].broken = broken_pairs(chain, label)

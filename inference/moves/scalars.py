@@ -4,7 +4,7 @@ from math import exp, log
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inner
+from hierarchy_ppl.compiled import inner, optional
 from hierarchy_ppl.inference.moves import formula
 from hierarchy_ppl.inference.moves.chain import (
     COUNT_WEIGHT,
@@ -12,7 +12,6 @@ from hierarchy_ppl.inference.moves.chain import (
     ROSTER,
     SIZE_WEIGHT,
     Chain,
-    widen,
 )
 from hierarchy_ppl.inference.moves.connectivity import partition_factor
 from hierarchy_ppl.inference.moves.densities import LOGIT_LIMIT
@@ -28,7 +27,7 @@ from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, UNDEFINED, Array
 _MOST_STEPS_OUT = 20
 
 
-@inner
+@optional
 def follow_scalars(chain: Chain) -> None:
     """Bring up to date all that depends on the scalars in the registers."""
     totals, steps, registers = chain.totals[0], chain.steps, chain.registers
@@ -36,7 +35,7 @@ def follow_scalars(chain: Chain) -> None:
     is_valid, has_new_rows = True, False
     for index in range(totals.scalars_end, totals.writes_end):
         field, value = steps[index, 0], registers[steps[index, 1]]
-        row, column = widen(steps[index, 2]), widen(steps[index, 3])
+        row, column = steps[index, 2], steps[index, 3]
         if field <= formula.COUNT_WEIGHTS:
             is_valid &= value < np.inf
             table = SIZE_WEIGHT if field == formula.SIZE_WEIGHTS else COUNT_WEIGHT
@@ -85,7 +84,7 @@ def _is_on_slice(chain: Chain, register: int, value: float, level: float) -> boo
     return level < _score_at(chain, register, value) < max(level, 0.0) + UNDEFINED / 2
 
 
-@inner
+@optional
 def move_scalar(chain: Chain, which: int, ranges: Array, widths: Array, tunes: bool) -> None:
     register = chain.totals[0].scalars_at + which
     current, least, greatest = chain.registers[register], ranges[which, 0], ranges[which, 1]

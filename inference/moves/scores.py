@@ -36,6 +36,9 @@ def set_density(chain: Chain, which: int, logit: float) -> None:
         totals.log_inside_edge, totals.log_inside_gap = p.log_value, p.log_complement
         totals.log_across_edge = p.log_value + q.log_value
         totals.log_across_gap = log_neither(p, q)
+    if len(chain.pairs):
+        totals.inside_odds = exp(totals.log_inside_edge - totals.log_inside_gap)
+        totals.across_odds = exp(totals.log_across_edge - totals.log_across_gap)
     if totals.link_rule != NO_LINKS:
         totals.log_unlinked = p_high.log_complement
         totals.hidden_odds = exp(p_high.logit)
@@ -209,12 +212,10 @@ def costly_score(chain: Chain) -> float:
 
 
 @inner
-def _walks_score(chain: Chain) -> float:
-    score = 0.0
-    for index in range(len(chain.states) if len(chain.pairs) else 0):
-        state, exits = chain.states[index], chain.tables[EXITS, index]
-        score -= exits * log(state.hidden_from - state.edges_from) if exits > 0 else 0.0
-    return score
+def exits_score(chain: Chain, index: int) -> float:
+    """Of the steps that walks took from this state."""
+    state, exits = chain.states[index], chain.tables[EXITS, index]
+    return -exits * log(state.hidden_from - state.edges_from) if exits > 0 else 0.0
 
 
 @inner
@@ -222,5 +223,7 @@ def posterior_score(chain: Chain) -> float:
     """The log density less the target's constant, without the bias or the pull of the ties."""
     totals = chain.totals[0]
     pull = totals.tie_strength * (totals.num_clusters - 2 * totals.broken_ties)
-    score = whole_score(chain) + costly_score(chain) + _walks_score(chain)
+    score = whole_score(chain) + costly_score(chain)
+    for index in range(len(chain.states) if len(chain.pairs) else 0):
+        score += exits_score(chain, index)
     return score - bias_score(chain, totals.inside_pairs) - pull

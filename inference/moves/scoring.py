@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarchy_ppl.compiled import compiled, inner
+from hierarchy_ppl.compiled import allocating, compiled, inner
 from hierarchy_ppl.inference.moves.factors import or_else
 from hierarchy_ppl.inference.moves.formula import (
     REWARD_COLUMNS,
@@ -28,8 +28,8 @@ def reward_row(target: Target, state: int) -> tuple[float, float]:
     return precision, precision * (target.reward_means[state] - target.theta_mean)
 
 
-@compiled
-def first_registers(target: Target) -> Array:
+@allocating
+def new_registers(target: Target) -> Array:
     registers = target.formula.registers.copy()
     registers[THETA_MEAN], registers[THETA_VARIANCE] = 0.0, target.theta_sd * target.theta_sd
     run_steps(target.formula.steps, 0, target.formula.layout.scalars_end, registers)
@@ -43,17 +43,15 @@ def factor_scores(target: Target, labels: Array) -> Array:
     """
     scores = np.zeros((len(labels), 3))
     if target.has_own_factors or target.reward_precisions.any():
-        registers = first_registers(target)
         for first in range(0, len(labels), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
-            _score_rows(
-                target, registers, np.array(labels[rows], np.int32, order="C"), scores[rows]
-            )
+            _score_rows(target, np.array(labels[rows], np.int32, order="C"), scores[rows])
     return scores
 
 
 @compiled
-def _score_rows(target: Target, registers: Array, labels: Array, scores: Array) -> None:
+def _score_rows(target: Target, labels: Array, scores: Array) -> None:
+    registers = new_registers(target)
     steps, layout, size = target.formula.steps, target.formula.layout, labels.shape[1]
     width = 1 + REWARD_COLUMNS + target.state_table.shape[1] + target.edge_table.shape[1]
     sums, renamed = np.empty((size, width)), np.empty(size, np.int64)
@@ -90,13 +88,13 @@ def set_scores(target: Target) -> Array:
     """The cluster factors' score for every set of states, indexed by its bitmask."""
     scores = np.zeros(1 << target.num_states)
     if target.formula.layout.has_cluster_score:
-        _score_sets(target, first_registers(target), scores)
+        _score_sets(target, scores)
     return scores
 
 
 @compiled
-def _score_sets(target: Target, registers: Array, scores: Array) -> None:
-    steps, layout = target.formula.steps, target.formula.layout
+def _score_sets(target: Target, scores: Array) -> None:
+    steps, layout, registers = target.formula.steps, target.formula.layout, new_registers(target)
     width = 1 + REWARD_COLUMNS + target.state_table.shape[1] + target.edge_table.shape[1]
     sums = registers[SIZE : SIZE + width]
     for members in range(1, len(scores)):
@@ -115,7 +113,7 @@ def _score_sets(target: Target, registers: Array, scores: Array) -> None:
 @compiled
 def pair_scores(target: Target, pairs: Array) -> Array:
     """The rewards and cluster factors of two states as a cluster, or one if it is named twice."""
-    steps, layout, registers = target.formula.steps, target.formula.layout, first_registers(target)
+    steps, layout, registers = target.formula.steps, target.formula.layout, new_registers(target)
     width = 1 + REWARD_COLUMNS + target.state_table.shape[1] + target.edge_table.shape[1]
     sums, scores = registers[SIZE : SIZE + width], np.empty(len(pairs))
     for row in range(len(pairs)):

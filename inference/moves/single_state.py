@@ -14,7 +14,6 @@ from hierarchy_ppl.inference.moves.chain import (
     SIZE_WEIGHT,
     TASK_COUNT,
     Chain,
-    widen,
 )
 from hierarchy_ppl.inference.moves.connectivity import is_accepted, is_cut_state
 from hierarchy_ppl.inference.moves.factors import factor_of, factor_with
@@ -32,6 +31,19 @@ from hierarchy_ppl.inference.moves.upper import seat
 
 # Scoring a cluster costs its contacts, so a state beside more than this many scores a sample.
 _MOST_CHOICES = 6
+_CHEAP_CONTACTS, _CONTACTS_AN_EDGE = 100, 10
+
+
+@inner
+def is_put_off(chain: Chain, index: int, clusters: int) -> bool:
+    """Beside a hub, a move is tried only so often that the hub's contacts cost no more.
+
+    `clusters` is their number, counted in a way that the move does not change.
+    """
+    state = chain.states[index]
+    contacts = min(state.crowd, clusters)
+    allowed = _CHEAP_CONTACTS + _CONTACTS_AN_EDGE * (state.hidden_from - state.edges_from)
+    return bool(contacts > allowed and np.random.random() * contacts > allowed)
 
 
 @inlined
@@ -42,8 +54,11 @@ def gibbs(chain: Chain, mover: int) -> None:
     when the state would move.
     """
     state, clusters = chain.states[mover], chain.clusters
-    home, touched = widen(state.cluster), _tally(chain, mover)
+    home = state.cluster
     is_alone = clusters[home].size == 1
+    if is_put_off(chain, mover, chain.totals[0].num_clusters - is_alone):
+        return
+    touched = _tally(chain, mover)
     # From outside the set of choices, no Gibbs draw within it is reversible.
     choice = _choose(chain, mover, touched) if is_alone or clusters[home].edges > 0 else home
     for entry in range(state.edges_from, state.tasks_to):
@@ -97,7 +112,7 @@ def _choose(chain: Chain, mover: int, touched: int) -> int:
     labels, weights, home = (
         chain.lists[MOVERS],
         chain.tables[CHOICE_WEIGHT],
-        widen(state.cluster),
+        state.cluster,
     )
     others = totals.num_clusters - (clusters[home].size == 1)
     alone = chain.tables[SIZE_WEIGHT, 1] + count_score(chain, others + 1)
@@ -166,7 +181,7 @@ def _join_gain(chain: Chain, mover: int, label: int, touched: int) -> float:
     if totals.has_factors:
         sign = 1 - 2 * own
         gain += sign * (factor_with(chain, label, mover, sign) - factor_of(chain, label))
-    return gain + _links_gain(chain, widen(state.cluster), label, touched)
+    return gain + _links_gain(chain, state.cluster, label, touched)
 
 
 @inlined
@@ -208,15 +223,23 @@ def _links_gain(chain: Chain, home: int, label: int, touched: int) -> float:
 
 
 @inner
+def propose_jump(chain: Chain, mover: int) -> tuple[int, float]:
+    """The cluster of a random state, or a new one, or else NONE; and the Hastings term."""
+    states, clusters, host = chain.states, chain.clusters, np.random.randint(0, len(chain.states))
+    home = states[mover].cluster
+    destination = empty_cluster(chain) if host == mover else states[host].cluster
+    if destination == home or (host == mover and clusters[home].size == 1):
+        return NONE, 0.0
+    return destination, log(max(clusters[home].size - 1, 1) / max(clusters[destination].size, 1))
+
+
+@inner
 def jump(chain: Chain) -> None:
     """Propose that a random state join the cluster of another, near or far, or go alone."""
-    states, clusters = chain.states, chain.clusters
-    mover, host = np.random.randint(0, len(states)), np.random.randint(0, len(states))
-    home = widen(states[mover].cluster)
-    destination = empty_cluster(chain) if host == mover else widen(states[host].cluster)
-    if destination == home or (host == mover and clusters[home].size == 1):
+    mover = np.random.randint(0, len(chain.states))
+    home, (destination, hastings) = chain.states[mover].cluster, propose_jump(chain, mover)
+    if destination == NONE:
         return
-    hastings = log(max(clusters[home].size - 1, 1) / max(clusters[destination].size, 1))
     margin = hastings + np.random.standard_exponential() - local_score(chain, home, destination)
     chain.lists[MOVERS, 0], before = mover, chain.totals[0].num_clusters
     transfer(chain, 0, 1, home, destination)

@@ -10,10 +10,11 @@ from math import exp, log
 import numpy as np
 
 from hierarchy_ppl.compiled import inlined, inner
-from hierarchy_ppl.inference.moves.chain import MEMBERS, MOVERS, NONE, Chain, widen
+from hierarchy_ppl.inference.moves.chain import MEMBERS, MOVERS, NONE, Chain
 from hierarchy_ppl.inference.moves.connectivity import is_accepted
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
 from hierarchy_ppl.inference.moves.scores import local_score, multiply, whole_score
+from hierarchy_ppl.inference.moves.single_state import is_put_off
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
 from hierarchy_ppl.inference.moves.upper import seat
@@ -44,8 +45,11 @@ def split_merge(chain: Chain, far_share: float, reach: float, bonds: Array, is_j
         return
     refusal = _REFUSALS[np.random.randint(0, 4 if is_far else 3)]
     order = np.random.randint(1, 1 << 62)
-    first, second = widen(states[anchor].cluster), widen(states[partner].cluster)
+    first, second = states[anchor].cluster, states[partner].cluster
     is_split = first == second
+    busier = anchor if states[anchor].crowd >= states[partner].crowd else partner
+    if is_put_off(chain, busier, chain.totals[0].num_clusters + is_split):
+        return
     merge_share = _GUIDED_MERGE_SHARE if len(bonds) else _MERGE_SHARE
     is_merge = not is_split and np.random.random() < merge_share
     if is_split:

@@ -9,7 +9,7 @@ from math import log
 import numpy as np
 
 from hierarchy_ppl.compiled import inner
-from hierarchy_ppl.inference.moves.chain import MOVERS, NONE, Chain, widen
+from hierarchy_ppl.inference.moves.chain import MOVERS, NONE, Chain
 from hierarchy_ppl.inference.moves.connectivity import broken_pairs, partition_factor
 from hierarchy_ppl.inference.moves.scores import local_score
 from hierarchy_ppl.inference.moves.transfer import empty_cluster, transfer
@@ -23,18 +23,18 @@ def swap(chain: Chain) -> None:
     """One Metropolis–Hastings attempt, between partitions whose clusters here are connected."""
     states, clusters, totals = chain.states, chain.clusters, chain.totals[0]
     leaver = np.random.randint(0, len(states))
-    home = widen(states[leaver].cluster)
+    home = states[leaver].cluster
     if clusters[home].starts < _LEAST_STARTS_A_STATE * clusters[home].size:
         return
     via = _neighbour_or_none(chain, leaver)
     if via == NONE or states[via].cluster != home:
         return
     joiner, host = _neighbour_or_none(chain, via), _neighbour_or_none(chain, leaver)
-    if joiner in (NONE, host) or states[joiner].starts != states[leaver].starts:
+    if joiner == NONE or host == joiner or states[joiner].starts != states[leaver].starts:
         return
-    source = widen(states[joiner].cluster)
-    destination = NONE if host == NONE else widen(states[host].cluster)
-    if home in (source, destination) or clusters[home].broken + clusters[source].broken > 0:
+    source = states[joiner].cluster
+    destination = NONE if host == NONE else states[host].cluster
+    if source == home or destination == home or clusters[home].broken + clusters[source].broken > 0:
         return
     if host != NONE and clusters[destination].broken > 0:
         return
@@ -62,7 +62,7 @@ def _neighbour_or_none(chain: Chain, index: int) -> int:
     """Each of a state's neighbours, and NONE, is as likely."""
     state = chain.states[index]
     entry = np.random.randint(state.edges_from, state.hidden_from + 1)
-    return widen(chain.neighbours[entry].state) if entry < state.hidden_from else NONE
+    return chain.neighbours[entry].state if entry < state.hidden_from else NONE
 
 
 @inner

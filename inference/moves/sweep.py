@@ -9,7 +9,7 @@ from hierarchy_ppl.compiled import compiled, inner
 from hierarchy_ppl.inference.moves.build import build_chain, read_state, set_state
 from hierarchy_ppl.inference.moves.chain import BIAS, Chain, Ties
 from hierarchy_ppl.inference.moves.densities import slice_density
-from hierarchy_ppl.inference.moves.flips import flip
+from hierarchy_ppl.inference.moves.flips import flip, rewire
 from hierarchy_ppl.inference.moves.leap import LeapTable, leap, reflect
 from hierarchy_ppl.inference.moves.patch import move_patch
 from hierarchy_ppl.inference.moves.regroup import regroup
@@ -42,6 +42,7 @@ class MoveCounts(NamedTuple):
     flips: int = 0  # Gibbs passes over all latent edges: 0 or 1
     upper_patches: int = 0
     swaps: int = 0
+    rewires: int = 0
 
 
 class Guides(NamedTuple):
@@ -73,7 +74,8 @@ def _sweep(
     densities_end = scans_end + len(chain.densities)
     scalars_end = densities_end + len(ranges)
     flips_end = scalars_end + max(len(chain.pairs) - chain.totals[0].num_seen, 0) * schedule.flips
-    upper_end = flips_end + schedule.upper_patches * chain.totals[0].has_upper
+    rewires_end = flips_end + schedule.rewires
+    upper_end = rewires_end + schedule.upper_patches * chain.totals[0].has_upper
     jumps_end = upper_end + schedule.jumps
     swaps_end = jumps_end + schedule.swaps
     patches_end = swaps_end + schedule.patches
@@ -94,6 +96,8 @@ def _sweep(
             move_scalar(chain, index - densities_end, ranges, widths, schedule.tunes)
         elif index < flips_end:
             flip(chain, chain.totals[0].num_seen + index - scalars_end)
+        elif index < rewires_end:
+            rewire(chain)
         elif index < upper_end:
             move_upper_patch(chain)
         elif index < jumps_end:
@@ -129,6 +133,7 @@ def run_sweeps(
     thinning: int,
     drawn: Draws,
     stop: Array,
+    has_extras: bool | None,
 ) -> int:
     """Fill `drawn`, leave the last state in `labels` and `logits`, and return the sweeps made.
 
@@ -142,7 +147,7 @@ def run_sweeps(
     Once another thread sets `stop[0]`, no more moves are made.
     """
     np.random.seed(seed)
-    chain = build_chain(target, labels, logits, ties)
+    chain = build_chain(target, labels, logits, ties, has_extras)
     totals, is_learning, lowest, made = chain.totals[0], temperature > 0, 0.0, 0
     for step in range(len(bias)):
         chain.tables[BIAS, step] = bias[step]
@@ -165,14 +170,3 @@ def run_sweeps(
         drawn.log_density[draw] = posterior_score(chain) + target.log_constant
     read_state(chain, labels, logits)
     return made
-
-
-@compiled
-def score_states(target: Target, labels: Array, logits: Array) -> Array:
-    """What `Draws.log_density` would be for each row of `labels` and `logits`."""
-    chain = build_chain(target, labels[0], logits[0], Ties(labels[0], 0.0))
-    scores = np.empty(len(labels))
-    for row in range(len(labels)):
-        set_state(chain, labels[row], logits[row])
-        scores[row] = posterior_score(chain) + target.log_constant
-    return scores

@@ -10,7 +10,6 @@ from hierarchy_ppl.inference.moves.chain import (
     ROSTER,
     TASK_COUNT,
     Chain,
-    widen,
 )
 from hierarchy_ppl.inference.moves.factors import clear_sums, move_sums
 from hierarchy_ppl.inference.moves.target import Array
@@ -40,7 +39,7 @@ def transfer(chain: Chain, first: int, last: int, source: int, target: int) -> N
         mover = chain.lists[MOVERS, index]
         state = states[mover]
         for entry in range(state.edges_from, state.tasks_from):
-            other = widen(states[neighbours[entry].state].cluster)
+            other = states[neighbours[entry].state].cluster
             edges = 1 if entry < state.hidden_from else 0
             inside = (other == target) * 1 - (other == source) * 1
             totals.inside_edges += inside * edges
@@ -50,7 +49,7 @@ def transfer(chain: Chain, first: int, last: int, source: int, target: int) -> N
             if other != target:
                 _add_contact(chain, source, target, target, other, edges, 1 - edges)
         for entry in range(state.tasks_from, state.tasks_to):
-            other = widen(states[neighbours[entry].state].cluster)
+            other = states[neighbours[entry].state].cluster
             inside = (other == target) * 1 - (other == source) * 1
             totals.crossing_tasks -= inside * chain.rows[neighbours[entry].row, TASK_COUNT]
             totals.broken_ties -= inside * chain.rows[neighbours[entry].row, IS_TIE]
@@ -121,7 +120,7 @@ def _add_contact(
 ) -> None:
     clusters, contacts = chain.clusters, chain.contacts
     cluster = clusters[other]
-    entry = widen(cluster.source_contact if owner == source else cluster.target_contact)
+    entry = cluster.source_contact if owner == source else cluster.target_contact
     before = entry
     if entry == NONE:
         entry = open_contact(clusters, contacts, chain.totals, owner, other)

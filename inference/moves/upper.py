@@ -4,8 +4,8 @@ from math import log
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inner
-from hierarchy_ppl.inference.moves.chain import NONE, NUMBER, ROSTER, Chain, widen
+from hierarchy_ppl.compiled import inner, optional
+from hierarchy_ppl.inference.moves.chain import NONE, NUMBER, ROSTER, Chain
 from hierarchy_ppl.inference.moves.target import Array
 from hierarchy_ppl.inference.moves.upper_score import list_groups
 
@@ -13,7 +13,7 @@ from hierarchy_ppl.inference.moves.upper_score import list_groups
 _BESIDE, _ANYWHERE, _ALONE = 0.7, 0.15, 0.15
 
 
-@inner
+@optional
 def seat(chain: Chain, first: int, second: int, before: int) -> float:
     """After a transfer, give a group to `second` if it is new. Returns the Hastings term.
 
@@ -54,7 +54,7 @@ def unused_group(chain: Chain) -> int:
     return label
 
 
-@inner
+@optional
 def seat_all_together(chain: Chain) -> bool:
     """If there is one group, let every cluster that a move may open be in it too."""
     upper, roster = chain.upper, chain.lists[ROSTER]
@@ -66,7 +66,7 @@ def seat_all_together(chain: Chain) -> bool:
     return True
 
 
-@inner
+@optional
 def set_upper(chain: Chain, groups: Array) -> None:
     """`groups` is by state. If it parts a cluster, the first state decides."""
     for original in range(len(groups) - 1, -1, -1):
@@ -74,14 +74,14 @@ def set_upper(chain: Chain, groups: Array) -> None:
         chain.upper[label].group = int(groups[original])
 
 
-@inner
+@optional
 def read_upper(chain: Chain, groups: Array) -> None:
     """Write out each state's group, with labels in order of first appearance."""
     upper, used = chain.upper, 0
     for label in range(len(upper)):
         upper[label].listed = NONE
     for original in range(len(chain.states)):
-        label = widen(chain.states[chain.lists[NUMBER, original]].cluster)
+        label = chain.states[chain.lists[NUMBER, original]].cluster
         group = upper[upper[label].group]
         if group.listed == NONE:
             group.listed = used

@@ -7,8 +7,8 @@ from math import log
 
 import numpy as np
 
-from hierarchy_ppl.compiled import inner
-from hierarchy_ppl.inference.moves.chain import MOVERS, NONE, ROSTER, Chain, widen
+from hierarchy_ppl.compiled import inner, optional
+from hierarchy_ppl.inference.moves.chain import MOVERS, NONE, ROSTER, Chain
 from hierarchy_ppl.inference.moves.connectivity import partition_factor
 from hierarchy_ppl.inference.moves.densities import carry_over, restore, standardise
 from hierarchy_ppl.inference.moves.scores import whole_score
@@ -18,12 +18,12 @@ _BONDS = (0.0, 0.3, 0.55, 0.8)  # the chance that the patch spreads to a cluster
 _FAR_SHARE, _JOINT_SHARE = 0.2, 0.3
 
 
-@inner
+@optional
 def move_upper_patch(chain: Chain) -> None:
     """The patch grows from a seed. It joins a host's group, or a new one if that is its own."""
     totals, upper, movers = chain.totals[0], chain.upper, chain.lists[MOVERS]
     seed = chain.lists[ROSTER, np.random.randint(0, totals.num_clusters)]
-    source, hosts = widen(upper[seed].group), widen(upper[_draw_host(chain, seed)].group)
+    source, hosts = upper[seed].group, upper[_draw_host(chain, seed)].group
     spare, bond = unused_group(chain), _BONDS[np.random.randint(0, len(_BONDS))]
     target = spare if hosts == source else hosts
     size = _grow(chain, seed, bond)

@@ -2,13 +2,13 @@
 
 from math import exp, lgamma, log
 
-from hierarchy_ppl.compiled import inner
-from hierarchy_ppl.inference.moves.chain import NONE, ROSTER, Chain, widen
+from hierarchy_ppl.compiled import inner, optional
+from hierarchy_ppl.inference.moves.chain import NONE, ROSTER, Chain
 from hierarchy_ppl.inference.moves.scores import log_neither, multiply, unlinked_score
 from hierarchy_ppl.inference.moves.target import P_HIGH, P_TOP, Q_2
 
 
-@inner
+@optional
 def upper_score(chain: Chain) -> float:
     """The prior of the groups, and the links' terms less those of one level with p_high = p_2.
 
@@ -24,7 +24,7 @@ def upper_score(chain: Chain) -> float:
     top_odds = exp(p_top.logit - log_unlinked)
     score = lgamma(totals.alpha_2) - lgamma(totals.alpha_2 + count) - unlinked_score(totals, count)
     for place in range(count):
-        label = widen(upper[roster[place]].group)
+        label = upper[roster[place]].group
         if upper[label].first_cluster == roster[place]:
             size = upper[label].size
             totals.num_groups += 1

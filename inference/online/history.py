@@ -1,6 +1,7 @@
 """The record of a filter's trials, and the tables that are made from it."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from math import log, nan
 from typing import Any, NamedTuple
 
@@ -75,8 +76,8 @@ class History:
         boundaries = np.array([np.append(first, own.diagonal(1)), own.diagonal()])
         boundaries[:, ends[:, 1] == _NO_STATE] = nan
         counts, apart = shares @ (labels.max(axis=1) + 1), _apart(labels, shares, self._watched)
-        columns = seen, updates, *boundaries.tolist(), counts.tolist(), apart
-        self.trials += [Step(*row, log_weights) for row in zip(*columns, strict=True)]
+        before, after = boundaries.tolist()
+        self.trials += map(Step, seen, updates, before, after, counts, apart, repeat(log_weights))
         self._latest = labels, shares[-1:]
         if self.beliefs is not None:
             self.beliefs += [(labels, row) for row in shares]

@@ -90,7 +90,7 @@ class Nodes:
 
 @compiled
 def _tabulate(target: Target, labels: Array, logits: Array) -> Array:
-    chain = build_chain(target, labels, logits[0], Ties(labels, 0.0))
+    chain = build_chain(target, labels, logits[0], Ties(labels, 0.0), None)
     table = np.zeros(len(logits), _NODE)
     for node in range(len(logits)):
         for which in range(4):
@@ -111,7 +111,7 @@ def _sum_over_nodes(
     uniforms: Array,
 ) -> tuple[Array, Array]:
     """Each partition's log mean weight on its owner's nodes, and a node drawn for each factor."""
-    chain = build_chain(target, labels[0], np.zeros(4, np.float64), Ties(labels[0], 0.0))
+    chain = build_chain(target, labels[0], np.zeros(4, np.float64), Ties(labels[0], 0.0), None)
     log_joint, picks = np.empty(len(labels)), np.empty((len(labels), 2), np.int64)
     # A node's weight in each factor is exp(term) × product, which saves a logarithm.
     terms, products = np.empty((2, _NODES_EACH)), np.empty((2, _NODES_EACH))

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from monte_carlo import MOST_ERRORS, errors, label_free
-from mutants import alone, mutant
+from mutants import alone, mutant, sweeps
 from scipy.special import expit, logit
 
 import hierarchy_ppl as hp
@@ -70,8 +70,7 @@ def watched(target, labels, logits):
 
 def drift(case, move):
     target, labels, logits, truth = exactly(case)
-    moved = [move(seed, *state) for seed, state in enumerate(zip(labels, logits, strict=True))]
-    after, after_logits = map(np.array, zip(*moved, strict=True))
+    after, after_logits = move(labels, logits)
     changed = (after != labels).any(axis=1) | (after_logits[:, -5:] != logits[:, -5:]).any(axis=1)
     assert changed.mean() > 0.15, "the move hardly moved"
     return errors(watched(target, after, after_logits), truth).max()
@@ -86,9 +85,13 @@ def test_each_move_keeps_the_posterior(case, move):
         heights = np.random.default_rng(0).normal(size=60)
         met = Landmarks(labels[:60], heights, logits[:60, target.columns.upper].astype(np.int32))
         walk = walk._replace(landmarks=pooled(walk.landmarks, met))
-    drawn = advance.run(target, walk, SCHEDULES[move], 0, DRAWS, 8, starts=(labels, logits))[1]
-    assert drift(case, lambda row, *_: (drawn.labels[row], drawn.logits[row])) < MOST_ERRORS
-    assert drawn.log_density == pytest.approx(advance.log_densities(target, *drawn[:2]))
+    assert drift(case, sweeps(target, walk, SCHEDULES[move], 8)) < MOST_ERRORS
+
+
+def test_rewiring_keeps_the_posterior():
+    target = exactly("walks")[0]
+    walk = advance.blank(target.num_states, 0, target.columns)
+    assert drift("walks", sweeps(target, walk, MoveCounts(rewires=12), 8)) < MOST_ERRORS
 
 
 @pytest.mark.slow
@@ -103,14 +106,15 @@ def test_each_move_keeps_the_posterior(case, move):
             "flip",
             [
                 (
-                    "(chain: Chain, row: int) -> None:",
-                    "(chain):\n    row = np.random.randint(6, 11)",
+                    "flip(chain: Chain, row: int) -> None:",
+                    "flip(chain):\n    row = np.random.randint(6, 11)",
                 ),
                 ("log(degree / (degree + 1))", "log((degree + 1) / (degree + 2))"),
             ],
         ),
+        ("walks", flips, "rewire", [("margin += log(product) + ", "margin += ")]),
     ],
-    ids=["upper patch", "seating", "flip"],
+    ids=["upper patch", "seating", "flip", "rewire"],
 )
 def test_a_broken_move_is_caught(case, module, name, changes):
     assert drift(case, alone(exactly(case)[0], mutant(module, name, *changes))) > MOST_ERRORS

@@ -5,7 +5,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from monte_carlo import MOST_ERRORS, errors, label_free
-from mutants import alone, mutant
+from mutants import alone, mutant, sweeps
 from scipy.special import expit
 from small_targets import plain_target, random_target
 
@@ -58,6 +58,7 @@ BUSY = {
 RANDOM_MOVER = """    mover = np.random.randint(0, 7)
     state, clusters = chain.states[mover], chain.clusters
 """
+EAGER = "_CONTACTS_AN_EDGE = 100, 10", "_CONTACTS_AN_EDGE = 1, 0"
 SCHEDULES = {
     "gibbs": MoveCounts(scans=1),
     "jump": MoveCounts(jumps=8),
@@ -81,11 +82,10 @@ def landmarks_of(exact, count=40):
     return Landmarks(exact.labels[:count].astype(np.int32), heights, np.empty((count, 0), np.int32))
 
 
-def drift(target, exact, move, count):
+def drift(exact, move):
     """Start from independent exact draws, and measure how far the moves take their means."""
-    labels, logits = exact.draw(count, np.random.default_rng(1))
-    moved = [move(index, labels[index].astype(np.int32), logits[index]) for index in range(count)]
-    after, after_logits = map(np.array, zip(*moved, strict=True))
+    labels, logits = exact.draw(4_500, np.random.default_rng(1))
+    after, after_logits = move(labels, logits)
     assert (after != labels).any(axis=1).mean() > 0.2, "the move hardly moved"
     truth = np.append(exact.probabilities @ label_free(exact.labels), exact.density_means)
     return errors(np.column_stack([label_free(after), expit(after_logits)]), truth).max()
@@ -104,16 +104,11 @@ def test_each_move_keeps_the_posterior(move, target):
         blank = blank._replace(landmarks=landmarks_of(exact))
     if move == "reflect":
         blank = blank._replace(symmetries=IMAGES)
-
-    def moved(seed, labels, logits):
-        walk = blank._replace(labels=labels, logits=logits)
-        return advance.run(target, walk, SCHEDULES[move], seed, 1, 12)[0][:2]
-
-    assert drift(target, exact, moved, 4_500) < MOST_ERRORS
+    assert drift(exact, sweeps(target, blank, SCHEDULES[move], 12)) < MOST_ERRORS
 
 
 def drift_of(move, exact, *arguments, target=WORLD):
-    return drift(target, exact, alone(target, move, *arguments), 4_500)
+    return drift(exact, alone(target, move, *arguments))
 
 
 @pytest.mark.parametrize(
@@ -145,12 +140,7 @@ def test_a_broken_hastings_term_is_caught(module, name, right, wrong):
 def test_reflections_with_no_inverses_are_caught():
     target = WORLD._replace(**BUSY)
     exact, blank = enumerate_posterior(target), advance.blank(7)._replace(symmetries=IMAGES[:1])
-
-    def moved(seed, labels, logits):
-        walk = blank._replace(labels=labels, logits=logits)
-        return advance.run(target, walk, MoveCounts(), seed, 1, 12)[0][:2]
-
-    assert drift(target, exact, moved, 4_500) > MOST_ERRORS
+    assert drift(exact, sweeps(target, blank, MoveCounts(), 12)) > MOST_ERRORS
 
 
 @pytest.mark.parametrize("is_weighted", [True, False])
@@ -163,6 +153,33 @@ def test_gibbs_among_a_sample_of_clusters_is_exact_if_they_are_weighted(is_weigh
     changes += [] if is_weighted else [("-log(_MOST_CHOICES * chance)", "-1.0")]
     moved = drift_of(mutant(single_state, "gibbs", *changes), enumerate_posterior(WORLD), 0)
     assert (moved < MOST_ERRORS) == is_weighted
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_blind", [True, False])
+@pytest.mark.parametrize("name", ["gibbs", "split_merge"])
+def test_putting_moves_off_beside_a_hub_is_exact_if_blind_to_the_move(name, is_blind):
+    target = LOOSE._replace(pairs=BUSY["pairs"])
+    if name == "gibbs":
+        changes = [
+            EAGER,
+            ("    state, clusters = chain.states[mover], chain.clusters\n", RANDOM_MOVER),
+        ]
+        changes += [] if is_blind else [("num_clusters - is_alone)", "num_clusters)")]
+        move, arguments = mutant(single_state, name, *changes), (0,)
+    else:
+        changes = [] if is_blind else [("num_clusters + is_split", "num_clusters")]
+        move, arguments = mutant(split_merge, name, *changes), (0.2, np.inf, np.empty(0), False)
+        move.__globals__["is_put_off"] = mutant(single_state, "is_put_off", EAGER)
+    moved = drift_of(move, enumerate_posterior(target), *arguments, target=target)
+    assert (moved < MOST_ERRORS) == is_blind
+
+
+def test_warm_up_lets_a_hub_take_in_its_leaves_at_once():
+    target = plain_target(2_000, [(0, leaf) for leaf in range(1, 2_000)], [], [])
+    walk = warm_up(target, advance.start(target, 0), 0, 2, 0.0)
+    assert walk.labels.max() > 1_000
+    assert warm_up(target, walk, 1, 1, 0.1).labels.max() < 10
 
 
 def test_ties_tilt_the_posterior_as_they_say():
