@@ -18,7 +18,6 @@ from numpyro.handlers import reparam
 from numpyro.infer import MCMC, NUTS
 from numpyro.infer.reparam import LocScaleReparam
 
-from hierarchy_ppl.choices import with_weights
 from hierarchy_ppl.fitting import FitWarning, fit, simulate
 from hierarchy_ppl.fitting.likelihood.population import model
 from hierarchy_ppl.fitting.likelihood.surfaces import Surface
@@ -95,8 +94,7 @@ def main() -> None:
             for is_centred in (False, True) if pooling == "partial" else (False,):
                 name = f"{pooling}, NumPyro on the spline{', centred' * is_centred}"
                 measure(name, plain(estimation, spline, is_centred), arguments.seeds)
-            summed = direct._replace(choices=with_weights(direct.choices))
-            measure(f"{pooling}, NumPyro on the trials", plain(estimation, summed, False), 1)
+            measure(f"{pooling}, NumPyro on the trials", plain(estimation, direct, False), 1)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,10 @@ from jax import Array
 from hierarchy_ppl.errors import ModelError
 
 _FEW_OPTIONS = 4
-_MOST_COUNTS, _MOST_TILT = 20, 16.0  # so that no power of alpha overflows, even when squared
+# The nodes of `by_alpha` are evenly spaced in arcsinh(ln alpha / _BEND), for |ln alpha| up to 14.
+_NODES, _BEND, _EDGE = 96, 2.0, 2.7
+_MOST_ENTRIES = 60_000_000
+_CUBIC = np.linalg.inv(np.vander([-1, 0, 1, 2]))
 _NO_PROBABILITY = 1e-12  # offered options with far less than this between them are equally likely
 _DEGREES = 5  # of Student's t, whose tails allow for the steps on which someone looked away
 _PEAK = 8 / (3 * math.pi * math.sqrt(_DEGREES))
@@ -66,8 +69,8 @@ class Choices(NamedTuple):
         the columns `NAME_STATE`.
     limited : (trials, 1) or None
         1 on the trials that offered only some of the options; None if there are no such trials.
-    weighted : (trials, 1 + options, counts) or None
-        exp(`log_mass`), and then that times `given_count`. It only makes `predicted` faster.
+    by_alpha : (nodes, trials × options) or None
+        The prediction at fixed values of alpha. It only makes `predicted` faster.
     boundary : (trials, 1)
         For a step, the theory's probability that it crossed a boundary.
     kept
@@ -92,7 +95,7 @@ class Choices(NamedTuple):
     terms: Any = None
     columns: Any = None
     limited: Any = None
-    weighted: Any = None
+    by_alpha: Any = None
     boundary: Any = None
     kept: Any = None
 
@@ -103,12 +106,15 @@ class Choices(NamedTuple):
         prior, and multiplies the probability of a partition with K clusters by alpha^K. Where only
         some options were offered, the average is renormalised over those.
         """
-        counts = jnp.arange(self.log_mass.shape[-1])
-        if self.weighted is not None and jnp.ndim(alpha) == 0:
-            tilts = (counts - len(counts) / 2) * jnp.clip(jnp.log(alpha), -_MOST_TILT, _MOST_TILT)
-            sums = self.weighted @ jnp.exp(tilts)
-            average = sums[..., 1:] / sums[..., :1]
+        if self.by_alpha is not None and jnp.ndim(alpha) == 0:
+            place = (jnp.arcsinh(jnp.log(alpha) / _BEND) / _EDGE + 1) * (_NODES - 1) / 2
+            place = jnp.clip(place, 1, _NODES - 2)
+            node = jnp.minimum(place.astype(int), _NODES - 3)
+            around = jax.lax.dynamic_slice_in_dim(self.by_alpha, node - 1, 4)
+            average = jnp.polyval(_CUBIC, place - node) @ around
+            average = jnp.maximum(average, 0.0).reshape(self.chance.shape)
         else:
+            counts = jnp.arange(self.log_mass.shape[-1])
             weights = jax.nn.softmax(self.log_mass + counts * jnp.log(alpha), axis=-1)
             average = jnp.einsum("...k,...ko->...o", weights, self.given_count)
         if self.limited is None:
@@ -163,15 +169,21 @@ class Choices(NamedTuple):
         return self.logit(beta * self.scores)
 
 
-def with_weights(choices: Choices) -> Choices:
-    """Stacked tables, with the exponentials that every step of a sampler would take again."""
+def with_alpha_table(choices: Choices) -> Choices:
+    """Stacked tables whose `predicted` is a cubic, at a cost that no longer grows with counts."""
     *leading, counts = choices.log_mass.shape
-    if choices.kept is not None or len(leading) != 2 or not 1 < counts <= _MOST_COUNTS:
+    is_large = choices.chance.size * _NODES > _MOST_ENTRIES
+    if choices.kept is not None or len(leading) != 2 or counts == 1 or is_large:
         return choices
-    # The floor keeps clear of subnormal numbers, which are slow.
-    mass = np.exp(np.maximum(choices.log_mass, -_MOST_COUNTS * _MOST_TILT))[..., None, :]
-    given = np.swapaxes(choices.given_count, -1, -2)
-    return choices._replace(weighted=np.concatenate([mass, mass * given], axis=-2))
+    tilts = np.outer(_BEND * np.sinh(np.linspace(-_EDGE, _EDGE, _NODES)), np.arange(counts))
+    table = np.empty((leading[0], _NODES, choices.chance[0].size))
+    for row, mass, given in zip(table, choices.log_mass, choices.given_count, strict=True):
+        logs = mass[:, None] + tilts
+        # The floor keeps clear of subnormal numbers, which are slow.
+        weights = np.exp(np.maximum(logs - logs.max(axis=-1, keepdims=True), -300.0))
+        averages = weights @ given / weights.sum(axis=-1, keepdims=True)
+        row[:] = averages.swapaxes(0, 1).reshape(_NODES, -1)
+    return choices._replace(by_alpha=table)
 
 
 def renormalised(chances: Any, chance: Any) -> Any:

@@ -110,7 +110,7 @@ def _with_alpha(function: Callable[[Choices], Any]) -> Callable[[Choices], Any]:
     def model(choices: Choices) -> Any:
         predicted = choices.predicted(sample("alpha", dist.LogNormal(0.0, 2.0)))
         collapsed = {"given_count": predicted[..., None, :], "log_mass": predicted[..., :1] * 0}
-        return function(choices._replace(**collapsed, weighted=None))
+        return function(choices._replace(**collapsed, by_alpha=None))
 
     return model
 

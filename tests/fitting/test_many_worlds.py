@@ -13,7 +13,7 @@ from scipy.special import log_softmax, logsumexp
 from scipy.stats import norm
 
 import hierarchy_ppl as hp
-from hierarchy_ppl.choices import with_weights
+from hierarchy_ppl.choices import with_alpha_table
 from hierarchy_ppl.cli.main import main
 from hierarchy_ppl.fitting import Choices, fit, load_fit, predict, simulate
 from hierarchy_ppl.readers import read_trials
@@ -89,13 +89,15 @@ def test_the_prediction_is_renormalised_over_the_offered_options():
 
 
 @pytest.mark.parametrize("alpha", [0.01, 3.0, 100.0])
-def test_stored_weights_change_no_prediction(alpha):
+def test_the_table_in_alpha_is_close_to_the_sum_over_counts(alpha):
     rng = np.random.default_rng(0)
-    log_mass, given = -rng.exponential(20, (2, 5, 13)), rng.dirichlet([1, 1, 1], (2, 5, 13))
-    plain = Choices(None, None, None, log_mass - log_mass.max(2, keepdims=True), given, None)
+    log_mass, given = -rng.exponential(2, (2, 5, 40)), rng.dirichlet([1, 1, 1], (2, 5, 40))
+    log_mass -= (np.arange(40) - 12) ** 2 / 6
+    plain = Choices(given[:, :, 0], None, None, log_mass, given, None)
+    tabled, predicted = with_alpha_table(plain), jax.vmap(lambda own: own.predicted(alpha))
     with jax.enable_x64():
-        slow, fast = (np.array(each.predicted(alpha)) for each in (plain, with_weights(plain)))
-    assert with_weights(plain).weighted is not None and fast == pytest.approx(slow)
+        slow, fast = np.array(predicted(plain)), np.array(predicted(tabled))
+    assert tabled.by_alpha is not None and fast == pytest.approx(slow, abs=1e-3)
 
 
 def test_options_that_the_model_rules_out_are_equally_likely():

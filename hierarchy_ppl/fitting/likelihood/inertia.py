@@ -54,7 +54,7 @@ def by_class(function: Function, choices: Choices) -> tuple[Any, Any]:
             return super().predicted()
 
     trials, classes, options = choices.given_count.shape
-    rest = choices._replace(kept=None, weighted=None, given_count=None, log_mass=None)
+    rest = choices._replace(kept=None, by_alpha=None, given_count=None, log_mass=None)
     if classes > 1:
         rest = jax.tree.map(lambda field: jnp.repeat(field, classes, axis=0), rest)
     given = choices.given_count.reshape(-1, 1, options)

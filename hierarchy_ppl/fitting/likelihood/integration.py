@@ -12,6 +12,7 @@ from scipy.optimize import brentq
 from scipy.special import log_expit, logsumexp
 
 from hierarchy_ppl.fitting.data.sessions import Array
+from hierarchy_ppl.fitting.likelihood.compiling import jitted
 from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
 from hierarchy_ppl.fitting.likelihood.population import FitLayout, Population
 from hierarchy_ppl.fitting.likelihood.rules import log_priors
@@ -98,7 +99,7 @@ def mixed_scores(
     return in_blocks(partial(score, points, log_volumes), _DRAWS_IN_A_BLOCK, means, spreads)
 
 
-@partial(jax.jit, static_argnums=0)
+@jitted
 def _mixed_scores(
     layout: FitLayout,
     population: Population,

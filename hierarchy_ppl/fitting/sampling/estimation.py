@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from hierarchy_ppl.choices import with_weights
+from hierarchy_ppl.choices import with_alpha_table
 from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.fitting.candidates import Candidate
 from hierarchy_ppl.fitting.data.dataset import Dataset, Tabulate, laid_out
@@ -60,9 +60,7 @@ class Estimation:
         self.chosen = rules.probabilities(self.rule, self.choices, centres, self.held)[..., 0]
         self._refuse_impossible(candidate.name)
         counts = laid_out(data.counts[data.rows_in_cell_order], self.is_real, 0.0)
-        # With every parameter varying there is a spline, and the sum over trials is seldom needed.
-        tables = with_weights(self.choices) if self.layout.is_mixed else self.choices
-        self.direct = Direct(tables, counts, self.held)
+        self.direct = self._exact = Direct(self.choices, counts, self.held)
         declared, varying = self.rule.declared, self.layout.names(self.layout.varying)
         scales = np.array([declared.spread_scales.get(name, 1.0) for name in varying], float)
         people = People.of(data.owners if pooling == PARTIAL else np.arange(len(centres)))
@@ -74,16 +72,20 @@ class Estimation:
         self._labels = Labels(where, whose)
 
     def sample(self, effort: Effort, rng: np.random.Generator) -> None:
-        """On a spline, if that proves close to the sum over trials where the draws lie."""
+        """On a table, if that proves close to the sum over trials where the draws lie."""
         centre, scales = self.extent
         is_sharp = TEMPERATURE in self.rule.free
         # 0 is no table. With three parameters, the finer one costs too much to try first.
         for fineness in (2, 0) if is_sharp and len(centre) < 3 else (1, 2, 0):
-            spline = tabulate(self.rule, self.direct, centre, scales, fineness)
-            surface = jax.device_put(self.direct if spline is None else spline)
+            spline = tabulate(self.rule, self._exact, centre, scales, fineness)
+            is_tabled = spline is None and fineness == 1
+            tables = with_alpha_table(self.choices) if is_tabled else self.choices
+            self.direct = jax.device_put(self._exact._replace(choices=tables))
+            surface = self.direct if spline is None else jax.device_put(spline)
             self.population = self.population._replace(surface=surface)
             self.run = self.run_on(self.population, self.direct, effort, rng)
-            self.table_error = 0.0 if spline is None else self._largest_error()
+            is_exact = spline is None and tables is self.choices
+            self.table_error = 0.0 if is_exact else self._largest_error()
             if self.table_error <= (_MOST_WITH_TEMPERATURE if is_sharp else MOST_TABLE_ERROR):
                 return
 
@@ -133,7 +135,7 @@ class Estimation:
         points, cells = self.cell_draws(_COMPARED_DRAWS), np.arange(len(self.data.owners))
         tabulated, summed = (
             log_likelihoods_at(self.rule, surface, points, cells)
-            for surface in (self.population.surface, self.direct)
+            for surface in (self.population.surface, self._exact)
         )
         return float(np.nan_to_num(np.abs(tabulated - summed).max(), nan=np.inf))
 

@@ -4,7 +4,6 @@ The mode of the group's values is found first with everyone alike, where a logit
 one peak, and then with the spreads growing by expectation–maximisation.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +12,7 @@ import numpy as np
 
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.data.terms import LOG_TIME
+from hierarchy_ppl.fitting.likelihood.compiling import jitted
 from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
 from hierarchy_ppl.fitting.likelihood.population import FitLayout, Population
 from hierarchy_ppl.fitting.likelihood.rules import Rule
@@ -167,7 +167,7 @@ class _Climber:
         return Coordinates(point.means, axes, precisions, pulls, couplings)
 
 
-@partial(jax.jit, static_argnums=0)
+@jitted
 def _expansions(rule: Rule, direct: Direct, values: Array) -> Any:
     """Each cell's log likelihood, its gradient and the Fisher information."""
 

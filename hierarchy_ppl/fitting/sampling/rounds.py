@@ -25,7 +25,7 @@ from hierarchy_ppl.posterior.diagnostics import APART, MAX_RHAT, MIN_ESS, Diagno
 
 WARMUP = 300
 _FIRST_DRAWS, _MOST_DRAWS = 500, 8_000  # per chain
-_USUAL_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.8, 0.95
+_USUAL_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.85, 0.95
 _MOST_DIVERGENT = 0.002
 _MOST_VALUES = 100_000_000  # a run is not extended past this many stored numbers
 _WATCHED_CELLS = 2
