@@ -1,7 +1,9 @@
 """Run a command, print its result and then write its files. Any failure is one line."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -21,6 +23,7 @@ from hierarchy_ppl.errors import InputError, InputWarning
 _UNWRITTEN = 1
 _REFUSED = 2
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,6 +54,9 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack a character
+    # Importing and compiling make a million lasting objects, which it is futile to search often.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     arguments = build_parser().parse_args(argv)
     try:
         with repeating_dropped_interrupts():

@@ -84,9 +84,12 @@ def add_learner(parser: argparse.ArgumentParser, particles: str) -> None:
 def read_trials(arguments: argparse.Namespace, limit: SizeLimit) -> tuple[pd.DataFrame, Worlds]:
     """The trials and the worlds that `add_trials`'s flags describe."""
     from hierarchy_ppl import readers
-    from hierarchy_ppl.responses.lookup import columns_of, find_responses
 
-    world = _read_worlds(arguments, limit)
+    world, questions = _read_worlds(arguments, limit), {}
+    if response := vars(arguments).get("response"):  # the responses import JAX
+        from hierarchy_ppl.responses.lookup import columns_of, find_responses
+
+        questions = columns_of(find_responses(response))
     trials, _ = readers.read_trials(
         arguments.trials,
         world,
@@ -97,7 +100,7 @@ def read_trials(arguments: argparse.Namespace, limit: SizeLimit) -> tuple[pd.Dat
         encoding=arguments.encoding,
         drop_impossible=arguments.drop_impossible,
         names=arguments.names,
-        questions=columns_of(find_responses(vars(arguments).get("response") or "move")),
+        questions=questions,
     )
     return trials, world
 

@@ -10,9 +10,9 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError
-from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.numerals import parse_number
@@ -76,7 +76,7 @@ def screen(
     return with_reasons(table, _reasons(table, exclude))
 
 
-def exclusions(trials: pd.DataFrame, world: Worlds, exclude: Rules) -> tuple[Array, dict[str, Any]]:
+def exclusions(trials: pd.DataFrame, world: Worlds, exclude: Rules) -> tuple[NDArray[Any], dict[str, Any]]:
     """Which rows are of participants who stay, and the record of that for a fit's settings."""
     rules = [" ".join(_parts(rule)) for rule in _listed(exclude)]
     reasons = _reasons(measures_of(trials, world), rules) if rules else {}

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -44,8 +45,14 @@ def _arviz() -> Any:
 @contextmanager
 def _fixed_settings() -> Iterator[None]:
     known = {key: value for key, value in _SETTINGS.items() if key in _arviz().rcParams}
-    with _arviz().rc_context(known), np.errstate(all="ignore"):
-        yield
+    switch = getattr(_arviz(), "Numba", SimpleNamespace(numba_flag=False))
+    # In every process, 0.23 would spend half a second on compiling its own variance.
+    uses_numba, switch.numba_flag = switch.numba_flag, False
+    try:
+        with _arviz().rc_context(known), np.errstate(all="ignore"):
+            yield
+    finally:
+        switch.numba_flag = uses_numba
 
 
 def container(groups: Mapping[str, Any]) -> Any:

@@ -10,7 +10,6 @@ from itertools import chain, combinations
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-import jax
 import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.features import as_frame
+from hierarchy_ppl.worlds.pytrees import pytree
 from hierarchy_ppl.worlds.topology import Pair, State, Topology
 from hierarchy_ppl.worlds.walks import as_paths, follow_walks, may_be_state
 
@@ -43,7 +43,7 @@ class FadedCount(float):
     """The count of a task that is partly forgotten. Unlike a user's, it need not be whole."""
 
 
-@jax.tree_util.register_pytree_node_class
+@pytree
 class World:
     """A graph of states, with the tasks, rewards and hidden pairs that an agent has met.
 
