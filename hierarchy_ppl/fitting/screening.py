@@ -76,7 +76,9 @@ def screen(
     return with_reasons(table, _reasons(table, exclude))
 
 
-def exclusions(trials: pd.DataFrame, world: Worlds, exclude: Rules) -> tuple[NDArray[Any], dict[str, Any]]:
+def exclusions(
+    trials: pd.DataFrame, world: Worlds, exclude: Rules
+) -> tuple[NDArray[Any], dict[str, Any]]:
     """Which rows are of participants who stay, and the record of that for a fit's settings."""
     rules = [" ".join(_parts(rule)) for rule in _listed(exclude)]
     reasons = _reasons(measures_of(trials, world), rules) if rules else {}

@@ -171,11 +171,13 @@ def schedule_for(target: Target, walk: Walk) -> MoveCounts:
     sparseness = (3 / max(mean_degree, 3)) ** 2
     for_shapes = sparseness * min(max(mean_size - 10, 0), 100) / 5
     split_merges = min(1 + size / 8, 6) + clusters / 3 + for_shapes
+    # On a map, the slowest thing is a junction's change of sides, even between clusters of a dozen.
+    for_junctions = sparseness * min(max(mean_size - 8, 0) / 4, 1.0)
     return MoveCounts(
         scans=1,
         jumps=size if is_loose else 2,
         swaps=size * bool(not is_loose and len(frequent_tasks(target))),
-        patches=int(size * min((mean_size / 40) ** 2, 6.0) * sparseness),
+        patches=int(size * sparseness * max(min((mean_size / 40) ** 2, 6.0), for_junctions)),
         split_merges=int(split_merges),
         reach=max(40.0, 300 * sparseness, size / split_merges),
         guided_share=min(2 * for_shapes / split_merges, 0.9) * (for_shapes >= 0.5),
