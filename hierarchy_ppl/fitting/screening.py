@@ -16,7 +16,7 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.numerals import parse_number
-from hierarchy_ppl.readers.trial_sources import NAMED_STATES
+from hierarchy_ppl.readers.trial_sources import JUDGEMENTS, NAMED_STATES
 from hierarchy_ppl.schedules.tasks import PROBE, TEST
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.topology import State
@@ -102,14 +102,19 @@ def measures_of(trials: pd.DataFrame, world: Worlds) -> pd.DataFrame:
     people = trials["participant"]
     counts = trials["count"].fillna(1) if "count" in trials else pd.Series(1, trials.index)
     # `screen` does not read rows that only pose another response's question, so `fit` skips them.
-    counts = counts * trials.reindex(columns=["start", *NAMED_STATES]).notna().any(axis=1)
+    is_judgement, is_judged = _judgements(trials)
+    counts = counts * (
+        is_judgement | trials.reindex(columns=["start", *NAMED_STATES]).notna().any(axis=1)
+    )
 
     def total(values: Any) -> pd.Series:
         return (counts * values).groupby(people, sort=False).sum()
 
     rows = pd.DataFrame(_marks(trials, world), trials.index, ["answered", *_SHARES[1:4]], float)
-    if trials["goal"].isna().all() and trials["path"].map(len).max() <= 2:
-        rows["answered"] *= _answered_steps(trials)
+    others = trials[~is_judgement]
+    if others["goal"].isna().all() and others["path"].map(len).max() <= 2:
+        rows["answered"] *= _answered_steps(others)
+    rows["answered"] = rows["answered"].mask(is_judgement, is_judged.astype(float))
     if "press" in trials:
         rows["press_rate"] = trials["press"].astype(float)
     table = pd.DataFrame({"trials": total(1), "answered": total(rows.pop("answered"))}).astype(int)
@@ -128,12 +133,24 @@ def measures_of(trials: pd.DataFrame, world: Worlds) -> pd.DataFrame:
     return table
 
 
+def _judgements(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Which rows are judgements, and which of those have an answer."""
+    asked = answered = pd.Series(False, trials.index)
+    for question, answer in JUDGEMENTS.values():
+        if {*question, answer} <= set(trials):
+            is_posed = trials[list(question)].notna().all(axis=1) & (trials["path"].map(len) == 0)
+            asked, answered = asked | is_posed, answered | (is_posed & trials[answer].notna())
+    return asked, answered
+
+
 def _answered_steps(trials: pd.DataFrame) -> pd.Series:
     """A step needs a press, or its absence, or a time; unless nobody has one in that phase."""
     responses = trials.reindex(columns=["press", "rt_first_ms"])
     given = responses["press"].notna() | (responses["rt_first_ms"] > 0)
     phases = trials["phase"].fillna("") if "phase" in trials else np.zeros(len(trials))
-    return given | ~given.groupby(phases).transform("any") | (trials["path"].map(len) < 2)
+    is_alone = trials["path"].map(len) < 2
+    begins_walk = is_alone & ~is_alone.shift(-1, fill_value=False)  # A scrambled step does not.
+    return given | ~given.groupby(phases).transform("any") | begins_walk
 
 
 def _marks(trials: pd.DataFrame, world: Worlds) -> list[tuple[float, ...]]:

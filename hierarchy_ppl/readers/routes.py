@@ -81,7 +81,7 @@ class Cells:
         if self._is_blank(text):
             return None
         if not is_state(self.world, text, exactly=True):
-            items = _literal_list(text)
+            items = literal_list(text)
             if items is not None and len(items) == 1:
                 text = items[0]
         return find_state(self.world, text)
@@ -122,7 +122,7 @@ class Cells:
         return all(map(_SIMPLE_NAME.fullmatch, self.world.names))
 
     def _readings(self, text: str) -> Iterator[list[str]]:
-        if (items := _literal_list(text)) is not None:
+        if (items := literal_list(text)) is not None:
             yield items
         if is_state(self.world, text, exactly=True):
             yield [text]
@@ -142,7 +142,7 @@ def split_routes(texts: list[str]) -> list[list[str]]:
 
     One separator serves the whole file. Any mark comes before spaces, which a name may hold.
     """
-    rows = [_literal_list(text) or _cells_in(text) or _unbracketed(text) for text in texts]
+    rows = [literal_list(text) or _cells_in(text) or unbracketed(text) for text in texts]
     plain = [row for row in rows if isinstance(row, str)]
     mark = next((mark for mark in _BY_PRIORITY if any(map(mark.search, plain))), _SPACES)
     split = (mark.split(row) if isinstance(row, str) else row for row in rows)
@@ -155,12 +155,12 @@ def _cells_in(text: str) -> list[str]:
     return names if names[1:] and not any(map(str.isalnum, _PARENTHESES.sub("", text))) else []
 
 
-def _unbracketed(text: str) -> str:
+def unbracketed(text: str) -> str:
     found = _BRACKETED.fullmatch(text)
     return text if found is None else found[1] or found[2] or ""
 
 
-def _literal_list(text: str) -> list[str] | None:
+def literal_list(text: str) -> list[str] | None:
     """The items of a list or tuple as JSON, Python, NumPy or R writes it."""
     text = _R_VECTOR.sub(r"[\1]", _ARRAY.sub(r"\1", text))
     if not text.startswith(("[", "(")):

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from itertools import chain, combinations, groupby, pairwise
+from operator import ne
 from statistics import median
 from typing import Any
 
@@ -13,11 +14,12 @@ from hierarchy_ppl.readers.source import shown
 from hierarchy_ppl.readers.states import grouped
 from hierarchy_ppl.readers.table import MISSING, column_key
 from hierarchy_ppl.readers.trial_report import IMPOSSIBLE_MOVE, NO_RESPONSE, advice
-from hierarchy_ppl.readers.trial_rows import TIMES, Reading, Record
+from hierarchy_ppl.readers.trial_rows import Reading, Record
 from hierarchy_ppl.readers.trial_sources import NAMED_STATES, PARTS, PERSON, has_steps
+from hierarchy_ppl.readers.trial_times import of_moves
 
 _FASTEST_MS = 20  # No person's median is as low,
-_SLOWEST_MS = {"rt_first_ms": 120_000, "rt_total_ms": 900_000}  # or as high.
+_SLOWEST_MS = {"rt_first_ms": 120_000, "rt_total_ms": 900_000, "times_ms": 120_000}  # or as high.
 
 
 def check_unnamed_people(rows: list[Record], is_one_file: bool) -> None:
@@ -44,16 +46,18 @@ def check_unnamed_people(rows: list[Record], is_one_file: bool) -> None:
 
 def check_times(rows: list[Record], unit: str | None) -> None:
     """One person's times are plausible as milliseconds."""
-    for name in TIMES:
+    for name, slowest in _SLOWEST_MS.items():
         timed = [row for row in rows if row.get(name)]
-        if len(timed) < 3:
+        cells = [row[name] for row in timed]
+        times = [time for time in (chain(*cells) if name == "times_ms" else cells) if time > 0]
+        if len(times) < 3:
             continue
-        usual = median(row[name] for row in timed)
+        usual = median(times)
         opening = f"The median {name} of participant {shown(rows[0]['participant'])} is {usual:g}"
-        if unit is None and usual < _FASTEST_MS and any(row[name] % 1 for row in timed):
+        if unit is None and usual < _FASTEST_MS and any(time % 1 for time in times):
             remedy = 'Give --time-unit s (in read_trials, time_unit="s").'
             raise timed[0].error(f"{opening}, which looks like seconds. {remedy}")
-        if unit == "s" and usual > _SLOWEST_MS[name]:
+        if unit == "s" and usual > slowest:
             raise timed[0].error(f"{opening} if the times are seconds. Leave the time unit out.")
 
 
@@ -67,10 +71,15 @@ def in_order(rows: list[Record], reading: Reading) -> list[Record]:
         other, row = earlier[0], later[0]
         numbers = [{each.get("trial") for each in own} for own in (earlier, later)]
         is_ordered = numbers[0].isdisjoint(numbers[1]) and "trial" in other and "trial" in row
-        if is_ordered or _sitting(earlier) != _sitting(later):
+        differing = [two for two in zip(*map(_sitting, (earlier, later)), strict=True) if ne(*two)]
+        # A file of judgements with no run's number is not known to come before the first run.
+        is_mixed = ne(*(all(each.is_judgement for each in own) for own in (earlier, later)))
+        if is_ordered or (differing and (all(differing[0]) or not is_mixed)):
             continue
         remedy = f"Remove a copy, or say which came first by {advice('session', 'HEADING')}."
-        if row.text("task") != other.text("task"):
+        if is_mixed:
+            remedy = "Give each file a column session, or number the trials straight through."
+        elif row.text("task") != other.text("task"):
             remedy = f"Read one task, as by {advice('task', other.text('task'), 'where')}."
         raise row.error(
             f"Participant {shown(row['participant'])} is also in {other.table.source.path.name}, "
@@ -114,6 +123,13 @@ def complete_paths(rows: list[Record], reading: Reading) -> None:
         reading.note(message, "path", len(walked))
         for row in walked:
             row["path"] = (row["start"], *row["path"])
+    for row in rows:
+        if row["goal"] is None and len(row["path"]) > 1 and row.is_scrambled():
+            row.update(
+                {"times_ms": ()} if "times_ms" in row else {}, start=None, path=row["path"][-1:]
+            )
+        if "times_ms" in row:
+            row["times_ms"] = of_moves(row)
     for row in (row for row in rows if row["path"]):
         path = tuple(state for state, _ in groupby(row["path"]))
         reading.note("Merged a state that follows itself in {}.", "path", path != row["path"])
@@ -140,6 +156,8 @@ def usable(rows: list[Record], reading: Reading, keep_unanswered: bool) -> list[
         start, goal, path = row["start"], row["goal"], row["path"]
         named = tuple(row[name] for name in NAMED_STATES if row.get(name) is not None)
         has_own = any(row[name] is not None for name in reading.mapping.own)
+        is_answered = any(row[name] is not None for name in {"choice", "answer"} & {*row.judged})
+        has_own |= is_answered or (row.is_judgement and keep_unanswered)
         options = () if has_own else row.get("options", ())
         if fault := fault_of(row.cells.world.graph, start, path, named, options):
             if not reading.drop_impossible:

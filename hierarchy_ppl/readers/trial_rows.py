@@ -39,6 +39,9 @@ class Record(dict[str, Any]):
     cells: Cells  # of its world
     is_named = True  # False if its participant is only the file's name
     left_out: Sequence["Record"] = ()  # the same person's rows just above, which are no trials
+    judged: Sequence[str] = ()  # its table's columns of judgements
+    is_judgement = False  # in a table of steps, a row for a response of the user's own is one too
+    after: Sequence["Record"] = ()  # the judgements between a step and the one before
 
     def __init__(self, table: Table, position: int, parts: Mapping[str, str]) -> None:
         """`parts` has the kind of each column, such as block, that divides a person's trials."""
@@ -64,6 +67,19 @@ class Record(dict[str, Any]):
     def part(self, *headings: str) -> tuple[str, ...]:
         """Whose it is and which part of their trials, and then these cells."""
         return self["participant"], *map(self.text, (*self.parts, *headings))
+
+    def is_scrambled(self) -> bool:
+        """Whether it is marked as following no graph."""
+        try:
+            is_marked = "scrambled" in self and sources.yes_or_no(self["scrambled"]) == "yes"
+        except InputError as error:
+            remedy = f"If the column means something else, give {advice('scrambled', None)}."
+            raise self.error(f"In the column scrambled: {error} {remedy}") from None
+        return is_marked or (self.get("phase") or "").casefold() == "scrambled"
+
+    def set_aside(self, name: str) -> None:
+        """Keep a cell that is no judgement's under another heading."""
+        self[f"original_{name}"], self[name] = cell_text(self[name]), ""
 
     def error(self, message: str) -> InputError:
         return self.table.error(self.position, message)
@@ -98,17 +114,24 @@ class Reading:
         parts = {h: found[1] for h in table.header if (found := _PART.fullmatch(column_key(h)))}
         everything = [Record(table, position, parts) for position in range(len(table))]
         selected = self._selected(table, everything)
-        self._name_people(selected)
+        judged = sources.judged_columns(table.header, table.rows, self.mapping)
+        has_steps = sources.has_steps(table)
         heading, look_up = world_heading(table.header), cache(partial(find_world, self.worlds))
         for row in selected:
             row.cells = next(iter(self.worlds.values()))
             if UNNAMED not in self.worlds:
                 with suppress(InputError):  # A row that is no trial need not have a world.
                     row.cells = self.worlds[look_up(row[heading] if heading else None)]
-        answers = [*sources.ANSWERS, *self.mapping.own]
+            if judged:
+                self._tell_judgement(row, judged, "state" if has_steps else "path")
+            if has_steps and self._has_any(row, self.mapping.own):
+                row.is_judgement = not self._has_any(row, ["state"])
+        self._name_people(selected)
+        answers = [*sources.ANSWERS, *self.mapping.own, *{"choice", "answer"}.intersection(judged)]
         posing = ["start", "goal", *chain(*self.questions.values())]
-        asked = ["state"] if sources.has_steps(table) else [*posing, *answers]
-        rows = self._without_echoes([r for r in selected if self._has_any(r, asked)], answers)
+        asked = ["state"] if has_steps else [*posing, *answers]
+        rows = [row for row in selected if row.is_judgement or self._has_any(row, asked)]
+        rows = self._without_echoes(rows, ["state", *answers] if has_steps else [*answers, "state"])
         passed, kept = set(map(id, selected)), set(map(id, rows))
         for own in grouped(everything, lambda row: row.get("participant")).values():
             above: list[Record] = []
@@ -125,12 +148,26 @@ class Reading:
                 row["world"] = _at(row, "", look_up, row[heading] if heading else None)
         return rows
 
+    def _tell_judgement(self, row: Record, judged: Sequence[str], walked: str) -> None:
+        row.judged = judged
+        filled = [name for name in judged if self._has_any(row, [name])]
+        row.is_judgement = bool(filled)
+        # A program may save every response under one heading, those to steps too.
+        if filled and {*filled} <= {"choice", "answer"} and self._has_any(row, [walked]):
+            row.is_judgement = False
+            for name in filled:
+                row.set_aside(name)
+
     def read_values(self, rows: list[Record]) -> None:
         """Of one table. In one of steps, a row's path is for now its state alone."""
         header = rows[0].table.header
         has_steps = sources.has_steps(rows[0].table)
+        has_goals = "goal" in header and (
+            not rows[0].judged or any(self._has_any(r, ["goal"]) > r.is_judgement for r in rows)
+        )
+        of_states = (*self._state_columns(rows[0]), *sources.LIST_COLUMNS)
         for row in rows:
-            for name in (*sources.STATE_COLUMNS, *sources.LIST_COLUMNS):
+            for name in of_states:
                 if name in row or name in sources.USUAL:
                     read = row.cells.read_route if name in ("path", "options") else None
                     row[name] = _at(row, name, read or row.cells.read_state, row.get(name))
@@ -138,12 +175,13 @@ class Reading:
                 own = row.cells.read_answer if name in self.questions else row.cells.read_states
                 row[name] = _at(row, name, own, row.get(name))
             if has_steps:
-                row["path"] = (_at(row, "state", row.cells.read_state, row.pop("state")),)
+                state = _at(row, "state", row.cells.read_state, row.pop("state"))
+                row["path"] = () if state is None else (state,)
             row.update({name: row[name] or None for name in ("condition", "phase") if name in row})
             if "rt_first_ms" not in header and "rt_first_ms" not in self.mapping:
                 if "RTs" in row and "rt_total_ms" in row:  # Tomov et al. list each key's time.
                     row["rt_first_ms"] = row["RTs"].partition(" ")[0]
-                elif has_steps and "goal" not in header and {"trial_type", "rt"} <= row.keys():
+                elif has_steps and not has_goals and {"trial_type", "rt"} <= row.keys():
                     row["rt_first_ms"] = row["rt"]
             if "rt_first_ms" in row:
                 row["rt_first_ms"] = first_of_list(row["rt_first_ms"])
@@ -152,9 +190,13 @@ class Reading:
                 for row, number in zip(rows, numbers(rows, name), strict=True):
                     row[name] = self._checked_number(row, name, number)
 
+    def _state_columns(self, row: Record) -> list[str]:
+        judged = (name for name in sources.JUDGED_STATES if name in row.judged)
+        return [*sources.STATE_COLUMNS, *(name for name in judged if name not in self.mapping.own)]
+
     def _checked_number(self, row: Record, name: str, number: float | None) -> float | None:
         if number is None:
-            if name in ("trial", "step"):
+            if name == "trial" or (name == "step" and not row.is_judgement):
                 raise row.error(f"The {name} is missing. Add it or remove the row.")
             return 1 if name == "count" else None
         if name in _WHOLE_NUMBERS:
@@ -193,7 +235,7 @@ class Reading:
 
     def _without_echoes(self, rows: list[Record], answers: Sequence[str]) -> list[Record]:
         """Less the rows that only repeat a task, as for a fixation cross or in an inner loop."""
-        silent = {id(row) for row in rows if not self._has_any(row, (*answers, "state"))}
+        silent = {id(row) for row in rows if not self._has_any(row, answers)}
         if not silent:
             return rows
         # jsPsych counts such rows as trials of their own, of a type that never has an answer.
@@ -224,7 +266,7 @@ class Reading:
                 (row["participant"],) = people
             if self.names is not None:
                 whose = row["list"] if len(lists) > 1 else next(iter(lists), row["participant"])
-                of_states = (*sources.STATE_COLUMNS, *["state"] * sources.has_steps(row.table))
+                of_states = (*self._state_columns(row), *["state"] * sources.has_steps(row.table))
                 for name in row.keys() & {*of_states, *sources.LIST_COLUMNS}:
                     if cell_text(row[name]):
                         is_list = name in sources.LIST_COLUMNS
@@ -272,4 +314,4 @@ def _at(row: Record, heading: str, read: Any, *arguments: Any) -> Any:
 
 def _numbered_trial(row: Record) -> object:
     """What the rows of one trial share. A row without a number is a trial by itself."""
-    return row.part("trial", "start", "goal") if row.get("trial") else id(row)
+    return (row.is_judgement, *row.part("trial", "start", "goal")) if row.get("trial") else id(row)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,7 @@ HEADINGS: dict[str, Sequence[str]] = {
     "path": ("route",),
     **dict.fromkeys(("options", "subgoal", "bus_stop", "count", "reward", "rt_first_ms"), ()),
     "rt_total_ms": ("rt_tot",),
+    "times_ms": (),
 }
 USUAL = ("start", "goal", "path")
 NAMED_STATES = ("subgoal", "bus_stop")
@@ -54,6 +55,12 @@ JUDGEMENTS = {
     "same": (("cue", "target"), "answer"),
     "waypoint": (("start", "goal", "target"), "answer"),
 }
+JUDGED_STATES = ("cue", "target", "choice")
+JUDGED = (*JUDGED_STATES, "answer")  # These have a meaning only beside the rest of a judgement.
+NEEDS = (
+    "A judgement has cue, options (all in one cell) and choice (a state); or cue, target and "
+    "answer; or start, goal, target and answer."
+)
 PARTS = ("session", "day", "run", "block")  # of a person's time in the study, longest first
 # Headings that may well name the participant, though not surely enough to be taken for it.
 PERSON = re.compile(
@@ -64,7 +71,16 @@ PERSON = re.compile(
 # A table needs one of these sets of columns.
 _SUFFICIENT = (USUAL, ("start", "goal", "subgoal"), ("path",), ("bus_stop",), ("state",))
 _STEP_COLUMNS = ("state", "step", "walk", "press")
-_KNOWN = (*HEADINGS, *WORLD_COLUMNS, *_STEP_COLUMNS, "correct", "response", *PARTS)
+_KNOWN = (
+    *HEADINGS,
+    *WORLD_COLUMNS,
+    *_STEP_COLUMNS,
+    *JUDGED,
+    "scrambled",
+    "correct",
+    "response",
+    *PARTS,
+)
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl")
 _JSON_OPENING = re.compile(r'\s*(\[\s*\{|\{\s*")')
 _VALUE = re.compile(r"\S")
@@ -111,6 +127,49 @@ def yes_or_no(cell: object) -> str | None:
     return "yes" if text in YES else "no"
 
 
+def judged_columns(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], mapping: ColumnMapping
+) -> tuple[str, ...]:
+    """Those that hold judgements. Where they are filled only beside paths, they are the trials'."""
+    names = _of_whole_kinds(header, mapping)
+    judged = [header.index(name) for name in names]
+    walked = [header.index(name) for name in ("path", "state") if name in header][:1]
+
+    def has_any(row: Sequence[Any], places: list[int]) -> bool:
+        return any(cell_text(row[place]).lower() not in BLANKS for place in places)
+
+    return names if names and any(has_any(r, judged) > has_any(r, walked) for r in rows) else ()
+
+
+def _of_whole_kinds(header: Collection[str], mapping: ColumnMapping) -> tuple[str, ...]:
+    whole = [names for names in _judgements(mapping) if all(name in header for name in names)]
+    return tuple(name for name in JUDGED if any(name in names for names in whole))
+
+
+def _judgements(mapping: ColumnMapping) -> list[tuple[str, ...]]:
+    """The columns of each kind, unless a user's own response has taken its answer."""
+    return [(*asks, answer) for asks, answer in JUDGEMENTS.values() if answer not in mapping.own]
+
+
+def check_mapped(tables: Sequence[Table], mapping: ColumnMapping) -> None:
+    """A file of judgements may lack the columns of steps, and the reverse, but not every file."""
+    for name, heading in mapping.items():
+        if heading and not any(name in table.header for table in tables):
+            lacking = [table for table in tables if heading not in table]
+            if lacking[len(tables) - 1 :]:
+                raise _no_column(lacking[0], name, mapping)
+            raise tables[0].source.error(None, f"No table has a whole judgement. {NEEDS}")
+
+
+def _no_column(table: Table, name: str, mapping: ColumnMapping) -> InputError:
+    header = table.own_header or table.header
+    return table.source.error(
+        None,
+        f"There is no column {shown(mapping.get(name) or name)} among {shown(header)}. "
+        f"Give the column mapping {advice(name, 'HEADING')}.{f' {NEEDS}' * ('cue' in table)}",
+    )
+
+
 def check_one_world(values: Mapping[str, Iterable[Any]], label: object) -> None:
     """Refuse trials that say, in a column `world` or `graph`, that they are on several."""
     for heading, column in values.items():
@@ -144,9 +203,12 @@ def file_tables(
         none = f"{path}: The folder has no file that ends in {', '.join(_SUFFIXES)}."
         below = " Files in its subfolders are not read." * any(map(Path.is_dir, files))
         raise InputError(f"{faults[0] if faults else none}{below}")
+    judging = {table.source.path: table for table in tables if _only_judges(table, mapping)}
+    tables = [table for table in tables if table.source.path not in judging]
     # Beside whole tables, a file with only a column `path` or `state` is more likely stimuli.
     tables = [table for table in tables if set(USUAL) <= set(table.header)] or tables
     tables = [table for table in tables if not has_steps(table)] or tables
+    tables += judging.values()
     read = {table.source.path for table in tables}
     # Tables come first, because one of them may be a participant who is missed.
     if skipped := [file.name for file in dict.fromkeys(readable + files) if file not in read]:
@@ -155,13 +217,18 @@ def file_tables(
     return tables
 
 
+def _only_judges(table: Table, mapping: ColumnMapping) -> bool:
+    walked = (table.column(n, allow_empty=True) for n in ("path", "state") if n in table.header)
+    return bool(_of_whole_kinds(table.header, mapping)) and not any(map(any, walked))
+
+
 def has_steps(table: Table) -> bool:
     """Whether it has a row for each step, and not for each trial."""
     return "state" in table.header and set(ANSWERS).isdisjoint(table.header)
 
 
 def _sufficient(mapping: ColumnMapping) -> list[tuple[str, ...]]:
-    return [*_SUFFICIENT, mapping.own] if mapping.own else [*_SUFFICIENT]
+    return [*_SUFFICIENT, *[mapping.own] * bool(mapping.own), *_judgements(mapping)]
 
 
 def in_file_name(source: InputFile) -> tuple[str, dict[str, str]]:
@@ -178,7 +245,7 @@ def frame_table(frame: pd.DataFrame, mapping: ColumnMapping) -> Table:
     places = [f"row {label}" for label in frame.index]
     table = Table(InputFile(Path("DataFrame")), ",", list(map(str, frame.columns)), places, [])
     table = _with_usual_header(table, mapping)
-    labels = (*STATE_COLUMNS, *LIST_COLUMNS, "state", *mapping.own)
+    labels = (*STATE_COLUMNS, *LIST_COLUMNS, *JUDGED_STATES, "state", "times_ms", *mapping.own)
     cells = zip(table.header, frame.to_numpy(object).T.tolist(), strict=True)
     columns = [own if name in labels else list(map(cell_text, own)) for name, own in cells]
     return replace(table, rows=list(map(list, zip(*columns, strict=True))))
@@ -204,32 +271,41 @@ def _text_table(source: InputFile, mapping: ColumnMapping) -> Table:
     raise NoTrialsError(
         f"{no_header(source, wanted)} Give a column mapping, as in {advice(example, 'HEADING')}; "
         "or map state, if the file has a row for each step."
+        + f" {NEEDS}"
+        * any(find_table(source, [name]) is not None for name in JUDGED_STATES)
     )
 
 
 def _with_usual_header(table: Table, mapping: ColumnMapping) -> Table:
     """Rename what has a meaning. A column that the mapping displaces becomes `original_...`."""
     keys, displaced = list(map(column_key, table.header)), set(map(column_key, mapping))
+    free = set(keys) - {column_key(heading) for heading in mapping.values() if heading}
+    found = {name for name, heading in mapping.items() if heading and column_key(heading) in keys}
+    for name in {*HEADINGS, *JUDGED, "scrambled"} - mapping.keys():
+        found |= {name for each in (name, *HEADINGS.get(name, ())) if column_key(each) in free}
+    judged = _of_whole_kinds(found, mapping)
+    idle = set(JUDGED) - {*judged, *mapping.own}
     usual = [f"original_{name}" if column_key(name) in displaced else name for name in table.header]
     # Some hosts of online studies call each participant a run.
     last_resort = () if any(map(PERSON.fullmatch, keys)) else ("run_id",)
     aliases = HEADINGS | {"participant": (*HEADINGS["participant"], *last_resort)}
-    for name in {**mapping, **HEADINGS}:
-        wanted = [mapping[name]] if name in mapping else [name, *aliases[name]]
+    names = dict.fromkeys([*mapping, *HEADINGS, *judged, *{"scrambled"} & found])
+    for name in (name for name in names if name not in idle):
+        wanted = [mapping[name]] if name in mapping else [name, *aliases.get(name, ())]
         key = next((column_key(w) for w in wanted if w and column_key(w) in keys), None)
-        for place in [place for place, found in enumerate(keys) if found == key]:
+        for place in [place for place, other in enumerate(keys) if other == key]:
             usual[place], keys[place] = name, "-"  # No heading has this key, so it is used once.
-    missing = [name for name in mapping if mapping[name] and name not in usual]
+    missing = [name for name in mapping if mapping[name] and name not in (*usual, *idle)]
     if set(ANSWERS).isdisjoint(usual):
         usual = [column_key(n) if column_key(n) in _STEP_COLUMNS else n for n in usual]
+    if judged and {"state", *ANSWERS}.isdisjoint(usual):
+        missing = [name for name in missing if name in ("participant", "trial", *mapping.own)]
+    elif "state" in usual and set(ANSWERS).isdisjoint(usual):
+        missing = [name for name in missing if name != "options"]
     if not any(set(names) <= set(usual) for names in _sufficient(mapping)):
         missing.insert(0, "state" if "state" in mapping else "path")
     for name in missing:
-        refusal = table.source.error(
-            None,
-            f"There is no column {shown(mapping.get(name) or name)} among {shown(table.header)}. "
-            f"Give the column mapping {advice(name, 'HEADING')}.",
-        )
+        refusal = _no_column(table, name, mapping)
         raise NoTrialsError(str(refusal)) if name in (*USUAL, "state") else refusal
     for place, name in enumerate(usual):
         while name and name not in HEADINGS and usual[place] in usual[:place]:

@@ -2,8 +2,10 @@
 
 Where there are goals, the steps of a trial are joined into its path. Otherwise the table is a
 sequence, and each step is a trial of its own, whose path is the state before it and its own.
+A judgement stays where it is, and the steps on either side of it are neighbours.
 """
 
+import math
 import re
 import shlex
 from collections.abc import Set
@@ -23,23 +25,27 @@ _NO_TIME = re.compile(r"|0|-.*|[a-z/]+", re.IGNORECASE)
 
 def as_trials(rows: list[Record], reading: Reading) -> list[Record]:
     """The rows are those of one table."""
-    if any(row["goal"] is not None for row in rows):
+    steps = [row for row in rows if not row.is_judgement]
+    if any(row["goal"] is not None for row in steps):
         return _joined(rows)
-    if "press" in rows[0]:
-        _read_presses(rows, reading)
-    wrong = _without_false_times(rows, reading)
+    if steps and "press" in rows[0]:
+        _read_presses(steps, reading)
+    wrong = _without_false_times(steps, reading) if steps else set()
     people = grouped(rows, lambda row: row["participant"]).values()
     walks = [walk for own in people for walk in _walks(own, reading)]
-    trials = []
+    kept = set[int]()
     for walk in _without_repeats(walks, wrong, reading):
         states = [row["path"][0] for row in walk]
         for place, row in enumerate(walk):
             row["path"] = tuple(states[max(place - 1, 0) : place + 1])
             row["start"] = row["path"][0]
-            if "step" in row:
-                row["step"] = row.text("step")
-        trials += walk
-    return trials
+        kept.update(map(id, walk))
+    for row in rows:
+        if "step" in row:
+            row["step"] = row.text("step")
+        if "press" in row and row.is_judgement:
+            row["press"] = ""
+    return [row for row in chain(*people) if row.is_judgement or id(row) in kept]
 
 
 def _joined(rows: list[Record]) -> list[Record]:
@@ -47,7 +53,9 @@ def _joined(rows: list[Record]) -> list[Record]:
     if "trial" not in rows[0]:
         remedy = f"Add a column trial, or give {advice('trial', 'HEADING')}."
         raise rows[0].error(f"It is not clear where a trial's steps end. {remedy}")
-    trials = list(grouped(rows, lambda row: row.part("trial")).values())
+    trials = list(
+        grouped(rows, lambda row: id(row) if row.is_judgement else row.part("trial")).values()
+    )
     for own in trials:
         own.sort(key=lambda row: row.get("step", 0))
         for before, row in pairwise(own):
@@ -55,7 +63,9 @@ def _joined(rows: list[Record]) -> list[Record]:
                 raise row.error("The goal changes within a trial. Give each trial its own number.")
             if "step" in row and row["step"] == before["step"]:
                 raise row.error(f"The step {row['step']:g} comes twice in a trial. Remove one.")
-        own[0]["path"] = tuple(row["path"][0] for row in own)
+        own[0]["path"] = tuple(state for row in own for state in row["path"])
+        if "times_ms" in own[0]:
+            own[0]["times_ms"] = tuple((*row["times_ms"], math.nan)[0] for row in own)
         own[0].pop("step", None)
     for name in (name for name in ("reward", "rt_total_ms") if name in rows[0]):
         given = [[row[name] for row in own if row[name] is not None] for own in trials]
@@ -65,11 +75,15 @@ def _joined(rows: list[Record]) -> list[Record]:
     return [own[0] for own in trials]
 
 
-def _walks(rows: list[Record], reading: Reading) -> list[Walk]:
-    """One person's unbroken walks, in the order in which they were seen."""
-    first = rows[0]
-    is_numbered = len({row.get("trial") for row in rows} - {None}) == len(rows)
-    rows = sorted(rows, key=lambda row: row["trial"]) if is_numbered else rows
+def _walks(everything: list[Record], reading: Reading) -> list[Walk]:
+    """One person's unbroken walks. It puts their rows in the order in which they were seen."""
+    is_numbered = len({row.get("trial") for row in everything} - {None}) == len(everything)
+    if is_numbered:
+        everything.sort(key=lambda row: row["trial"])
+    runs = [list(run) for _, run in groupby(everything, lambda row: row.is_judgement)]
+    for before, run_after in pairwise(runs):
+        run_after[0].after = before if before[0].is_judgement else ()
+    first, rows = everything[0], [row for row in everything if not row.is_judgement]
     within_walks = ("phase", "block") if "walk" in first else ()
     dividers = [heading for heading, kind in first.parts.items() if kind not in within_walks]
     dividers += ["walk"] * ("walk" in first)
@@ -80,10 +94,14 @@ def _walks(rows: list[Record], reading: Reading) -> list[Walk]:
     )
     dividers += ["trial"] * (is_shared and "walk" not in first)
     counter = "step" if "step" in first else "trial" if "trial" in first and not is_shared else ""
-    walks = []
-    for _, run in groupby(rows, lambda row: (row.get("world"), *map(row.text, dividers))):
-        walks += _split_at_breaks(list(run), counter, reading)
-    singles = sum(len(walk) == 1 for walk in walks)
+    walks: list[Walk] = []
+    for (is_scrambled, *_), run in groupby(
+        rows, lambda row: (row.is_scrambled(), row.get("world"), *map(row.text, dividers))
+    ):
+        own = list(run)
+        walks += [[r] for r in own] if is_scrambled else _split_at_breaks(own, counter, reading)
+    rows = [row for row in rows if not row.is_scrambled()]
+    singles = sum(len(walk) == 1 and not walk[0].is_scrambled() for walk in walks)
     tolerated = 1 if singles == len(rows) else max(2, len(rows) / 2)
     if singles > tolerated:
         cause = max(dividers or [counter], key=lambda name: len({row.text(name) for row in rows}))
@@ -95,8 +113,10 @@ def _walks(rows: list[Record], reading: Reading) -> list[Walk]:
             f"The column {shown(cause)} cuts the steps of participant "
             f"{shown(first['participant'])} into {singles:,} walks of one state. Give {remedy}."
         )
+    steps = chain(*walks)
+    everything[:] = [row if row.is_judgement else next(steps) for row in everything]
     if "trial" in first and not is_numbered:
-        for number, row in enumerate(chain(*walks), start=1):
+        for number, row in enumerate(everything, start=1):
             row["walk" if is_shared and "walk" not in row else "original_trial"] = row.text("trial")
             row["trial"] = number
     return walks
@@ -111,7 +131,8 @@ def _split_at_breaks(rows: list[Record], counter: str, reading: Reading) -> list
     has_screens = 2 * sum(bool(row.left_out) for row in rows) > len(rows)
     for (before, row), stride in zip(pairwise(rows), strides, strict=True):
         person, ends = shown(row["participant"]), (before.text("state"), row.text("state"))
-        unseen = {r.text("state") for r in row.left_out if _was_step(r, row, has_screens)}
+        left_out = (each for kept in (*row.after, row) for each in kept.left_out)
+        unseen = {r.text("state") for r in left_out if _was_step(r, row, has_screens)}
         if stride < 0 or (stride == 0 and before["path"] != row["path"]):
             if not row.is_named and "participant" not in reading.mapping:
                 raise row.error(
@@ -132,6 +153,7 @@ def _split_at_breaks(rows: list[Record], counter: str, reading: Reading) -> list
 def _was_step(left_out: Record, row: Record, has_screens: bool) -> bool:
     """It has a state; or it has a response, and is no screen of another kind."""
     is_screen = has_screens or left_out.text("trial_type") != row.text("trial_type")
+    is_screen |= any(not is_blank(left_out.text(h)) for h in ("cue", "target") if h in row.judged)
     headings = ["state"] if is_screen else ["state", "rt_first_ms", "press"]
     return not all(is_blank(left_out.text(heading)) for heading in headings)
 
@@ -140,6 +162,10 @@ def _stride(before: Record, row: Record, counter: str) -> float:
     """How far the counter moves, less the screens between that have trial numbers of their own."""
     if not counter:
         return 1
+    if between := [
+        r for r in row.after if before[counter] < (r[counter] or -math.inf) < row[counter]
+    ]:
+        return max(_stride(*pair, counter) for pair in pairwise([before, *between, row]))
     stride: float = row[counter] - before[counter]
     screens = {screen.text("trial") for screen in row.left_out}
     screens -= {"", before.text("trial"), row.text("trial")}

@@ -4,11 +4,12 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from hierarchy_ppl.errors import InputError, InputWarning
 from hierarchy_ppl.readers import trial_checks as checks
@@ -17,11 +18,13 @@ from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.source import FilePath
 from hierarchy_ppl.readers.state_names import NamesLike, StateNames
 from hierarchy_ppl.readers.states import grouped, look_alikes
-from hierarchy_ppl.readers.table import column_key
+from hierarchy_ppl.readers.table import cell_text, column_key
+from hierarchy_ppl.readers.trial_judgements import read_judgements
 from hierarchy_ppl.readers.trial_report import TrialReport
 from hierarchy_ppl.readers.trial_rows import TIMES, Reading, Record, numbers
 from hierarchy_ppl.readers.trial_sources import HEADINGS, LIST_COLUMNS, STATE_COLUMNS, USUAL
 from hierarchy_ppl.readers.trial_steps import as_trials
+from hierarchy_ppl.readers.trial_times import read_times
 from hierarchy_ppl.readers.trial_worlds import frame_worlds, world_heading
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.words import counted
@@ -55,6 +58,9 @@ def read_trials(
         `goal` and `subgoal`. Without `participant`, each file is one person; without `trial`, rows
         are in the order in which they happened. A table with `state` in place of `path` has a row
         for each step. If it has goals, a trial's steps are joined; otherwise each is a trial.
+        Judgements may stand between trials or steps: `cue`, `options` and `choice`; `cue`, `target`
+        and `answer`; or `start`, `goal`, `target` and `answer`. A step whose `phase` is scrambled,
+        or whose column `scrambled` says yes, is a walk of one state.
     world
         Where the trials took place. Every move must follow one of its edges. Of a mapping of
         several, each trial is on the one that its column `world` names.
@@ -66,7 +72,7 @@ def read_trials(
     time_unit
         The unit of the times. By default it is milliseconds, and seconds are refused.
     press_key
-        The key that marks a boundary, if the column `press` has several.
+        The key that marks a boundary, if the column `press` has several; or yes in `answer`.
     encoding
         The text encoding of the files. It is never guessed.
     drop_impossible
@@ -90,7 +96,9 @@ def read_trials(
         own labels or None, and `path` is a tuple of them that begins at the start. If the source
         has them: `condition` and `phase` (text); `subgoal` and `bus_stop` (a state or None, on
         rows whose path may be empty); `reward`, `rt_first_ms` and `rt_total_ms` (floats);
-        `options` (a tuple of states), `count`, `world` and `press`; and every other column.
+        `options` (a tuple of states), `count`, `world` and `press`; `times_ms` (a tuple with a
+        float for each move, or empty); `cue`, `target` and `choice` (a state or None) and `answer`
+        ("yes", "no" or None), on rows whose path is empty; and every other column.
     report : TrialReport
         What was dropped or changed. Each of its remarks is also an `InputWarning`.
 
@@ -116,6 +124,7 @@ def read_trials(
         label, tables = "DataFrame", [sources.frame_table(source, mapping)]
     else:
         label, tables = str(source), sources.file_tables(source, mapping, encoding, report)
+    sources.check_mapped(tables, mapping)
     people = _read_people(list(filter(None, map(reading.trial_rows, tables))), reading, label)
     rows = checks.usable(list(chain(*people)), reading, keep_unanswered)
     report.notes += [
@@ -182,13 +191,19 @@ def write_trials(
         is_list = not is_state and isinstance(value, list | tuple)
         return written(is_list, owner, person, value) if is_state or is_list else value
 
+    mapping = sources.check_mapping({}, chain(questions or {}, *(questions or {}).values()))
+    judged = sources.judged_columns(list(text), text.itertuples(index=False), mapping)
     people = text["list" if "list" in text else "participant"]
     for name in (name for name in (*STATE_COLUMNS, *LIST_COLUMNS) if name in text):
         rows = zip(owners, people, text[name], strict=True)
         text[name] = [written(name in LIST_COLUMNS, *row) for row in rows]
-    asked = chain(questions or {}, *(questions or {}).values())
-    for name in text.columns.intersection(sources.check_mapping({}, asked).own):
+    for name in text.columns.intersection([*mapping.own, *{*judged} - {"answer"}]):
         text[name] = list(map(written_own, owners, people, text[name]))
+    if "times_ms" in text:
+        text["times_ms"] = [
+            " ".join(cell_text(time) or "NA" for time in cell) if is_list_like(cell) else cell
+            for cell in text["times_ms"]
+        ]
     write_csv(text, path)
 
 
@@ -209,6 +224,8 @@ def _read_people(files: list[list[Record]], reading: Reading, label: str) -> lis
         has_no_goal = "path" in rows[0] and "goal" not in rows[0]
         reading.note("Found no column goal in {}, so its trials have none.", "file", has_no_goal)
         reading.read_values(rows)
+        read_judgements(rows, reading)
+        read_times(rows, reading)
         own = as_trials(rows, reading) if sources.has_steps(rows[0].table) else rows
         checks.complete_paths(own, reading)
         trials += own
@@ -222,12 +239,18 @@ def _as_frame(
     rows: list[Record], source: pd.DataFrame | None, has_worlds: bool, own: Sequence[str]
 ) -> pd.DataFrame:
     """The columns with a meaning come first. A DataFrame's others keep their types."""
-    found, columns = dict.fromkeys(chain(*rows)), {}
+    judged = [name for name in sources.JUDGED if any(name in row.judged for row in rows)]
+    for row, name in product(rows, set(judged) - set(own)):
+        if name not in row.judged and name in row:
+            row.set_aside(name)
+            row[name] = None
+    found, columns, own = dict.fromkeys(chain(*rows)), {}, [*judged, *own]
     for name in ("participant", "trial", *["world"] * has_worlds, *list(HEADINGS)[2:], *own):
         if name in found:
             kind = float if name in ("reward", *TIMES) else None
             dtype = object if name in (*STATE_COLUMNS, *LIST_COLUMNS, *own) else kind
-            columns[name] = pd.Series([row.get(name) for row in rows], dtype=dtype)
+            blank = () if name in ("options", "times_ms") else None
+            columns[name] = pd.Series([row.get(name, blank) for row in rows], dtype=dtype)
     table, positions = rows[0].table, [row.position for row in rows]
     for name in (name for name in found if name and name not in columns):
         if has_worlds and column_key(name) == "world":

@@ -53,7 +53,7 @@ def _with_steps(world: World | None, path: FilePath, encoding: str) -> World:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Found no participant")
         steps, _ = read_trials(path, possible, encoding=encoding)
-    for route in steps["path"]:
+    for route in filter(None, steps["path"]):
         if walks and len(route) == 2 and walks[-1][-1] == route[0]:
             walks[-1].append(route[1])
         else:
