@@ -1,6 +1,7 @@
 """A distribution over hierarchies."""
 
 import warnings
+from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -54,12 +55,15 @@ class Weighed:
         The log probability of each at alpha = 1, up to a constant.
     shares : (hierarchies,)
         The probability of each, given its column.
+    answers : dict
+        What it has been asked so far. A route comes back to its states, and people share beliefs.
     """
 
     def __init__(
         self, belief: Belief, columns: Array | None = None, width: int = 1, num_listed: int = 0
     ) -> None:
         self.belief, self.num_listed = belief, num_listed
+        self.answers: dict[Hashable, Array] = {}
         self.columns = columns = np.zeros(len(belief.levels), int) if columns is None else columns
         peaks = np.full(width, NO_MASS)
         np.maximum.at(peaks, columns, belief.log_weights)

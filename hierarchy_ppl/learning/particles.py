@@ -19,13 +19,14 @@ from hierarchy_ppl.inference.repeated import Inference
 from hierarchy_ppl.learning.annealing import annealed, pooled
 from hierarchy_ppl.learning.belief import NO_MASS, Belief, Weighed
 from hierarchy_ppl.learning.support import GivenAnswers, Support
-from hierarchy_ppl.learning.trial import Trial, observations
+from hierarchy_ppl.learning.trial import Trial, observations, without_route
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
 
 PARTICLES = 200  # in each filter
 _LOG_ALPHAS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
 _LINK_REPEATS = 4  # draws of links for each particle
+_REMEMBERED_LABELS = 2_000_000  # of each filter, over all the trials
 _ANCHORS = (0.0, 0.1, 0.4, 1.0)  # shares of the trials, since beliefs change fastest at first
 
 
@@ -46,16 +47,28 @@ class ParticleFollower:
         self._world, self.has_alpha = world, has_alpha
         self._inference, self._particles, self._sampled_links = inference, particles, sampled_links
         self._untrained = lru_cache(2)(self._start)
+        self._latest: tuple[Any, list[Weighed]] = None, []
 
     def follow(
         self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
     ) -> Iterator[Weighed]:
-        for position, filters in zip(at, self._filters(trials, at, seed, retention), strict=True):
+        """People who had the same trials share their beliefs, and the filters run only once."""
+        seen = tuple(map(without_route, trials[: at[-1]]))
+        key, beliefs = (seen, tuple(at), seed, retention), []
+        if key == self._latest[0]:
+            yield from self._latest[1]
+            return
+        is_small = len(at) * self._particles * self._world.num_states <= _REMEMBERED_LABELS
+        for position, filters in zip(at, self._filters(seen, at, seed, retention), strict=True):
             if self._sampled_links:
                 own = derive_seed(seed, position)
-                yield self._pool([each.hierarchies(_LINK_REPEATS, own) for each in filters])
+                weighed = self._pool([each.hierarchies(_LINK_REPEATS, own) for each in filters])
             else:
-                yield self._pool([learner.partitions() for learner in filters])
+                weighed = self._pool([learner.partitions() for learner in filters])
+            beliefs += [weighed] * is_small
+            if len(beliefs) == len(at):
+                self._latest = key, beliefs
+            yield weighed
 
     def towards(
         self,

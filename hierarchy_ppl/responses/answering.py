@@ -20,7 +20,6 @@ from hierarchy_ppl.user_files import blaming_own
 from hierarchy_ppl.worlds.world import World
 
 _REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES = 200_000, 20_000_000
-_RECENT_QUESTIONS = 64
 _TIED, _ROUNDING = 1e-9, 1e-6
 
 
@@ -126,8 +125,6 @@ class Answerer:
         self._listed: dict[Question, Array] = {}
         most = min(_REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES // world.num_states)
         self._plain = lru_cache(most)(self._work_out)
-        # A route comes back to its states, and a sequence to its steps, under one belief.
-        self._averaged = lru_cache(_RECENT_QUESTIONS)(self._average)
 
     def answer(self, mind: Mind, question: Question) -> Answer:
         if (
@@ -135,11 +132,11 @@ class Answerer:
             and source_of(question.response, mind.theory) is not Source.HIERARCHIES
         ):
             return of_theory(mind, question)
-        return self._averaged(mind.weighed, question)
-
-    def _average(self, weighed: Weighed, question: Question) -> Answer:
-        rows, weights = weighed.by_column
-        return Answer(weights @ self.by_hierarchy(weighed, rows, question))
+        weighed = mind.weighed
+        if question not in weighed.answers:
+            rows, weights = weighed.by_column
+            weighed.answers[question] = weights @ self.by_hierarchy(weighed, rows, question)
+        return Answer(weighed.answers[question])
 
     def by_hierarchy(self, weighed: Weighed, rows: Array, question: Question) -> Array:
         """(rows, options), for ascending `rows` of the belief."""
