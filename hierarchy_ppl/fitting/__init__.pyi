@@ -3,9 +3,9 @@ from .data.sessions import Response as Response
 from .prediction import predict as predict
 from .regression import regressors as regressors
 from .results.fits import Fit as Fit
-from .results.fits import FitWarning as FitWarning
 from .results.fits import load_fit as load_fit
 from .results.fits import write_results as write_results
+from .results.model_fit import FitWarning as FitWarning
 from .results.model_fit import ModelFit as ModelFit
 from .run import fit as fit
 from .screening import screen as screen

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,8 @@ _OWN_RULES = {
         *("pace", "recency", "history", "history_tomov"),
     )
 }
+# A study may have more worlds than `_tabulator` remembers.
+_IN_USE: WeakValueDictionary[Any, Tabulator] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -420,7 +423,8 @@ def _tabulator_in(
     """Models with one theory share its tables, and so do later calls if it is built in."""
     call = None if record.is_built_in else setting.call
     with _naming(world):
-        return _tabulator(record.without_rule(), setting.within(world), (*settings.items(),), call)
+        key = record.without_rule(), setting.within(world), (*settings.items(),), call
+        return _IN_USE.get(key) or _IN_USE.setdefault(key, _tabulator(*key))
 
 
 @lru_cache(maxsize=8)

@@ -29,18 +29,20 @@ from hierarchy_ppl.fitting.candidates import (
 )
 from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, WORLD, Dataset, find_column
 from hierarchy_ppl.fitting.data.sessions import in_phases
+from hierarchy_ppl.fitting.data.tables import select
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
 from hierarchy_ppl.fitting.participants import inputs_of, tables
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.descriptions import describe
-from hierarchy_ppl.fitting.results.fits import Fit, FitWarning, left_out, load_fit
-from hierarchy_ppl.fitting.results.model_fit import ModelFit, phase_column, summarise
+from hierarchy_ppl.fitting.results.fits import Fit, left_out, load_fit
+from hierarchy_ppl.fitting.results.model_fit import FitWarning, ModelFit, phase_column, summarise
 from hierarchy_ppl.fitting.sampling.approximation import approximation_errors
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.held_out import HeldOut
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
 from hierarchy_ppl.fitting.screening import exclusions
+from hierarchy_ppl.fitting.smoothing import Recipe, smoothed
 from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.forks import refuse_if_forked
 from hierarchy_ppl.jobs.running import Workers, as_workers, run_here
@@ -49,7 +51,7 @@ from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.draws import installed_versions
 from hierarchy_ppl.readers import read_trials
 from hierarchy_ppl.readers.trial_sources import HEADINGS, JUDGEMENTS
-from hierarchy_ppl.responses.lookup import Asked, columns_of, find_responses, with_times
+from hierarchy_ppl.responses.lookup import Asked, Responses, columns_of, find_responses, with_times
 from hierarchy_ppl.worlds.several import Worlds
 
 _MAX_VALUES = 250_000_000  # chains × draws × participants
@@ -206,6 +208,7 @@ def fit(
                 work = partial(_fit_one, candidate, estimation, data, effort, workers, *wanted, rng)
                 key = [shared, wanted, estimation.rule.digest]
                 fits[candidate.name] = _kept(work, candidate, key, workers)
+            _find_hierarchies(fits[candidate.name], candidate, estimation, responses)
             for note in fits[candidate.name].warnings:
                 warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
 
@@ -228,6 +231,27 @@ def fit(
     if has_rewards or any(each.rewards for each in setting.worlds.values()):
         settings["reward_span"] = list(setting.reward_span)
     return Fit(fits, setting.world, kept, settings, seed, dict(installed_versions()))
+
+
+def _find_hierarchies(
+    fitted: ModelFit, candidate: Candidate, estimation: Estimation, responses: Responses
+) -> None:
+    """Each person's on their last trial, while the tables are at hand."""
+    data, given = estimation.data, candidate.held | candidate.settings
+    trials = data.trials.assign(scored=np.isin(np.arange(len(data.trials)), data.rows))
+    setting = replace(candidate.setting, free=())
+    fitted.follows(recipe := Recipe(candidate.model, responses, given, setting, trials), data.by)
+    if not candidate.setting.keeps or fitted.last_hierarchies:
+        return
+    sessions = data.in_cell_order([(own,) * len(own.rows) for own in data.sessions])
+    firsts = np.cumsum([0, *estimation.is_real.sum(axis=1)[:-1]])
+    for cell in sorted(range(len(firsts)), key=lambda cell: sessions[firsts[cell]].rows[-1]):
+        person, world = sessions[firsts[cell]].participant, sessions[firsts[cell]].world
+        values = estimation.held | fitted.draws_of(person, recipe.row_of(person, None))
+        table = select(estimation.choices, cell)
+        fitted.last_hierarchies[person] = smoothed(
+            estimation.rule, table, world, data.worlds[world], values
+        )
 
 
 def _unit(held_out: bool | str) -> str:

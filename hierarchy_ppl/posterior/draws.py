@@ -50,7 +50,12 @@ class PosteriorDraws:
         self.upper = None if upper is None or not np.size(upper) else np.asarray(upper)
         self.exact = exact
         self.sample_stats = {name: np.asarray(stat) for name, stat in (sample_stats or {}).items()}
-        if evidence is None and exact is not None and condition is None:
+        if (
+            evidence is None
+            and exact is not None
+            and condition is None
+            and not np.isnan(exact.log_evidence)
+        ):
             evidence = exact.log_evidence, 0.0
         self.log_evidence = None if evidence is None else float(evidence[0])
         self.log_evidence_error = None if evidence is None else float(evidence[1])

@@ -116,10 +116,12 @@ def sessions_of(
     *,
     answered: bool = True,
     carry_over: bool = False,
+    needs_all: bool = True,
 ) -> list[Session]:
     """The participants who have a question to score, from rows in the order of the trials.
 
-    With `answered`, a question needs an answer and a choice: a forced move says nothing.
+    With `answered`, a question needs an answer and a choice: a forced move says nothing. With
+    `needs_all`, a response that no trial gives is refused.
     """
     for response in responses:
         needed = [*response.question, response.answer] if answered else response.question
@@ -150,7 +152,7 @@ def sessions_of(
             fields = tuple(history), positions, questions, answers, places, name, parts, moments
             sessions.append(Session(participant, *fields, tuple(timeline)))
     scored = {question.response for session in sessions for question in session.questions}
-    for response in (response for response in responses if response not in scored):
+    for response in (response for response in responses if needs_all and response not in scored):
         needs = response.needs or f"a row with {', '.join([*response.question, response.answer])}"
         raise InputError(f"No trial can be scored as a {response.name}. That needs {needs}.")
     return sessions

@@ -21,6 +21,9 @@ def describe(candidate: Candidate, idle: Collection[str] = ()) -> dict[str, Any]
     }
     return {
         "theory": candidate.record.words,
+        "built_in": candidate.model
+        if isinstance(candidate.model, str) and candidate.model.isidentifier()
+        else None,
         "caveat": theory.caveat,
         "has_posterior": theory.inference is not None,
         "rule": rule.declared.words,

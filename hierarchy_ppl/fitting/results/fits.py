@@ -13,6 +13,7 @@ from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, phase_names, respons
 from hierarchy_ppl.fitting.results import storage
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, error_of_sum, phase_column
 from hierarchy_ppl.fitting.screening import measures_of, with_reasons
+from hierarchy_ppl.fitting.smoothing import Recipe
 from hierarchy_ppl.responses.lookup import stored_responses
 from hierarchy_ppl.words import counted
 from hierarchy_ppl.worlds.several import Worlds
@@ -20,10 +21,6 @@ from hierarchy_ppl.worlds.several import Worlds
 CLEAR_LEAD = 2.0  # standard errors
 _MOST_NAMED = 20
 _ADDITIONS = ["model", "baseline", "addition", "phase", "trials", "difference", "se"]
-
-
-class FitWarning(UserWarning):
-    """A fit did not converge, a parameter is not identified, or a held-out score is unreliable."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +46,16 @@ class Fit:
     settings: dict[str, Any]
     seed: int
     versions: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, model in self.models.items():
+            if model._recipe is None:
+                given = self.world, self.trials, self.settings, self.seed
+                model.follows(Recipe.stored(name, model.held, *given), self.settings.get("by"))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     def __getitem__(self, name: str) -> ModelFit:
         return self.models[name]

@@ -1,21 +1,36 @@
 """One fitted model."""
 
 import math
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError
+from hierarchy_ppl.fitting.candidates import ModelLike
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.results.checks import INTERVAL
-from hierarchy_ppl.posterior import arviz_versions
+from hierarchy_ppl.fitting.results.own_hierarchy import OwnHierarchy
+from hierarchy_ppl.fitting.smoothing import Recipe
+from hierarchy_ppl.posterior import Posterior, arviz_versions
 from hierarchy_ppl.posterior.datasets import variable_names
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
+from hierarchy_ppl.readers.table import cell_text
+from hierarchy_ppl.responses.lookup import Asked
 
 UNRELIABLE = "The held-out score is unreliable"  # how that warning begins, in stored fits too
+_PARAMETER_DRAWS, _MOST_FILTER_ERROR = 64, 1.0
+_WITHOUT_INERTIA = (
+    "Without inertia, a person draws a new hierarchy on every trial, so their other answers say "
+    'nothing of it. Fit a generative model with free="inertia", or any_partition with inertia=1.'
+)
 _SUMMARY = ["mean", "low", "high"]
+
+
+class FitWarning(UserWarning):
+    """A fit did not converge, a parameter is not identified, or a held-out score is unreliable."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,6 +69,8 @@ class ModelFit:
     worlds : DataFrame or None
         If worlds were held out, it has their scores in place of `participants`, and the last axis
         of `log_likelihood` is over them.
+    last_hierarchies : dict
+        With `inertia`, what `posterior_of` and `hierarchies` read for each one's last trial.
     """
 
     name: str
@@ -70,6 +87,9 @@ class ModelFit:
     log_likelihood: Array | None
     diverging: Array | None
     worlds: pd.DataFrame | None = None
+    last_hierarchies: dict[str, OwnHierarchy] = field(default_factory=dict)
+    _recipe: Recipe | None = field(default=None, init=False)
+    _by: str | None = field(default=None, init=False)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -122,6 +142,107 @@ class ModelFit:
                 series |= {f"{name}[{b} - {first}]": each[b] - each[first] for b in others}
         rows = [summarise(values) for values in series.values()]
         return pd.DataFrame(rows, pd.Index(list(series), name="parameter"), _SUMMARY, dtype=float)
+
+    def posterior_of(
+        self,
+        participant: Any,
+        trial: int | None = None,
+        *,
+        ideal: bool = False,
+        model: ModelLike | None = None,
+        response: Asked | None = None,
+    ) -> Posterior:
+        """That person's hierarchy, given all their answers, and averaged over the parameters.
+
+        Its `diagnostics.verdict` says how much of it comes from the answers.
+
+        Parameters
+        ----------
+        trial
+            Its number in the table of trials; by default, their last.
+        ideal
+            Give instead the ideal observer's posterior on that trial, which ignores the answers.
+        model, response
+            A stored fit holds no code. If these were your own, any trial but the last needs them.
+
+        Warns
+        -----
+        FitWarning
+            If the model has no `inertia`. Only that one trial's answer then says anything.
+        """
+        assert self._recipe is not None
+        if (person := cell_text(participant)) not in self.participants.index:
+            some = ", ".join(self.participants.index[:5])
+            raise InputError(f"No participant {person!r} was fitted. The first are: {some}.")
+        if trial is not None or (own := self.last_hierarchies.get(person)) is None:
+            recipe = self._recipe
+            recipe = recipe._replace(
+                model=model or recipe.model, response=response or recipe.response
+            )
+            row = recipe.row_of(person, trial)
+            own = recipe.follow(row, self.draws_of(person, row))
+        if not self.last_hierarchies and not ideal:
+            warnings.warn(_WITHOUT_INERTIA, FitWarning, stacklevel=2)
+        doubt = "" if self.converged else "the fit's chains disagree."
+        if self.filter_error > _MOST_FILTER_ERROR:
+            doubt = f"its sampling error is {self.filter_error:.1f} nats. Use more particles."
+        setting, is_exact = self._recipe.setting, self.likelihood == "exact"
+        whose = "ideal observer of" if ideal else "given the answers of"
+        return own.posterior(
+            setting.worlds[own.world],
+            own.ideal if ideal else own.answered,
+            is_exact,
+            doubt,
+            method="exact" if is_exact else "particles",
+            model=f"{self.name}, {whose} {person}",
+            seed=setting.seed,
+        )
+
+    def hierarchies(self) -> pd.DataFrame:
+        """For each participant's last trial, how far their answers decide their hierarchy.
+
+        `clusters` is the posterior mean number. `information` is the Kullback–Leibler divergence,
+        in bits, from what the model expects without their answers: under 1, the posterior is mostly
+        the prior. `from_ideal` is the largest difference from the ideal observer, over the edges,
+        in the probability of a boundary.
+        """
+        if not self.last_hierarchies or self._recipe is None:
+            raise InputError(f"{self.name}: {_WITHOUT_INERTIA}")
+        worlds = self._recipe.setting.worlds
+        rows = {who: own.measures(worlds[own.world]) for who, own in self.last_hierarchies.items()}
+        return pd.DataFrame.from_dict(rows, "index").rename_axis("participant")
+
+    def draws_of(self, participant: str, row: int) -> dict[str, Array]:
+        """Evenly spaced draws of a person's parameters, in their condition on this row."""
+        assert self._recipe is not None
+        condition = self._by and str(self._recipe.trials[self._by].iloc[row])
+        cells = self.individuals.drop_duplicates(["participant", "condition"])
+        places = np.flatnonzero(cells["participant"] == participant)
+        places = places[np.argsort(cells["condition"].iloc[places] != condition, kind="stable")]
+        draws = {key: values for key, values in self.samples.items() if values.ndim == 2}
+        draws = {k: v for k, v in draws.items() if ":" not in k and not self._is_spread(k)}
+        for key, values in self.samples.items():
+            name, _, kind = key.rpartition("_by_")
+            if kind == "individual":
+                draws[name] = values[..., np.asarray(places)[0]]
+            elif (
+                kind == "condition"
+                and f"{name}_by_individual" not in self.samples
+                and condition in self.conditions
+            ):
+                draws[name] = values[..., self.conditions.index(condition)]
+        picks = np.linspace(0, 1, _PARAMETER_DRAWS, endpoint=False)
+        return {name: own.ravel()[(picks * own.size).astype(int)] for name, own in draws.items()}
+
+    def follows(self, recipe: Recipe, by: str | None) -> None:
+        """Tell it how to follow its participants again."""
+        vars(self).update(_recipe=recipe, _by=by)
+
+    def _is_spread(self, name: str) -> bool:
+        return name.endswith("_sd") and f"{name[:-3]}_by_individual" in self.samples
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_recipe": None}  # a user's code cannot be pickled
 
     def to_arviz(self) -> Any:
         """ArviZ's container, for `az.summary`, `az.plot_trace`, `az.loo` and `az.compare`."""

@@ -1,5 +1,6 @@
 """fit.nc: each model's draws as netCDF groups, and the rest as one JSON record."""
 
+from collections.abc import Collection, Iterator
 from os import PathLike
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, draw_groups
+from hierarchy_ppl.fitting.results.own_hierarchy import OwnHierarchy
 from hierarchy_ppl.posterior import plain
 from hierarchy_ppl.posterior.datasets import variable_names
 from hierarchy_ppl.posterior.diagnostics import Diagnostics
@@ -28,6 +30,8 @@ def write(fields: Record, path: str | PathLike[str]) -> None:
     groups: Groups = {}
     for number, model in enumerate(fields["models"].values()):
         groups |= {f"/model_{number}/{name}": group for name, group in draw_groups(model).items()}
+        if model.last_hierarchies:
+            groups[f"/model_{number}/hierarchies"] = _joined(model.last_hierarchies.values())
     worlds = by_name(fields["world"])
     if UNNAMED not in worlds:  # Version 1 had only the one world of the envelope.
         record["worlds"] = [
@@ -48,6 +52,7 @@ def _describe_model(model: ModelFit) -> dict[str, Any]:
         "participants": _describe(model.participants),
         "individuals": _describe(model.individuals),
         "worlds": None if model.worlds is None else _describe(model.worlds),
+        "last_hierarchies": [[who, own.world] for who, own in model.last_hierarchies.items()],
         "checks": {kind: _describe(table) for kind, table in model.checks.items()},
         "diagnostics": vars(model.diagnostics) | {"table": _describe(model.diagnostics.table)},
     }
@@ -71,10 +76,33 @@ def _rebuild_fit(record: Record, stored: Groups) -> Record:
             model[field] = groups[group][name].to_numpy() if group in groups else None
         model |= {name: _rebuild(model[name]) for name in ("participants", "individuals")}
         model["worlds"] = _rebuild(model["worlds"]) if model.get("worlds") else None
+        people = model.get("last_hierarchies", ())
+        model["last_hierarchies"] = dict(_split(groups["hierarchies"], people)) if people else {}
         model["checks"] = {kind: _rebuild(table) for kind, table in model["checks"].items()}
         table = _rebuild(model["diagnostics"].pop("table"))
         model["diagnostics"] = Diagnostics(**model["diagnostics"], table=table)
     return record
+
+
+def _joined(hierarchies: Collection[OwnHierarchy]) -> Any:
+    """Everyone's arrays, end to end."""
+    import xarray
+
+    return xarray.Dataset(
+        {
+            "shapes": (("person", "axis"), [own.levels.shape for own in hierarchies]),
+            "labels": ("label", np.concatenate([own.levels.ravel() for own in hierarchies])),
+            "probabilities": (("given", "row"), np.hstack([own[2:] for own in hierarchies])),
+        }
+    )
+
+
+def _split(group: Any, people: list[list[str]]) -> Iterator[tuple[str, OwnHierarchy]]:
+    shapes = group["shapes"].to_numpy()
+    labels = np.split(group["labels"].to_numpy(), np.cumsum(shapes.prod(axis=1)))
+    weights = np.split(group["probabilities"].to_numpy(), np.cumsum(shapes[:, 0]), axis=1)
+    for (who, world), shape, own, rows in zip(people, shapes, labels, weights, strict=False):
+        yield who, OwnHierarchy(world, own.reshape(shape), *rows)
 
 
 def _describe(frame: pd.DataFrame) -> dict[str, Any]:

@@ -34,7 +34,8 @@ from hierarchy_ppl.fitting.sampling.rounds import Effort, Labels, Run, sample
 
 MOST_TABLE_ERROR = 0.05  # nats, in any participant's log likelihood
 # The likelihood turns sharply in a theory's temperature, whose own grid is no more exact than this.
-_MOST_WITH_TEMPERATURE = 0.25
+# So it does where a kept hierarchy gives way to another.
+_MOST_IF_SHARP = 0.25
 _COMPARED_DRAWS = 24
 
 
@@ -86,7 +87,8 @@ class Estimation:
             self.run = self.run_on(self.population, self.direct, effort, rng)
             is_exact = spline is None and tables is self.choices
             self.table_error = 0.0 if is_exact else self._largest_error()
-            if self.table_error <= (_MOST_WITH_TEMPERATURE if is_sharp else MOST_TABLE_ERROR):
+            is_rough = is_sharp or self.choices.kept is not None
+            if self.table_error <= (_MOST_IF_SHARP if is_rough else MOST_TABLE_ERROR):
                 return
 
     def cell_draws(self, count: int) -> Array:
