@@ -43,7 +43,7 @@ def ours(estimation: Estimation, seed: int) -> np.ndarray:
     """With the making of the spline, the starts and the diagnostics."""
     estimation.sample(Effort(CHAINS, WARMUP, DRAWS, lambda _: None), np.random.default_rng(seed))
     draws = estimation.run.draws
-    return np.concatenate([draws.means[:, :, 0], draws.spreads[:, :, 0]], axis=-1)
+    return np.concatenate([draws.means[:, :, 0], draws.spreads], axis=-1)
 
 
 def plain(estimation: Estimation, surface: Surface, is_centred: bool) -> Sampler:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.fitting.data.dataset import MAX_CONDITIONS
+from hierarchy_ppl.fitting.data.formulas import MAX_LEVELS
 from hierarchy_ppl.responses.lookup import Responses
 from hierarchy_ppl.schedules.tasks import TRAIN, Schedule, Stage, check_schedule
 from hierarchy_ppl.worlds.world import World
@@ -73,7 +73,7 @@ def conditions_of(
     else:
         check_schedule(world, schedule)
         return {}
-    require_count("The number of conditions", len(named), most=MAX_CONDITIONS)
+    require_count("The number of conditions", len(named), most=MAX_LEVELS)
     for own in named.values():
         check_schedule(world, own)
     check_values(named, parameters)

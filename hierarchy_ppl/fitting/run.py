@@ -1,15 +1,12 @@
 """`fit`: from trials to fitted and compared models."""
 
-import math
 import warnings
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import permutations, product
-from numbers import Real
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -18,6 +15,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.fitting import one_model
 from hierarchy_ppl.fitting.candidates import (
     Candidate,
     Models,
@@ -28,30 +26,24 @@ from hierarchy_ppl.fitting.candidates import (
     free_names,
 )
 from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, WORLD, Dataset, find_column
-from hierarchy_ppl.fitting.data.sessions import in_phases
-from hierarchy_ppl.fitting.data.tables import select
-from hierarchy_ppl.fitting.likelihood import rules
-from hierarchy_ppl.fitting.likelihood.population import PARTIAL, POOLED, POOLINGS
+from hierarchy_ppl.fitting.data.formulas import Formulas
+from hierarchy_ppl.fitting.data.sessions import Array, in_phases
+from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL, POOLED, POOLINGS
 from hierarchy_ppl.fitting.participants import inputs_of, tables
-from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.descriptions import describe
-from hierarchy_ppl.fitting.results.fits import Fit, left_out, load_fit
-from hierarchy_ppl.fitting.results.model_fit import FitWarning, ModelFit, phase_column, summarise
-from hierarchy_ppl.fitting.sampling.approximation import approximation_errors
+from hierarchy_ppl.fitting.results.fits import Fit, left_out
+from hierarchy_ppl.fitting.results.model_fit import FitWarning
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
-from hierarchy_ppl.fitting.sampling.held_out import HeldOut
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
 from hierarchy_ppl.fitting.screening import exclusions
-from hierarchy_ppl.fitting.smoothing import Recipe, smoothed
-from hierarchy_ppl.fitting.specs import ModelSpec
 from hierarchy_ppl.forks import refuse_if_forked
-from hierarchy_ppl.jobs.running import Workers, as_workers, run_here
+from hierarchy_ppl.jobs.running import Workers, as_workers
 from hierarchy_ppl.learning.particles import PARTICLES
-from hierarchy_ppl.posterior.diagnostics import Diagnostics
 from hierarchy_ppl.posterior.draws import installed_versions
 from hierarchy_ppl.readers import read_trials
+from hierarchy_ppl.readers.covariates import Participants
 from hierarchy_ppl.readers.trial_sources import HEADINGS, JUDGEMENTS
-from hierarchy_ppl.responses.lookup import Asked, Responses, columns_of, find_responses, with_times
+from hierarchy_ppl.responses.lookup import Asked, columns_of, find_responses, with_times
 from hierarchy_ppl.worlds.several import Worlds
 
 _MAX_VALUES = 250_000_000  # chains × draws × participants
@@ -66,6 +58,8 @@ def fit(
     phases: str | Iterable[str] | None = None,
     pooling: str = PARTIAL,
     by: str | None = None,
+    formulas: str | Iterable[str] = (),
+    participants: Participants | None = None,
     exclude: str | Iterable[str] = (),
     free: str | Iterable[str] = (),
     chains: int = 4,
@@ -111,6 +105,11 @@ def fit(
     by
         A column, such as "condition", each of whose values gets its own group values. Under
         partial pooling, a person who is in several keeps one deviation from them all.
+    formulas
+        Such as "epsilon ~ age + group": that parameter's group value is then linear in these
+        covariates, on its unconstrained scale, in each model that estimates it.
+    participants
+        A table with a row for each `participant`, whose columns `formulas` and `by` may name too.
     exclude
         Rules for leaving participants out, such as "accuracy < 0.6", as for `screen`.
     free
@@ -124,8 +123,8 @@ def fit(
         Whether to compute held-out scores, and predictive checks. With ``held_out="worlds"``,
         whole worlds are held out in place of participants.
     refits
-        The most participants, per model, for whom an unreliable held-out score is replaced by a
-        fit without them.
+        An unreliable held-out score is replaced by a quick fit without that participant. Where
+        that fails, NUTS is run again, at most this many times for a model. With 0, neither is.
     method, particles
         How a participant's posterior over hierarchies is found before each trial: "exact",
         "particles", "mcmc" (a run of `infer` each time), or "auto", which is exact on small
@@ -162,13 +161,14 @@ def fit(
         raise InputError(f"{name} must be one number.")
     phases, unit = as_list(phases or ()), _unit(held_out)
 
-    asked = columns_of(responses)
+    design, asked = Formulas(as_list(formulas or ()), participants), columns_of(responses)
     frame = read_trials(trials, world, questions=asked)[0]
     is_kept, excluded = exclusions(frame, world, exclude)
     is_scored = is_kept & in_phases(frame, phases)
     setting, responses = setting.expecting(frame), with_times(responses, frame)
     models = default_models(setting, responses) if models is None else models
-    data = Dataset(world, frame, responses, is_scored, find_column(frame, by), carry_over)
+    frame, by = _with_column(frame, by, design, is_scored)
+    data = Dataset(world, frame, responses, is_scored, by, carry_over, design)
     fitted = set(data.participants)
     if silent := [who for who in frame["participant"][is_kept].unique() if who not in fitted]:
         warnings.warn(left_out(silent), FitWarning, stacklevel=2)
@@ -177,38 +177,36 @@ def fit(
     if unit == WORLD and len({session.world for session in data.sessions}) < 2:
         raise InputError("To hold out worlds, give at least two that have scored trials.")
     pooling = POOLED if len(data.participants) == 1 else pooling
-    shared = [
-        frame.to_csv(),
-        carry_over,
-        is_scored,
-        responses,
-        data.by,
-        pooling,
-        chains,
-        warmup,
-        draws,
-    ]
+    if data.covariates.names and pooling == INDIVIDUAL:
+        raise InputError("A formula's slopes are shared, so the pooling cannot be individual.")
+    shared = [frame.to_csv(), carry_over, is_scored, responses, data.by, data.covariates, pooling]
+    shared += [chains, warmup, draws]
     fits, descriptions = {}, {}
     refuse_if_forked()
     with jax.enable_x64():
         candidates = find_candidates(models, setting, responses, parameters)
         for candidate, session in product(candidates, data.sessions):
             inputs_of(candidate, session, frame)  # refuses before any long fit
+        _refuse_unknown(design, candidates)
+        whole = data.in_whole_sessions() if any(c.setting.keeps for c in candidates) else data
         additions = _additions(candidates) if held_out else []
         for candidate in candidates:
             # A model's result does not depend on which others are fitted with it.
             rng = np.random.default_rng([seed, zlib.crc32(ascii(candidate.name).encode())])
             look = {"desc": candidate.name, "disable": not progress, "leave": False}
-            estimation = Estimation(candidate, data, pooling, partial(tables, candidate, workers))
+            own = whole if candidate.setting.keeps else data
+            estimation = Estimation(candidate, own, pooling, partial(tables, candidate, workers))
             descriptions[candidate.name] = describe(candidate, estimation.idle)
             with tqdm(unit=" iterations", **look) as bar:
                 effort = Effort(chains, warmup, draws, bar.update)
                 by_phase = any(candidate.name in names[:2] for names in additions)
                 wanted = (refits if held_out else None), unit, by_phase, checks
-                work = partial(_fit_one, candidate, estimation, data, effort, workers, *wanted, rng)
+                work = partial(
+                    one_model.fit_one, candidate, estimation, effort, workers, *wanted, rng
+                )
                 key = [shared, wanted, estimation.rule.digest]
-                fits[candidate.name] = _kept(work, candidate, key, workers)
-            _find_hierarchies(fits[candidate.name], candidate, estimation, responses)
+                fits[candidate.name] = one_model.kept(work, candidate, key, workers)
+            one_model.find_hierarchies(fits[candidate.name], candidate, estimation, responses)
             for note in fits[candidate.name].warnings:
                 warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
 
@@ -223,7 +221,7 @@ def fit(
     settings |= {"chains": chains, "warmup": warmup, "draws": draws, "refits": refits}
     settings |= {"by": data.by, "method": method, "particles": particles}
     settings |= {"free": list(setting.free), "sampled_links": setting.sampled_links}
-    settings["carry_over"] = setting.carry_over
+    settings |= {"carry_over": setting.carry_over, "formulas": design.texts}
     settings["unit"], settings["responses"] = unit, int(data.counts[data.rows].sum())
     settings |= {"additions": additions, "descriptions": descriptions, **excluded}
     settings["has_habit"] = any(candidate.rule.inputs.has_memory for candidate in candidates)
@@ -231,27 +229,6 @@ def fit(
     if has_rewards or any(each.rewards for each in setting.worlds.values()):
         settings["reward_span"] = list(setting.reward_span)
     return Fit(fits, setting.world, kept, settings, seed, dict(installed_versions()))
-
-
-def _find_hierarchies(
-    fitted: ModelFit, candidate: Candidate, estimation: Estimation, responses: Responses
-) -> None:
-    """Each person's on their last trial, while the tables are at hand."""
-    data, given = estimation.data, candidate.held | candidate.settings
-    trials = data.trials.assign(scored=np.isin(np.arange(len(data.trials)), data.rows))
-    setting = replace(candidate.setting, free=())
-    fitted.follows(recipe := Recipe(candidate.model, responses, given, setting, trials), data.by)
-    if not candidate.setting.keeps or fitted.last_hierarchies:
-        return
-    sessions = data.in_cell_order([(own,) * len(own.rows) for own in data.sessions])
-    firsts = np.cumsum([0, *estimation.is_real.sum(axis=1)[:-1]])
-    for cell in sorted(range(len(firsts)), key=lambda cell: sessions[firsts[cell]].rows[-1]):
-        person, world = sessions[firsts[cell]].participant, sessions[firsts[cell]].world
-        values = estimation.held | fitted.draws_of(person, recipe.row_of(person, None))
-        table = select(estimation.choices, cell)
-        fitted.last_hierarchies[person] = smoothed(
-            estimation.rule, table, world, data.worlds[world], values
-        )
 
 
 def _unit(held_out: bool | str) -> str:
@@ -272,125 +249,24 @@ def _additions(candidates: list[Candidate]) -> list[list[str]]:
     return found
 
 
-def _kept(
-    work: Callable[[], ModelFit], candidate: Candidate, settings: Any, workers: Workers
-) -> ModelFit:
-    """A finished model is kept with the jobs, so an interrupted fit does not repeat it."""
-    name, setting = candidate.name, candidate.setting
-    spec = ModelSpec.of(name, candidate.model, candidate.held | candidate.settings, setting.free)
-
-    def save(model: ModelFit, path: Path) -> None:
-        spec.check_unchanged()
-        Fit({name: model}, setting.world, pd.DataFrame(), {}, setting.seed).save(path)
-
-    key = [spec.key(workers), setting.key, setting.seed]
-    key += candidate.digest() if workers.folder else []
-    return run_here(work, [key, settings], workers, save, lambda path: load_fit(path)[name])
+def _with_column(
+    frame: pd.DataFrame, by: str | None, formulas: Formulas, is_scored: Array
+) -> tuple[pd.DataFrame, str | None]:
+    """The trials, and the heading of their column `by`, which may come from the participants."""
+    table = formulas.participants
+    if by is not None and table is not None and by in table:
+        own = frame[is_scored]
+        labels = formulas.column(by, own, is_category=True).set_axis(own.index)
+        return frame.assign(**{by: labels}), by
+    if table is not None and not formulas.sides:
+        raise InputError("The table of participants is for formulas, or for by. Give one of them.")
+    return frame, find_column(frame, by)
 
 
-def _fit_one(
-    candidate: Candidate,
-    estimation: Estimation,
-    data: Dataset,
-    effort: Effort,
-    workers: Workers,
-    refits: int | None,
-    unit: str,
-    by_phase: bool,
-    checks: bool,
-    rng: np.random.Generator,
-) -> ModelFit:
-    for_draws, for_refits, for_checks = rng.spawn(3)
-    samples, diverging, notes = {}, None, []
-    diagnostics = Diagnostics(math.nan, math.nan, True, "Nothing is fitted.", pd.DataFrame())
-    if estimation.rule.free:
-        estimation.sample(effort, for_draws)
-        samples, diagnostics = estimation.samples(), estimation.run.diagnostics
-        diverging = estimation.run.trace.diverging
-        notes = estimation.unidentified() if diagnostics.converged else [diagnostics.verdict]
-    if estimation.idle:
-        notes.append(
-            f"The data do not identify {' or '.join(estimation.idle)}, on which no scored response "
-            "depends with this theory and method. No estimate is given."
+def _refuse_unknown(formulas: Formulas, candidates: list[Candidate]) -> None:
+    known = dict.fromkeys(name for each in candidates for name in each.rule.free)
+    for name in (name for name in formulas.sides if name not in known):
+        raise InputError(
+            f"{name!r} has a formula, but no model estimates it. They estimate: "
+            f"{', '.join(known) or 'nothing'}."
         )
-    unscored = pd.DataFrame({"elpd": [], "pareto_k": [], "refitted": []})
-    scores, terms = unscored, None
-    if refits is not None:
-        allowed, held_out = refits if diagnostics.converged else 0, HeldOut(estimation, unit)
-        scores, terms, doubts = held_out.scores(allowed, effort, for_refits)
-        notes += doubts if diagnostics.converged else []  # or their remedies would not work
-        parts = held_out.by_phase(scores["elpd"].to_numpy(), terms) if by_phase else {}
-        scores = scores.assign(**{phase_column(name): part for name, part in parts.items()})
-    people, worlds = data.sizes(PARTICIPANT), None
-    if unit == WORLD:
-        scores, worlds = unscored, data.sizes(WORLD).join(scores).set_index(WORLD)
-    values = _own_means(candidate, data, samples, estimation.held)
-    errors, grid_error, doubts = approximation_errors(candidate, data, workers, values)
-    people = people if errors is None else people.assign(filter_error=errors)
-    return ModelFit(
-        name=candidate.name,
-        samples=samples,
-        held={
-            key: float(value) if isinstance(value, Real | np.ndarray | jax.Array) else str(value)
-            for key, value in (estimation.held | candidate.settings).items()
-            if key not in estimation.idle
-        },
-        conditions=data.condition_names,
-        participants=people.join(scores).set_index("participant"),
-        individuals=_individuals(candidate, data, samples),
-        checks=_checks(candidate, estimation, data, workers, for_checks) if checks else {},
-        diagnostics=diagnostics,
-        warnings=notes + doubts,
-        likelihood=candidate.method,
-        table_error=max(estimation.table_error, grid_error),
-        log_likelihood=terms,
-        diverging=diverging,
-        worlds=worlds,
-    )
-
-
-def _own_means(
-    candidate: Candidate, data: Dataset, samples: dict[str, Any], held: dict[str, Any]
-) -> dict[str, Any]:
-    """Each participant's posterior mean of every parameter, in the first of their conditions."""
-    cells = np.unique(data.owners, return_index=True)[1]
-    means = rules.centres(candidate.rule, candidate.held) | held
-    for name in candidate.rule.free:
-        if (own := samples.get(f"{name}_by_individual")) is not None:
-            means[name] = own.mean(axis=(0, 1))[cells]
-        elif name in samples:
-            means[name] = samples[name].mean()
-    return {name: np.broadcast_to(mean, len(cells)) for name, mean in means.items()}
-
-
-def _individuals(candidate: Candidate, data: Dataset, samples: dict[str, Any]) -> pd.DataFrame:
-    people = data.participants
-    conditions: list[Any] = [*data.condition_names, None]  # without conditions, all are 0
-    rows = [
-        (people[owner], conditions[condition], name, *map(float, summary))
-        for name in candidate.rule.free
-        if (values := samples.get(f"{name}_by_individual")) is not None
-        for owner, condition, *summary in zip(
-            data.owners, data.conditions, *summarise(values), strict=True
-        )
-    ]
-    columns = ["participant", "condition", "parameter", "mean", "low", "high"]
-    return pd.DataFrame(rows, columns=columns)
-
-
-def _checks(
-    candidate: Candidate,
-    estimation: Estimation,
-    data: Dataset,
-    workers: Workers,
-    rng: np.random.Generator,
-) -> dict[str, pd.DataFrame]:
-    choices, is_real = estimation.choices, estimation.is_real
-    if (moves := data.countable()) is not data:
-        choices, is_real = moves.choices(partial(tables, candidate, workers))
-    on_device = jax.device_put(choices)
-    predictions = (
-        rules.probabilities(estimation.rule, on_device, raw, estimation.held)
-        for raw in estimation.cell_draws(REPLICATIONS)
-    )
-    return predictive_checks(moves, choices, is_real, predictions, rng)

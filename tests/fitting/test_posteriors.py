@@ -60,7 +60,7 @@ def test_pooled_fit_matches_quadrature():
     assert table.loc["chance", "difference_se"] == pytest.approx(gaps.std(ddof=1) * 12**0.5, 0.02)
 
 
-def test_an_unreliable_score_is_refitted_or_else_flagged():
+def test_an_unreliable_score_is_refitted_or_else_flagged(monkeypatch):
     def last_participant(hits, **options):
         given = {"models": "flat", "pooling": "pooled", "checks": False, **options}
         return fit(trials_with(hits), RING, **given)["flat"].participants.iloc[-1]
@@ -72,10 +72,13 @@ def test_an_unreliable_score_is_refitted_or_else_flagged():
     with warnings.catch_warnings(action="error", category=FitWarning):
         mended = last_participant(hits)
     assert flagged["pareto_k"] > 0.7 and not flagged["refitted"] and mended["refitted"]
-    assert mended["elpd"] == pytest.approx(exact, abs=0.4)
-    # Here the posteriors with and without the outlier hardly meet, so no refit is enough.
-    with pytest.warns(FitWarning, match="unreliable for 1 of 12 .* less extreme"):
-        last_participant([40] * 11 + [0])
+    assert mended["elpd"] == pytest.approx(exact, abs=0.3)
+    # Here the posteriors with and without the outlier hardly meet.
+    hits = [40] * 11 + [0]
+    exact = held_out(stats.logistic.logpdf(LOGITS), log_likelihoods(hits))[-1]
+    assert last_participant(hits)["elpd"] == pytest.approx(exact, abs=0.3)
+    monkeypatch.setattr("hierarchy_ppl.fitting.sampling.held_out.log_integral", lambda *_: None)
+    assert last_participant(hits)["elpd"] == pytest.approx(exact, abs=0.3)  # by NUTS
 
 
 def test_a_parameter_that_the_trials_cannot_show_is_warned_of():
@@ -104,7 +107,7 @@ def test_parameters_that_trade_off_are_warned_of():
         means = 0.1 * rng.multivariate_normal(
             [0, 0], [[1, correlation], [correlation, 1]], (2, 500, 1)
         )
-        notes = unidentified(layout, RawDraws(means, None, None), rng.normal(size=(2_000, 2)), None)
+        notes = unidentified(layout, RawDraws(means), rng.normal(size=(2_000, 2)), None, {})
         assert len(notes) == count and all("a apart from b" in note for note in notes)
 
 

@@ -35,6 +35,7 @@ _CHANGE_NO_RESULT = ("out", "overwrite", "json", "processes", "scheduler", "run"
 _PASSED_ON = (
     *("models", "phases", "response", "pooling", "by", "exclude", "free", "method", "particles"),
     *("chains", "warmup", "draws", "held_out", "refits", "sampled_links", "carry_over", "seed"),
+    "formulas",
 )
 
 
@@ -71,6 +72,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="participants vary about the group (the default), share its values, or stand alone",
     )
     add("--by", metavar="COLUMN", help="fit group values for each value of it, such as condition")
+    add(
+        "--formula",
+        dest="formulas",
+        metavar="FORMULA",
+        action="append",
+        help="let a parameter depend on covariates, as in 'epsilon ~ age + group'; may be repeated",
+    )
+    add("--participants", metavar="CSV", help="a row for each participant, with their covariates")
     options.add_settings(parser)
     options.add_free(parser)
     add("--chains", type=count(2), metavar="N", help="default: 4")
@@ -93,10 +102,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Output:
     from hierarchy_ppl.fitting import fit
     from hierarchy_ppl.fitting.results.fits import write_results
+    from hierarchy_ppl.readers.covariates import read_participants
 
     parameters = options.model_parameters(arguments, inspect.signature(fit).parameters)
     trials, world = read_trials(arguments, options.limit_of(arguments.models))
     given = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
+    if arguments.participants is not None:
+        given["participants"] = read_participants(arguments.participants, arguments.encoding)
     has_out, workers = arguments.out is not None, options.read_workers(arguments)
     unfinished = _unfinished_folder(arguments)
     if has_out:

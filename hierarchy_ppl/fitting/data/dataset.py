@@ -1,7 +1,6 @@
-"""The scored trials of a fit, grouped into cells: one participant in one condition."""
+"""The scored trials of a fit, in cells: one participant, condition and value of each covariate."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 
 from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.errors import InputError, require_count
+from hierarchy_ppl.fitting.data.formulas import Formulas
 from hierarchy_ppl.fitting.data.sessions import Array, Session, sessions_of
 from hierarchy_ppl.fitting.data.tables import answers_first, chained, stack, trials_of
 from hierarchy_ppl.responses.lookup import Responses
@@ -20,7 +20,6 @@ from hierarchy_ppl.worlds.several import Worlds, by_name
 Tabulate = Callable[[list[Session], pd.DataFrame], list[Choices]]
 
 PARTICIPANT, WORLD = "participant", "world"  # what can be held out; both are fields of a Session
-MAX_CONDITIONS = 50
 MAX_PHASES = 20
 MAX_COUNTED = 2_000_000  # responses that rows with a count stand for, beyond one each
 
@@ -36,6 +35,7 @@ class Dataset:
         is_scored: Array,
         by: str | None,
         carry_over: bool = False,
+        formulas: Formulas | None = None,
     ) -> None:
         self.worlds, self.trials, self.by = by_name(world), trials, by
         self.counts = response_counts(trials)
@@ -45,19 +45,57 @@ class Dataset:
         self.rows = np.concatenate([session.rows for session in self.sessions])
         extra = int((self.counts[self.rows] - 1).sum())
         require_count("The sum of the counts", extra, least=0, most=MAX_COUNTED)
-        self.condition_of_row, self.condition_names = self._find_conditions()
         names = pd.Series([session.participant for session in self.sessions], dtype=object)
         self.owner_of_session, people = pd.factorize(names)
         self.participants: list[str] = people.tolist()
-        cells = defaultdict(list)
-        for number, session in enumerate(self.sessions):
-            codes = self.condition_of_row[list(session.rows)]
-            for condition in np.unique(codes):
-                key = self.owner_of_session[number], condition
-                cells[key].append((number, np.flatnonzero(codes == condition)))
+        # These have an entry for each scored response, session by session.
+        lengths, scored = [len(session.rows) for session in self.sessions], trials.iloc[self.rows]
+        self._sessions = np.repeat(np.arange(len(lengths)), lengths)
+        self._places = np.concatenate(list(map(np.arange, lengths)))
+        formulas, owners = formulas or Formulas(), self.owner_of_session[self._sessions]
+        conditions, self.condition_names = np.zeros(len(scored), int), list[str]()
+        if by is not None:
+            conditions = pd.factorize(formulas.column(by, scored, is_category=True))[0]
+            self.condition_names = scored[by].astype(str).groupby(conditions).first().tolist()
+        self._variables = formulas.variables(scored)
+        shares = self.counts[self.rows] / np.bincount(owners, self.counts[self.rows])[owners]
+        self.covariates = formulas.covariates(self._variables, conditions, shares / len(people))
+        # An individual is one participant in one condition.
+        pairs, self._individuals = np.unique([owners, conditions], axis=1, return_inverse=True)
+        self.owners, self.conditions = pairs
+        self._group([self._variables[name] for name in self._variables])
+
+    def in_whole_sessions(self) -> "Dataset":
+        """With a cell for each session, for models that follow a person through all of one."""
+        changing = {self.by: pd.Series(self._individuals.ravel())} | dict(self._variables.items())
+        for name, values in changing.items():
+            for number in np.flatnonzero(values.groupby(self._sessions).nunique() > 1):
+                raise InputError(
+                    f"With inertia, {name} must stay the same through a participant's trials in "
+                    f"one world, but it changes for {self.sessions[number].participant}."
+                )
+        if self.counts[self.rows].max() > 1:
+            raise InputError("With inertia, each response needs a row of its own, and no count.")
+        whole = copy.copy(self)
+        whole._group([self._sessions], may_cut=False)
+        return whole
+
+    def _group(self, keys: list[Any], *, may_cut: bool = True) -> None:
+        """Into cells, each of one individual and one value of every key."""
+        order = pd.Series(np.arange(len(self.rows)))
+        groups = order.groupby([self._individuals.ravel(), *keys])
+        if may_cut and groups.ngroups > len(self.owners):  # or all are padded to the longest
+            parts = groups.cumcount() // (2 * len(order) // groups.ngroups)
+            groups = order.groupby([groups.ngroup(), parts])
+        cells = groups.ngroup().to_numpy()
+        members = np.split(np.argsort(cells, kind="stable"), np.cumsum(np.bincount(cells))[:-1])
+        self.first_trials = np.array([own[0] for own in members])  # among the scored ones
+        self.individual_of_cell = self._individuals.ravel()[self.first_trials]
         # For each cell, its sessions and which of their questions it has.
-        self._cells = [cells[key] for key in sorted(cells)]
-        self.owners, self.conditions = np.array(sorted(cells)).T
+        self._cells = [
+            [(number, self._places[own[numbers == number]]) for number in np.unique(numbers)]
+            for own, numbers in ((own, self._sessions[own]) for own in members)
+        ]
 
     def choices(self, tabulate: Tabulate) -> tuple[Choices, Array]:
         """Stacked by cell, with the chosen option first, and which of the trials are real."""
@@ -117,28 +155,6 @@ class Dataset:
                     )
             coarser.sessions.append(session._replace(questions=(*questions,), answers=(*answers,)))
         return self if coarser.sessions == self.sessions else coarser
-
-    def _find_conditions(self) -> tuple[Array, list[str]]:
-        codes = np.zeros(len(self.trials), int)
-        if self.by is None:
-            return codes, []
-        labels = self.trials[self.by].iloc[self.rows]
-        if labels.isna().any():
-            blank = self.trials.iloc[self.rows[labels.isna().argmax()]]
-            raise InputError(
-                f"Participant {blank['participant']}, trial {blank['trial']}: the {self.by} is "
-                "empty. Give every scored trial one."
-            )
-        codes[self.rows], names = pd.factorize(labels.astype(str))
-        require_count(f"The number of values of {self.by}", len(names), most=MAX_CONDITIONS)
-        spellings: dict[str, str] = {}
-        for name in names:
-            if (first := spellings.setdefault("".join(name.casefold().split()), name)) != name:
-                raise InputError(
-                    f"The column {self.by} has both {first!r} and {name!r}. Spell them alike, or "
-                    "if they are two conditions, name them apart."
-                )
-        return codes, list(names)
 
 
 def laid_out(values: Any, is_real: Array, padding: Any) -> Array:

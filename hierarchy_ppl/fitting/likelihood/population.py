@@ -1,8 +1,8 @@
 """How participants' parameters relate, as a NumPyro model.
 
-A cell is one participant in one condition, and all of a person's cells lie the same way from
-their conditions' values. Values are raw: on the whole real line, as the logit
-of a probability or the logarithm of a positive number.
+A cell is one participant in one condition, with one value of each covariate. All of a person's
+cells lie the same way from the group's values there. Values are raw: on the whole real line, as the
+logit of a probability or the logarithm of a positive number.
 """
 
 from typing import Any, NamedTuple
@@ -21,20 +21,23 @@ PARTIAL, POOLED, INDIVIDUAL = POOLINGS = ("partial", "pooled", "individual")
 
 def model(layout: "FitLayout", population: "Population") -> None:
     """What `fit` samples. The choice model gives the prior of one participant's parameters."""
-    prior = RawPrior(layout.rule, population.held)
-    values: Any
+    prior, people = RawPrior(layout.rule, population.held), len(population.people.cells)
+    draws = RawDraws(jnp.zeros((layout.num_conditions, len(layout.rule.free))))
     if layout.pooling == INDIVIDUAL:
-        with plate("cells", len(population.conditions)):
-            values = sample("cells_own", prior)
+        with plate("people", people):
+            draws = draws._replace(deviations=sample("deviations", prior))
     else:
         with plate("conditions", layout.num_conditions):
-            means: Any = sample("means", prior)  # those declared CENTRED are held at 0
-        values = means[population.conditions]
+            draws = RawDraws(sample("means", prior))  # those declared CENTRED are held at 0
+    if layout.slopes:
+        slopes = sample("slopes", dist.Normal(0.0, population.slope_scales).to_event(1))
+        draws = draws._replace(slopes=slopes)
     if layout.pooling == PARTIAL:
         spreads = sample("spreads", dist.HalfNormal(population.spread_scales).to_event(1))
-        with plate("people", len(population.people.cells)):
+        with plate("people", people):
             deviations = sample("deviations", dist.Normal(0.0, spreads).to_event(1))
-        values = values.at[:, layout.varying].add(population.people.to_cells(deviations))
+        draws = draws._replace(deviations=deviations)
+    values = cell_values(layout, population, draws)
     log_likelihoods = population.surface.log_likelihoods(layout.rule, values)
     factor("responses", population.included @ log_likelihoods)
 
@@ -61,10 +64,11 @@ class FitLayout(NamedTuple):
     rule: Rule
     pooling: str
     num_conditions: int
+    slopes: tuple[int, ...] = ()  # the place in `rule.free` of the parameter that each one moves
 
     @property
     def varying(self) -> Array:
-        """The places in `rule.free` of the parameters that each cell has its own value of."""
+        """The places in `rule.free` of the parameters that each person has their own value of."""
         names = {PARTIAL: self.rule.varying, POOLED: (), INDIVIDUAL: self.rule.free}[self.pooling]
         return np.flatnonzero([name in names for name in self.rule.free])
 
@@ -75,16 +79,22 @@ class FitLayout(NamedTuple):
 
     @property
     def is_mixed(self) -> bool:
-        """Whether, under partial pooling, some parameter lacks a spread or a fitted group value."""
-        fewest = min(len(self.varying), len(self.estimated))
-        return self.pooling == PARTIAL and fewest < len(self.rule.free)
+        """Whether some parameter lacks a fitted group value, or under partial pooling a spread."""
+        has_all = self.pooling != PARTIAL or len(self.varying) == len(self.rule.free)
+        return not has_all or len(self.estimated) < len(self.rule.free)
+
+    @property
+    def moved(self) -> Array:
+        """The parameter of each coefficient: each condition's means, and then the slopes."""
+        conditions = 0 if self.pooling == INDIVIDUAL else self.num_conditions
+        return np.array([*self.estimated.tolist() * conditions, *self.slopes], int)
 
     def names(self, places: Array) -> list[str]:
         return [self.rule.free[place] for place in places]
 
 
 class People(NamedTuple):
-    """Which cells share their deviations from the group."""
+    """Which cells belong together."""
 
     owners: Any  # (cells,)
     cells: Any  # (people, most): each one's cells, and then −1
@@ -102,14 +112,14 @@ class People(NamedTuple):
         return bool(self.cells.shape[1] > 1)
 
     def sums(self, values: Any) -> Any:
-        """(..., people, columns), from (..., cells, columns)."""
+        """(..., people), from (..., cells)."""
         if not self.is_paired:
             return values
-        return (values[..., self.cells, :] * (self.cells >= 0)[..., None]).sum(axis=-2)
+        return (values[..., self.cells] * (self.cells >= 0)).sum(axis=-1)
 
     def to_cells(self, values: Any) -> Any:
-        """(..., cells, columns), from (..., people, columns)."""
-        return values[..., self.owners, :] if self.is_paired else values
+        """(..., cells), from (..., people)."""
+        return values[..., self.owners] if self.is_paired else values
 
 
 class Population(NamedTuple):
@@ -118,17 +128,25 @@ class Population(NamedTuple):
     surface: Surface
     held: Values
     conditions: Any  # (cells,)
-    people: People
+    covariates: Any  # (cells, slopes)
+    people: People  # who share their deviations
+    individuals: People  # each one participant in one condition
     included: Any  # (cells,): 0 for those that are held out
     spread_scales: Any  # (varying,)
+    slope_scales: Any  # (slopes,)
+
+    @property
+    def individual_conditions(self) -> Any:
+        return self.conditions[self.individuals.cells[:, 0]]
 
 
 class RawDraws(NamedTuple):
-    """Raw values, with any leading axes. Those that a pooling lacks are empty."""
+    """Raw values, with any leading axes. Under individual pooling the means are 0."""
 
     means: Any  # (conditions, parameters)
-    spreads: Any  # (1, varying)
-    cells: Any  # (cells, varying)
+    slopes: Any = None  # (slopes,)
+    spreads: Any = None  # (varying,)
+    deviations: Any = None  # (people, varying)
 
 
 def merged(values: Array) -> Array:
@@ -136,10 +154,15 @@ def merged(values: Array) -> Array:
     return values.reshape(len(values) * values.shape[1], *values.shape[2:])
 
 
-def cell_values(layout: FitLayout, conditions: Array, means: Array, cells: Array) -> Array:
-    """(..., cells, parameters): each cell's own values, and its group's for the rest."""
-    if layout.pooling == INDIVIDUAL:
-        return cells
-    values = means[..., conditions, :]
-    values[..., layout.varying] = cells
-    return values
+def cell_values(layout: FitLayout, population: Population, draws: RawDraws) -> list[Any]:
+    """(..., cells) for each parameter. With no deviations in `draws`, they are the group's."""
+    return [value_of(place, layout, population, draws) for place in range(len(layout.rule.free))]
+
+
+def value_of(place: int, layout: FitLayout, population: Population, draws: RawDraws) -> Any:
+    value = draws.means[..., place][..., population.conditions]
+    if len(own := np.flatnonzero(np.equal(layout.slopes, place))):
+        value = value + draws.slopes[..., own] @ population.covariates[:, own].T
+    if draws.deviations is not None and place in (varying := layout.varying.tolist()):
+        value = value + population.people.to_cells(draws.deviations[..., varying.index(place)])
+    return value

@@ -1,6 +1,7 @@
 """Fit one model to a data set: its draws, and what to be wary of."""
 
-from functools import partial
+from collections.abc import Container
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from hierarchy_ppl.fitting.data.dataset import Dataset, Tabulate, laid_out
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.fitting.likelihood.grid import TEMPERATURE
+from hierarchy_ppl.fitting.likelihood.integration import prior_scores
 from hierarchy_ppl.fitting.likelihood.population import (
     INDIVIDUAL,
     PARTIAL,
@@ -20,6 +22,7 @@ from hierarchy_ppl.fitting.likelihood.population import (
     FitLayout,
     People,
     Population,
+    RawDraws,
     cell_values,
     merged,
 )
@@ -37,6 +40,7 @@ MOST_TABLE_ERROR = 0.05  # nats, in any participant's log likelihood
 # So it does where a kept hierarchy gives way to another.
 _MOST_IF_SHARP = 0.25
 _COMPARED_DRAWS = 24
+_FEW_TRIALS = 4  # in cells that covariates have split, where a spline would save nothing
 
 
 class Estimation:
@@ -47,99 +51,157 @@ class Estimation:
     def __init__(
         self, candidate: Candidate, data: Dataset, pooling: str, tabulate_all: Tabulate
     ) -> None:
-        self.data, self.table_error = data, 0.0
+        self.data, self.table_error, self.fineness = data, 0.0, 0
         self.choices, self.is_real = data.choices(tabulate_all)
-        rule, held = _with_centres(candidate.rule.traced(self.choices), candidate.held, pooling)
+        rule, moved = candidate.rule.traced(self.choices), data.covariates.parameters
+        rule, held = _with_centres(rule, candidate.held, pooling, moved)
         self.idle = idle_parameters(rule, held, self.choices, self.is_real)
         self.held = held | self.idle
         self.rule = rule._replace(free=tuple(name for name in rule.free if name not in self.idle))
         pooling = POOLED if pooling == PARTIAL and not self.rule.varying else pooling
-        self.layout = FitLayout(self.rule, pooling, max(len(data.condition_names), 1))
+        self.covariates = data.covariates.of(self.rule.free)
+        slopes = tuple(map(self.rule.free.index, self.covariates.parameters))
+        self.layout = FitLayout(self.rule, pooling, max(len(data.condition_names), 1), slopes)
         self._prior = rules.prior_draws(self.rule, self.held)
         self.extent = rules.extent(self._prior)
-        centres = np.tile(self.extent[0], (len(data.owners), 1))
+        centres = np.tile(self.extent[0], (len(data.first_trials), 1))
         self.chosen = rules.probabilities(self.rule, self.choices, centres, self.held)[..., 0]
         self._refuse_impossible(candidate.name)
-        counts = laid_out(data.counts[data.rows_in_cell_order], self.is_real, 0.0)
-        self.direct = self._exact = Direct(self.choices, counts, self.held)
-        declared, varying = self.rule.declared, self.layout.names(self.layout.varying)
-        scales = np.array([declared.spread_scales.get(name, 1.0) for name in varying], float)
-        people = People.of(data.owners if pooling == PARTIAL else np.arange(len(centres)))
-        cells = data.conditions, people, np.ones(len(centres))
-        self.population = Population(self.direct, self.held, *cells, scales)
-        where = [f" in {name}" for name in data.condition_names] or [""]
-        pairs = zip(data.owners, data.conditions, strict=True)
-        whose = [f" of participant {data.participants[who]}{where[at]}" for who, at in pairs]
-        self._labels = Labels(where, whose)
+        self.counts = laid_out(data.counts[data.rows_in_cell_order], self.is_real, 0.0)
+        self.direct = self._exact = Direct(self.choices, self.counts, self.held)
+        self.population, self._labels = self._population()
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether one person's responses say anything about another's."""
+        return bool(self.rule.free) and self.layout.pooling != INDIVIDUAL
 
     def sample(self, effort: Effort, rng: np.random.Generator) -> None:
         """On a table, if that proves close to the sum over trials where the draws lie."""
-        centre, scales = self.extent
         is_sharp = TEMPERATURE in self.rule.free
-        # 0 is no table. With three parameters, the finer one costs too much to try first.
-        for fineness in (2, 0) if is_sharp and len(centre) < 3 else (1, 2, 0):
-            spline = tabulate(self.rule, self._exact, centre, scales, fineness)
-            is_tabled = spline is None and fineness == 1
-            tables = with_alpha_table(self.choices) if is_tabled else self.choices
-            self.direct = jax.device_put(self._exact._replace(choices=tables))
-            surface = self.direct if spline is None else jax.device_put(spline)
-            self.population = self.population._replace(surface=surface)
-            self.run = self.run_on(self.population, self.direct, effort, rng)
-            is_exact = spline is None and tables is self.choices
-            self.table_error = 0.0 if is_exact else self._largest_error()
+        # With three parameters, the finer one costs too much to try first.
+        for fineness in (2, 0) if is_sharp and len(self.rule.free) < 3 else (1, 2, 0):
+            is_tabled = self.use_table(fineness)
+            self.run = self.run_on(self.is_real, effort, rng)
+            self.table_error = self._largest_error() if is_tabled else 0.0
             is_rough = is_sharp or self.choices.kept is not None
             if self.table_error <= (_MOST_IF_SHARP if is_rough else MOST_TABLE_ERROR):
                 return
 
+    def use_table(self, fineness: int) -> bool:
+        """Whether there is one. 0 is none."""
+        is_split = self.population.individuals.is_paired and self.counts.shape[1] <= _FEW_TRIALS
+        nodes = 0 if is_split and self.choices.kept is None else fineness
+        spline = tabulate(self.rule, self._exact, *self.extent, nodes)
+        tables = self.choices if spline or fineness != 1 else with_alpha_table(self.choices)
+        self.direct = self._exact._replace(choices=tables)
+        self.direct = self.direct if spline else jax.device_put(self.direct)
+        self.population = self.population._replace(surface=jax.device_put(spline or self.direct))
+        self.fineness = fineness
+        return spline is not None or tables is not self.choices
+
+    def counting(self, is_counted: Array) -> Population:
+        """With only these trials. The table still serves if they are whole cells."""
+        included = is_counted.any(axis=1)
+        if np.array_equal(is_counted, self.is_real & included[:, None]):
+            return self.population._replace(included=included.astype(float))
+        direct = self.direct._replace(counts=self.counts * is_counted)
+        return self.population._replace(surface=jax.device_put(direct))
+
+    def run_on(self, is_counted: Array, effort: Effort, rng: np.random.Generator) -> Run:
+        population = self.counting(is_counted)
+        direct = self.direct._replace(counts=self.counts * is_counted)
+        return sample(self.layout, population, direct, self.extent, self._labels, effort, rng)
+
+    def scores_alone(self, is_counted: Array) -> tuple[Array, Array]:
+        """If nothing is shared: each person's log probability, and the nodes that it rests on."""
+        if self.rule.free:
+            return prior_scores(self.layout, self.counting(is_counted), *self.extent)
+        totals = np.sum(np.log(self.chosen) * self.counts * is_counted, axis=1)
+        return self.population.people.sums(totals), np.full(len(self.population.people.cells), 1e9)
+
+    @cached_property
+    def unshared_scores(self) -> tuple[Array, Array]:
+        return self.scores_alone(self.is_real)
+
     def cell_draws(self, count: int) -> Array:
         """(count, cells, parameters): raw values from evenly spaced draws."""
         if not self.rule.free:
-            return np.zeros((count, len(self.data.owners), 0))
-        means, cells = merged(self.run.draws.means), merged(self.run.draws.cells)
-        rows = np.linspace(0, len(cells) - 1, count).astype(int)
-        return cell_values(self.layout, self.data.conditions, means[rows], cells[rows])
+            return np.zeros((count, len(self.counts), 0))
+        rows = np.linspace(0, self.run.trace.diverging.size - 1, count).astype(int)
+        draws = jax.tree.map(lambda values: merged(values)[rows], self.run.draws)
+        return np.stack(cell_values(self.layout, self.population, draws), axis=-1)
 
     def samples(self) -> dict[str, Array]:
-        """Draws on the parameters' own scales, but for the spreads."""
+        """Draws on the parameters' own scales, but for the spreads and slopes."""
         draws, data, layout = self.run.draws, self.data, self.layout
         means, estimated, varying = draws.means, layout.estimated, layout.varying
         if layout.pooling == INDIVIDUAL:
             members = np.eye(layout.num_conditions)[:, data.conditions]
-            means = members / members.sum(axis=1, keepdims=True) @ draws.cells
+            means = members / members.sum(axis=1, keepdims=True) @ draws.deviations
         kinds = {"": (estimated, self._natural(means.mean(axis=2))[..., estimated])}
         if data.condition_names:
             kinds["_by_condition"] = estimated, self._natural(means)[..., estimated]
         if layout.pooling == PARTIAL:
-            kinds["_sd"] = varying, draws.spreads[:, :, 0]
-        if layout.pooling != POOLED:
+            kinds["_sd"] = varying, draws.spreads
+        if len(own := np.union1d(varying, layout.slopes).astype(int)):
             by_chain = [
-                self._natural(cell_values(layout, data.conditions, *chain))[..., varying]
-                for chain in zip(draws.means, draws.cells, strict=True)
+                self._individual_values(jax.tree.map(lambda v, c=chain: v[c], draws))[..., own]
+                for chain in range(len(means))
             ]
-            kinds["_by_individual"] = varying, np.array(by_chain, np.float32)
-        return {
+            kinds["_by_individual"] = own, np.array(by_chain, np.float32)
+        samples = {
             name + suffix: np.ascontiguousarray(values[..., index])
             for place, name in enumerate(self.rule.free)
             for suffix, (places, values) in kinds.items()
             for index in np.flatnonzero(places == place)
         }
+        effects = zip(self.covariates.names, self.covariates.to_units, strict=True)
+        return samples | {name: draws.slopes @ weights for name, weights in effects}
 
     def unidentified(self) -> list[str]:
-        return unidentified(self.layout, self.run.draws, self._prior, self.population.spread_scales)
+        draws, scales = self.run.draws, self.population.slope_scales
+        kept = merged(draws.slopes).var(axis=0) / scales**2 if len(scales) else ()
+        slopes = dict(zip(self.covariates.names, kept, strict=True))
+        return unidentified(self.layout, draws, self._prior, self.population.spread_scales, slopes)
 
-    def run_on(
-        self, population: Population, direct: Direct, effort: Effort, rng: np.random.Generator
-    ) -> Run:
-        """The data may be others, or have some cells left out."""
-        return sample(self.layout, population, direct, self.extent, self._labels, effort, rng)
+    def _population(self) -> tuple[Population, Labels]:
+        data, layout, values = self.data, self.layout, self.covariates.values
+        owners = np.arange(len(data.owners)) if layout.pooling == INDIVIDUAL else data.owners
+        declared, varying = self.rule.declared.spread_scales, layout.names(layout.varying)
+        individuals, sizes = People.of(data.individual_of_cell), self.counts.sum(axis=1)
+        population = Population(
+            self.direct,
+            self.held,
+            data.conditions[data.individual_of_cell],
+            values[data.first_trials],
+            People.of(owners[data.individual_of_cell]),
+            individuals,
+            np.ones(len(sizes)),
+            np.array([declared.get(name, 1.0) for name in varying], float),
+            self.extent[1][list(layout.slopes)],
+        )
+        # An individual's values are reported at the mean of their covariates.
+        means = individuals.sums(population.covariates.T * sizes) / individuals.sums(sizes)
+        reported = population._replace(
+            conditions=data.conditions, covariates=means.T, people=People.of(owners)
+        )
+        where = [f" in {name}" for name in data.condition_names] or [""]
+        pairs = zip(data.owners, data.conditions, strict=True)
+        whose = [f" of participant {data.participants[who]}{where[at]}" for who, at in pairs]
+        return population, Labels(where, self.covariates.names, whose, reported)
+
+    def _individual_values(self, draws: RawDraws) -> Array:
+        return self._natural(np.stack(cell_values(self.layout, self._labels.reported, draws), -1))
 
     def _largest_error(self) -> float:
-        points, cells = self.cell_draws(_COMPARED_DRAWS), np.arange(len(self.data.owners))
+        points, cells = self.cell_draws(_COMPARED_DRAWS), np.arange(len(self.counts))
         tabulated, summed = (
             log_likelihoods_at(self.rule, surface, points, cells)
             for surface in (self.population.surface, self._exact)
         )
-        return float(np.nan_to_num(np.abs(tabulated - summed).max(), nan=np.inf))
+        errors = self.population.individuals.sums(tabulated - summed)
+        return float(np.nan_to_num(np.abs(errors).max(), nan=np.inf))
 
     def _natural(self, raw: Array) -> Array:
         convert = partial(rules.natural_values, self.rule, held=self.held)
@@ -156,11 +218,12 @@ class Estimation:
 
 
 def _with_centres(
-    rule: rules.Rule, held: dict[str, Any], pooling: str
+    rule: rules.Rule, held: dict[str, Any], pooling: str, moved: Container[str]
 ) -> tuple[rules.Rule, dict[str, Any]]:
-    """A centred parameter that does not vary is held."""
+    """A centred parameter is held, unless it varies or is `moved` by covariates."""
     for name in {*(rule.declared.varying or ()), *rule.declared.centred} - {*rule.free, *held}:
         raise ModelError(f"{rule.label}: VARYING or CENTRED names {name!r}, which is no parameter.")
     spread = rule.varying if pooling == PARTIAL else ()
-    held = held | {name: at for name, at in rules.centres(rule, held).items() if name not in spread}
+    centres = rules.centres(rule, held).items()
+    held = held | {name: at for name, at in centres if name not in spread and name not in moved}
     return rule._replace(free=tuple(name for name in rule.free if name not in held)), held

@@ -1,5 +1,6 @@
 """Parameters of which the data say nothing, or less than the prior does."""
 
+from collections.abc import Mapping
 from itertools import combinations
 
 import jax
@@ -53,11 +54,15 @@ def idle_parameters(
 
 
 def unidentified(
-    layout: FitLayout, draws: RawDraws, prior: Array, spread_scales: Array
+    layout: FitLayout,
+    draws: RawDraws,
+    prior: Array,
+    spread_scales: Array,
+    slopes: Mapping[str, float],
 ) -> list[str]:
-    """`prior` holds raw draws from the model's prior."""
+    """`prior` holds raw draws, and `slopes` the share of its prior's variance that each kept."""
     names, is_individual = layout.names(layout.estimated), layout.pooling == INDIVIDUAL
-    values = merged(draws.cells if is_individual else draws.means)[..., layout.estimated]
+    values = merged(draws.deviations if is_individual else draws.means)[..., layout.estimated]
     over_rows = np.median if is_individual else np.max
     where = "in some condition " if layout.num_conditions > 1 else ""
     where = "for most participants " if is_individual else where
@@ -68,12 +73,12 @@ def unidentified(
         quantiles[..., index] = np.searchsorted(np.sort(own), values[..., index]) / len(own)
     variances = dict(zip(names, over_rows(quantiles.var(axis=0), 0), strict=True))
     if layout.pooling == PARTIAL:
-        spreads = halfnorm.cdf(merged(draws.spreads)[:, 0] / spread_scales).var(axis=0)
+        spreads = halfnorm.cdf(merged(draws.spreads) / spread_scales).var(axis=0)
         variances |= {
             f"{name}_sd": value for name, value in zip(layout.rule.varying, spreads, strict=True)
         }
-    notes = []
-    if vague := [name for name, value in variances.items() if value > _MOST_KEPT / 12]:
+    notes, kept = [], {name: 12 * value for name, value in variances.items()} | dict(slopes)
+    if vague := [name for name, share in kept.items() if share > _MOST_KEPT]:
         notes.append(
             f"The data do not identify {' or '.join(vague)}: {where}the posterior keeps over half "
             "of the prior's variance, so the estimate depends on the prior."

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy import sparse
 
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.data.terms import LOG_TIME
@@ -22,24 +23,25 @@ from hierarchy_ppl.fitting.sampling.starts import NEARLY_AS_GOOD, best_spreads, 
 _MOST_STEPS, _MOST_HALVINGS = 30, 12
 _SETTLED = 0.02  # nats gained by a step
 _ALIKE, _FIRST_SPREAD, _NARROWEST = 1e-3, 0.5, 0.1  # of a spread's prior scale
+_FEW_TRIALS = 8  # in a cell, for which a loop over cells would be slow
 _SCATTER = 1.5  # posterior standard deviations
 
 
 class _Point(NamedTuple):
-    means: Array  # (conditions, parameters)
-    deviations: Array  # (cells, varying)
+    coefficients: Array
+    deviations: Array  # (people, varying)
     log_likelihoods: Array  # (cells,)
     gradients: Array  # (cells, parameters)
     information: Array  # (cells, parameters, parameters)
 
 
 class _Elimination(NamedTuple):
-    """Newton's equations for the means alone, with each cell's deviations solved for."""
+    """Newton's equations for the coefficients alone, with each person's deviations solved for."""
 
-    precision: Array  # (conditions, estimated, estimated)
-    gradient: Array  # (conditions, estimated)
-    own_steps: Array  # (cells, varying): of the deviations, if the means stayed where they are
-    offsets: Array  # (cells, varying, parameters): how far those fall for a unit step of each mean
+    precision: Array  # (coefficients, coefficients)
+    gradient: Array  # (coefficients,)
+    own_steps: Array  # (people, varying): of the deviations, if the coefficients stayed
+    offsets: Array  # (people, varying, coefficients): how far those fall for a unit step of each
 
 
 class _Mode(NamedTuple):
@@ -65,7 +67,7 @@ def prepare(
     for mode in modes:
         mode = mode if mode.log_density >= best.log_density - NEARLY_AS_GOOD else best
         shift = mode.coordinates.origin - coordinates.origin
-        along = np.einsum("cep,cp->ce", np.linalg.pinv(coordinates.axes), shift).ravel()
+        along = np.linalg.solve(coordinates.axes, shift)
         along += _SCATTER * rng.uniform(-1, 1, along.shape)
         spreads = spread_positions(mode.spreads / population.spread_scales, rng)
         offsets = rng.normal(size=len(population.people.cells) * len(layout.varying))
@@ -85,15 +87,25 @@ class _Climber:
         scales: Array,
     ) -> None:
         self._layout, self._population, self._direct = layout, population, direct
-        self._centre, self._scales = centre, scales
-        self._members = np.eye(layout.num_conditions)[:, population.conditions]
+        moved, cells = layout.moved, np.arange(len(population.conditions))
+        self._is_mean = np.arange(len(moved)) < len(moved) - len(layout.slopes)
+        self._centre, self._scales = centre[moved] * self._is_mean, scales[moved]
+        # From the coefficients, and from the deviations, to each cell's parameters in turn.
+        picks = sparse.eye_array(len(centre), format="csc")
+        members = sparse.coo_array((np.ones(len(cells)), (cells, population.conditions)))
+        slopes = zip(population.covariates.T, layout.slopes, strict=True)
+        columns = [sparse.kron(values[:, None], picks[:, [place]]) for values, place in slopes]
+        self._design = sparse.hstack(
+            [sparse.kron(members, picks[:, layout.estimated]), *columns], "csr"
+        )
+        owners = sparse.coo_array((np.ones(len(cells)), (cells, population.people.owners)))
+        self._own = sparse.kron(owners, picks[:, layout.varying], "csr")
 
     def climb(self, guess: Array) -> _Mode:
         layout, population = self._layout, self._population
-        means = np.zeros((layout.num_conditions, len(guess)))
-        means[:, layout.estimated] = guess[layout.estimated]
-        point = self._at(means, np.zeros((len(population.conditions), len(layout.varying))))
-        scales, included = population.spread_scales, population.included
+        people, scales = len(population.people.cells), population.spread_scales
+        deviations = np.zeros((people, len(layout.varying)))
+        point = self._at(guess[layout.moved] * self._is_mean, deviations)
         for share in (_ALIKE, _FIRST_SPREAD):
             spreads = share * scales
             for _ in range(_MOST_STEPS):
@@ -101,70 +113,67 @@ class _Climber:
                 gain = self._log_density(point, spreads) - self._log_density(before, spreads)
                 if share != _ALIKE:
                     squares = point.deviations**2 + 1 / (self._precisions(point) + spreads**-2)
-                    spreads = best_spreads(included @ squares, included.sum(), scales)
+                    spreads = best_spreads(squares.sum(axis=0), people, scales)
                     spreads = np.maximum(spreads, _NARROWEST * scales)
                 if not gain > _SETTLED:
                     break
-        coordinates = self._coordinates(point, spreads)
-        volume = np.log1p(coordinates.precisions * spreads**2).sum() / 2
+        volume = np.log1p(self._precisions(point) * spreads**2).sum() / 2
         score = np.nan_to_num(self._log_density(point, spreads) - volume, nan=-np.inf)
-        return _Mode(float(score), spreads, coordinates)
+        return _Mode(float(score), spreads, self._coordinates(point, spreads))
 
-    def _at(self, means: Array, deviations: Array) -> _Point:
-        values, included = means[self._population.conditions], self._population.included
-        values[:, self._layout.varying] += deviations
-        value, gradients, information = jax.device_get(
-            _expansions(self._layout.rule, self._direct, values)
-        )
-        gradients = np.nan_to_num(gradients, posinf=0.0, neginf=0.0) * included[:, None]
-        information = np.nan_to_num(information, posinf=0.0, neginf=0.0) * included[:, None, None]
-        return _Point(means, deviations, value * included, gradients, information)
+    def _at(self, coefficients: Array, deviations: Array) -> _Point:
+        values = self._design @ coefficients + self._own @ deviations.ravel()
+        values = values.reshape(len(self._direct.counts), -1)
+        value, *slopes = jax.device_get(_expansions(self._layout.rule, self._direct, values))
+        finite = (np.nan_to_num(each, posinf=0.0, neginf=0.0) for each in slopes)
+        return _Point(coefficients, deviations, value, *finite)
 
     def _log_density(self, point: _Point, spreads: Array) -> float:
-        squares = np.sum(((point.means - self._centre) / self._scales) ** 2)
+        squares = np.sum(((point.coefficients - self._centre) / self._scales) ** 2)
         squares += np.sum((point.deviations / spreads) ** 2)
         return float(point.log_likelihoods.sum() - squares / 2)
 
     def _precisions(self, point: _Point) -> Array:
-        return point.information[:, self._layout.varying, self._layout.varying]
+        """(people, varying)."""
+        varying = self._layout.varying
+        return self._population.people.sums(point.information[:, varying, varying].T).T
 
     def _eliminated(self, point: _Point, spreads: Array) -> _Elimination:
-        varying, estimated = self._layout.varying, self._layout.estimated
-        coupling = point.information[:, varying]
-        inverse = np.linalg.inv(coupling[:, :, varying] + np.diag(spreads**-2.0))
-        own_steps = np.einsum(
-            "ivw,iw->iv", inverse, point.gradients[:, varying] - point.deviations / spreads**2
-        )
-        offsets = inverse @ coupling
-        left = point.information - coupling.transpose(0, 2, 1) @ offsets
-        precision = np.tensordot(self._members, left, 1) + np.diag(self._scales**-2.0)
-        gradient = self._members @ (point.gradients - np.einsum("ivp,iv->ip", coupling, own_steps))
-        gradient -= (point.means - self._centre) / self._scales**2
-        precision = precision[:, estimated][:, :, estimated]
-        return _Elimination(precision, gradient[:, estimated], own_steps, offsets)
+        varying, shape = self._layout.varying, point.deviations.shape
+        cells, gradients = np.arange(len(point.information) + 1), point.gradients.ravel()
+        moved = sparse.bsr_array((point.information, cells[:-1], cells)) @ self._design
+        coupling = (self._own.T @ moved).toarray().reshape(*shape, len(self._centre))
+        own = self._population.people.sums(point.information[:, varying][..., varying].T).T
+        inverse = np.linalg.inv(own + np.diag(spreads**-2.0))
+        pulls = (self._own.T @ gradients).reshape(shape) - point.deviations / spreads**2
+        own_steps, offsets = np.einsum("ivw,iw->iv", inverse, pulls), inverse @ coupling
+        precision = (self._design.T @ moved).toarray() + np.diag(self._scales**-2.0)
+        precision -= np.tensordot(coupling, offsets, ([0, 1], [0, 1]))
+        gradient = self._design.T @ gradients - np.tensordot(own_steps, coupling)
+        gradient -= (point.coefficients - self._centre) / self._scales**2
+        return _Elimination(precision, gradient, own_steps, offsets)
 
     def _step(self, point: _Point, spreads: Array) -> _Point:
-        newton, step = self._eliminated(point, spreads), np.zeros_like(point.means)
-        solved = np.linalg.solve(newton.precision, newton.gradient[..., None])
-        step[:, self._layout.estimated] = solved[..., 0]
-        by_cell = step[self._population.conditions]
-        own = newton.own_steps - np.einsum("ivp,ip->iv", newton.offsets, by_cell)
+        newton = self._eliminated(point, spreads)
+        step = np.linalg.solve(newton.precision, newton.gradient)
+        own = newton.own_steps - newton.offsets @ step
         for size in 0.5 ** np.arange(_MOST_HALVINGS):
-            tried = self._at(point.means + size * step, point.deviations + size * own)
+            tried = self._at(point.coefficients + size * step, point.deviations + size * own)
             if self._log_density(tried, spreads) >= self._log_density(point, spreads):
                 return tried
         return point
 
     def _coordinates(self, point: _Point, spreads: Array) -> Coordinates:
-        layout, precisions = self._layout, self._precisions(point)
-        axes = np.zeros((*point.means.shape, len(layout.estimated)))
-        axes[:, layout.estimated] = np.linalg.cholesky(
-            np.linalg.inv(self._eliminated(point, spreads).precision)
+        varying = self._layout.varying
+        axes = np.linalg.cholesky(np.linalg.inv(self._eliminated(point, spreads).precision))
+        precisions, couplings = (
+            point.information.T[varying, varying],
+            point.information.T[:, varying],
         )
-        couplings = point.information[:, layout.varying]
-        pulls = point.gradients[:, layout.varying] + precisions * point.deviations
-        pulls += np.einsum("ivp,ip->iv", couplings, point.means[self._population.conditions])
-        return Coordinates(point.means, axes, precisions, pulls, couplings)
+        group = (self._design @ point.coefficients).reshape(point.gradients.shape)
+        pulls = point.gradients.T[varying] + np.einsum("pvi,ip->vi", couplings, group)
+        pulls += precisions * self._population.people.to_cells(point.deviations.T)
+        return Coordinates(point.coefficients, axes, precisions, pulls, couplings)
 
 
 @jitted
@@ -187,4 +196,6 @@ def _expansions(rule: Rule, direct: Direct, values: Array) -> Any:
         information = jnp.einsum("t,top,toq->pq", counts, slopes, scores)
         return counts @ jnp.log(chances[:, 0]), counts @ scores[:, 0], information
 
-    return jax.lax.map(of_cell, (direct.choices, direct.counts, values))
+    cells = direct.choices, direct.counts, values
+    is_short = direct.counts.shape[1] <= _FEW_TRIALS
+    return jax.vmap(of_cell)(cells) if is_short else jax.lax.map(of_cell, cells)

@@ -10,11 +10,14 @@ import pandas as pd
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates, unpack
 from hierarchy_ppl.fitting.likelihood.population import (
+    INDIVIDUAL,
     PARTIAL,
     POOLED,
     FitLayout,
     Population,
     RawDraws,
+    merged,
+    value_of,
 )
 from hierarchy_ppl.fitting.likelihood.surfaces import Direct
 from hierarchy_ppl.fitting.sampling import laplace, starts
@@ -28,6 +31,7 @@ _FIRST_DRAWS, _MOST_DRAWS = 500, 8_000  # per chain
 _USUAL_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.85, 0.95
 _MOST_DIVERGENT = 0.002
 _MOST_VALUES = 100_000_000  # a run is not extended past this many stored numbers
+_AT_ONCE = 4_000_000  # values of cells
 _WATCHED_CELLS = 2
 _MOST_ON_NODES = 3  # parameters; with more, a thousand nodes are too few to find the mode
 
@@ -40,10 +44,12 @@ class Effort(NamedTuple):
 
 
 class Labels(NamedTuple):
-    """What follows a parameter's name in a diagnosis."""
+    """The names in a diagnosis."""
 
-    conditions: list[str]
-    cells: list[str]
+    conditions: list[str]  # what follows a parameter's name
+    slopes: list[str]
+    individuals: list[str]
+    reported: Population  # with a cell for each individual
 
 
 class Run(NamedTuple):
@@ -51,6 +57,10 @@ class Run(NamedTuple):
     trace: Trace
     diagnostics: Diagnostics
     coordinates: Coordinates
+
+    def points(self, layout: FitLayout) -> Array:
+        """The group's values in each draw."""
+        return self.coordinates.points(layout, merged(self.trace.positions))
 
     @property
     def shortfall(self) -> float:
@@ -68,11 +78,7 @@ def sample(
     effort: Effort,
     rng: np.random.Generator,
 ) -> Run:
-    is_many = layout.pooling == POOLED and len(layout.rule.free) > _MOST_ON_NODES
-    if layout.is_mixed or is_many:
-        coordinates, first = laplace.prepare(layout, population, direct, extent, effort.chains, rng)
-    else:
-        coordinates, first = starts.prepare(layout, population, *extent, effort.chains, rng)
+    coordinates, first = prepare(layout, population, direct, extent, effort.chains, rng)
     on_device: tuple[Population, Coordinates] = jax.device_put((population, coordinates))
     length = effort.draws or _FIRST_DRAWS
     longest = effort.draws or min(_MOST_DRAWS, _MOST_VALUES // first.size)
@@ -82,7 +88,10 @@ def sample(
 
         def run_to(count: int) -> Run:
             trace = chains.run(count, effort.tick)
-            draws = unpack(layout, population, coordinates, trace.positions)[0]
+            size = max(_AT_ONCE // (len(first) * coordinates.pulls.size + 1), 1)
+            parts = np.array_split(trace.positions, -(-count // size), axis=1)
+            each = [unpack(layout, population, coordinates, part)[0] for part in parts]
+            draws = jax.tree.map(lambda *fields: np.hstack(fields), *each)
             return Run(draws, trace, _diagnose(layout, labels, draws, trace), coordinates)
 
         return until_converged(run_to(length), lambda _, count: run_to(count), length, longest)
@@ -91,21 +100,36 @@ def sample(
     return converge(_CAREFUL_ACCEPTANCE) if _diverges(run.trace) else run
 
 
+def prepare(
+    layout: FitLayout,
+    population: Population,
+    direct: Direct,
+    extent: tuple[Array, Array],
+    chains: int,
+    rng: np.random.Generator,
+) -> tuple[Coordinates, Array]:
+    """The coordinates, and each chain's position in them."""
+    if layout.is_mixed or (layout.pooling == POOLED and len(layout.rule.free) > _MOST_ON_NODES):
+        return laplace.prepare(layout, population, direct, extent, chains, rng)
+    return starts.prepare(layout, population, *extent, chains, rng)
+
+
 def _diverges(trace: Trace) -> bool:
     return bool(trace.diverging.mean() > _MOST_DIVERGENT)
 
 
 def _diagnose(layout: FitLayout, labels: Labels, draws: RawDraws, trace: Trace) -> Diagnostics:
     """Judged on every group value, and on the participants whose chains look worst."""
-    series = {}
+    series = {name: draws.slopes[..., index] for index, name in enumerate(labels.slopes)}
     for place, name in enumerate(layout.rule.free):
-        for row in range(draws.means.shape[2] if place in layout.estimated else 0):
-            series[name + labels.conditions[row]] = draws.means[:, :, row, place]
+        if place in layout.estimated and layout.pooling != INDIVIDUAL:
+            for row, condition in enumerate(labels.conditions):
+                series[name + condition] = draws.means[:, :, row, place]
         for index in np.flatnonzero(layout.varying == place):
             if layout.pooling == PARTIAL:
-                series[f"{name}_sd"] = draws.spreads[:, :, 0, index]
-            for row in _least_mixed(draws.cells[..., index]):
-                series[name + labels.cells[row]] = draws.cells[:, :, row, index]
+                series[f"{name}_sd"] = draws.spreads[..., index]
+            own = value_of(place, layout, labels.reported, draws)
+            series |= {name + labels.individuals[row]: own[..., row] for row in _least_mixed(own)}
     rows = [(arviz_versions.rank_rhat(s), arviz_versions.bulk_ess(s)) for s in series.values()]
     table = pd.DataFrame(rows, pd.Index(list(series), name="quantity"), ["r_hat", "ess_bulk"])
     rhats, sizes = table["r_hat"].fillna(np.inf), table["ess_bulk"].fillna(0.0)

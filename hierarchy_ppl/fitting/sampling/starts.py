@@ -24,7 +24,7 @@ _LEAST_INFORMATION = 0.5  # a typical cell's precision, over the population's
 class _Guess(NamedTuple):
     means: Array  # (conditions, parameters)
     spreads: Array  # (parameters,)
-    cell_means: Array  # (cells, parameters)
+    cell_means: Array  # (individuals, parameters)
     cell_variances: Array
     log_density: float
 
@@ -45,13 +45,14 @@ def prepare(
         weights = softmax(priors + nodes.log_likelihoods.T, axis=1)
         rows = np.array([rng.choice(_NODES, chains, p=own) for own in weights])
         return plain, points[rows.T].reshape(chains, -1)
-    members = np.eye(layout.num_conditions)[:, population.conditions] * population.included
+    members = np.eye(layout.num_conditions)[:, population.individual_conditions]
+    slopes = _SCATTER * population.slope_scales * rng.uniform(-1, 1, (chains, len(layout.slopes)))
     totals = priors + members @ nodes.log_likelihoods.T
     scatter = _SCATTER * scales * rng.uniform(-1, 1, (chains, len(members), len(scales)))
     if layout.pooling == POOLED:
         good = [np.flatnonzero(own > own.max() - NEARLY_AS_GOOD) for own in totals]
         picked = points[np.array([rng.choice(own, chains) for own in good]).T]
-        return plain, (picked + scatter).reshape(chains, -1)
+        return plain, np.hstack([(picked + scatter).reshape(chains, -1), slopes])
 
     wide, alike = (np.tile(centre, (len(members), 1)), scales), points[totals.argmax(axis=1)]
     guesses = [
@@ -63,9 +64,10 @@ def prepare(
     starts = []
     for chain in range(chains):
         guess = kept[chain % len(kept)]
+        means = guess.means + scatter[chain]
         spreads = spread_positions(guess.spreads / population.spread_scales, rng)
         offsets = rng.normal(size=(len(population.people.cells), len(scales)))
-        starts.append(np.vstack([guess.means + scatter[chain], spreads, offsets]).ravel())
+        starts.append(np.hstack([means.ravel(), slopes[chain], spreads, offsets.ravel()]))
     return _fitted_to(plain, population, best), np.array(starts)
 
 
@@ -90,7 +92,7 @@ def _improve(
     scales: Array,
 ) -> _Guess:
     """Expectation–maximisation of a Normal population."""
-    conditions, included = population.conditions, population.included
+    conditions = population.individual_conditions
     sums, variance = np.empty((len(conditions), 1 + 2 * len(centre))), population.spread_scales**2
     for rounds in _ROUNDS:
         nodes = lay_nodes(layout, population, means, spreads, _NODES)
@@ -104,7 +106,7 @@ def _improve(
                 sums[cells] = likelihoods[cells] @ moments / weights.sum()
             cell_means, squares = np.hsplit(sums[:, 1:] / sums[:, :1], 2)
             cell_variances = np.maximum(squares - cell_means**2, (0.05 * spreads) ** 2)
-            score = included @ (np.log(sums[:, 0]) + nodes.log_likelihoods.max(axis=0))
+            score = np.sum(np.log(sums[:, 0]) + nodes.log_likelihoods.max(axis=0))
             score -= (
                 np.sum(((means - centre) / scales) ** 2) / 2 + np.sum(spreads**2 / variance) / 2
             )
@@ -112,8 +114,8 @@ def _improve(
 
             pull = (spreads / scales) ** 2
             means = (members @ cell_means + pull * centre) / (members.sum(axis=1)[:, None] + pull)
-            total = included @ ((cell_means - means[conditions]) ** 2 + cell_variances)
-            spreads = best_spreads(total, included.sum(), population.spread_scales)
+            total = np.sum((cell_means - means[conditions]) ** 2 + cell_variances, axis=0)
+            spreads = best_spreads(total, len(conditions), population.spread_scales)
             spreads = np.maximum(spreads, _NARROWEST * scales)
     return guess
 
@@ -121,10 +123,12 @@ def _improve(
 def _fitted_to(plain: Coordinates, population: Population, guess: _Guess) -> Coordinates:
     """Divide the guessed population out of each cell's guessed posterior."""
     precisions = np.maximum(1 / guess.cell_variances - guess.spreads**-2, 0.0)
-    offsets = (guess.cell_means - guess.means[population.conditions]) / guess.spreads**2
+    offsets = (guess.cell_means - guess.means[population.individual_conditions]) / guess.spreads**2
     # Where the population says more than most cells' own data, non-centred is the safer choice.
     is_informed = np.median(precisions, axis=0) * guess.spreads**2 > _LEAST_INFORMATION
-    used = population.included[:, None] * is_informed
-    pulls = guess.cell_means * precisions + offsets
-    couplings = (precisions * used)[..., None] * np.eye(len(guess.spreads))
-    return plain._replace(precisions=precisions * used, pulls=pulls * used, couplings=couplings)
+    individuals = population.individuals
+    shares = is_informed[:, None] / individuals.to_cells(np.bincount(individuals.owners))
+    pulls = individuals.to_cells((guess.cell_means * precisions + offsets).T) * shares
+    precisions = individuals.to_cells(precisions.T) * shares
+    couplings = precisions * np.eye(len(guess.spreads))[..., None]
+    return plain._replace(precisions=precisions, pulls=pulls, couplings=couplings)
