@@ -14,9 +14,11 @@ from scipy.stats import chi2
 
 from hierarchy_ppl import plots
 from hierarchy_ppl.learning.partitioned import Partitions, SearchingTheory, equally_likely
+from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.reproduction.published import simulations
 from hierarchy_ppl.reproduction.published.common import world_named
 from hierarchy_ppl.reproduction.results import Drawing, Row, StudyResult, judged
+from hierarchy_ppl.reproduction.solway_routes import on_the_way
 from hierarchy_ppl.reproduction.symmetry import SymmetricLearner
 from hierarchy_ppl.reproduction.verdicts import of_runs
 from hierarchy_ppl.solway import OptimalHierarchy, optimal_hierarchy
@@ -31,8 +33,6 @@ _NOTES = [
     "published partition. States with as many edges into each of two regions are left out.",
     "The choices come from the response rules and the lapse of Sim 2–4, on the optimal partition "
     "and its mirror images.",
-    "Experiment 3 found an effect of a bottleneck probe on response times, F(1, 1474) = 6.84. It "
-    "used the graph of Experiment 2. The optimal hierarchy gives no times, so it is not simulated.",
 ]
 
 
@@ -64,9 +64,10 @@ def rerun_solway(seed: int) -> StudyResult:
     }
     drawing = Drawing(partial(_draw, found), (9.0, 5.0), "The optimal partition of each graph.")
     title = "The optimal hierarchies of Solway et al."
-    return StudyResult(
-        "solway", title, rows + _choices(found, seed), notes + _NOTES, drawing, details
-    )
+    town = found["solway2"]
+    more, remarks = on_the_way(Hierarchy(town.world, town.partition), seed)
+    rows += sorted(_choices(found, seed) + more, key=lambda row: row.measure.partition(":")[0])
+    return StudyResult("solway", title, rows, notes + _NOTES + remarks, drawing, details)
 
 
 def _choices(found: dict[str, OptimalHierarchy], seed: int) -> list[Row]:
