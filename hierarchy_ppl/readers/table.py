@@ -127,7 +127,9 @@ def cell_text(value: Any) -> str:
     """A value from JSON or a DataFrame, as a table would hold it."""
     if isinstance(value, str):
         return LoneSpace() if value == " " else value.strip()
-    if isinstance(value, list | tuple | dict):
+    if value is None:
+        return ""
+    if isinstance(value, (list, tuple, dict)):
         return json.dumps(value, ensure_ascii=False, default=str)
     text = str(value).removesuffix(".0")
     return "" if text in ("None", "nan", "<NA>", "NaT") else text

@@ -124,14 +124,14 @@ class Reading:
                     row.cells = self.worlds[look_up(row[heading] if heading else None)]
             if judged:
                 self._tell_judgement(row, judged, "state" if has_steps else "path")
-            if has_steps and self._has_any(row, self.mapping.own):
+            if has_steps and self.mapping.own and self._has_any(row, self.mapping.own):
                 row.is_judgement = not self._has_any(row, ["state"])
         self._name_people(selected)
         answers = [*sources.ANSWERS, *self.mapping.own, *{"choice", "answer"}.intersection(judged)]
         posing = ["start", "goal", *chain(*self.questions.values())]
         asked = ["state"] if has_steps else [*posing, *answers]
         rows = [row for row in selected if row.is_judgement or self._has_any(row, asked)]
-        rows = self._without_echoes(rows, ["state", *answers] if has_steps else [*answers, "state"])
+        rows = self._without_echoes(rows, ["state", *answers])
         passed, kept = set(map(id, selected)), set(map(id, rows))
         for own in grouped(everything, lambda row: row.get("participant")).values():
             above: list[Record] = []
@@ -150,7 +150,7 @@ class Reading:
 
     def _tell_judgement(self, row: Record, judged: Sequence[str], walked: str) -> None:
         row.judged = judged
-        filled = [name for name in judged if self._has_any(row, [name])]
+        filled = [name for name in judged if self._is_filled(row, name)]
         row.is_judgement = bool(filled)
         # A program may save every response under one heading, those to steps too.
         if filled and {*filled} <= {"choice", "answer"} and self._has_any(row, [walked]):
@@ -165,12 +165,14 @@ class Reading:
         has_goals = "goal" in header and (
             not rows[0].judged or any(self._has_any(r, ["goal"]) > r.is_judgement for r in rows)
         )
-        of_states = (*self._state_columns(rows[0]), *sources.LIST_COLUMNS)
+        of_states = [*self._state_columns(rows[0]), *sources.LIST_COLUMNS]
+        of_states = [name for name in of_states if name in header]
+        absent = {n: () if n == "path" else None for n in sources.USUAL if n not in header}
         for row in rows:
+            row.update(absent)
             for name in of_states:
-                if name in row or name in sources.USUAL:
-                    read = row.cells.read_route if name in ("path", "options") else None
-                    row[name] = _at(row, name, read or row.cells.read_state, row.get(name))
+                read = row.cells.read_route if name in ("path", "options") else row.cells.read_state
+                row[name] = _at(row, name, read, row[name])
             for name in self.mapping.own:
                 own = row.cells.read_answer if name in self.questions else row.cells.read_states
                 row[name] = _at(row, name, own, row.get(name))
@@ -226,12 +228,12 @@ class Reading:
         return rows
 
     def _has_any(self, row: Record, headings: Sequence[str]) -> bool:
-        def is_filled(heading: str) -> bool:
-            if heading in self.questions and heading in self.mapping.own:
-                return row.cells.read_answer(row[heading]) is not None
-            return not row.cells.is_blank(row[heading])
+        return any(self._is_filled(row, heading) for heading in headings if heading in row)
 
-        return any(is_filled(heading) for heading in headings if heading in row)
+    def _is_filled(self, row: Record, heading: str) -> bool:
+        if heading in self.questions and heading in self.mapping.own:
+            return row.cells.read_answer(row[heading]) is not None
+        return not row.cells.is_blank(row[heading])
 
     def _without_echoes(self, rows: list[Record], answers: Sequence[str]) -> list[Record]:
         """Less the rows that only repeat a task, as for a fixation cross or in an inner loop."""
@@ -239,17 +241,17 @@ class Reading:
         if not silent:
             return rows
         # jsPsych counts such rows as trials of their own, of a type that never has an answer.
-        asking, kept = {row.get("trial_type") for row in rows if id(row) not in silent}, []
-        for run in (list(run) for _, run in groupby(rows, lambda row: row.part("start", "goal"))):
-            kept += [row for row in run if row.get("trial_type") in asking] or run
+        if "trial_type" in rows[0]:
+            asking = {row["trial_type"] for row in rows if id(row) not in silent}
+            runs = [list(run) for _, run in groupby(rows, lambda row: row.part("start", "goal"))]
+            rows = [r for run in runs for r in [r for r in run if r["trial_type"] in asking] or run]
         # Of the rows of one numbered trial, those with an answer stay, or else the last.
-        trials = grouped(kept, _numbered_trial)
-        kept = [
-            row
-            for own in trials.values()
-            for row in [r for r in own if id(r) not in silent] or own[-1:]
-        ]
-        return sorted(kept, key=lambda row: row.position)
+        echoed = {row.get("trial") for row in rows if id(row) in silent} - {"", None}
+        numbered = [row for row in rows if row.get("trial") in echoed]
+        trials = grouped(numbered, lambda r: (r.is_judgement, r.part("trial", "start", "goal")))
+        echoes = set(map(id, numbered)) & silent
+        echoes -= {id(own[-1]) for own in trials.values() if silent.issuperset(map(id, own))}
+        return [row for row in rows if id(row) not in echoes]
 
     def _name_people(self, rows: list[Record]) -> None:
         """A file of one person may give their name, or their list, only once or by its own name."""
@@ -282,7 +284,7 @@ class Reading:
 
 
 def numbers(rows: Sequence[Record], heading: str) -> list[float | None]:
-    lines, cells = [r.table.lines[r.position] for r in rows], [[r.get(heading, "")] for r in rows]
+    lines, cells = [r.table.lines[r.position] for r in rows], [[r.get(heading) or ""] for r in rows]
     column = replace(rows[0].table, header=[heading], lines=lines, rows=cells)
     return column.optional_numbers(heading)
 
@@ -310,8 +312,3 @@ def _at(row: Record, heading: str, read: Any, *arguments: Any) -> Any:
         return read(*arguments)
     except InputError as error:
         raise row.error(f"In the {heading}: {error}" if heading else str(error)) from None
-
-
-def _numbered_trial(row: Record) -> object:
-    """What the rows of one trial share. A row without a number is a trial by itself."""
-    return (row.is_judgement, *row.part("trial", "start", "goal")) if row.get("trial") else id(row)

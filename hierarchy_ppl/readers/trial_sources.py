@@ -151,14 +151,15 @@ def _judgements(mapping: ColumnMapping) -> list[tuple[str, ...]]:
     return [(*asks, answer) for asks, answer in JUDGEMENTS.values() if answer not in mapping.own]
 
 
-def check_mapped(tables: Sequence[Table], mapping: ColumnMapping) -> None:
+def check_mapped(tables: Sequence[Table], mapping: ColumnMapping, label: str) -> None:
     """A file of judgements may lack the columns of steps, and the reverse, but not every file."""
-    for name, heading in mapping.items():
-        if heading and not any(name in table.header for table in tables):
-            lacking = [table for table in tables if heading not in table]
-            if lacking[len(tables) - 1 :]:
-                raise _no_column(lacking[0], name, mapping)
-            raise tables[0].source.error(None, f"No table has a whole judgement. {NEEDS}")
+    found = {name for table in tables for name in table.header}
+    unused = {name: heading for name, heading in mapping.items() if heading and name not in found}
+    for name, heading in unused.items():
+        if not any(heading in table for table in tables):
+            raise _no_column(tables[0], name, mapping)
+    if unused:
+        raise InputError(f"{label}: No table has all the columns of a judgement. {NEEDS}")
 
 
 def _no_column(table: Table, name: str, mapping: ColumnMapping) -> InputError:
@@ -166,7 +167,7 @@ def _no_column(table: Table, name: str, mapping: ColumnMapping) -> InputError:
     return table.source.error(
         None,
         f"There is no column {shown(mapping.get(name) or name)} among {shown(header)}. "
-        f"Give the column mapping {advice(name, 'HEADING')}.{f' {NEEDS}' * ('cue' in table)}",
+        f"Give the column mapping {advice(name, 'HEADING')}.{f' {NEEDS}' * (name in JUDGED)}",
     )
 
 

@@ -32,7 +32,7 @@ def read_times(rows: list[Record], reading: Reading) -> None:
     for row in rows:
         times = _listed(row, "times_ms" if is_given else "RTs", reading)
         if has_one and len(times) > 1:
-            raise row.error(f"A step has one time in times_ms, not {len(times)}. Keep one.")
+            raise row.error("A step has one time in times_ms. Write one number, like 1450.5.")
         row["times_ms"] = times if is_given else _of_keys(row, times)
 
 

@@ -124,7 +124,7 @@ def read_trials(
         label, tables = "DataFrame", [sources.frame_table(source, mapping)]
     else:
         label, tables = str(source), sources.file_tables(source, mapping, encoding, report)
-    sources.check_mapped(tables, mapping)
+    sources.check_mapped(tables, mapping, label)
     people = _read_people(list(filter(None, map(reading.trial_rows, tables))), reading, label)
     rows = checks.usable(list(chain(*people)), reading, keep_unanswered)
     report.notes += [
@@ -239,8 +239,9 @@ def _as_frame(
     rows: list[Record], source: pd.DataFrame | None, has_worlds: bool, own: Sequence[str]
 ) -> pd.DataFrame:
     """The columns with a meaning come first. A DataFrame's others keep their types."""
-    judged = [name for name in sources.JUDGED if any(name in row.judged for row in rows)]
-    for row, name in product(rows, set(judged) - set(own)):
+    asked = {name for row in rows if row.is_judgement for name in row.judged}
+    judged = [name for name in sources.JUDGED if name in asked]
+    for row, name in product(rows, asked - set(own)):
         if name not in row.judged and name in row:
             row.set_aside(name)
             row[name] = None
