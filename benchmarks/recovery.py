@@ -117,15 +117,3 @@ def nesting() -> pd.DataFrame:
             rows.append((discs, converged, level, len(set(labels)), best, scores[best]))
     columns = ["discs", "converged", "level", "clusters", "nearest true level", "ARI"]
     return pd.DataFrame(rows, columns=columns)
-
-
-def start_up() -> pd.DataFrame:
-    commands = {
-        "import numpyro, arviz": (sys.executable, "-W", "ignore", "-c", "import numpyro, arviz"),
-        "infer schapiro --method mcmc": (*COMMAND, "infer", "schapiro", "--method", "mcmc"),
-        "--help": (*COMMAND, "--help"),
-    }
-    rows = [(name, min(measure(line)[1] for _ in range(3))) for name, line in commands.items()]
-    table = pd.DataFrame(rows, columns=["command", "seconds"])
-    table["× import"] = table["seconds"] / table["seconds"].iloc[0]
-    return table

@@ -15,6 +15,7 @@ import pandas as pd
 import planted_modes
 import recovery
 import shapes
+import start_up
 import walks
 
 from hierarchy_ppl import InputWarning
@@ -29,6 +30,7 @@ def main() -> None:
     parser.add_argument("--graphs", type=Path, help=f"a folder with {', '.join(REAL_GRAPHS)}")
     parser.add_argument("--graph-tool", default=sys.executable, help="a Python that has graph-tool")
     parser.add_argument("--released", help="a Python that has an earlier release; see released.py")
+    parser.add_argument("--tesser", type=Path, help="a folder with graph.csv and trials.csv.gz")
     arguments = parser.parse_args()
     released = arguments.released
     real = [arguments.graphs / name for name in REAL_GRAPHS] if arguments.graphs else []
@@ -36,7 +38,7 @@ def main() -> None:
         "ess": mixing.effective_draws,
         "truth": mixing.time_to_truth,
         "hanoi": mixing.hanoi,
-        "start-up": recovery.start_up,
+        "start-up": lambda: start_up.commands(released),
         "rooms": recovery.rooms,
         "race": lambda: recovery.race(arguments.graph_tool),
         "nesting": recovery.nesting,
@@ -47,7 +49,7 @@ def main() -> None:
         "filter": lambda: walks.speed(released),
         "emergence": walks.emergence,
         "modes": planted_modes.false_verdicts,
-        "shapes": shapes.sweep_costs,
+        "shapes": lambda: shapes.sweep_costs(released),
         "scaling": lambda: shapes.scaling(released),
         "studies": lambda: shapes.time_to_verdict(released, [*STUDY_GRAPHS], seeds=3, turns=4),
         "large": lambda: shapes.time_to_verdict(None, ["rooms10000"], 1),
@@ -59,6 +61,8 @@ def main() -> None:
         sections["evidence"] = lambda: convergence.evidence(real[2])
     else:
         print("The real graphs are skipped: pass --graphs DIR.")
+    if arguments.tesser:
+        sections["regressors"] = lambda: walks.regressors_of_study(released, arguments.tesser)
     for name in set(arguments.only) - set(sections):
         parser.error(f"{name!r} is not one of {', '.join(sections)}")
     warnings.simplefilter("ignore", InputWarning)

@@ -15,16 +15,17 @@ from released import side_by_side
 
 import hierarchy_ppl as hp
 
-GRAPHS = {
-    "path": lambda: nx.path_graph(1_000),
-    "star": lambda: nx.star_graph(999),
-    "sparse": lambda: nx.gnp_random_graph(1_000, 0.01, seed=0),
-    "dense": lambda: nx.gnp_random_graph(1_000, 0.1, seed=0),
+SHAPES = {
+    "path": nx.path_graph,
+    "star": lambda size: nx.star_graph(size - 1),
+    "hubs": lambda size: nx.barabasi_albert_graph(size, 1, seed=0),
+    "sparse": lambda size: nx.fast_gnp_random_graph(size, 10 / size, seed=0),
+    "dense": lambda size: nx.fast_gnp_random_graph(size, 100 / size, seed=0),
 }
-
-
-def _world(source: str) -> hp.World:
-    return hp.World(GRAPHS[source]()) if source in GRAPHS else hp.load_world(source)
+CASES = [
+    *((shape, 3_000) for shape in SHAPES),
+    *((shape, 30_000) for shape in ("path", "star", "hubs")),
+]
 
 
 def _timed(world: hp.World, **settings: Any) -> tuple[hp.Posterior, float]:
@@ -37,15 +38,19 @@ def _start_up() -> None:
     hp.infer(hp.load_world("subway10"), method="mcmc")
 
 
-def sweep_costs() -> pd.DataFrame:
-    """One chain of 300 warm-up sweeps and 300 draws, with the search that warm-up makes."""
+def shape_seconds(size: int) -> dict[str, float]:
     _start_up()
-    rows = []
-    for name in GRAPHS:
-        world = _world(name)
-        seconds = hp.infer(world, chains=1, warmup=300, draws=300).seconds["sampling"] / 600
-        rows.append((name, len(world.edges), 1e3 * seconds, 1e6 * seconds / len(world.edges)))
-    return pd.DataFrame(rows, columns=["graph", "edges", "ms a sweep", "µs a sweep and edge"])
+    worlds = {shape: hp.World(SHAPES[shape](size)) for shape, states in CASES if states == size}
+    return {name: _timed(x, chains=2, warmup=200, draws=200)[1] for name, x in worlds.items()}
+
+
+def sweep_costs(released: str | None) -> pd.DataFrame:
+    """CPU seconds of 2 chains of 200 + 200 sweeps. An earlier release skips the larger size."""
+    tables = {}
+    for size, other in ((3_000, released), (30_000, None)):
+        table = pd.DataFrame(side_by_side(other, shape_seconds, size))
+        tables[size] = table.assign(**{"× path": table["now"] / table["now"]["path"]})
+    return pd.concat(tables, names=["states", "graph"]).reset_index()
 
 
 def sampling_seconds(states: int) -> float:
@@ -64,7 +69,7 @@ def default_runs(sources: list[str], seeds: int) -> dict[str, Any]:
     _start_up()
     found = {}
     for source in sources:
-        runs = [_timed(_world(source), seed=seed) for seed in range(seeds)]
+        runs = [_timed(hp.load_world(source), seed=seed) for seed in range(seeds)]
         found[source] = {
             "seconds": [seconds for _, seconds in runs],
             "converged": sum(run.diagnostics.converged for run, _ in runs),
@@ -100,9 +105,10 @@ def interrupts(sources: list[Any], after_seconds: float = 20.0) -> pd.DataFrame:
     rows = []
     for source in sources:
         with tempfile.TemporaryDirectory() as folder:
-            if source in GRAPHS:
-                nx.write_edgelist(GRAPHS[source](), path := Path(folder, "edges.txt"), data=False)
-            line = ["infer", path if source in GRAPHS else source, "--thinning=20", "--out", folder]
+            if source in SHAPES:
+                path = Path(folder, "edges.txt")
+                nx.write_edgelist(SHAPES[source](1_000), path, data=False)
+            line = ["infer", path if source in SHAPES else source, "--thinning=20", "--out", folder]
             with subprocess.Popen([sys.executable, "-m", "hierarchy_ppl", *line]) as process:
                 time.sleep(after_seconds)
                 began = time.perf_counter()

@@ -37,6 +37,7 @@ class Walking(Lean):
         require_count("With this many hidden pairs, particles", count, most=most)
         super().__init__(target, count, sweeps, rng)
         self._log_gain, self.stride = 0.0, 1  # so many steps are worth offering to `coast`
+        self._log_degrees: dict[int, Array] = {}  # by state, until the particles change
         self.first = self._as_drawn(0.0)
 
     def coast(self, steps: Sequence[tuple[int, int]]) -> tuple[list[Update], Array, Array] | None:
@@ -50,7 +51,8 @@ class Walking(Lean):
         sources = [first for first, _ in takewhile(known.__contains__, steps)]
         if not sources:
             return None
-        log_degrees = {state: np.log(self._degrees(state)) for state in set(sources)}
+        log_degrees = self._log_degrees
+        log_degrees |= {at: np.log(self._degrees(at)) for at in set(sources) - log_degrees.keys()}
         log_weights = self._log_weights - np.cumsum([log_degrees[at] for at in sources], axis=0)
         log_totals, weights = _normalised(np.vstack([self._log_weights, log_weights]))
         is_effective = _effective_sizes(weights[1:]) >= _STILL_EFFECTIVE * len(self.labels)
@@ -65,7 +67,7 @@ class Walking(Lean):
         return found
 
     def observe(self, seen: Observation, stages: Stages) -> Update:
-        after = stages(1.0)
+        after, self._log_degrees = stages(1.0), {}
         if seen.kind in ("step", "pair"):
             return self._meet_pair(seen, after)
         # A far reward can favour partitions that no particle holds, so it comes in by stages.
