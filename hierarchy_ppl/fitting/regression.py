@@ -110,11 +110,15 @@ def regressors(
         values = np.full((len(table), len(names)), np.nan)
         for name in dict.fromkeys(session[1] for session in sessions):
             own = [_learned(each, *session[2:]) for session in sessions if session[1] == name]
-            jobs = [(tuple(rows.values()), 2 * seed + repeat, alpha, particles) for rows in own]
+            # People who saw the same trials share a job. As tuples, a carried one equals any other.
+            keys = [tuple((trial, type(trial)) for trial in rows.values()) for rows in own]
+            how = 2 * seed + repeat, alpha, particles
+            jobs = {key: (tuple(trial for trial, _ in key), *how) for key in keys}
             function = _of_steps if is_sequence else _of_tasks
-            found = run(candidate.within(name), workers, function, jobs)
-            for rows, numbers in zip(own, found, strict=True):
-                for (row, trial), measured in zip(rows.items(), numbers, strict=True):
+            found = run(candidate.within(name), workers, function, list(jobs.values()))
+            numbers = dict(zip(jobs, found, strict=True))
+            for rows, key in zip(own, keys, strict=True):
+                for (row, trial), measured in zip(rows.items(), numbers[key], strict=True):
                     if not isinstance(trial, CarriedTrial):
                         values[row] = np.array(measured, float)
         return values

@@ -11,7 +11,7 @@ from scipy.stats import entropy
 
 import hierarchy_ppl as hp
 from hierarchy_ppl.cli.main import main
-from hierarchy_ppl.fitting import regressors
+from hierarchy_ppl.fitting import regression, regressors
 from hierarchy_ppl.learning.measures import OF_TASKS
 from hierarchy_ppl.learning.reliability import until_reliable
 from hierarchy_ppl.planning import first_step
@@ -28,6 +28,19 @@ def exact(tasks, rewards):
     posterior = hp.infer(BELL.replace(tasks=tasks, rewards=rewards), method="exact", alpha=2.0)
     labels, weights = posterior.partitions()
     return posterior, dict(zip(map(bytes, labels), weights, strict=True))
+
+
+def test_people_who_saw_the_same_trials_share_the_work(monkeypatch):
+    jobs, measure = [], regression._of_tasks
+
+    def counted(*job):
+        jobs.append(job)
+        return measure(*job)
+
+    monkeypatch.setattr(regression, "_of_tasks", counted)
+    people = pd.concat([TRIALS, TRIALS[:2].assign(participant="b"), TRIALS.assign(participant="c")])
+    surprises = regressors(people, BELL, alpha=2.0)["surprise"].tolist()
+    assert len(jobs) == 2 and surprises[6:] == surprises[:4]
 
 
 def test_the_exact_learner_agrees_with_infer():
