@@ -27,6 +27,7 @@ DOORS = {
     "comparing.comparison": {"plot_evidence"},
     "comparing.predictive": {"plot_statistics"},
     "fitting.results.fits": {"methods", "write_fit"},
+    "report.fit_people": {"Explorer"},
     "design.recovery_results": {"plot_recovery"},
     "design.studies": {"find_published"},
 }

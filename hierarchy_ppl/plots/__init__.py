@@ -12,6 +12,7 @@ from hierarchy_ppl.plots.maps import (
     plot_partitions,
     plot_plan,
 )
+from hierarchy_ppl.plots.people import plot_people
 from hierarchy_ppl.plots.summaries import ordered_coclustering, plot_coclustering, plot_num_clusters
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "plot_num_clusters",
     "plot_parameter",
     "plot_partitions",
+    "plot_people",
     "plot_plan",
     "plot_rank",
     "plot_tests",

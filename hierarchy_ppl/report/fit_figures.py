@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from hierarchy_ppl.fitting.results.fits import Fit
 from hierarchy_ppl.fitting.results.model_fit import ModelFit
 from hierarchy_ppl.plots import fits as plots
+from hierarchy_ppl.plots.people import plot_people
 from hierarchy_ppl.report.page import rendered
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 Picture = dict[str, bytes]  # by format
 
 HELD_OUT = "held-out"
-KINDS, FORMATS = ("parameters", "tests", "checks"), ("svg", "png")
+KINDS, FORMATS = ("parameters", "tests", "checks", "people"), ("svg", "png")
 _WIDTH, _PANEL_HEIGHT, _ACROSS = 9.5, 2.7, 3  # inches, inches, panels
 
 
@@ -57,6 +58,8 @@ def _of_model(model: ModelFit) -> dict[str, Picture]:
     }
     if len(tests := plots.choices_on_tests(model)):
         drawn["tests"] = _panels([partial(plots.plot_tests, model)], plots.tests_height(tests))
+    if model.last_hierarchies:
+        drawn["people"] = rendered(lambda own: plot_people(model, figure=own), (1, 1), FORMATS)
     return drawn
 
 

@@ -8,6 +8,7 @@ from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL
 from hierarchy_ppl.fitting.results.fits import Fit
 from hierarchy_ppl.fitting.results.model_fit import ModelFit
 from hierarchy_ppl.fitting.screening import MEANINGS
+from hierarchy_ppl.report import fit_behaviour
 from hierarchy_ppl.responses.lookup import stored_responses
 from hierarchy_ppl.words import counted
 
@@ -22,6 +23,7 @@ REFERENCES = (
     "McNamee D, Wolpert DM, Lengyel M (2016). Efficient state-space modularization for planning: "
     "theory, behavioral and neural signatures. Advances in Neural Information Processing Systems "
     "29.",
+    "Neal RM (2001). Annealed importance sampling. Statistics and Computing 11: 125–139.",
     "Phan D, Pradhan N, Jankowiak M (2019). Composable effects for flexible and accelerated "
     "probabilistic programming in NumPyro. arXiv:1912.11554.",
     "Schapiro AC, Rogers TT, Cordova NI, Turk-Browne NB, Botvinick MM (2013). Neural "
@@ -41,9 +43,9 @@ _MOST_CONDITIONS = 12  # whose sizes are spelled out
 
 def methods(fit: Fit) -> tuple[str, list[str]]:
     """The paragraph, and its references."""
-    sentences = [*_participants(fit)]
+    sentences = [*_participants(fit), *fit_behaviour.scoring(fit)]
     for model in fit.models.values():
-        sentences += _model(fit, model)
+        sentences += [*_model(fit, model), *fit_behaviour.inertia(fit, model)]
     sentences += [
         *_planner(fit),
         *_pooling(fit),

@@ -14,6 +14,7 @@ from hierarchy_ppl.fitting.results.model_fit import ModelFit
 from hierarchy_ppl.fitting.screening import in_words
 from hierarchy_ppl.report import fit_figures as figures
 from hierarchy_ppl.report.fit_methods import methods
+from hierarchy_ppl.report.fit_people import write_people
 from hierarchy_ppl.report.page import data_uri, write_page
 from hierarchy_ppl.tables import write_csv
 from hierarchy_ppl.worlds.several import described
@@ -31,7 +32,7 @@ def write_fit(fit: Fit, folder: str | PathLike[str]) -> None:
         for name, content in files.items():
             (scratch / "figures" / name).write_bytes(content)
         sources = {stem: data_uri(each["svg"]) for stem, each in pictures.items()}
-        _write_page(fit, sources, scratch / "report.html")
+        _write_page(fit, sources, scratch / "report.html", write_people(fit, scratch))
 
 
 def _write_all(fit: Fit, folder: Path) -> None:
@@ -56,7 +57,7 @@ def _check(kind: str, model: ModelFit) -> pd.DataFrame:
     return model.checks.get(kind, pd.DataFrame())
 
 
-def _write_page(fit: Fit, sources: Mapping[str, str], path: Path) -> None:
+def _write_page(fit: Fit, sources: Mapping[str, str], path: Path, explorer: str) -> None:
     comparison, additions, settings = fit.comparison(), fit.additions(), fit.settings
     stems, rules = figures.file_stems(fit.models), " or ".join(settings.get("exclude", ()))
     facts = {
@@ -75,6 +76,7 @@ def _write_page(fit: Fit, sources: Mapping[str, str], path: Path) -> None:
         path,
         Path(__file__).with_name("fit.html.jinja"),
         title="Fit of " + ", ".join(fit.models),
+        explorer=explorer,
         verdict=fit.verdict,
         is_ranked=fit.best is not None,
         findings=findings(fit) + ([left_out(fit.unscored)] if fit.unscored else []),

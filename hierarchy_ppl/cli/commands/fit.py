@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _RESULTS = (
     *("fit.nc", "report.html", "methods.txt", "comparison.csv", "participants.csv"),
     *("additions.csv", "parameters.csv", "held_out.csv", "individuals.csv"),
+    *("hierarchies.csv", "explore.html", "figures/*-people.*"),
     *(f"check_{kind}.csv" for kind in ("choices", "practice", "participants", "conditions")),
     *(f"figures/{stem}.*" for stem in ("held-out", "*-parameters", "*-tests", "*-checks")),
 )
@@ -143,6 +144,7 @@ def _as_data(result: Fit) -> dict[str, Any]:
         name: {
             **comparison.loc[name].to_dict(),
             "parameters": model.parameters.to_dict("index"),
+            "hierarchies": model.hierarchies().to_dict("index") if model.last_hierarchies else None,
             "held": model.held,
             "likelihood": model.likelihood,
             "filter_error": model.filter_error,

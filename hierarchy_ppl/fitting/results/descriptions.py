@@ -26,6 +26,8 @@ def describe(candidate: Candidate, idle: Collection[str] = ()) -> dict[str, Any]
         else None,
         "caveat": theory.caveat,
         "has_posterior": theory.inference is not None,
+        "anneals": theory.followed_by == "particles"
+        and not (theory.uses_paths or candidate.setting.sampled_links),
         "rule": rule.declared.words,
         "priors": {
             name: text for name, text in _priors(rule, candidate.held).items() if name not in idle

@@ -202,9 +202,9 @@ class ModelFit:
         """For each participant's last trial, how far their answers decide their hierarchy.
 
         `clusters` is the posterior mean number. `information` is the Kullback–Leibler divergence,
-        in bits, from what the model expects without their answers: under 1, the posterior is mostly
-        the prior. `from_ideal` is the largest difference from the ideal observer, over the edges,
-        in the probability of a boundary.
+        in bits, from what the model expects without their answers: under 1, the posterior is
+        `mostly_prior`. `from_ideal` is the largest difference from the ideal observer, over the
+        edges, in the probability of a boundary.
         """
         if not self.last_hierarchies or self._recipe is None:
             raise InputError(f"{self.name}: {_WITHOUT_INERTIA}")

@@ -30,15 +30,17 @@ class OwnHierarchy(NamedTuple):
         labels, ends = self.levels[:, 0], edges_of(world).T
         shifts = (self.answered - self.ideal) @ (labels[:, ends[0]] != labels[:, ends[1]])
         nats = rel_entr(self.answered, self.unanswered.clip(1e-300)).sum()
+        bits = max(float(nats) / math.log(2), 0.0)
         return {
             "clusters": float(self.answered @ (labels.max(axis=1) + 1.0)),
-            "information": max(float(nats) / math.log(2), 0.0),
+            "information": bits,
+            "mostly_prior": bits < LEAST_INFORMATION,
             "from_ideal": float(np.abs(shifts).max(initial=0.0)),
         }
 
     def in_words(self, world: World) -> str:
         measures = self.measures(world)
-        is_weak = measures["information"] < LEAST_INFORMATION
+        is_weak = bool(measures["mostly_prior"])
         return (
             f"The answers carry {measures['information']:.1f} bits about this hierarchy"
             f"{', so it is mostly the prior' * is_weak}. The probability of a boundary differs "
