@@ -194,6 +194,9 @@ def _size(table: Choices) -> int:
 
 def answers_first(choices: Choices, answers: Array) -> Choices:
     """Turn each trial's options so that the chosen one leads. Fitting computes only that one."""
+    if choices.kept is not None:  # the padding repeats the last prediction, so it turns alike
+        answers = choices.kept.answers
+        choices = choices._replace(kept=choices.kept._replace(answers=0 * answers))
     width = choices.chance.shape[-1]
     order = (np.arange(width) + answers[..., None]) % width
 
@@ -202,8 +205,6 @@ def answers_first(choices: Choices, answers: Array) -> Choices:
             return field
         return np.take_along_axis(field, np.expand_dims(order, (*range(2, field.ndim - 1),)), -1)
 
-    if choices.kept is not None:
-        choices = choices._replace(kept=choices.kept._replace(answers=0 * answers))
     names = ("chance", "flat", "given_count", "scores", "terms", "columns")
     return choices._replace(
         **{name: jax.tree.map(turned, getattr(choices, name)) for name in names}
