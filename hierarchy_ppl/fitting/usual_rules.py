@@ -18,7 +18,7 @@ from hierarchy_ppl.learning.record import ChoiceRule
 from hierarchy_ppl.learning.theory import Theory
 from hierarchy_ppl.models import choice
 from hierarchy_ppl.responses.answering import source_of
-from hierarchy_ppl.responses.lookup import Responses
+from hierarchy_ppl.responses.lookup import BUILT_IN_RESPONSES, Responses
 from hierarchy_ppl.responses.response import Source
 from hierarchy_ppl.rivals.resolver import choice_rule
 
@@ -54,7 +54,12 @@ def own_rule(rule: ChoiceRule, responses: Responses) -> ChoiceRule:
     function = rule.function
     if "responses" in inspect.signature(function).parameters:
         names = tuple(each.name for each in responses)
-        rule = replace(rule, function=wraps(function)(partial(function, responses=names)))
+        told = wraps(function)(partial(function, responses=names))
+        # VARYING also lists the parameters of responses that are not asked for.
+        unused = {*parameter_names(partial(told, responses=(*BUILT_IN_RESPONSES,)), rule.path)}
+        unused -= {*parameter_names(told, rule.path)}
+        varying = rule.varying and tuple(name for name in rule.varying if name not in unused)
+        rule = replace(rule, function=told, varying=varying)
     times = {each.name: each.choice_model for each in responses if each.is_timed}
     if not 0 < len(times) < len(responses) or LOG_TIME in Rule.of(rule, ()).inputs.terms:
         return rule
