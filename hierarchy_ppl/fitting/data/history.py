@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebfit, chebpts2
 
 from hierarchy_ppl.choices import MOST_DISCOUNT, SUCCESSOR_TERMS
-from hierarchy_ppl.fitting.data.sessions import Array, Session
+from hierarchy_ppl.fitting.data.sessions import UNKNOWN, Array, Session
 from hierarchy_ppl.learning.trial import steps_of
 from hierarchy_ppl.rivals.diffusion import LEARNING_RATE, learn_step
 from hierarchy_ppl.rivals.walks import MAX_DENSE_STATES
@@ -52,6 +52,8 @@ def since_press(world: World, session: Session) -> Array:
             row[:] = clock.log_steps(position)
             if answer == 0:
                 clock.press()
+            elif answer == UNKNOWN:  # as in a fit, which leaves that step out
+                clock = PressClock()
     return table
 
 
