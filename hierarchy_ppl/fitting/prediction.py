@@ -20,6 +20,7 @@ from hierarchy_ppl.readers.routes import Cells
 from hierarchy_ppl.readers.trial_sources import LIST_COLUMNS, STATE_COLUMNS, check_one_world
 from hierarchy_ppl.readers.trial_worlds import frame_worlds, without_world
 from hierarchy_ppl.responses.lookup import Asked, Responses, find_responses, with_times
+from hierarchy_ppl.responses.waypoint import Waypoint, WaypointTime
 from hierarchy_ppl.worlds.several import UNNAMED, Worlds, by_name
 from hierarchy_ppl.worlds.world import World
 
@@ -173,7 +174,8 @@ def as_trials(world: Worlds, trials: pd.DataFrame, responses: Responses = ()) ->
     readers: dict[str, Any] = dict.fromkeys(needed, lambda own, x: cells[own].read_states(x))
     answers = [each.answer for each in responses if not (each.watches or each.is_timed)]
     if "target" in needed:  # the column tells a waypoint's start and goal from a task's
-        table = table.assign(**{name: None for name in answers if name not in table})
+        marks = [*answers, Waypoint.answer] if WaypointTime() in responses else answers
+        table = table.assign(**{name: None for name in marks if name not in table})
     readers |= dict.fromkeys(answers, lambda own, x: cells[own].read_answer(x))
     readers |= dict.fromkeys(STATE_COLUMNS, own) | dict.fromkeys(LIST_COLUMNS, own_path)
     for name, read in readers.items():

@@ -181,6 +181,11 @@ def _rows_for(response: Response, trials: pd.DataFrame) -> list[tuple[Any, ...]]
     if "target" not in response.question:
         pairs = zip(columns["goal"], asks_waypoint(trials), strict=True)
         columns["goal"] = [None if is_asked else goal for goal, is_asked in pairs]
+    question, answer = JUDGEMENTS["match"]
+    if response.question == ("options",) and response.answer == answer:  # with a cue, it is a match
+        is_match = trials.reindex(columns=list(question)).notna().all(axis=1)
+        pairs = zip(columns["options"], is_match, strict=True)
+        columns["options"] = [None if is_other else options for options, is_other in pairs]
     return list(zip(*columns.values(), strict=True))
 
 
