@@ -46,18 +46,25 @@ class Recipe(NamedTuple):
     ) -> "Recipe":
         """From what a fit's file holds. Only built-in names are ever run from it."""
         model = settings.get("descriptions", {}).get(name, {}).get("built_in")
-        is_safe = isinstance(model, str) and model.isidentifier()
         response = str(settings.get("response", "")).split(",")
         how = {key: settings[key] for key in _SETTINGS if key in settings}
         whole = {
             key: int(v) if isinstance(v, float) and v.is_integer() else v for key, v in held.items()
         }
         return cls(
-            model if is_safe else None,
+            _name_or_none(model),
             response if {*response} <= {*BUILT_IN_RESPONSES} else None,
             whole,
             Setting(world, seed=seed, **how),
             trials,
+        )
+
+    def without_code(self) -> "Recipe":
+        """For a pickle, which cannot hold a user's."""
+        responses = find_responses(self.response) if self.response else ()
+        is_built_in = all(each in BUILT_IN_RESPONSES.values() for each in responses)
+        return self._replace(
+            model=_name_or_none(self.model), response=self.response if is_built_in else None
         )
 
     def row_of(self, participant: str, trial: int | None) -> int:
@@ -116,6 +123,10 @@ def smoothed(
     rows = np.flatnonzero(found.max(axis=0) > _NEGLIGIBLE)
     levels = np.asarray(table.kept.levels)[rows, :, : world.num_states]  # less any padding
     return OwnHierarchy(name, levels, *(found[:, rows] / found[:, rows].sum(axis=1)[:, None]))
+
+
+def _name_or_none(model: Any) -> str | None:
+    return model if isinstance(model, str) and model.isidentifier() else None
 
 
 def _firsts(values: Mapping[str, Any], rule: Rule) -> dict[str, Any]:

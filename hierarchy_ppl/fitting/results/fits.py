@@ -53,10 +53,6 @@ class Fit:
                 given = self.world, self.trials, self.settings, self.seed
                 model.follows(Recipe.stored(name, model.held, *given), self.settings.get("by"))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
-
     def __getitem__(self, name: str) -> ModelFit:
         return self.models[name]
 

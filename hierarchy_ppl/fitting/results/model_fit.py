@@ -242,7 +242,7 @@ class ModelFit:
         return name.endswith("_sd") and f"{name[:-3]}_by_individual" in self.samples
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_recipe": None}  # a user's code cannot be pickled
+        return vars(self) | {"_recipe": self._recipe and self._recipe.without_code()}
 
     def to_arviz(self) -> Any:
         """ArviZ's container, for `az.summary`, `az.plot_trace`, `az.loo` and `az.compare`."""
