@@ -1,7 +1,6 @@
 """A person's hierarchy on any trial, given all their answers, before it and after."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +11,8 @@ from hierarchy_ppl.choices import Choices
 from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.fitting.candidates import ModelLike, Setting, find_candidates
 from hierarchy_ppl.fitting.data.sessions import Array, rows_by_session, sessions_of
-from hierarchy_ppl.fitting.likelihood.inertia import INERTIA, hierarchies_at_focus
+from hierarchy_ppl.fitting.likelihood.inertia import INERTIA
+from hierarchy_ppl.fitting.likelihood.inertia_grid import at_focus
 from hierarchy_ppl.fitting.likelihood.rules import Rule, blank_trial
 from hierarchy_ppl.fitting.participants import tables
 from hierarchy_ppl.fitting.results.own_hierarchy import OwnHierarchy
@@ -119,7 +119,7 @@ def smoothed(
         key: np.broadcast_to(values.get(key, site["value"]), count).astype(float)
         for key, site in sites.items()
     }
-    found = np.asarray(_averaged(rule._replace(free=()), table, each)).clip(0.0)
+    found = at_focus(rule._replace(free=()), table, each)
     rows = np.flatnonzero(found.max(axis=0) > _NEGLIGIBLE)
     levels = np.asarray(table.kept.levels)[rows, :, : world.num_states]  # less any padding
     return OwnHierarchy(name, levels, *(found[:, rows] / found[:, rows].sum(axis=1)[:, None]))
@@ -131,8 +131,3 @@ def _name_or_none(model: Any) -> str | None:
 
 def _firsts(values: Mapping[str, Any], rule: Rule) -> dict[str, Any]:
     return {name: np.ravel(own)[0] for name, own in values.items() if name not in rule.free}
-
-
-@partial(jax.jit, static_argnums=0)
-def _averaged(rule: Rule, table: Choices, values: Mapping[str, Array]) -> Any:
-    return jax.lax.map(partial(hierarchies_at_focus, rule.function, table), values).mean(axis=0)

@@ -47,7 +47,7 @@ def annealed(
     beliefs = np.array([log_densities(each[0], labels, logits) for each in populations])
     count = len(stages[0][0])
     at_first = pooled(beliefs[:, :count], np.zeros(count))[1]
-    scores = np.array([_log_likelihoods(answers, chances, each) for each in (0.0, *_EPSILONS)])
+    scores = np.array([answers.log_likelihoods(chances, each) for each in (0.0, *_EPSILONS)])
     tilts = (scores[:, None] + beliefs).reshape(-1, len(labels))
     guess = (np.array(gains) + at_first + scores[0, 0]).ravel()
     log_weights = pooled(tilts, np.zeros(len(labels)), guess, _LAST_ROUNDS)[0]
@@ -107,7 +107,7 @@ class _Swarm:
     def reweigh(self, epsilon: float) -> Array:
         """Go on to the next stage, and give the gain in each population's log normaliser."""
         before, self._epsilon = self._scores, epsilon
-        gains = _log_likelihoods(self._answers, self._chances, epsilon) - before
+        gains = self._answers.log_likelihoods(self._chances, epsilon) - before
         self._resample(gains)
         return logsumexp(gains.reshape(-1, self._size), axis=1) - np.log(self._size)
 
@@ -119,7 +119,7 @@ class _Swarm:
         is_likely = self._accepts(densities - self._densities[rows] + log_hastings[rows])
         if len(rows := rows[is_likely]):
             chances = self._answers.chances(proposed[rows])
-            scores = _log_likelihoods(self._answers, chances, self._epsilon)
+            scores = self._answers.log_likelihoods(chances, self._epsilon)
             is_taken = self._accepts(scores - self._scores[rows])
             rows = rows[is_taken]
             self._labels[rows], self._chances[rows] = proposed[rows], chances[is_taken]
@@ -163,12 +163,8 @@ class _Swarm:
         picks = np.searchsorted(totals, marks)
         self._labels, self._logits = self._labels[picks], self._logits[picks]
         self._chances = self._chances[picks]
-        self._scores = _log_likelihoods(self._answers, self._chances, self._epsilon)
+        self._scores = self._answers.log_likelihoods(self._chances, self._epsilon)
         self._densities = self._log_densities(self._labels, every)
-
-
-def _log_likelihoods(answers: GivenAnswers, chances: Array, epsilon: float) -> Array:
-    return np.log(epsilon * chances + (1 - epsilon) * answers.lapses) @ answers.counts
 
 
 def _log_sum(values: Array, axis: int) -> Array:

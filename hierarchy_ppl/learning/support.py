@@ -24,8 +24,7 @@ class GivenAnswers(NamedTuple):
     """One person's distinct answers, by which a sampler finds the hierarchies that explain them."""
 
     chances: Callable[[Array], Array]  # from (partitions, states) to (partitions, answers)
-    lapses: Array  # the probability of each on a lapse
-    counts: Array
+    log_likelihoods: Callable[[Array, float], Array]  # from those chances, at some epsilon
     work: int  # for one partition, in states and pairs looked at
 
 

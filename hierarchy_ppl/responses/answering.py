@@ -16,7 +16,7 @@ from hierarchy_ppl.planning.batch import hierarchy_at, kept_hierarchy
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.responses.response import Response, Source
-from hierarchy_ppl.user_files import blaming_own
+from hierarchy_ppl.user_files import blaming_own, is_built_in
 from hierarchy_ppl.worlds.world import World
 
 _REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES = 200_000, 20_000_000
@@ -64,6 +64,8 @@ def _of_batch(
     world: World, levels: Array, bridges: Array | None, question: Question
 ) -> Array | None:
     response = question.response
+    if is_built_in(type(response)):  # the checks would cost more than most batches
+        return response.batch(world, levels, bridges, question.trial)
     with blaming_own(response.batch):
         if (given := response.batch(world, levels, bridges, question.trial)) is None:
             return None

@@ -168,4 +168,4 @@ def place_of(answer: Any, options: Sequence[Any]) -> int | None:
 
 def it_or_other(chance: Any) -> Array:
     """The two options of a yes or no, or of one outcome among too many to list."""
-    return np.stack([chance, np.maximum(1.0 - chance, 0.0)], axis=-1)
+    return np.array([chance, np.maximum(1.0 - chance, 0.0)]).T

@@ -17,6 +17,7 @@ from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.worlds.world import World
 
 MAX_KEPT_ENTRIES = 400_000_000  # participants × trials × hierarchies
+_RAREST = 0.005
 _DIGITS = 12  # to which two predictions must agree to share their work
 
 
@@ -46,12 +47,25 @@ def answers_of(
     def chances(labels: Array) -> Array:
         return of_hierarchies(world, labels[:, None], None, list(distinct))[:, places, options]
 
-    # People press on few steps, so a lapse there is at their own rate, and is no coin toss.
-    of_steps = [at for (q, at), n in counts.items() if q.response.watches for _ in range(n)]
-    rates = (np.bincount(of_steps, minlength=2) + 1) / (len(of_steps) + 2)
-    lapses = [(rates if q.response.watches else q.chance(world))[at] for q, at in counts]
+    repeats = np.array([*counts.values()], float)
+    lapses = np.array([question.chance(world)[at] for question, at in counts])
+    steps = np.flatnonzero([question.response.watches for question, _ in counts])
+    is_press = np.array([at == 0 for _, at in counts])[steps]
+    shares = repeats[steps] / max(repeats[steps].sum(), 1)
+
+    def log_likelihoods(chances: Array, epsilon: float) -> Array:
+        mixed = epsilon * chances + (1 - epsilon) * lapses
+        # A lapse presses at the rate that makes up a person's own, and is no coin toss.
+        crossing = np.where(is_press, chances[:, steps], 1 - chances[:, steps]) @ shares
+        rates = ((shares @ is_press - epsilon * crossing) / (1 - epsilon)).clip(
+            _RAREST, 1 - _RAREST
+        )
+        lapsed = np.where(is_press, rates[:, None], 1 - rates[:, None])
+        mixed[:, steps] = epsilon * chances[:, steps] + (1 - epsilon) * lapsed
+        return np.log(mixed) @ repeats
+
     work = sum(world.num_states if each.response.reads_links else 1 for each in distinct)
-    return GivenAnswers(chances, np.array(lapses), np.array([*counts.values()], float), work)
+    return GivenAnswers(chances, log_likelihoods, work)
 
 
 def by_class(

@@ -34,7 +34,7 @@ def with_inertia(function: Function) -> Function:
         if choices.kept is None:  # a simulated person's table has the hierarchy that they hold
             return function(choices)
         chances, alpha = by_class(function, choices)
-        return _forward(choices.kept, chances, inertia, alpha)[0][choices.kept.asked_at]
+        return _forward(choices.kept, chances, inertia, alpha)[choices.kept.asked_at]
 
     return model
 
@@ -72,40 +72,18 @@ def tilted(kept: Kept, alpha: Any) -> Any:
     return weights / jnp.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
 
 
-def hierarchies_at_focus(model: Function, choices: Choices, values: Mapping[str, Any]) -> Any:
-    """(3, hierarchies): given all the answers, given none, and the ideal observer's."""
-    kept, (chances, alpha) = choices.kept, at_values(model, choices, values)
-
-    # A nudge to one hierarchy's log likelihood moves the total by its posterior probability.
-    def smoothed(kept: Kept) -> Any:
-        return jax.grad(lambda nudges: _forward(kept, chances, values[INERTIA], alpha, nudges)[1])(
-            jnp.zeros_like(kept.counts)
-        )
-
-    unanswered = kept._replace(answers=jnp.full_like(kept.answers, -1))
-    ideal = tilted(kept, alpha)[kept.events[kept.focus[0], 0]]
-    return jnp.stack([smoothed(kept), smoothed(unanswered), ideal])
-
-
-def _forward(
-    kept: Kept, chances: Any, inertia: Any, alpha: Any, nudges: Any = None
-) -> tuple[Any, Any]:
-    """The probability of each option at each event, and the log likelihood of the answers."""
+def _forward(kept: Kept, chances: Any, inertia: Any, alpha: Any) -> Any:
+    """The probability of each option at each event."""
     kept = jax.tree.map(jnp.asarray, kept)
     priors = tilted(kept, alpha)
 
     def step(belief: Any, event: Any) -> tuple[Any, Any]:
-        place, (which, redraws, number) = event
+        which, redraws, number = event
         keep, answer = inertia**redraws, kept.answers[number - 1]
         prior = keep * belief + (1 - keep) * priors[which]
         own = chances[number - 1][kept.classes[number - 1]]
         is_answered = (number > 0) & (answer >= 0)
         joint = prior * jnp.where(is_answered, jnp.maximum(own[:, answer], LEAST), 1.0)
-        if nudges is not None:
-            joint *= jnp.exp(nudges * (place == kept.focus[0]))
-        total = joint.sum()
-        return joint / total, (prior @ own, jnp.log(total))
+        return joint / joint.sum(), prior @ own
 
-    events = jnp.arange(len(kept.events)), tuple(kept.events.T)
-    predictions, log_totals = jax.lax.scan(step, priors[0], events)[1]
-    return predictions, log_totals.sum()
+    return jax.lax.scan(step, priors[0], tuple(kept.events.T))[1]
