@@ -7,24 +7,27 @@ decides where the draws lie: any choice model, at any parameters, can then be su
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from hierarchy_ppl.inference.mcmc.advance import log_densities
-from hierarchy_ppl.inference.moves.target import Target
+from hierarchy_ppl.inference.moves.target import FORBIDDING, Target
+from hierarchy_ppl.inference.online.scores import Nodes
 from hierarchy_ppl.learning.support import GivenAnswers
 from hierarchy_ppl.posterior.hierarchies import edges_of
-from hierarchy_ppl.posterior.partitions import Array, distinct_rows, thin
+from hierarchy_ppl.posterior.partitions import Array, distinct_rows, pieces, thin
 from hierarchy_ppl.worlds.world import World
 
 Population = tuple[Target, Array, Array, Array]  # with its labels, logits and weights
 
 _EPSILONS = (0.02, 0.04, 0.07, 0.11, 0.16, 0.23, 0.32, 0.43, 0.56, 0.7, 0.85, 0.95)
-_SWEEPS = 2  # at each stage, unless that is more work than this for a particle:
+_BONDS = (0.0, 0.2, 0.5, 0.8)  # the chance that an edge in a cluster holds a patch together
+_SWEEPS = 1  # at each stage, unless that is more work than this for a particle:
 _WORK = 7_000
 _KEPT = 15  # hierarchies, for each particle of one filter
-_MOST_ROUNDS, _LAST_ROUNDS, _TOLERANCE = 200, 8, 1e-6
+_ROUNDS, _SURE_COUNT = 400, 5.0
 
 
 def annealed(
@@ -37,45 +40,42 @@ def annealed(
     """Distinct partitions, and their probabilities as (targets, partitions)."""
     swarm = _Swarm(world, populations, answers, rng)
     steps = max(min(_SWEEPS * world.num_states, _WORK // answers.work), 1)
-    stages, gains = [swarm.state()], [np.zeros(len(populations))]
-    for epsilon in _EPSILONS:
-        gains.append(gains[-1] + swarm.reweigh(epsilon))
-        for _ in range(steps):
+    stages = [swarm.state()]
+    for ends in pairwise((0.0, *_EPSILONS)):
+        for epsilon in np.linspace(*ends, steps + 1)[1:]:
+            swarm.reweigh(epsilon)
             swarm.move()
         stages.append(swarm.state())
-    labels, logits, chances = map(np.concatenate, zip(*stages, strict=True))
-    beliefs = np.array([log_densities(each[0], labels, logits) for each in populations])
-    count = len(stages[0][0])
-    at_first = pooled(beliefs[:, :count], np.zeros(count))[1]
+    labels, logits = map(np.concatenate, zip(*stages, strict=True))
+    first, places = distinct_rows(labels := _in_order(labels))
+    draws = _KEPT * len(populations[0][1])
+    rows, shares = thin(np.bincount(places), draws)
+    labels, logits = labels[first[rows]], logits[first[rows]]
+    nodes = Nodes(targets[0], logits, rng)  # which integrate p, q and so on out
+    beliefs = np.array([nodes.score(each[0], labels).log_joint for each in populations])
+    chances = answers.chances(labels)
     scores = np.array([answers.log_likelihoods(chances, each) for each in (0.0, *_EPSILONS)])
-    tilts = (scores[:, None] + beliefs).reshape(-1, len(labels))
-    guess = (np.array(gains) + at_first + scores[0, 0]).ravel()
-    log_weights = pooled(tilts, np.zeros(len(labels)), guess, _LAST_ROUNDS)[0]
-
-    labels = _in_order(labels)
-    first, places = distinct_rows(labels)
-    counts = np.bincount(places)
-    rows, shares = thin(counts, _KEPT * len(populations[0][1]))
-    weights = (softmax(log_weights + log_densities(each, labels, logits)) for each in targets)
-    priors = np.array([np.bincount(places, own)[rows] for own in weights]) * shares / counts[rows]
-    return labels[first[rows]], priors / priors.sum(axis=1, keepdims=True)
+    sources = (scores[:, None] + beliefs).reshape(-1, len(labels))
+    log_sizes = np.log(_stands_for(sources, shares, min(draws, len(places))))
+    priors = [softmax(log_sizes + nodes.score(each, labels).log_joint) for each in targets]
+    return labels, np.array(priors)
 
 
-def pooled(
-    tilts: Array, log_counts: Array, guess: Array | None = None, rounds: int = _MOST_ROUNDS
-) -> tuple[Array, Array]:
-    """Each outcome's log weight with no tilt, and each distribution's log normaliser.
+def _stands_for(sources: Array, shares: Array, draws: int) -> Array:
+    """How many partitions each one stands for, given its share of the draws.
 
-    The distributions differ by `tilts`, as (distributions, outcomes), and each gave as many of the
-    draws. This is the weighted histogram method of Ferrenberg and Swendsen (1989).
+    The draws are in equal parts from the log densities `sources`, whose normalisers are found by
+    iteration (Shirts and Chodera 2008). A rare partition stands for its count over its expected
+    count. One that could hardly be missed stands only for itself, however often it came, which
+    keeps a population that was slow to find a mode from distorting that mode's weight.
     """
-    normalisers = np.zeros(len(tilts)) if guess is None else guess
-    for _ in range(rounds):
-        log_weights = log_counts - _log_sum(tilts - normalisers[:, None], 0)
-        earlier, normalisers = normalisers, _log_sum(log_weights + tilts, 1)
-        if np.ptp(normalisers - earlier) < _TOLERANCE:
-            break
-    return log_weights, normalisers
+    densities = np.exp(np.maximum(sources - sources.max(axis=1, keepdims=True), -300.0))
+    sizes = np.ones(len(shares))
+    for _ in range(_ROUNDS):
+        expected = (1 / (densities @ sizes)) @ densities / len(sources)
+        may_be_missed = np.exp(-draws * expected / _SURE_COUNT)
+        sizes = may_be_missed * shares / expected + 1 - may_be_missed
+    return sizes
 
 
 class _Swarm:
@@ -94,59 +94,63 @@ class _Swarm:
         )
         self._labels, self._size = labels.astype(np.int32), len(populations[0][1])
         self._chances, self._epsilon = answers.chances(self._labels), 0.0
+        self._scores = answers.log_likelihoods(self._chances, 0.0)
+        self._densities = self._log_densities(self._labels, np.arange(len(labels)))
         self._resample(np.log(weights.clip(1e-300)))
-        arcs = np.vstack([edges_of(world), edges_of(world)[:, ::-1]])
-        arcs = arcs[np.argsort(arcs[:, 0], kind="stable")]
-        self._degrees = np.bincount(arcs[:, 0], minlength=world.num_states)
-        self._neighbours = np.zeros((world.num_states, self._degrees.max() + 1), int)
-        self._neighbours[np.arange(self._neighbours.shape[1]) < self._degrees[:, None]] = arcs[:, 1]
+        self._ends = edges_of(world).T
 
-    def state(self) -> tuple[Array, Array, Array]:
-        return self._labels.copy(), self._logits, self._chances.astype(np.float32)
+    def state(self) -> tuple[Array, Array]:
+        return self._labels.copy(), self._logits
 
-    def reweigh(self, epsilon: float) -> Array:
-        """Go on to the next stage, and give the gain in each population's log normaliser."""
+    def reweigh(self, epsilon: float) -> None:
         before, self._epsilon = self._scores, epsilon
-        gains = self._answers.log_likelihoods(self._chances, epsilon) - before
-        self._resample(gains)
-        return logsumexp(gains.reshape(-1, self._size), axis=1) - np.log(self._size)
+        self._scores = self._answers.log_likelihoods(self._chances, epsilon)
+        self._resample(self._scores - before)
 
     def move(self) -> None:
-        """A Metropolis step in two parts, so that answers are scored only if the belief agrees."""
-        proposed, log_hastings = self._proposals()
-        rows = np.flatnonzero(log_hastings > -np.inf)
+        """One Metropolis–Hastings step for each particle."""
+        proposed, log_ratios = self._proposals()
+        rows = np.flatnonzero(log_ratios > -np.inf)
         densities = self._log_densities(proposed, rows)
-        is_likely = self._accepts(densities - self._densities[rows] + log_hastings[rows])
-        if len(rows := rows[is_likely]):
-            chances = self._answers.chances(proposed[rows])
-            scores = self._answers.log_likelihoods(chances, self._epsilon)
-            is_taken = self._accepts(scores - self._scores[rows])
-            rows = rows[is_taken]
-            self._labels[rows], self._chances[rows] = proposed[rows], chances[is_taken]
-            self._scores[rows] = scores[is_taken]
-            self._densities[rows] = densities[is_likely][is_taken]
+        is_allowed = densities - self._densities[rows] > -FORBIDDING / 2
+        rows, densities = rows[is_allowed], densities[is_allowed]
+        if not len(rows):
+            return
+        chances = self._answers.chances(proposed[rows])
+        scores = self._answers.log_likelihoods(chances, self._epsilon)
+        gains = densities - self._densities[rows] + scores - self._scores[rows] + log_ratios[rows]
+        is_taken = gains > -self._rng.exponential(size=len(rows))
+        rows = rows[is_taken]
+        self._labels[rows], self._chances[rows] = proposed[rows], chances[is_taken]
+        self._scores[rows], self._densities[rows] = scores[is_taken], densities[is_taken]
 
     def _proposals(self) -> tuple[Array, Array]:
-        """One state joins a random neighbour's cluster, or stands alone. A null move has −∞."""
-        labels, (count, size) = self._labels, self._labels.shape
-        every, states = np.arange(count), self._rng.integers(size, size=count)
-        degrees, old = self._degrees[states], labels[every, states]
-        around = np.take_along_axis(labels, self._neighbours[states], axis=1)
-        around[np.arange(around.shape[1]) >= degrees[:, None]] = -1
-        new = around[every, self._rng.integers(degrees + 1)]
-        was_alone = (labels == old[:, None]).sum(axis=1) == 1
+        """A patch joins a neighbour's cluster, or stands alone (Barbu and Zhu 2005).
+
+        The log Hastings ratio of a move that changes nothing is −∞.
+        """
+        labels, (count, size), (first, second) = self._labels, self._labels.shape, self._ends
+        every, bonds = np.arange(count), self._rng.choice(_BONDS, count)
+        is_bound = self._rng.random((count, len(first))) < bonds[:, None]
+        row, edge = np.nonzero(is_bound & (labels[:, first] == labels[:, second]))
+        patches = pieces(np.zeros(labels.size), (row * size + self._ends[:, edge]).T)
+        patches, states = patches.reshape(count, size), self._rng.integers(size, size=count)
+        inside, old = patches == patches[every, states, None], labels[every, states]
+        # The cluster across each edge that leaves the patch, and last the choice to stand alone.
+        is_cut = np.pad(inside[:, first] != inside[:, second], ((0, 0), (0, 1)), constant_values=1)
+        across = np.where(inside[:, first], labels[:, second], labels[:, first])
+        across = np.where(is_cut, np.pad(across, ((0, 0), (0, 1)), constant_values=-1), -2)
+        picks = self._rng.integers(is_cut.sum(axis=1))
+        new = across[every, (is_cut.cumsum(axis=1) > picks[:, None]).argmax(axis=1)]
+        to_old, to_new = ((across == each[:, None]).sum(axis=1) for each in (old, new))
+        was_alone = (labels == old[:, None]).sum(axis=1) == inside.sum(axis=1)
         is_used = np.zeros((count, size), bool)
         is_used[every[:, None], labels] = True
-        forth = np.where(new < 0, 1, (around == new[:, None]).sum(axis=1))
-        back = np.where(was_alone, 1, (around == old[:, None]).sum(axis=1))
-        new = np.where(new >= 0, new, np.where(was_alone, old, is_used.argmin(axis=1)))
-        proposed = labels.copy()
-        proposed[every, states] = new
+        target = np.where(new >= 0, new, np.where(was_alone, old, is_used.argmin(axis=1)))
         with np.errstate(divide="ignore"):
-            return proposed, np.log(back * (new != old) / forth)
-
-    def _accepts(self, log_ratios: Array) -> Array:
-        return log_ratios > -self._rng.exponential(size=len(log_ratios))
+            log_ratios = np.log((to_old + was_alone) * (target != old) / to_new)
+        log_ratios += (to_new * (new >= 0) - to_old) * np.log1p(-bonds)
+        return np.where(inside, target[:, None], labels).astype(np.int32), log_ratios
 
     def _log_densities(self, labels: Array, rows: Array) -> Array:
         parts = np.split(rows, np.searchsorted(rows, np.arange(0, len(labels), self._size)[1:]))
@@ -162,15 +166,8 @@ class _Swarm:
         marks = (every + self._rng.uniform(1e-6, 1 - 1e-6)) / self._size
         picks = np.searchsorted(totals, marks)
         self._labels, self._logits = self._labels[picks], self._logits[picks]
-        self._chances = self._chances[picks]
-        self._scores = self._answers.log_likelihoods(self._chances, self._epsilon)
-        self._densities = self._log_densities(self._labels, every)
-
-
-def _log_sum(values: Array, axis: int) -> Array:
-    """SciPy's takes ten times as long on the small arrays of each trial."""
-    peaks = values.max(axis=axis, keepdims=True)
-    return np.log(np.exp(np.maximum(values - peaks, -600.0)).sum(axis=axis)) + peaks.squeeze(axis)
+        self._chances, self._scores = self._chances[picks], self._scores[picks]
+        self._densities = self._densities[picks]
 
 
 def _in_order(labels: Array) -> Array:

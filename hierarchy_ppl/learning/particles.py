@@ -16,7 +16,7 @@ from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online.filter import LeanFilter
 from hierarchy_ppl.inference.repeated import Inference
-from hierarchy_ppl.learning.annealing import annealed, pooled
+from hierarchy_ppl.learning.annealing import annealed
 from hierarchy_ppl.learning.belief import NO_MASS, Belief, Weighed
 from hierarchy_ppl.learning.support import GivenAnswers, Support
 from hierarchy_ppl.learning.trial import Trial, observations, without_route
@@ -27,6 +27,7 @@ PARTICLES = 200  # in each filter
 _LOG_ALPHAS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
 _LINK_REPEATS = 4  # draws of links for each particle
 _REMEMBERED_LABELS = 2_000_000  # of each filter, over all the trials
+_MOST_ROUNDS, _TOLERANCE = 200, 1e-6
 _ANCHORS = (0.0, 0.1, 0.4, 1.0)  # shares of the trials, since beliefs change fastest at first
 
 
@@ -129,6 +130,15 @@ class ParticleFollower:
 
 
 def _untilted(totals: Array) -> Array:
-    """The log mass of each column at alpha = 1, from the filters' summed histograms."""
+    """The log mass of each column at alpha = 1, from the filters' summed histograms.
+
+    This is the weighted histogram method of Ferrenberg and Swendsen (1989).
+    """
     log_totals = np.log(totals, out=np.full(len(totals), NO_MASS), where=totals > 0)
-    return pooled(_LOG_ALPHAS[:, None] * np.arange(len(totals)), log_totals)[0]
+    tilts, normalisers = _LOG_ALPHAS[:, None] * np.arange(len(totals)), np.zeros(len(_LOG_ALPHAS))
+    for _ in range(_MOST_ROUNDS):
+        log_mass = log_totals - np.logaddexp.reduce(tilts - normalisers[:, None], axis=0)
+        earlier, normalisers = normalisers, np.logaddexp.reduce(log_mass + tilts, axis=1)
+        if np.ptp(normalisers - earlier) < _TOLERANCE:
+            break
+    return log_mass

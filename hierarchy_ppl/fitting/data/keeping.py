@@ -49,23 +49,29 @@ def answers_of(
 
     repeats = np.array([*counts.values()], float)
     lapses = np.array([question.chance(world)[at] for question, at in counts])
-    steps = np.flatnonzero([question.response.watches for question, _ in counts])
-    is_press = np.array([at == 0 for _, at in counts])[steps]
-    shares = repeats[steps] / max(repeats[steps].sum(), 1)
+    is_step = np.array([question.response.watches for question, _ in counts])
+    is_press = np.array([at == 0 for _, at in counts])
+    presses, rests = repeats * is_step * is_press, repeats * is_step * ~is_press
 
     def log_likelihoods(chances: Array, epsilon: float) -> Array:
-        mixed = epsilon * chances + (1 - epsilon) * lapses
-        # A lapse presses at the rate that makes up a person's own, and is no coin toss.
-        crossing = np.where(is_press, chances[:, steps], 1 - chances[:, steps]) @ shares
-        rates = ((shares @ is_press - epsilon * crossing) / (1 - epsilon)).clip(
-            _RAREST, 1 - _RAREST
-        )
-        lapsed = np.where(is_press, rates[:, None], 1 - rates[:, None])
-        mixed[:, steps] = epsilon * chances[:, steps] + (1 - epsilon) * lapsed
-        return np.log(mixed) @ repeats
+        mixed = epsilon * chances[:, ~is_step] + (1 - epsilon) * lapses[~is_step]
+        of_steps = _of_presses(chances, presses, rests, epsilon) if is_step.any() else 0.0
+        return np.log(mixed) @ repeats[~is_step] + of_steps
 
     work = sum(world.num_states if each.response.reads_links else 1 for each in distinct)
     return GivenAnswers(chances, log_likelihoods, work)
+
+
+def _of_presses(chances: Array, presses: Array, rests: Array, epsilon: float) -> Array:
+    """A lapse presses at the rate that makes up a person's own, and is no coin toss."""
+    hits, quiet = chances @ presses, chances @ rests
+    crossings, steps = hits + rests.sum() - quiet, presses.sum() + rests.sum()
+    lapsed = (presses.sum() - epsilon * crossings) / steps
+    lapsed = lapsed.clip(_RAREST * (1 - epsilon), (1 - _RAREST) * (1 - epsilon))
+    at_boundaries = hits * np.log(epsilon + lapsed) + (crossings - hits) * np.log1p(
+        -epsilon - lapsed
+    )
+    return at_boundaries + (presses.sum() - hits) * np.log(lapsed) + quiet * np.log1p(-lapsed)
 
 
 def by_class(
