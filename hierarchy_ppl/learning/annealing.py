@@ -7,7 +7,7 @@ decides where the draws lie: any choice model, at any parameters, can then be su
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from scipy.special import softmax
@@ -22,7 +22,7 @@ from hierarchy_ppl.worlds.world import World
 
 Population = tuple[Target, Array, Array, Array]  # with its labels, logits and weights
 
-_EPSILONS = (0.02, 0.04, 0.07, 0.11, 0.16, 0.23, 0.32, 0.43, 0.56, 0.7, 0.85, 0.95)
+_EPSILONS = (0.0, 0.015, 0.03, 0.05, 0.075, 0.11, 0.16, 0.23, 0.32, 0.45, 0.62, 0.8, 0.95)
 _BONDS = (0.0, 0.2, 0.5, 0.8)  # the chance that an edge in a cluster holds a patch together
 _SWEEPS = 1  # at each stage, unless that is more work than this for a particle:
 _WORK = 7_000
@@ -35,12 +35,16 @@ def annealed(
     populations: Sequence[Population],
     targets: Sequence[Target],
     answers: GivenAnswers,
+    tilts: Sequence[float],
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """Distinct partitions, and their probabilities as (targets, partitions)."""
-    swarm = _Swarm(world, populations, answers, rng)
+    """Distinct partitions, and their probabilities as (targets, partitions).
+
+    Each population is divided among the `tilts`, which are added to its ln alpha.
+    """
+    swarm = _Swarm(world, populations, answers, tilts, rng)
     steps = max(min(_SWEEPS * world.num_states, _WORK // answers.work), 1)
-    stages = [swarm.state()]
+    stages = []
     for ends in pairwise((0.0, *_EPSILONS)):
         for epsilon in np.linspace(*ends, steps + 1)[1:]:
             swarm.reweigh(epsilon)
@@ -53,8 +57,9 @@ def annealed(
     labels, logits = labels[first[rows]], logits[first[rows]]
     nodes = Nodes(targets[0], logits, rng)  # which integrate p, q and so on out
     beliefs = np.array([nodes.score(each[0], labels).log_joint for each in populations])
+    beliefs = np.vstack([beliefs + tilt * labels.max(axis=1) for tilt in tilts])
     chances = answers.chances(labels)
-    scores = np.array([answers.log_likelihoods(chances, each) for each in (0.0, *_EPSILONS)])
+    scores = np.array([answers.log_likelihoods(chances, each) for each in _EPSILONS])
     sources = (scores[:, None] + beliefs).reshape(-1, len(labels))
     log_sizes = np.log(_stands_for(sources, shares, min(draws, len(places))))
     priors = [softmax(log_sizes + nodes.score(each, labels).log_joint) for each in targets]
@@ -86,17 +91,19 @@ class _Swarm:
         world: World,
         populations: Sequence[Population],
         answers: GivenAnswers,
+        tilts: Sequence[float],
         rng: np.random.Generator,
     ) -> None:
         self._targets, self._answers, self._rng = [each[0] for each in populations], answers, rng
-        labels, self._logits, weights = (
-            np.concatenate([each[place] for each in populations]) for place in (1, 2, 3)
-        )
-        self._labels, self._size = labels.astype(np.int32), len(populations[0][1])
+        self._size, starts = max(len(populations[0][1]) // len(tilts), 2), []
+        for (_, labels, logits, weights), tilt in product(populations, tilts):
+            tilted = softmax(np.log(weights.clip(1e-300)) + tilt * _num_clusters(labels))
+            rows = rng.choice(len(labels), self._size, p=tilted)
+            starts.append((labels[rows].astype(np.int32), logits[rows], np.full(len(rows), tilt)))
+        self._labels, self._logits, self._tilts = map(np.concatenate, zip(*starts, strict=True))
         self._chances, self._epsilon = answers.chances(self._labels), 0.0
         self._scores = answers.log_likelihoods(self._chances, 0.0)
-        self._densities = self._log_densities(self._labels, np.arange(len(labels)))
-        self._resample(np.log(weights.clip(1e-300)))
+        self._densities = self._log_densities(self._labels, np.arange(len(self._labels)))
         self._ends = edges_of(world).T
 
     def state(self) -> tuple[Array, Array]:
@@ -153,11 +160,11 @@ class _Swarm:
         return np.where(inside, target[:, None], labels).astype(np.int32), log_ratios
 
     def _log_densities(self, labels: Array, rows: Array) -> Array:
-        parts = np.split(rows, np.searchsorted(rows, np.arange(0, len(labels), self._size)[1:]))
+        each = len(labels) // len(self._targets)
+        parts = np.split(rows, np.searchsorted(rows, np.arange(each, len(labels), each)))
         pairs = zip(self._targets, parts, strict=True)
-        return np.concatenate(
-            [log_densities(t, labels[own], self._logits[own]) for t, own in pairs]
-        )
+        found = [log_densities(target, labels[own], self._logits[own]) for target, own in pairs]
+        return np.concatenate(found) + self._tilts[rows] * _num_clusters(labels[rows])
 
     def _resample(self, log_weights: Array) -> None:
         """Systematically, within each population."""
@@ -168,6 +175,10 @@ class _Swarm:
         self._labels, self._logits = self._labels[picks], self._logits[picks]
         self._chances, self._scores = self._chances[picks], self._scores[picks]
         self._densities = self._densities[picks]
+
+
+def _num_clusters(labels: Array) -> Array:
+    return np.count_nonzero(np.diff(np.sort(labels, axis=1), axis=1), axis=1) + 1
 
 
 def _in_order(labels: Array) -> Array:

@@ -25,6 +25,7 @@ from hierarchy_ppl.worlds.world import World
 
 PARTICLES = 200  # in each filter
 _LOG_ALPHAS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
+_BETWEEN_FILTERS = (-0.75, -0.25, 0.25, 0.75)  # so that the numbers of clusters leave no gaps
 _LINK_REPEATS = 4  # draws of links for each particle
 _REMEMBERED_LABELS = 2_000_000  # of each filter, over all the trials
 _MOST_ROUNDS, _TOLERANCE = 200, 1e-6
@@ -91,7 +92,8 @@ class ParticleFollower:
             if position in anchors and not any(targets[-1] is each[0] for each in populations):
                 populations += [each.population() for each in filters]
         rng = np.random.default_rng([seed, len(trials)])
-        labels, priors = annealed(self._world, populations, targets, answers, rng)
+        tilts = _BETWEEN_FILTERS if self.has_alpha else (0.0,)
+        labels, priors = annealed(self._world, populations, targets, answers, tilts, rng)
         return Support(Belief.of(self._world, labels), priors, np.array(which))
 
     def _filters(
