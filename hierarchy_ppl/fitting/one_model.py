@@ -26,6 +26,7 @@ from hierarchy_ppl.fitting.results.model_fit import ModelFit, phase_column, summ
 from hierarchy_ppl.fitting.sampling.approximation import approximation_errors
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.held_out import HeldOut
+from hierarchy_ppl.fitting.sampling.kinds import start_of
 from hierarchy_ppl.fitting.sampling.rounds import Effort
 from hierarchy_ppl.fitting.smoothing import Recipe, smoothed
 from hierarchy_ppl.fitting.specs import ModelSpec
@@ -109,6 +110,7 @@ def fit_one(
         log_likelihood=terms,
         diverging=diverging,
         worlds=worlds,
+        start=start_of(estimation),
     )
 
 

@@ -32,8 +32,10 @@ from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL, POO
 from hierarchy_ppl.fitting.participants import inputs_of, tables
 from hierarchy_ppl.fitting.results.descriptions import describe
 from hierarchy_ppl.fitting.results.fits import Fit, left_out
+from hierarchy_ppl.fitting.results.kinds import Kinds
 from hierarchy_ppl.fitting.results.model_fit import FitWarning
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
+from hierarchy_ppl.fitting.sampling.kinds import find_kinds
 from hierarchy_ppl.fitting.sampling.rounds import WARMUP, Effort
 from hierarchy_ppl.fitting.screening import exclusions
 from hierarchy_ppl.forks import refuse_if_forked
@@ -181,7 +183,7 @@ def fit(
         raise InputError("A formula's slopes are shared, so the pooling cannot be individual.")
     shared = [frame.to_csv(), carry_over, is_scored, responses, data.by, data.covariates, pooling]
     shared += [chains, warmup, draws]
-    fits, descriptions = {}, {}
+    fits, descriptions, starts = {}, {}, {}
     refuse_if_forked()
     with jax.enable_x64():
         candidates = find_candidates(models, setting, responses, parameters)
@@ -206,6 +208,7 @@ def fit(
                 )
                 key = [shared, wanted, estimation.rule.digest]
                 fits[candidate.name] = one_model.kept(work, candidate, key, workers)
+            starts[candidate.name] = estimation, fits[candidate.name].start
             one_model.find_hierarchies(fits[candidate.name], candidate, estimation, responses)
             for note in fits[candidate.name].warnings:
                 warnings.warn(f"{candidate.name}: {note}", FitWarning, stacklevel=2)
@@ -228,7 +231,9 @@ def fit(
     has_rewards = "reward" in frame and frame["reward"].notna().any()
     if has_rewards or any(each.rewards for each in setting.worlds.values()):
         settings["reward_span"] = list(setting.reward_span)
-    return Fit(fits, setting.world, kept, settings, seed, dict(installed_versions()))
+    alone = {"refusal": "It compares models, so fit at least two, such as tomov and flat."}
+    kinds = Kinds(partial(find_kinds, starts, seed) if len(fits) > 1 else alone)
+    return Fit(fits, setting.world, kept, settings, seed, dict(installed_versions()), kinds)
 
 
 def _unit(held_out: bool | str) -> str:

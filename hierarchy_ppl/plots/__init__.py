@@ -2,6 +2,7 @@
 
 from hierarchy_ppl.plots.chains import plot_rank, plot_trace
 from hierarchy_ppl.plots.comparison import plot_comparison
+from hierarchy_ppl.plots.differences import plot_effects, plot_membership
 from hierarchy_ppl.plots.fits import plot_check, plot_held_out, plot_parameter, plot_tests
 from hierarchy_ppl.plots.layouts import layout
 from hierarchy_ppl.plots.learning import plot_learning
@@ -22,9 +23,11 @@ __all__ = [
     "plot_check",
     "plot_coclustering",
     "plot_comparison",
+    "plot_effects",
     "plot_held_out",
     "plot_hierarchy",
     "plot_learning",
+    "plot_membership",
     "plot_modes",
     "plot_num_clusters",
     "plot_parameter",

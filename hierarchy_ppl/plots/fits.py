@@ -227,13 +227,7 @@ def _draw_key(ax: Axes, shades: dict[Any, str], test: str = "") -> None:
     if test:
         marks.append(Line2D([], [], marker=test, ls="", mfc="none", mec=style.INK, ms=5))
     if marks:
-        labels, properties = style.as_text([*named, "test"][: len(marks)], 20)
-        look: dict[str, Any] = {"frameon": False, "fontsize": "small", "handletextpad": 0.0}
-        look |= {"loc": "lower left", "bbox_to_anchor": (0, 1), "columnspacing": 0.6}
-        # Matplotlib would leave out a label that starts with an underscore.
-        key = ax.legend(marks, ["-"] * len(marks), ncols=3, borderaxespad=0, **look)
-        for text, label in zip(key.get_texts(), labels, strict=True):
-            text.set(text=label, **properties)
+        style.key_above(ax, marks, [*named, "test"][: len(marks)], handletextpad=0.0)
 
 
 def _draw_observed(ax: Axes, places: object, table: pd.DataFrame, sizes: object) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +44,16 @@ def figure_or_new(figure: Figure | None, size: tuple[float, float]) -> Figure:
 
 def open_frame(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
+
+
+def key_above(ax: Axes, marks: Sequence[Any], names: Iterable[object], **look: Any) -> None:
+    labels, properties = as_text(names, 20)
+    usual: dict[str, Any] = {"frameon": False, "fontsize": "small", "ncols": 3, "borderaxespad": 0}
+    usual |= {"loc": "lower left", "bbox_to_anchor": (0, 1), "columnspacing": 0.6}
+    # Matplotlib would leave out a label that starts with an underscore.
+    key = ax.legend(marks, ["-"] * len(marks), **usual | look)
+    for text, label in zip(key.get_texts(), labels, strict=True):
+        text.set(text=label, **properties)
 
 
 def size_in_points(ax: Axes) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from hierarchy_ppl.fitting.results.fits import Fit
 from hierarchy_ppl.fitting.results.model_fit import ModelFit
 from hierarchy_ppl.plots import fits as plots
+from hierarchy_ppl.plots.differences import plot_effects, plot_membership
 from hierarchy_ppl.plots.people import plot_people
 from hierarchy_ppl.report.page import rendered
 
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 Picture = dict[str, bytes]  # by format
 
-HELD_OUT = "held-out"
-KINDS, FORMATS = ("parameters", "tests", "checks", "people"), ("svg", "png")
+HELD_OUT, MEMBERSHIP = "held-out", "membership"
+KINDS, FORMATS = ("parameters", "effects", "tests", "checks", "people"), ("svg", "png")
 _WIDTH, _PANEL_HEIGHT, _ACROSS = 9.5, 2.7, 3  # inches, inches, panels
 
 
@@ -29,6 +30,8 @@ def draw_figures(fit: Fit) -> dict[str, Picture]:
     if len(comparison) > 1 and comparison["elpd"].notna().all():
         height = 0.8 + 0.3 * len(comparison)
         figures[HELD_OUT] = _panels([partial(plots.plot_held_out, fit)], height)
+    if fit.kinds.is_known:
+        figures[MEMBERSHIP] = _panels([partial(plot_membership, fit)])
     for name, stem in file_stems(fit.models).items():
         figures |= {f"{stem}-{kind}": each for kind, each in _of_model(fit[name]).items() if each}
     return figures
@@ -47,7 +50,10 @@ def file_stems(models: Iterable[str]) -> dict[str, str]:
 
 
 def _of_model(model: ModelFit) -> dict[str, Picture]:
-    names = [key for key, values in model.samples.items() if values.ndim == 2]
+    effects = model.effects.index
+    names = [
+        key for key, values in model.samples.items() if values.ndim == 2 and key not in effects
+    ]
     names = [key for key in names if key == (stem := key.removesuffix("_sd")) or stem not in names]
     checks = [
         kind for kind in model.checks if kind != "practice" or "conditions" not in model.checks
@@ -56,6 +62,8 @@ def _of_model(model: ModelFit) -> dict[str, Picture]:
         "parameters": _panels([partial(plots.plot_parameter, model, name) for name in names]),
         "checks": _panels([partial(plots.plot_check, model, kind) for kind in checks]),
     }
+    if len(effects):
+        drawn["effects"] = _panels([partial(plot_effects, model)], 0.8 + 0.3 * len(effects))
     if len(tests := plots.choices_on_tests(model)):
         drawn["tests"] = _panels([partial(plots.plot_tests, model)], plots.tests_height(tests))
     if model.last_hierarchies:

@@ -26,11 +26,18 @@ REFERENCES = (
     "Neal RM (2001). Annealed importance sampling. Statistics and Computing 11: 125–139.",
     "Phan D, Pradhan N, Jankowiak M (2019). Composable effects for flexible and accelerated "
     "probabilistic programming in NumPyro. arXiv:1912.11554.",
+    "Piray P, Dezfouli A, Heskes T, Frank MJ, Daw ND (2019). Hierarchical Bayesian inference for "
+    "concurrent model fitting and comparison for group studies. PLoS Computational Biology 15(6): "
+    "e1007043.",
+    "Rigoux L, Stephan KE, Friston KJ, Daunizeau J (2014). Bayesian model selection for group "
+    "studies – revisited. NeuroImage 84: 971–985.",
     "Schapiro AC, Rogers TT, Cordova NI, Turk-Browne NB, Botvinick MM (2013). Neural "
     "representations of events arise from temporal community structure. Nature Neuroscience 16: "
     "486–492.",
     "Solway A, Diuk C, Córdova N, Yee D, Barto AG, Niv Y, Botvinick MM (2014). Optimal behavioral "
     "hierarchy. PLoS Computational Biology 10(8): e1003779.",
+    "Stephan KE, Penny WD, Daunizeau J, Moran RJ, Friston KJ (2009). Bayesian model selection for "
+    "group studies. NeuroImage 46: 1004–1017.",
     "Tomov MS, Yagati S, Kumar A, Yang W, Gershman SJ (2020). Discovery of hierarchical "
     "representations for efficient planning. PLoS Computational Biology 16(4): e1007594.",
     "Vehtari A, Gelman A, Gabry J (2017). Practical Bayesian model evaluation using leave-one-out "
@@ -49,8 +56,10 @@ def methods(fit: Fit) -> tuple[str, list[str]]:
     sentences += [
         *_planner(fit),
         *_pooling(fit),
+        *_formulas(fit),
         *_sampler(fit),
         *_comparison(fit),
+        *_prevalence(fit),
         *_software(fit),
     ]
     text = " ".join(sentences)
@@ -146,6 +155,29 @@ def _pooling(fit: Fit) -> Iterator[str]:
         yield f"Each participant's parameters were fitted separately{f' in each {by}' * bool(by)}."
     else:
         yield f"All participants{f' in a {by}' * bool(by)} shared one value of each parameter."
+
+
+def _formulas(fit: Fit) -> Iterator[str]:
+    if formulas := fit.settings.get("formulas"):
+        yield (
+            "In each model that estimated the parameter, its group value was linear in covariates "
+            f"on the unconstrained scale: {_series(formulas)}. Covariates were centred, with each "
+            "participant weighted equally. A slope had a normal prior about 0, as wide as the "
+            "parameter's own prior for one standard deviation of a number, or for one contrast of "
+            "a category. We report slopes for each unit of the covariate."
+        )
+
+
+def _prevalence(fit: Fit) -> Iterator[str]:
+    if fit.kinds.is_known:
+        yield (
+            "We also took each participant to follow one model, drawn from frequencies with a flat "
+            "Dirichlet prior (Stephan et al. 2009). Each model's group values were estimated "
+            "jointly with who followed it (Piray et al. 2019), by Gibbs sampling over importance "
+            "samples of those values, with each participant's own parameters integrated out. "
+            "Exceedance probabilities are protected against equal frequencies (Rigoux et al. 2014)."
+        )
+        yield from ["That sampler did not converge."] * bool(fit.kinds.doubt)
 
 
 def _sampler(fit: Fit) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from hierarchy_ppl.atomic import staged_results
-from hierarchy_ppl.fitting.results.fits import Fit, findings, left_out
+from hierarchy_ppl.fitting.results.fits import Fit, findings, in_digits, left_out
 from hierarchy_ppl.fitting.results.model_fit import ModelFit
 from hierarchy_ppl.fitting.screening import in_words
 from hierarchy_ppl.report import fit_figures as figures
@@ -24,6 +24,7 @@ _MOST_LISTED = 300  # participants, in the page
 
 
 def write_fit(fit: Fit, folder: str | PathLike[str]) -> None:
+    fit.kinds.record()
     pictures = figures.draw_figures(fit)
     files = {f"{stem}.{kind}": each[kind] for stem, each in pictures.items() for kind in each}
     with staged_results(folder, "fit") as scratch:
@@ -41,6 +42,9 @@ def _write_all(fit: Fit, folder: Path) -> None:
     write_csv(fit.screening(), folder / "participants.csv", index=True)
     (folder / "methods.txt").write_text(f"{fit.methods()}\n", "utf-8", "backslashreplace")
     write_csv(fit.additions(), folder / "additions.csv")
+    if fit.kinds.is_known:
+        write_csv(fit.prevalence(), folder / "prevalence.csv", index=True)
+        write_csv(fit.membership(), folder / "membership.csv", index=True)
     tables: dict[str, Callable[[ModelFit], pd.DataFrame]] = {
         "parameters": lambda model: model.parameters.reset_index(),
         "held_out": lambda model: model.scores.reset_index(),
@@ -71,6 +75,9 @@ def _write_page(fit: Fit, sources: Mapping[str, str], path: Path, explorer: str)
     }
     if span := settings.get("reward_span"):
         facts["Span of rewards"] = f"{span[0]:g} to {span[1]:g}"
+    if formulas := settings.get("formulas"):
+        facts["Formulas"] = "; ".join(formulas)
+    prevalence = fit.prevalence() if fit.kinds.is_known else pd.DataFrame()
     formats = dict.fromkeys(["elpd", "se", "difference", "difference_se"], ".1f")
     write_page(
         path,
@@ -93,6 +100,9 @@ def _write_page(fit: Fit, sources: Mapping[str, str], path: Path, explorer: str)
         has_spreads=settings["pooling"] == "partial",
         comparison=_rows(comparison, formats | {"max_pareto_k": ".2f"}),
         figure=sources.get(figures.HELD_OUT),
+        prevalence=_rows(prevalence, dict.fromkeys(map(str, prevalence), ".2f")),
+        doubt=fit.kinds.doubt,
+        membership=sources.get(figures.MEMBERSHIP),
         sections=[_section(fit[name], stems[name], sources) for name in comparison.index],
         caveat=fit.caveat,
         people=_people(fit.screening()),
@@ -103,7 +113,7 @@ def _write_page(fit: Fit, sources: Mapping[str, str], path: Path, explorer: str)
 def _section(model: ModelFit, stem: str, sources: Mapping[str, str]) -> dict[str, Any]:
     return {
         "model": model,
-        "parameters": _rows(model.parameters, dict.fromkeys(["mean", "low", "high"], ".3f")),
+        "parameters": [[name, *map(in_digits, row)] for name, row in model.parameters.iterrows()],
         "figures": {kind: sources.get(f"{stem}-{kind}") for kind in figures.KINDS},
     }
 

@@ -1,6 +1,7 @@
 """Slopes on covariates against quadrature, on people made with plain NumPy."""
 
 import json
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -61,9 +62,15 @@ def test_a_slope_on_age_matches_quadrature_from_the_command_line(tmp_path, capsy
     table = PARTICIPANTS.assign(age=AGES + 0.5)[::-1].rename(columns=str.title)
     table.to_csv("people.csv", index=False, sep=";", decimal=",")
     nx.write_edgelist(RING.graph, "ring.txt", data=False)
-    command = "fit trials.csv --world ring.txt --model flat --participants people.csv --json"
+    command = "fit trials.csv --world ring.txt --model flat --model chance --json"
+    command += " --participants people.csv"
     assert main([*command.split(), "--formula", "epsilon ~ age", "--out", "out"]) == 0
-    assert json.loads(capsys.readouterr().out)["models"]["flat"]["parameters"]["epsilon:age"]
+    found = json.loads(capsys.readouterr().out)
+    assert [*found["models"]["flat"]["effects"]] == ["epsilon:age"] and "~ age" in found["methods"]
+    assert found["prevalence"]["flat"]["frequency"] > 0.7 and len(found["membership"]) == PEOPLE
+    assert pd.read_csv("out/membership.csv").columns.tolist() == ["participant", "flat", "chance"]
+    assert {"membership.svg", "flat-effects.svg"} < {p.name for p in Path("out/figures").iterdir()}
+    assert "Who follows which model" in Path("out/report.html").read_text()
     model, means, slopes = (
         load_fit("out")["flat"],
         np.linspace(-2, 3, 26),

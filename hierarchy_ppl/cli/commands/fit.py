@@ -29,6 +29,7 @@ _RESULTS = (
     *("fit.nc", "report.html", "methods.txt", "comparison.csv", "participants.csv"),
     *("additions.csv", "parameters.csv", "held_out.csv", "individuals.csv"),
     *("hierarchies.csv", "explore.html", "figures/*-people.*"),
+    *("prevalence.csv", "membership.csv", "figures/membership.*", "figures/*-effects.*"),
     *(f"check_{kind}.csv" for kind in ("choices", "practice", "participants", "conditions")),
     *(f"figures/{stem}.*" for stem in ("held-out", "*-parameters", "*-tests", "*-checks")),
 )
@@ -116,6 +117,8 @@ def run(arguments: argparse.Namespace) -> Output:
         workers = replace(workers, folder=workers.folder or unfinished)
     given |= {"checks": has_out, "progress": workers.progress, "workers": workers}
     result = fit(trials, world, **given, **parameters)
+    if has_out or arguments.json:
+        result.kinds.record()
     what = "fit.nc, report.html, methods.txt, tables and figures"
     files = Files(what, arguments.out, partial(write_results, result), partial(_remove, unfinished))
     return Output(_as_data(result), str(result), files if has_out else None)
@@ -145,6 +148,7 @@ def _as_data(result: Fit) -> dict[str, Any]:
             **comparison.loc[name].to_dict(),
             "parameters": model.parameters.to_dict("index"),
             "hierarchies": model.hierarchies().to_dict("index") if model.last_hierarchies else None,
+            "effects": model.effects.to_dict("index"),
             "held": model.held,
             "likelihood": model.likelihood,
             "filter_error": model.filter_error,
@@ -158,6 +162,10 @@ def _as_data(result: Fit) -> dict[str, Any]:
     counts["worlds"] = len(by_name(result.world))
     words = {"held_out": f"{result.unit}s", "excluded": result.settings["excluded"]}
     words |= {"unscored": result.unscored, "reward_span": result.settings.get("reward_span")}
+    words |= {"prevalence": None, "membership": None, "prevalence_warning": result.kinds.doubt}
+    if result.kinds.is_known:
+        words["prevalence"] = result.prevalence().to_dict("index")
+        words["membership"] = result.membership().to_dict("index")
     words["methods"] = result.methods()
     words |= {"best": result.best, "verdict": result.verdict, "findings": findings(result)}
     return {"models": models, **words, "additions": result.additions().to_dict("records"), **counts}

@@ -6,8 +6,12 @@ from typing import Any
 
 import jax
 
-# XLA's older code generator compiles in half the time, and its code is no slower.
-_OPTIONS = {"xla_cpu_use_fusion_emitters": False}
+# XLA's older code generator compiles in half the time. Its plain sums take a third off a gradient.
+_OPTIONS = {
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",
+}
 
 
 def jitted(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -20,6 +24,6 @@ def jitted(function: Callable[..., Any]) -> Callable[..., Any]:
 def _known_options() -> dict[str, Any]:
     try:
         jax.jit(lambda: (), compiler_options=_OPTIONS).lower().compile()
-    except jax.errors.JaxRuntimeError:  # later versions of XLA have only the one generator
+    except jax.errors.JaxRuntimeError:  # they are those of JAX 0.10, and change only the speed
         return {}
     return _OPTIONS

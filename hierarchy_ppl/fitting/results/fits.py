@@ -1,6 +1,7 @@
 """What `fit` returns."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -11,7 +12,8 @@ import pandas as pd
 from hierarchy_ppl import doors
 from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, phase_names, response_counts
 from hierarchy_ppl.fitting.results import storage
-from hierarchy_ppl.fitting.results.model_fit import ModelFit, error_of_sum, phase_column
+from hierarchy_ppl.fitting.results.kinds import Kinds
+from hierarchy_ppl.fitting.results.model_fit import FitWarning, ModelFit, error_of_sum, phase_column
 from hierarchy_ppl.fitting.screening import measures_of, with_reasons
 from hierarchy_ppl.fitting.smoothing import Recipe
 from hierarchy_ppl.responses.lookup import stored_responses
@@ -38,6 +40,8 @@ class Fit:
     seed : int
     versions : dict
         Of the libraries that made the fit.
+    kinds
+        What `prevalence` and `membership` read.
     """
 
     models: dict[str, ModelFit]
@@ -46,6 +50,7 @@ class Fit:
     settings: dict[str, Any]
     seed: int
     versions: dict[str, str] = field(default_factory=dict)
+    kinds: Kinds = field(default_factory=Kinds)
 
     def __post_init__(self) -> None:
         for name, model in self.models.items():
@@ -105,6 +110,32 @@ class Fit:
         return pd.DataFrame(rows, columns=_ADDITIONS, dtype=object).astype(
             {"trials": int, "difference": float, "se": float}
         )
+
+    def prevalence(self) -> pd.DataFrame:
+        """The share of people who follow each model: its `frequency`, with a 90% interval.
+
+        Each model's group values are fitted again, to the people who follow it. `exceedance` is
+        the probability that a model is the most frequent, allowing that all may be equally so.
+        It is computed on first use, or when the fit is saved.
+
+        Warns
+        -----
+        FitWarning
+            If its sampler did not converge.
+        """
+        index = pd.Index(list(self.models), name="model")
+        return self._of_kinds("prevalence", index, ["frequency", "low", "high", "exceedance"])
+
+    def membership(self) -> pd.DataFrame:
+        """The probability that each participant follows each model, as in `prevalence`."""
+        people = next(iter(self.models.values())).participants.index
+        return self._of_kinds("membership", people, list(self.models))
+
+    def _of_kinds(self, name: str, index: pd.Index, columns: list[str]) -> pd.DataFrame:
+        table = pd.DataFrame(self.kinds[name], index, columns)
+        if self.kinds.doubt:
+            warnings.warn(self.kinds.doubt, FitWarning, stacklevel=3)
+        return table
 
     @property
     def best(self) -> str | None:
@@ -195,11 +226,18 @@ class Fit:
             lines += ["", shown.to_string(float_format="{:.1f}".format, na_rep="-")]
             lines += [self.verdict] if self.verdict else []
             lines += findings(self)
+        if self.kinds.is_known:
+            shown = self.prevalence().rename_axis(None).to_string(float_format="{:.2f}".format)
+            lines += [
+                "",
+                f"Who follows which model (90% intervals). {self.kinds.doubt}".strip(),
+                shown,
+            ]
         for model in self.models.values():
             if model.samples:
                 shown = model.parameters.rename_axis(None)
                 lines += ["", f"{model.name} (90% intervals). {model.diagnostics.verdict}"]
-                lines.append(shown.to_string(float_format="{:.3f}".format))
+                lines.append(shown.to_string(float_format=in_digits))
             lines += filter(None, [self.caveat(model.name)])
             if model.filter_error > 0:
                 error = f"{model.filter_error:.2g} nats in each participant's log likelihood"
@@ -227,7 +265,7 @@ def load_fit(path: str | PathLike[str]) -> Fit:
     """Read a file that `Fit.save` wrote, or the `--out` folder of the command `fit`."""
     fields = storage.read(path)
     models = {model["name"]: ModelFit(**model) for model in fields.pop("models")}
-    return Fit(models, **fields)
+    return Fit(models, kinds=Kinds(fields.pop("kinds", None)), **fields)
 
 
 def write_results(fit: Fit, folder: str | PathLike[str]) -> None:
@@ -265,6 +303,11 @@ def findings(fit: Fit) -> list[str]:
             "credited with habit. To see what it adds, fit habit and habit_tomov to first moves."
         )
     return sentences
+
+
+def in_digits(value: float) -> str:
+    """Three decimals, or two significant digits for a slope on a small unit."""
+    return f"{value:.3f}" if abs(value) >= 0.01 or not value else f"{value:.2g}"
 
 
 def _nats(gain: float, error: float) -> str:

@@ -71,6 +71,8 @@ class ModelFit:
         of `log_likelihood` is over them.
     last_hierarchies : dict
         With `inertia`, what `posterior_of` and `hierarchies` read for each one's last trial.
+    start : dict
+        Where `Fit.prevalence` starts from.
     """
 
     name: str
@@ -88,6 +90,7 @@ class ModelFit:
     diverging: Array | None
     worlds: pd.DataFrame | None = None
     last_hierarchies: dict[str, OwnHierarchy] = field(default_factory=dict)
+    start: dict[str, Any] = field(default_factory=dict)
     _recipe: Recipe | None = field(default=None, init=False)
     _by: str | None = field(default=None, init=False)
 
@@ -142,6 +145,18 @@ class ModelFit:
                 series |= {f"{name}[{b} - {first}]": each[b] - each[first] for b in others}
         rows = [summarise(values) for values in series.values()]
         return pd.DataFrame(rows, pd.Index(list(series), name="parameter"), _SUMMARY, dtype=float)
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """The rows of `parameters` that are a formula's slopes, such as `epsilon:age`.
+
+        Each is for one unit of its covariate, on the parameter's unconstrained scale.
+        """
+        table, moved = self.parameters, {*self.individuals["parameter"]}
+        stems = [name.partition(":")[0] for name in table.index]
+        return table[
+            [stem in moved and stem != name for stem, name in zip(stems, table.index, strict=True)]
+        ]
 
     def posterior_of(
         self,

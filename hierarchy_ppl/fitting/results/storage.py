@@ -17,7 +17,7 @@ from hierarchy_ppl.worlds.several import UNNAMED, by_name
 
 FORMAT = StoredFormat("fit", "fit", 3, "/", "hierarchy_ppl_fit_format")
 
-_PLAIN_FIELDS = ("name", "held", "conditions", "warnings", "likelihood", "table_error")
+_PLAIN_FIELDS = ("name", "held", "conditions", "warnings", "likelihood", "table_error", "start")
 
 
 def write(fields: Record, path: str | PathLike[str]) -> None:
@@ -25,6 +25,7 @@ def write(fields: Record, path: str | PathLike[str]) -> None:
     record = {
         "trials": _describe(fields["trials"]),
         "models": list(map(_describe_model, fields["models"].values())),
+        "kinds": fields["kinds"].record(),
         **{name: fields[name] for name in ("settings", "seed", "versions")},
     }
     groups: Groups = {}
