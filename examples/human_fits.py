@@ -1,4 +1,4 @@
-"""Ask what the hierarchy adds beyond habit, on the first moves of Tomov et al.'s Exp 1–5."""
+"""Ask what a kept hierarchy adds to habit and to the mixture, in Tomov et al.'s Exp 1, 2 and 5."""
 
 import argparse
 import time
@@ -7,30 +7,30 @@ from pathlib import Path
 import hierarchy_ppl as hp
 from hierarchy_ppl.fitting import fit
 
-WORLDS = {1: "subway10", 2: "subway9", 3: "subway10", 4: "subway10", 5: "subway9"}
-HABITS = {"models": ["habit_tomov", "habit"], "chains": 2, "warmup": 150}
+WORLDS = {1: "subway10", 2: "subway9", 5: "subway9"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="with exp1.csv … exp5.csv, perhaps gzipped")
-    parser.add_argument("--out", type=Path, help="a folder to keep each fit in, as expN.nc")
-    parser.add_argument("--planners", action="store_true", help="fit tomov, flat and mixture")
-    arguments = parser.parse_args()
-    options = {"models": ["tomov", "flat", "mixture"]} if arguments.planners else HABITS
-    if arguments.out:
-        arguments.out.mkdir(parents=True, exist_ok=True)
+    parser.add_argument("folder", type=Path, help="with exp1.csv and so on, perhaps gzipped")
+    folder = parser.parse_args().folder
     for number, name in WORLDS.items():
-        path = min(arguments.folder.glob(f"exp{number}.csv*"), default=None)
-        if path is None:
-            parser.error(f"{arguments.folder} has no exp{number}.csv")
-        began = time.process_time()
-        result = fit(path, hp.load_world(name), checks=False, **options)
-        print(f"\n## Exp {number}, {time.process_time() - began:.0f} CPU seconds\n{result}\n")
-        scores = result.comparison()["elpd"] / -result.trials["scored"].sum()
-        print(scores.rename_axis("Nats a move").to_string(float_format="%.4f"), flush=True)
-        if arguments.out:
-            result.save(arguments.out / f"exp{number}.nc")
+        if (path := min(folder.glob(f"exp{number}.csv*"), default=None)) is None:
+            parser.error(f"{folder} has no exp{number}.csv")
+        world, began = hp.load_world(name), time.process_time()
+        kept = fit(path, world, models="tomov", free="inertia", checks=False)
+        print(
+            f"\n## Exp {number}\n{kept}\nThat took {time.process_time() - began:.0f} CPU seconds."
+        )
+        print(kept["tomov"].hierarchies().astype(float).describe().round(2))
+        others = fit(path, world, models=["tomov", "mixture", "habit", "habit_tomov"], checks=False)
+        print(others)
+        scores, moves = kept["tomov"].scores["elpd"], kept.trials["scored"].sum()
+        print(f"With inertia, tomov scores {-scores.sum() / moves:.4f} nats a move.")
+        for other in others.models.values():
+            gains = scores - other.scores["elpd"]
+            gain = f"{gains.sum():.0f} ± {gains.sem() * len(gains):.0f}"
+            print(f"{other.name} scores {-other.elpd / moves:.4f}; it gains {gain}.", flush=True)
 
 
 if __name__ == "__main__":
