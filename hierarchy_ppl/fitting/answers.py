@@ -113,8 +113,8 @@ class Answering:
                     {name: each[[at]] for name, each in held.items()} for at in range(len(sessions))
                 )
                 return (
-                    stepwise_routes(model, rule, *each, trials, stream, self._max_moves)
-                    for *each, stream in zip(rows, sessions, streams, strict=True)
+                    stepwise_routes(model, rule, own, session, trials, stream, self._max_moves)
+                    for own, session, stream in zip(rows, sessions, streams, strict=True)
                 )
         if SINCE_PRESS in rule.inputs.terms:
             chances = draw_presses(rule, choices, held, sessions, rng)

@@ -48,7 +48,7 @@ def draw_presses(
     chances, clocks = np.zeros(choices.chance.shape), [PressClock() for _ in sessions]
     for number in range(chances.shape[1]):
         now, is_press = select(choices, np.s_[:, [number]]), choices.terms[IS_PRESS][:, number, 0]
-        asked = [at for at in np.flatnonzero(is_press) if number < len(sessions[at].rows)]
+        asked = [at for at in np.flatnonzero(is_press).tolist() if number < len(sessions[at].rows)]
         for at in asked:
             now.terms[SINCE_PRESS][at] = clocks[at].log_steps(sessions[at].positions[number])
         with jax.enable_x64():

@@ -160,7 +160,7 @@ def _widened(table: Choices, columns: int, options: int) -> Choices:
         is_narrow = field.shape[-1] == 1 and name not in ("chance", "flat")
         shape = sizes.get(name, (1 if is_narrow else options,))
         whole = np.full((1, 1, *shape), NO_MASS if name == "log_mass" else 0.0)
-        whole[(0, *map(slice, field.shape))] = field
+        whole[0][tuple(map(slice, field.shape))] = field
         return whole
 
     return jax.tree.map_with_path(widened, table)

@@ -16,7 +16,7 @@ from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Target
 from hierarchy_ppl.inference.online.filter import LeanFilter
 from hierarchy_ppl.inference.repeated import Inference
-from hierarchy_ppl.learning.annealing import annealed
+from hierarchy_ppl.learning.annealing import Population, annealed
 from hierarchy_ppl.learning.belief import NO_MASS, Belief, Weighed
 from hierarchy_ppl.learning.support import GivenAnswers, Support
 from hierarchy_ppl.learning.trial import Trial, observations, without_route
@@ -82,7 +82,7 @@ class ParticleFollower:
     ) -> Support:
         """Hierarchies that cover both the beliefs at these positions, and a person's answers."""
         targets: list[Target] = []
-        which, populations = [], []
+        which, populations = [], list[Population]()
         anchors = {at[round(share * (len(at) - 1))] for share in _ANCHORS}
         for position, filters in zip(at, self._filters(trials, at, seed, retention), strict=True):
             at_unit_alpha = filters[len(filters) // 2].population()

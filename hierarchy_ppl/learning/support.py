@@ -1,7 +1,7 @@
 """One list of hierarchies for all of a person's trials, so that they can keep one of them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -52,9 +52,7 @@ def union_of(beliefs: Iterable[Weighed], is_exact: bool) -> Support:
     """Sampled beliefs are thinned until their union is short enough to hold."""
     distinct, which = list[Weighed](), []
     for weighed in beliefs:
-        if not distinct or not all(
-            map(np.array_equal, distinct[-1].belief[1:], weighed.belief[1:])
-        ):
+        if not distinct or not _are_equal(distinct[-1].belief, weighed.belief):
             distinct.append(weighed)
         which.append(len(distinct) - 1)
     if is_exact:  # each belief lists the hierarchies of the one before, and may add others
@@ -74,6 +72,11 @@ def union_of(beliefs: Iterable[Weighed], is_exact: bool) -> Support:
     priors = np.zeros((len(distinct), len(hierarchies.levels)))
     np.add.at(priors, (owners, places), weights)
     return Support(hierarchies, priors, np.array(which))
+
+
+def _are_equal(first: Belief, second: Belief) -> bool:
+    pairs: Any = zip(first[1:], second[1:], strict=True)
+    return all(np.array_equal(*pair) for pair in pairs)
 
 
 def _thinned(weighed: Weighed, draws: int) -> Belief:

@@ -19,7 +19,8 @@ class Judgement(Response):
     """A theory with no partitions answers by a softmax of its standardised similarities."""
 
     noun, reads_links, is_known_to_reader = "judgement", False, True
-    models, fits = ("tomov", "successor", "chance"), ("discount",)
+    models: tuple[str, ...] = ("tomov", "successor", "chance")
+    fits = ("discount",)
 
     def source(self, theory: Theory) -> Source:
         if "partitions" in theory.predictions:

@@ -12,8 +12,13 @@ from hierarchy_ppl.models.choice import recency
 
 THEORY = "chance"  # it uses no theory's predictions
 BASELINE, ADDITION = "recency", "a successor representation"
-VARYING, SPREAD_SCALES = recency.VARYING, recency.SPREAD_SCALES
-DEFAULTS = recency.DEFAULTS | {"discount": 0.8, "unlikeness": 1.0, "slowing": 0.05}
+VARYING: list[str] = recency.VARYING
+SPREAD_SCALES: dict[str, float] = recency.SPREAD_SCALES
+DEFAULTS: dict[str, float] = recency.DEFAULTS | {
+    "discount": 0.8,
+    "unlikeness": 1.0,
+    "slowing": 0.05,
+}
 
 
 def model(
