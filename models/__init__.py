@@ -1,4 +1,9 @@
-"""The built-in models. Each file has a NumPyro function `model`: copy one and edit it."""
+"""The built-in models. Each file has a NumPyro function `model`: copy one and edit it.
+
+`numpyro.infer.Predictive` runs a model forwards on `World.unobserved(n)`, and that world's
+`observe` turns a draw into a world. `Predictive` ignores every factor, so clusters can then be in
+pieces. `predictive_check` draws graphs with connected ones.
+"""
 
 from hierarchy_ppl.models import (
     any_partition,

@@ -74,6 +74,10 @@ def design_of_study(
 ) -> pd.DataFrame:
     """The participants that a study needs, by its own measures and tests.
 
+    Where a test is not a binomial one on single responses, `needed` is found by bisection on
+    simulated runs, up to 5,000 people. It is at least 10 for a χ² test, which rejects too often in
+    smaller groups.
+
     Parameters
     ----------
     name

@@ -42,6 +42,10 @@ class NestedLinks(Term):
     Two clusters are linked with probability `p_2` in a group, and `p_2 * q_2` across. With
     probability `p_top`, two groups also have a top bridge: one of their pairs of clusters that is
     linked for certain. Top bridges are summed out, and the value is a mask as for `Links`.
+
+    Inference sums the links out too. With r the prior chance of a link, and w its likelihood ratio,
+    two clusters give the factor f = 1 − r + r·w. Two groups give 1 − `p_top` + `p_top` times the
+    mean of w / f over the pairs of clusters between them.
     """
 
     support = MASK

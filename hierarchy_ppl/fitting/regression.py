@@ -49,6 +49,9 @@ def regressors(
 
     Trials with no goals and no rewards are a sequence, and get a row for each step.
 
+    A reward's surprise is that of a density per thirtieth of the span, so no column depends on the
+    unit of reward.
+
     Parameters
     ----------
     trials, world, carry_over, seed, workers

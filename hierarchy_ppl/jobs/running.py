@@ -31,6 +31,10 @@ _ONE_AT_A_TIME = threading.RLock()
 class Workers:
     """Where jobs run, and where the finished ones are kept. No result depends on this.
 
+    By default, `fit`, `predict` and `simulate` move to all cores only once the work looks like
+    taking over 20 seconds. Jobs of a model that is given as a function cannot be kept. For SLURM,
+    pass the client of a dask-jobqueue `SLURMCluster`; only a local cluster is tested.
+
     Parameters
     ----------
     processes

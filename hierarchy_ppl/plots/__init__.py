@@ -1,4 +1,10 @@
-"""Figures. Each function draws on `ax`, or on new axes, and returns them."""
+"""Figures. A function draws on its `ax` or `figure`, or on a new one, and returns that.
+
+The first seven colours are Okabe and Ito's. Past twelve they repeat, and adjacent clusters differ
+while a colour is free. On a map, a name moves or shrinks to keep clear of the others, and is left
+out if there is no room, so enlarge the figure to see more. Names are never read as mathematics. A
+layer of more than 2,000 marks is an image inside a PDF or an SVG.
+"""
 
 from hierarchy_ppl.plots.chains import plot_rank, plot_trace
 from hierarchy_ppl.plots.comparison import plot_comparison

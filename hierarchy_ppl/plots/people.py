@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from hierarchy_ppl.fitting.results.model_fit import ModelFit
 
-_ACROSS, _PANEL_WIDTH, _PANEL_HEIGHT, _HEADING = 6, 1.6, 1.75, 0.6  # panels; the rest in inches
+_ACROSS, _PANEL_WIDTH, _PANEL_HEIGHT, _HEADING = 6, 1.6, 1.7, 0.6  # panels; the rest in inches
 _MOST_PANELS, _LONGEST_NAME = 600, 14
 
 
@@ -37,7 +37,8 @@ def plot_people(
     """Draw each person's hierarchy on their last trial: the point estimate of `posterior_of`.
 
     Those whose answers say most come first. One that is mostly the prior, with under 1 bit of
-    `information` in `model.hierarchies()`, is faded and labelled so.
+    `information` in `model.hierarchies()`, is faded and labelled so. Bridges are not drawn, since
+    a fit does not infer them.
 
     Parameters
     ----------
@@ -59,11 +60,13 @@ def plot_people(
     rows, across = -(-len(shown) // _ACROSS), min(len(shown), _ACROSS)
     size = _PANEL_WIDTH * max(across, 3), _PANEL_HEIGHT * rows + _HEADING
     figure = style.figure_or_new(figure, size)
+    figure.set_layout_engine("constrained", wspace=0.15, hspace=0.06)
     firsts: dict[str, tuple[Hierarchy, Positions]] = {}
     doubts = 0
     for place, (person, row) in enumerate(shown.iterrows(), start=1):
         posterior, world = model.posterior_of(person), model.last_hierarchies[str(person)].world
-        hierarchy, ax = posterior.point_estimate(), figure.add_subplot(rows, across, place)
+        hierarchy = Hierarchy(posterior.world, posterior.point_estimate().partition)
+        ax = figure.add_subplot(rows, across, place)
         if world not in firsts:
             firsts[world] = hierarchy, positions or layout(hierarchy)
         like, points = firsts[world]

@@ -197,11 +197,20 @@ class Posterior(PosteriorDraws):
 
         `settings` are those of `infer`, such as `draws`. `model` is the model file or function,
         for a loaded posterior whose model is not built in.
+
+        It adds a factor against each cluster that breaks a pin, so it can hold only level 0, and
+        does not give the pins' probability.
         """
         return doors.rerun(self, together, apart, model, **settings)
 
     def modes(self) -> tuple[Mode, ...]:
-        """Up to six families of like partitions, the most probable first."""
+        """Up to six families of like partitions, the most probable first.
+
+        They come from k-medoids on Jaccard's distance between the pairs of states that two
+        partitions put together. A family is added only if it holds 0.2% of the probability, removes
+        5% of the mean squared distance, and lies well apart from the others. So it is a summary,
+        and need not be a peak of the density.
+        """
         return self._modes
 
     def explore(
@@ -210,6 +219,9 @@ class Posterior(PosteriorDraws):
         """An interactive map of the posterior. A notebook shows it, and `.save(path)` writes it.
 
         `positions` maps each state to (x, y), as for the figures. `height` is in pixels.
+
+        The page holds up to 20,000 distinct hierarchies, and fewer past 300 states. Its plans are
+        simulated with the default options of `plan`, so they count moves and not costs.
         """
         return doors.Explorer(self, positions, height)
 
@@ -249,6 +261,11 @@ class Posterior(PosteriorDraws):
     ) -> Any:
         """The groups `posterior`, `sample_stats` and `log_likelihood` in ArviZ's container.
 
+        One observation of `log_likelihood` is a task, a reward, a state's features or a pair of
+        states. A reward's is given the state's other rewards, and a `ClusterFactor`'s is given the
+        rest of the cluster. The latter are often tied, so that ArviZ's Pareto k is not finite. A
+        site may have 25 million values, which is draws times observations.
+
         Parameters
         ----------
         sites
@@ -272,7 +289,17 @@ class Posterior(PosteriorDraws):
         return arviz_versions.container(groups)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write everything to a netCDF file, or to posterior.nc if `path` is a folder."""
+        """Write everything to a netCDF file, or to posterior.nc if `path` is a folder.
+
+        The group `posterior` has each site by chain and draw. `cluster`, `cluster_2` and `mu` are
+        over `node`, and `upper` is over `level` too. `links`, `bridges` and `graph` are masks over
+        `pair`: the edges, and then the hidden pairs. `sample_stats` has the log density, `lp`, and
+        NUTS's statistics. `constant_data` has the `pairs`, the `exact_` results, and a JSON
+        `record` of the world and the settings.
+
+        Nothing is pickled. States and attributes keep their types if they are numbers, strings,
+        bytes, or collections or arrays of those, and are otherwise stored as text.
+        """
         storage.write(self, path)
 
     def __repr__(self) -> str:
