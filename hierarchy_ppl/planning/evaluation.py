@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.planning.hierarchy import Hierarchy, stack_of
-from hierarchy_ppl.planning.levels import Rules
-from hierarchy_ppl.planning.planner import NoRouteError, Seed, draw_plan, generator, search_flat
+from hierarchy_ppl.planning.levels import Level, Rules
+from hierarchy_ppl.planning.planner import NoRouteError, Seed, draw_plan, generator
+from hierarchy_ppl.planning.search import Search
+from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
 
 _FEWEST_PLANS, _MOST_PLANS = 100, 2_000
@@ -106,22 +109,23 @@ def evaluate(
     rows = []
     for start, goal in _spread(world, tasks, plans, rng).tolist():
         ends = world.nodes[start], world.nodes[goal]
-        try:
-            flat = search_flat(stack.flat, *ends, rng)
-        except NoRouteError:
-            continue
-        found = draw_plan(stack, *ends, rng)
-        rows.append((found.expanded, flat.expanded, found.cost, flat.cost))
+        expanded, shortest = _flat_search(stack.flat, *ends)
+        if shortest < inf:
+            found = draw_plan(stack, *ends, rng)
+            rows.append((found.expanded, expanded, found.cost, shortest))
     if len(rows) < 2:
         raise NoRouteError("Too few of the tasks have a route. Give tasks that have one.")
-    effort, _, length, least = columns = np.array(rows).T
-    means = columns.mean(axis=1).tolist()
+    effort, flat_effort, length, least = np.array(rows).T
     ratio = length.sum() / least.sum() if least.any() else 1.0
-    errors = np.std([effort, (length - ratio * least) / (least.mean() or 1)], axis=1, ddof=1)
+    residuals = (length - ratio * least) / (least.mean() or 1)
     return Evaluation(
-        *means,
-        max(float(ratio - 1), 0.0),  # equal costs can differ by rounding
-        *(errors / np.sqrt(len(rows))).tolist(),
+        effort=float(effort.mean()),
+        flat_effort=float(flat_effort.mean()),
+        cost=float(length.mean()),
+        flat_cost=float(least.mean()),
+        detour=max(float(ratio - 1), 0.0),  # equal costs can differ by rounding
+        effort_error=float(effort.std(ddof=1) / np.sqrt(len(rows))),
+        detour_error=float(residuals.std(ddof=1) / np.sqrt(len(rows))),
         plans=len(rows),
         unreachable=1 - len(rows) / plans,
     )
@@ -129,6 +133,15 @@ def evaluate(
 
 def usual_plans(world: World) -> int:
     return min(max(_WORK // world.num_states, _FEWEST_PLANS), _MOST_PLANS)
+
+
+def _flat_search(level: Level, start: State, goal: State) -> tuple[int, float]:
+    """Its effort and cost. It is most of the work, and the same for every hierarchy of a world."""
+    if (start, goal) not in level.searched:
+        search = Search(level.into, {goal: 0.0}, None)
+        least = search.distance(start)
+        level.searched[start, goal] = search.expanded * (start != goal), least
+    return level.searched[start, goal]
 
 
 def _spread(

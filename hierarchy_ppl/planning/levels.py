@@ -49,6 +49,7 @@ class Level:
     into: Arcs
     cluster_of: Mapping[Node, Node] | None = None
     links: Mapping[Pair, Link] = field(default_factory=dict)
+    searched: dict[Pair, tuple[int, float]] = field(default_factory=dict)  # by `evaluate`
 
     def clusters_are_whole(self) -> bool:
         """Whether every node can reach every other of its cluster without leaving it."""

@@ -154,7 +154,7 @@ def flat_plan(
     """
     world = as_world(world)
     start, goal = own_states(world, start, goal)
-    return search_flat(state_level(world, cost, one_way), start, goal, generator(seed))
+    return _search_flat(state_level(world, cost, one_way), start, goal, generator(seed))
 
 
 def draw_plan(
@@ -183,7 +183,7 @@ def draw_plan(
             path.append(far)
             subgoals |= {near: None, far: None}
     if process.obstacle:
-        flat = search_flat(stack.flat, start, goal, rng)
+        flat = _search_flat(stack.flat, start, goal, rng)
         return replace(flat, expanded=flat.expanded + process.expanded, fallback=process.obstacle)
     return Plan(path, list(subgoals), process.expanded, path_cost(stack.flat, path))
 
@@ -216,7 +216,7 @@ def _walk(process: Process, start: State, target: State) -> list[State]:
     return path
 
 
-def search_flat(level: Level, start: State, goal: State, rng: np.random.Generator) -> Plan:
+def _search_flat(level: Level, start: State, goal: State, rng: np.random.Generator) -> Plan:
     process = Process([level], start, goal, rng)
     path = _walk(process, start, goal)
     if process.obstacle:

@@ -1,6 +1,7 @@
 """Built-in worlds by name."""
 
 import re
+from collections.abc import Callable
 
 from hierarchy_ppl.errors import InputError, require_count
 from hierarchy_ppl.limits import ANY_WORLD, SizeLimit
@@ -8,7 +9,11 @@ from hierarchy_ppl.worlds.generated import MAX_DISCS, four_rooms, hanoi, planted
 from hierarchy_ppl.worlds.study_graphs import STUDY_GRAPHS
 from hierarchy_ppl.worlds.world import World
 
-_MAKERS = {"hanoi": hanoi, "rooms": planted_rooms, "streets": street_map}
+_MAKERS: dict[str, Callable[[int], World]] = {
+    "hanoi": hanoi,
+    "rooms": planted_rooms,
+    "streets": street_map,
+}
 _SIZED = re.compile(f"({'|'.join(_MAKERS)})_?([0-9]{{1,18}})")
 
 

@@ -187,7 +187,9 @@ def street_map(num_states: int, *, seed: int = 0) -> World:
     sides = Delaunay(points).simplices[:, [0, 1, 1, 2, 0, 2]].reshape(-1, 2)
     sides = np.unique(np.sort(sides), axis=0)
     lengths = np.linalg.norm(points[sides[:, 0]] - points[sides[:, 1]], axis=1)
-    pieces, tree, others = nx.utils.UnionFind(), [], []
+    pieces = nx.utils.UnionFind()
+    tree: list[list[int]] = []
+    others: list[list[int]] = []
     for ends in sides[np.argsort(lengths)].tolist():
         (others if pieces[ends[0]] == pieces[ends[1]] else tree).append(ends)
         pieces.union(*ends)
