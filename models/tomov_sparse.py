@@ -21,7 +21,7 @@ from hierarchy_ppl.planning.traffic import task_traffic, usual_traffic
 
 # These are mild on purpose. With sharper borders or stricter sizes, chains freeze on a large map.
 ODDS_INSIDE = 3.0  # of an edge inside a cluster, over those of an edge across
-SIZE_COST, CLUSTER_COST = 0.1, 4.0  # nats
+SIZE_COST, CLUSTER_COST = 0.1, 3.0  # nats
 LEAST_AUTO_SIZE = 20
 
 
@@ -61,7 +61,7 @@ def traffic(world: World) -> Array:
 
 
 def model(
-    world: World, *, size: float | None = None, thrift: float = 4.0, levels: int | str = 2
+    world: World, *, size: float | None = None, thrift: float = 3.0, levels: int | str = 2
 ) -> Array:
     if not world.is_observed:
         raise ModelError("This model's prior reads the graph, so it generates none; use tomov.")

@@ -38,7 +38,7 @@ def log_weight(labels, tasks, size, thrift):
                 now for last, now in zip([None, *passed], passed, strict=False) if last != now
             ]
             effort += chance * times / (count + imagined) * sum(map(sizes.get, entered))
-    score = -thrift * effort - sum(4 + 0.1 * n * np.log(n / size) ** 2 for n in sizes.values())
+    score = -thrift * effort - sum(3 + 0.1 * n * np.log(n / size) ** 2 for n in sizes.values())
     for a, b in combinations(GRAPH, 2):
         odds = 7 / 10 * (3 if labels[a] == labels[b] else 1)
         score += np.log((odds if GRAPH.has_edge(a, b) else 1) / (1 + odds))
@@ -57,7 +57,7 @@ def test_both_methods_follow_the_formula_for_each_worlds_own_tasks():
             )
         ]
     )
-    world, settings = hp.World(GRAPH), {"size": 1.2, "thrift": 3.0}
+    world, settings = hp.World(GRAPH), {"size": 1.2, "thrift": 2.0}
     for tasks in ([], [(1, 5, 3), (2, 0, 1), (4, 5, 2)]):
         truth = softmax([log_weight(labels.tolist(), tasks, **settings) for labels in partitions])
         expected, given = truth @ label_free(partitions), world.replace(tasks=tasks)
@@ -68,12 +68,8 @@ def test_both_methods_follow_the_formula_for_each_worlds_own_tasks():
     assert errors(label_free(np.concatenate(drawn)), expected).max() < MOST_ERRORS
 
 
-@pytest.fixture(scope="module")
-def streets():
-    return street_map(400, seed=7)
-
-
-def test_plans_are_cheaper_and_shorter_than_on_louvains_clusters(streets):
+def test_plans_are_cheaper_and_shorter_than_on_louvains_clusters():
+    streets = street_map(400, seed=7)
     estimate = hp.infer(streets, **SHORT).point_estimate()
     assert 10 <= len(estimate.clusters) <= 40
     louvain = hp.Hierarchy(streets, nx.community.louvain_communities(streets.graph, seed=0))
@@ -81,8 +77,9 @@ def test_plans_are_cheaper_and_shorter_than_on_louvains_clusters(streets):
     assert ours.effort < theirs.effort and ours.detour < theirs.detour
 
 
-def test_a_deeper_hierarchy_has_smaller_clusters(streets):
-    shallow, deep = (hp.infer(streets, **SHORT | {"draws": 3}, levels=n) for n in (2, 3))
+def test_a_deeper_hierarchy_has_smaller_clusters():
+    streets, brief = street_map(2_000), SHORT | {"chains": 1, "warmup": 30, "draws": 2}
+    shallow, deep = (hp.infer(streets, **brief, levels=levels) for levels in (2, 3))
     assert deep.point_estimate().levels == 3 and deep.parameters == {"levels": 3}
     assert deep.num_clusters().index.min() > shallow.num_clusters().index.max()
 
