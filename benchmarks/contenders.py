@@ -6,19 +6,19 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import stock_numpyro
 from numpy.typing import NDArray
 
 import hierarchy_ppl as hp
-from hierarchy_ppl.inference import HierarchyGibbs
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.moves.sweep import MoveCounts
 from hierarchy_ppl.inference.paper import run_paper_chain
 from hierarchy_ppl.inference.tracing.program import closed_target
-from hierarchy_ppl.models import tomov
 
 CHAINS = 4
+ADAPTING, MOST_STOCK_DRAWS = 250, 2**15
 
 
 class Run(NamedTuple):
@@ -72,29 +72,32 @@ def _each_chain(chain: Callable[[int, int], Any], draws: int, seed: int) -> list
 
 
 @cache
-def _compile(make: Callable[[hp.World], Any], world: hp.World, draws: int) -> tuple[Any, float]:
+def _compile(make: Callable[[hp.World], Any], world: hp.World) -> tuple[Any, float]:
+    """One program serves every length of run, so the step size adapts for a fixed number."""
     kernel, began = make(world), time.process_time()
 
-    def chain(key: jax.Array) -> jax.Array:
-        def step(state: Any, _: None) -> tuple[Any, jax.Array]:
-            state = kernel.sample(state, (world,), {})
-            return state, state.z["cluster"]
+    def chain(key: jax.Array, draws: int) -> jax.Array:
+        def step(index: int, carried: Any) -> Any:
+            state = kernel.sample(carried[0], (world,), {})
+            row = jnp.maximum(index - ADAPTING, 0)
+            return state, carried[1].at[row].set(state.z["cluster"])
 
-        first = kernel.init(key, draws // 4, None, (world,), {})
-        return jax.lax.scan(step, first, length=draws + draws // 4)[1][-draws:]
+        first = kernel.init(key, ADAPTING, None, (world,), {})
+        labels = jnp.zeros((MOST_STOCK_DRAWS, world.num_states), int)
+        return jax.lax.fori_loop(0, ADAPTING + draws, step, (first, labels))[1]
 
-    return jax.jit(chain).lower(jax.random.key(0)).compile(), time.process_time() - began
+    return jax.jit(chain).lower(jax.random.key(0), 1).compile(), time.process_time() - began
 
 
 def _numpyro_kernel(make: Callable[[hp.World], Any], world: hp.World, draws: int, seed: int) -> Run:
+    assert draws <= MOST_STOCK_DRAWS
     with jax.enable_x64():
-        chain, compile_seconds = _compile(make, world, draws)
+        chain, compile_seconds = _compile(make, world)
         keys = list(jax.random.split(jax.random.key(seed), CHAINS))
         began = time.process_time()
-        labels = np.array([chain(key) for key in keys])
+        labels = np.array([chain(key, draws) for key in keys])[:, :draws]
     return Run(labels, time.process_time() - began, compile_seconds)
 
 
-kernel = partial(_numpyro_kernel, lambda world: HierarchyGibbs(tomov.model))
 discrete_hmc_gibbs = partial(_numpyro_kernel, stock_numpyro.discrete_hmc_gibbs)
 mixed_hmc = partial(_numpyro_kernel, stock_numpyro.mixed_hmc)

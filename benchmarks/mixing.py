@@ -1,5 +1,6 @@
 """Effective draws per second, and time to the right answer, on the study graphs."""
 
+from functools import cache
 from typing import Any
 
 import contenders
@@ -14,13 +15,13 @@ from hierarchy_ppl.posterior.arviz_versions import bulk_ess
 # Each with a number of draws that takes it some seconds.
 FIELD: dict[str, tuple[Contender, int]] = {
     "infer": (contenders.infer, 10_000),
-    "HierarchyGibbs": (contenders.kernel, 2_000),
     "single-state Gibbs": (contenders.single_state_gibbs, 20_000),
     "the paper's algorithm": (contenders.paper, 40_000),
-    "DiscreteHMCGibbs": (contenders.discrete_hmc_gibbs, 2_000),
-    "MixedHMC": (contenders.mixed_hmc, 2_000),
+    "DiscreteHMCGibbs": (contenders.discrete_hmc_gibbs, 1_000),
+    "MixedHMC": (contenders.mixed_hmc, 1_000),
 }
-TOLERANCE, PATIENCE_SECONDS, SEEDS = 0.02, 5.0, 5
+TOLERANCE, PATIENCE_SECONDS, SEEDS = 0.02, 4.0, 5
+_world = cache(hp.load_world)  # so that the two tables share the stock kernels' compiled code
 
 
 def trained_subway() -> hp.World:
@@ -35,20 +36,20 @@ def count_clusters(labels: NDArray[Any]) -> NDArray[Any]:
 
 
 def coclustering_error(world: hp.World, labels: NDArray[Any]) -> float:
-    if world not in _TRUTHS:
-        _TRUTHS[world] = hp.infer(world, method="exact").coclustering().to_numpy()
     found = (labels[..., None] == labels[..., None, :]).mean(axis=(0, 1))
-    return float(np.abs(found - _TRUTHS[world]).max())
+    return float(np.abs(found - _truth(world)).max())
 
 
-_TRUTHS: dict[hp.World, NDArray[Any]] = {}
+@cache
+def _truth(world: hp.World) -> NDArray[Any]:
+    return hp.infer(world, method="exact").coclustering().to_numpy()
 
 
 def effective_draws() -> pd.DataFrame:
     """The worst bulk ESS of K and the co-clustering indicators, per CPU second."""
     rows = []
     for name in ("subway10", "schapiro"):
-        world = hp.load_world(name)
+        world = _world(name)
         pairs = list(zip(*np.triu_indices(world.num_states, 1), strict=True))
         for sampler, (sample, draws) in FIELD.items():
             labels, seconds, compiling = sample(world, draws, 0)
@@ -70,11 +71,10 @@ def time_to_truth() -> pd.DataFrame:
     rows = []
     for name, world in (
         ("subway10, 80 tasks", trained_subway()),
-        ("schapiro", hp.load_world("schapiro")),
+        ("schapiro", _world("schapiro")),
     ):
-        for sampler, (sample, usual) in FIELD.items():
-            # Each length of a NumPyro kernel's run compiles afresh, so those take longer strides.
-            draws, stride = (16, 2) if usual > 2_000 else (32, 8)
+        for sampler, (sample, _) in FIELD.items():
+            draws = 16
             while True:
                 error, seconds = 0.0, []
                 for seed in range(SEEDS):
@@ -83,9 +83,9 @@ def time_to_truth() -> pd.DataFrame:
                     seconds.append(run.seconds)
                     if error > TOLERANCE:
                         break
-                if error <= TOLERANCE or np.mean(seconds) * stride > 2 * PATIENCE_SECONDS:
+                if error <= TOLERANCE or 2 * np.mean(seconds) > PATIENCE_SECONDS:
                     break
-                draws *= stride
+                draws *= 2
             rows.append((name, sampler, error <= TOLERANCE, np.mean(seconds), draws, error))
     return pd.DataFrame(rows, columns=["world", "sampler", "reached", "seconds", "draws", "error"])
 
@@ -93,11 +93,7 @@ def time_to_truth() -> pd.DataFrame:
 def hanoi() -> pd.DataFrame:
     """Crossings between nine triangles and three blocks. Gibbs runs long enough to cross too."""
     world, rows = hp.load_world("solway4"), []
-    for sampler, draws in (
-        ("infer", 20_000),
-        ("HierarchyGibbs", 20_000),
-        ("single-state Gibbs", 1_500_000),
-    ):
+    for sampler, draws in (("infer", 10_000), ("single-state Gibbs", 500_000)):
         labels, seconds, _ = FIELD[sampler][0](world, draws, 0)
         counts = labels.max(axis=2) + 1
         visits = (np.diff((counts <= 5).astype(int), axis=1) < 0).sum(axis=1)

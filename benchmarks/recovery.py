@@ -10,15 +10,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
+from maps import leiden, louvain
 from sklearn.metrics import adjusted_rand_score
 
 import hierarchy_ppl as hp
 
 COMMAND = (sys.executable, "-m", "hierarchy_ppl")
-SEEDS = range(5)
+SEEDS = range(3)
 
 
 def measure(command: Sequence[Any]) -> tuple[str, float, float]:
@@ -91,8 +91,8 @@ def race(python: str) -> pd.DataFrame:
 def football(python: str, path: Path) -> pd.DataFrame:
     world = hp.load_world(path)
     found = {"infer": list(hp.infer(world).point_estimate().partition.values())}
-    louvain = hp.Hierarchy(world, nx.community.louvain_communities(world.graph, seed=0))
-    found["Louvain"] = list(louvain.partition.values())
+    for tool, find in (("Louvain", louvain), ("Leiden", leiden)):
+        found[tool] = list(find(world, 0).partition.values())
     for kind in ("PPBlockState", "BlockState"):
         if fit := graph_tool(python, world, kind):
             found[f"graph-tool {kind}"] = fit["labels"]
@@ -117,3 +117,14 @@ def nesting() -> pd.DataFrame:
             rows.append((discs, converged, level, len(set(labels)), best, scores[best]))
     columns = ["discs", "converged", "level", "clusters", "nearest true level", "ARI"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def evidence(source: str | Path) -> pd.DataFrame:
+    rows = []
+    for seed in (0, 1):
+        began = time.process_time()
+        run = hp.infer(hp.load_world(source), seed=seed, evidence=True)
+        rows.append(
+            (seed, f"{run.log_evidence:.2f}", run.log_evidence_error, time.process_time() - began)
+        )
+    return pd.DataFrame(rows, columns=["seed", "log evidence", "standard error", "CPU seconds"])

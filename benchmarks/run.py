@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-import convergence
 import joblib
+import maps
 import mixing
 import own_models
 import pandas as pd
@@ -21,7 +21,7 @@ import walks
 from hierarchy_ppl import InputWarning
 from hierarchy_ppl.worlds.study_graphs import STUDY_GRAPHS
 
-REAL_GRAPHS = ("dolphins.gml", "lesmis.graphml", "football.gml", "london_underground.csv")
+REAL_GRAPHS = ("dolphins.gml", "football.gml", "london_underground.csv")
 
 
 def main() -> None:
@@ -42,23 +42,26 @@ def main() -> None:
         "rooms": recovery.rooms,
         "race": lambda: recovery.race(arguments.graph_tool),
         "nesting": recovery.nesting,
-        "convergence": lambda: convergence.two_seeds([*STUDY_GRAPHS, *real]),
         "models": own_models.effective_draws,
         "built-in": lambda: own_models.beside_release(released),
         "command": own_models.whole_command,
         "filter": lambda: walks.speed(released),
         "emergence": walks.emergence,
+        "streets": maps.streets,
+        "city": maps.city,
+        "commuters": lambda: maps.commuters([*real[2:], "streets1000"]),
         "modes": planted_modes.false_verdicts,
         "shapes": lambda: shapes.sweep_costs(released),
         "scaling": lambda: shapes.scaling(released),
         "studies": lambda: shapes.time_to_verdict(released, [*STUDY_GRAPHS], seeds=3, turns=4),
         "large": lambda: shapes.time_to_verdict(None, ["rooms10000"], 1),
-        "interrupts": lambda: shapes.interrupts(["star", "dense", "rooms100000", *real[3:]]),
+        "interrupts": lambda: shapes.interrupts(["star", "dense", "rooms100000", *real[2:]]),
     }
     if real:
-        sections["football"] = lambda: recovery.football(arguments.graph_tool, real[2])
-        sections["sparse"] = lambda: shapes.time_to_verdict(released, [real[0], real[3]])
-        sections["evidence"] = lambda: convergence.evidence(real[2])
+        sections["football"] = lambda: recovery.football(arguments.graph_tool, real[1])
+        sections["sparse"] = lambda: shapes.time_to_verdict(released, [real[0], real[2]])
+        sections["underground"] = lambda: maps.underground(real[2])
+        sections["evidence"] = lambda: recovery.evidence(real[1])
     else:
         print("The real graphs are skipped: pass --graphs DIR.")
     if arguments.tesser:
