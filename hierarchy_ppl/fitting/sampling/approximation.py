@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from hierarchy_ppl.fitting import participants
 from hierarchy_ppl.fitting.candidates import Candidate
@@ -13,7 +14,7 @@ from hierarchy_ppl.fitting.data.tables import stack
 from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.jobs.running import Workers
 
-_MOST_CHECKED = 8  # participants
+_MOST_CHECKED, _MOST_WORLDS = 8, 4  # participants, and worlds of each
 _NOTABLE = 0.5  # nats, in one participant's log likelihood
 
 
@@ -23,7 +24,8 @@ def approximation_errors(
     """In nats, at each one's own `values`: their sampling errors, the grid's worst, and warnings.
 
     A sampling error is the change in log likelihood under another seed, over √2. It is NaN for
-    those who were not followed again, and None if no posterior was sampled.
+    those who were not followed again, and None if no posterior was sampled. Worlds err
+    independently, so a few of a person's stand for all.
     """
     is_sampled, notes = candidate.method != "exact", list[str]()
     if not is_sampled and not candidate.ranges:
@@ -31,6 +33,11 @@ def approximation_errors(
     count = min(len(data.participants), _MOST_CHECKED)
     rows = np.linspace(0, len(data.participants) - 1, count).astype(int)
     numbers = np.flatnonzero(np.isin(data.owner_of_session, rows))
+    totals = np.bincount(data.owner_of_session, [len(own.rows) for own in data.sessions])
+    numbers = _in_few_worlds(data, numbers)
+    checked = np.bincount(
+        data.owner_of_session[numbers], [len(data.sessions[n].rows) for n in numbers]
+    )
     sessions, owners = [data.sessions[n] for n in numbers], data.owner_of_session[numbers]
     each = {k: own[owners] for k, own in values.items()}
 
@@ -38,19 +45,19 @@ def approximation_errors(
         choices, _ = stack(participants.tables(model, workers, sessions, data.trials, at))
         rule = candidate.rule.traced(choices)._replace(free=())
         chances = rules.probabilities(rule, choices, np.zeros((len(sessions), 0)), each)
-        totals = [
+        sums = [
             np.log(own[np.arange(len(session.answers)), session.answers].clip(1e-300))
             @ data.counts[list(session.rows)]
             for own, session in zip(chances, sessions, strict=True)
         ]
-        return np.bincount(owners, totals)[rows]
+        return np.bincount(owners, sums)[rows]
 
     direct, errors, of_grid = log_likelihoods(candidate, each), None, 0.0
     if is_sampled:
         setting = replace(candidate.setting, seed=candidate.setting.seed + 1)
         gaps = log_likelihoods(candidate._replace(setting=setting), each) - direct
         errors = np.full(len(data.participants), np.nan)
-        errors[rows] = np.abs(gaps) / np.sqrt(2)
+        errors[rows] = np.abs(gaps) * np.sqrt(totals[rows] / checked[rows] / 2)
         if (typical := np.sqrt(np.nanmean(errors**2))) > _NOTABLE:
             notes.append(
                 f"Sampling the hierarchies leaves an error of about {typical:.1f} nats in each "
@@ -65,3 +72,10 @@ def approximation_errors(
                 "participant's log likelihood. Narrow the range, or compare held values."
             )
     return errors, of_grid, notes
+
+
+def _in_few_worlds(data: Dataset, numbers: Array) -> Array:
+    """Of these sessions, each person's in their first worlds by name, which people often share."""
+    ordered = sorted(numbers.tolist(), key=lambda number: data.sessions[number].world)
+    table = pd.Series(ordered).groupby(data.owner_of_session[ordered])
+    return np.sort(table.head(_MOST_WORLDS).to_numpy())
