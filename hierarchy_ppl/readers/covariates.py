@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from hierarchy_ppl.readers.source import FilePath, InputFile, shown
 from hierarchy_ppl.readers.table import MISSING, Table, cell_text, column_key, read_table
 from hierarchy_ppl.readers.trial_sources import HEADINGS
 
-Participants = FilePath | pd.DataFrame | Table
+Participants: TypeAlias = FilePath | pd.DataFrame | Table
 
 _PARTICIPANT = "participant"
 _ALIASES = {_PARTICIPANT: (*HEADINGS[_PARTICIPANT], "id")}

@@ -151,7 +151,9 @@ def _matrix(text: str, side: str, variables: pd.DataFrame) -> tuple[Array, list[
 
 
 def _refuse_collinear(text: str, matrix: Array, labels: Sequence[str], conditions: Array) -> None:
-    for place in np.flatnonzero(np.ptp(matrix, axis=0) <= 1e-12 * np.abs(matrix).max(axis=0)):
+    for place in np.flatnonzero(
+        np.ptp(matrix, axis=0) <= 1e-12 * np.abs(matrix).max(axis=0)
+    ).tolist():
         raise InputError(
             f"{text}: {labels[place]} is the same on every scored trial. Leave it out."
         )
@@ -160,7 +162,7 @@ def _refuse_collinear(text: str, matrix: Array, labels: Sequence[str], condition
     for place, label in enumerate(labels):
         shares = np.linalg.lstsq(within[:, :place], within[:, place])[0]
         if np.std(within[:, place] - within[:, :place] @ shares) < _COLLINEAR:
-            others = [labels[other] for other in np.flatnonzero(np.abs(shares) > 1e-3)]
+            others = [labels[other] for other in np.flatnonzero(np.abs(shares) > 1e-3).tolist()]
             raise InputError(
                 f"{text}: {label} is collinear with {' and '.join(others) or 'the conditions'}, so "
                 "their effects cannot be told apart. Leave one out."

@@ -21,6 +21,7 @@ from hierarchy_ppl.fitting.likelihood.population import (
     merged,
     model,
 )
+from hierarchy_ppl.fitting.likelihood.ridge import Ridge
 from hierarchy_ppl.fitting.likelihood.rules import log_priors
 from hierarchy_ppl.fitting.likelihood.surfaces import in_blocks
 
@@ -35,6 +36,7 @@ class Coordinates(NamedTuple):
 
     origin: Any  # (coefficients,)
     axes: Any  # (coefficients, coefficients)
+    ridge: Ridge
     precisions: Any  # (varying, cells)
     pulls: Any  # (varying, cells)
     couplings: Any  # (parameters, varying, cells)
@@ -43,23 +45,25 @@ class Coordinates(NamedTuple):
     def plain(cls, layout: FitLayout, num_cells: int) -> "Coordinates":
         size, own = len(layout.moved), np.zeros((len(layout.varying), num_cells))
         couplings = np.zeros((len(layout.rule.free), *own.shape))
-        return cls(np.zeros(size), np.eye(size), own, own, couplings)
+        return cls(np.zeros(size), np.eye(size), Ridge.none(size + len(own)), own, own, couplings)
 
     def weakened(self, shares: Any) -> "Coordinates":
         """For this share of each cell's trials."""
-        return Coordinates(self.origin, self.axes, *(field * shares for field in self[2:]))
+        return Coordinates(*self[:3], *(field * shares for field in self[3:]))
 
     def deviations(
-        self, layout: FitLayout, population: Population, group: RawDraws
+        self, layout: FitLayout, population: Population, straight: Any, xp: Any = np
     ) -> tuple[Any, Any]:
         """The rough mean and standard deviation of each person's d, as (..., people, varying)."""
+        group = group_at(layout, population, straight, xp)
         squares, sums = group.spreads[..., None] ** 2, population.people.sums
         variances = squares / (1 + sums(self.precisions) * squares)
         pairs = zip(self.couplings, cell_values(layout, population, group), strict=True)
         coupled = sum(coupling * value[..., None, :] for coupling, value in pairs)
         return (variances * sums(self.pulls - coupled)).mT, (variances**0.5).mT
 
-    def points(self, layout: FitLayout, positions: Any, xp: Any = np) -> Any:
+    def straight(self, layout: FitLayout, positions: Any, xp: Any = np) -> Any:
+        """The points at these positions, before the `ridge` bends them."""
         size = len(self.origin)
         coefficients = self.origin + positions[..., :size] @ self.axes.T
         return xp.concatenate([coefficients, positions[..., size : size + len(layout.varying)]], -1)
@@ -95,11 +99,12 @@ def unpack(
     if layout.pooling == INDIVIDUAL:
         means = xp.zeros((*leading, layout.num_conditions, own[1]))
         return RawDraws(means, deviations=offsets), 0.0
-    points = coordinates.points(layout, position, xp)
+    straight = coordinates.straight(layout, position, xp)
+    points, of_ridge = coordinates.ridge.bent(straight, xp)
     group = group_at(layout, population, points, xp)
-    centres, widths = coordinates.deviations(layout, population, group)
+    centres, widths = coordinates.deviations(layout, population, straight, xp)
     of_spreads = xp.logaddexp(-points[..., len(layout.moved) :], 0.0)
-    log_jacobian = xp.sum(xp.log(widths)) - xp.sum(of_spreads)
+    log_jacobian = xp.sum(xp.log(widths)) - xp.sum(of_spreads) + xp.sum(of_ridge)
     return group._replace(deviations=centres + widths * offsets), log_jacobian
 
 

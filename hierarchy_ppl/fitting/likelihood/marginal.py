@@ -44,7 +44,8 @@ class Marginal:
         stays_near: bool = True,
     ) -> None:
         self._layout, self._population, self._coordinates = layout, population, coordinates
-        self._typical, self._nodes, self._errors = group_at(layout, population, typical), 0, 0.0
+        self._typical, self._nodes = group_at(layout, population, typical), 0
+        self._errors: Array = np.zeros(())
         self._shared: SharedNodes | None = None
         if layout.pooling != PARTIAL:
             return
@@ -99,7 +100,8 @@ class Marginal:
     def _gaussians(self, points: Array) -> tuple[Array, Array, Array]:
         """Each person's posterior, by Newton's method: centres, factors, and the log integral."""
         group = group_at(self._layout, self._population, points)
-        centres, widths = self._coordinates.deviations(self._layout, self._population, group)
+        straight = self._coordinates.ridge.straightened(points)
+        centres, widths = self._coordinates.deviations(self._layout, self._population, straight)
         size, (stencil, to_slopes, to_curvatures) = widths.shape[-1], _stencil(widths.shape[-1])
         centres, factors = centres.copy(), widths[..., None] * np.eye(size)
         bests, peaks = centres.copy(), np.full(centres.shape[:2], -np.inf)

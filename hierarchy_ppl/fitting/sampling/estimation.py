@@ -102,7 +102,7 @@ class Estimation:
 
     def counting(self, is_counted: Array) -> Population:
         """With only these trials. The table still serves if they are whole cells."""
-        included = is_counted.any(axis=1)
+        included = np.count_nonzero(is_counted, axis=1) > 0
         if np.array_equal(is_counted, self.is_real & included[:, None]):
             return self.population._replace(included=included.astype(float))
         direct = self.direct._replace(counts=self.counts * is_counted)

@@ -1,5 +1,6 @@
 """The score of each participant, or each world, given the responses of all the others."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from math import log10
 
@@ -12,6 +13,7 @@ from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates, log_prior_
 from hierarchy_ppl.fitting.likelihood.integration import ENOUGH_NODES
 from hierarchy_ppl.fitting.likelihood.marginal import Marginal
 from hierarchy_ppl.fitting.likelihood.population import Population
+from hierarchy_ppl.fitting.likelihood.ridge import Ridge
 from hierarchy_ppl.fitting.results.model_fit import UNRELIABLE
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.importance import bridged_integral, log_integral
@@ -147,28 +149,34 @@ class HeldOut:
         return self._marginal(self._draws)
 
     @cached_property
-    def _joint_at_draws(self) -> Array:
-        prior = log_prior_at(self._fitted.layout, self._fitted.population, self._draws)
-        return prior + self._at_draws.sum(axis=1)
+    def _known(self) -> tuple[Array, Array]:
+        """The draws, straightened, and the log joint density at each."""
+        straight = self._ridge.straightened(self._draws)
+        return straight, self._joint(lambda _: self._at_draws, straight)
 
     @cached_property
     def _evidence(self) -> float | None:
-        target = partial(self._joint, self._marginal)
-        return bridged_integral(target, self._draws, self._joint_at_draws, self._rng)
+        return bridged_integral(partial(self._joint, self._marginal), *self._known, self._rng)
 
-    def _joint(self, marginal: Marginal, points: Array) -> Array:
+    @property
+    def _ridge(self) -> Ridge:
+        return self._fitted.run.coordinates.ridge
+
+    def _joint(self, marginal: Callable[[Array], Array], straight: Array) -> Array:
+        points, log_jacobians = self._ridge.bent(straight)
         prior = log_prior_at(self._fitted.layout, self._fitted.population, points)
-        return prior + marginal(points).sum(axis=1)
+        return prior + log_jacobians + marginal(points).sum(axis=1)
 
     def _sampled(self, is_counted: Array, lost: Array) -> float | None:
         """The log evidence of the counted responses. `lost` is the others' term at each draw."""
         target = partial(self._joint, self._marginal.given(*self._part(is_counted)))
-        return log_integral(target, self._draws, self._joint_at_draws - lost, -lost, self._rng)
+        return log_integral(target, self._known[0], self._known[1] - lost, -lost, self._rng)
 
     def _refitted(self, is_counted: Array) -> float | None:
         run = self._fitted.run_on(is_counted, self._effort, self._rng)
         if not run.diagnostics.converged:
             return None
         marginal = self._marginal.given(self._fitted.counting(is_counted), run.coordinates)
-        target, draws = partial(self._joint, marginal), run.points(self._fitted.layout)
+        draws = self._ridge.straightened(run.points(self._fitted.layout))
+        target = partial(self._joint, marginal)
         return bridged_integral(target, draws, target(draws), self._rng)

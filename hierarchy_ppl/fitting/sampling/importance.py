@@ -1,7 +1,7 @@
 """Adaptive importance sampling of the group's values, for posteriors other than the one sampled."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -11,9 +11,10 @@ from scipy.special import log_expit, logsumexp, softmax
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.likelihood.integration import effective_size
 from hierarchy_ppl.fitting.likelihood.marginal import IMPOSSIBLE
+from hierarchy_ppl.fitting.likelihood.ridge import Ridge
 
 Density = Callable[[Array], Array]  # from rows of points to logs, up to a constant
-Proposal = Any  # a frozen `stats.multivariate_t`
+Proposal = Any  # as a frozen `stats.multivariate_t`
 
 MOST_DIMENSIONS = 40  # beyond this, a quadratic has too many terms to fit
 _DEGREES = 8
@@ -39,6 +40,21 @@ class Atoms:
         points = self.points if points is None else points
         parts = [each.logpdf(points) + np.log(count) for each, count in self._proposals]
         return logsumexp(parts, axis=0) - np.log(len(self.points))
+
+
+class BentProposal(NamedTuple):
+    """One that was made for points straightened along a ridge."""
+
+    straight: Proposal
+    ridge: Ridge
+
+    def rvs(self, count: int, rng: np.random.Generator) -> Array:
+        return self.ridge.bent(self.straight.rvs(count, rng).reshape(count, -1))[0]
+
+    def logpdf(self, points: Array) -> Array:
+        straight = self.ridge.straightened(points)
+        densities = self.straight.logpdf(straight) - self.ridge.bent(straight)[1]
+        return np.where(self.ridge.reaches(points), densities, IMPOSSIBLE)
 
 
 def student(centre: Array, covariance: Array) -> Proposal:

@@ -13,6 +13,7 @@ from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates, log_prior_
 from hierarchy_ppl.fitting.likelihood.integration import ENOUGH_NODES, effective_size
 from hierarchy_ppl.fitting.likelihood.marginal import IMPOSSIBLE, Marginal
 from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL, merged
+from hierarchy_ppl.fitting.likelihood.ridge import Ridge
 from hierarchy_ppl.fitting.results.checks import INTERVAL
 from hierarchy_ppl.fitting.sampling import importance, rounds
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
@@ -105,6 +106,7 @@ class _Kind:
             given = layout, population, estimation.direct, estimation.extent
             coordinates = rounds.prepare(*given, 2, rng)[0]
         self._atoms, self._scores = importance.Atoms(len(centre)), list[Array]()
+        self._ridge = coordinates.ridge
         near = self._atoms.add(importance.student(centre, covariance), _BATCH // 2, rng)
         wider = self._atoms.add(importance.student(centre, 9 * covariance), _BATCH // 2, rng)
         self._atoms.add(self._rough_prior(), _BATCH // 2, rng)  # for when nobody follows it
@@ -122,10 +124,17 @@ class _Kind:
         return bool(effective_size(self._log_posterior) >= _ENOUGH and not is_sharp)
 
     def extend(self) -> None:
-        if self._fitted.is_shared:
-            atoms, log_weights = self._atoms, self._log_posterior
-            known = atoms.points, log_weights + atoms.log_densities(), log_weights
-            self._score(atoms.add(importance.proposal_for(*known), _BATCH, self._rng))
+        """Half of the new atoms follow the ridge, as the values of a kind with members do."""
+        if not self._fitted.is_shared:
+            return
+        points, log_weights = self._atoms.points, self._log_posterior
+        log_targets, new = log_weights + self._atoms.log_densities(), []
+        for ridge in (self._ridge, Ridge.none(points.shape[1])):
+            straight = ridge.straightened(points[rows := ridge.reaches(points)])
+            known = straight, log_targets[rows] + ridge.bent(straight)[1], log_weights[rows]
+            proposal = importance.BentProposal(importance.proposal_for(*known), ridge)
+            new.append(self._atoms.add(proposal, _BATCH // 2, self._rng))
+        self._score(np.vstack(new))
 
     def _score(self, points: Array) -> None:
         self._scores.append(self._marginal(points))

@@ -16,6 +16,7 @@ from hierarchy_ppl.fitting.data.terms import LOG_TIME
 from hierarchy_ppl.fitting.likelihood.compiling import jitted
 from hierarchy_ppl.fitting.likelihood.coordinates import Coordinates
 from hierarchy_ppl.fitting.likelihood.population import FitLayout, Population
+from hierarchy_ppl.fitting.likelihood.ridge import Ridge, shrunk_with
 from hierarchy_ppl.fitting.likelihood.rules import Rule
 from hierarchy_ppl.fitting.likelihood.surfaces import SMALLEST, Direct
 from hierarchy_ppl.fitting.sampling.starts import NEARLY_AS_GOOD, best_spreads, spread_positions
@@ -24,6 +25,7 @@ _MOST_STEPS, _MOST_HALVINGS = 30, 12
 _SETTLED = 0.02  # nats gained by a step
 _ALIKE, _FIRST_SPREAD, _NARROWEST = 1e-3, 0.5, 0.1  # of a spread's prior scale
 _FEW_TRIALS = 8  # in a cell, for which a loop over cells would be slow
+_SURE_OF_SIGN = 100.0  # the weights' squared distance from 0, in standard errors, without any one
 _SCATTER = 1.5  # posterior standard deviations
 
 
@@ -173,7 +175,27 @@ class _Climber:
         group = (self._design @ point.coefficients).reshape(point.gradients.shape)
         pulls = point.gradients.T[varying] + np.einsum("pvi,ip->vi", couplings, group)
         pulls += precisions * self._population.people.to_cells(point.deviations.T)
-        return Coordinates(point.coefficients, axes, precisions, pulls, couplings)
+        return Coordinates(
+            point.coefficients, axes, self._ridge(point), precisions, pulls, couplings
+        )
+
+    def _ridge(self, point: _Point) -> Ridge:
+        layout, (cells, size) = self._layout, point.gradients.shape
+        for place, precisions in zip(layout.varying, self._precisions(point).T, strict=True):
+            if place in layout.estimated or precisions.sum() - precisions.max() < _SURE_OF_SIGN:
+                continue
+            values = np.random.default_rng(0).normal(0, 0.1, (2 * size // cells + 1, cells, size))
+            values += (self._design @ point.coefficients).reshape(cells, size)
+            gradients = [_expansions(layout.rule, self._direct, each)[1] for each in values]
+            is_shrunk = shrunk_with(
+                place, values.reshape(-1, size), np.nan_to_num(np.vstack(gradients))
+            )
+            if is_shrunk.any():
+                origin = point.coefficients * (is_shrunk := is_shrunk[layout.moved])
+                gauge = self._design.T @ point.information[:, place].ravel() * is_shrunk
+                fields = origin, is_shrunk, gauge / (gauge @ origin)
+                return Ridge(*np.pad(fields, ((0, 0), (0, len(layout.varying)))))
+        return Ridge.none(len(layout.moved) + len(layout.varying))
 
 
 @jitted

@@ -45,7 +45,8 @@ def sample_memberships(
         if step >= 0:
             kept.append((frequencies, followed.astype(np.int16)))
             total += np.mean(chances / chances.sum(axis=-1, keepdims=True), axis=0)
-    return Memberships(*(np.stack(each, axis=1) for each in zip(*kept, strict=True)), total / draws)
+    frequencies, followed = (np.stack(each, axis=1) for each in zip(*kept, strict=True))
+    return Memberships(frequencies, followed, total / draws)
 
 
 def given_members(model: Scored, is_member: Array) -> Array:

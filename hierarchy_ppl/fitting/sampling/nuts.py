@@ -38,10 +38,10 @@ _LONGEST_STEP, _ROUND_AND_ROUND = 1.2, (0.75, 1.1)
 class Trace(NamedTuple):
     """Arrays whose first axes are (chain, draw)."""
 
-    positions: Array
-    diverging: Array
-    steps: Array
-    step_sizes: Array
+    positions: Any
+    diverging: Any
+    steps: Any
+    step_sizes: Any
 
 
 class _Frame(NamedTuple):
@@ -217,7 +217,7 @@ def _advance(
         size *= jnp.exp(offer.gains * (tree.sum_accept_probs / tree.num_proposals - acceptance))
         size = jnp.minimum(size, _LONGEST_STEP)
         row = Trace(frame.placed(state.z), tree.diverging, tree.num_proposals, size)
-        return state, size, jax.tree.map(lambda all, one: all.at[index].set(one), trace, row)
+        return state, size, jax.tree.map(lambda whole, one: whole.at[index].set(one), trace, row)
 
     blank = jnp.zeros(_STRETCH)
     trace = Trace(jnp.zeros_like(offers.momenta), blank > 0, blank, blank)

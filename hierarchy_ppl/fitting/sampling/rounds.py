@@ -60,7 +60,8 @@ class Run(NamedTuple):
 
     def points(self, layout: FitLayout) -> Array:
         """The group's values in each draw."""
-        return self.coordinates.points(layout, merged(self.trace.positions))
+        straight = self.coordinates.straight(layout, merged(self.trace.positions))
+        return self.coordinates.ridge.bent(straight)[0]
 
     @property
     def shortfall(self) -> float:
