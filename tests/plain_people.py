@@ -6,13 +6,14 @@ It shares no code with the package. States are 0, 1, …, and a trial is a dict 
 from collections import Counter
 from functools import cache
 from itertools import combinations, pairwise, product
-from math import factorial, prod
+from math import factorial, log1p, prod
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
-GRAPH = nx.Graph([*nx.cycle_graph(6).edges, (1, 3)])
+GRAPH = nx.compose(nx.cycle_graph(6), nx.Graph([(1, 3)]))
+LINE = nx.path_graph(6)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
 _NODES = (_NODES + 1) / 2
 
@@ -108,6 +109,28 @@ def judgement(graph, labels, trial):
     return {"yes": yes, "no": 1 - yes}
 
 
+def as_subgoal(graph, trial):
+    """Each partition's probability that the target is an end of a bridge on the plan."""
+
+    def is_end(labels, path):
+        return any(trial["target"] in (a, b) and labels[a] != labels[b] for a, b in pairwise(path))
+
+    ways = ((each, plans(graph, each, trial["start"], trial["goal"])) for each in partitions(graph))
+    return np.array([sum(own[path] for path in own if is_end(each, path)) for each, own in ways])
+
+
+def searches(before, here):
+    """Each partition's, on the way to the end of `LINE`, as a share of searching every state."""
+    shares = []
+    for labels in partitions(LINE):
+        # Back from the goal's cluster, and then back from this cluster's last state.
+        last = max(state for state in LINE if labels[state] == labels[here])
+        size = (labels[5] - labels[here] + 1) * (last < 5) + (last - here + 1) * (last > here)
+        is_new = before is None or labels[before] != labels[here]
+        shares.append(is_new * log1p(min(size, 6)) / log1p(6))
+    return np.array(shares)
+
+
 def answers(graph, trial):
     """For each move or judgement of a trial: each partition's chances, and the answer's place."""
     if "path" in trial:
@@ -156,6 +179,18 @@ def coclustering(graph, weights):
 def draw(chances, rng):
     """A key of the mapping, with its probability."""
     return list(chances)[rng.choice(len(chances), p=list(chances.values()))]
+
+
+def judged(graph, labels, count, epsilon, rng):
+    """Random `same` and `match` trials, as answered by one who holds this partition."""
+    trials = []
+    for number in range(count):
+        cue, *others = rng.permutation(len(graph))[:3].tolist()
+        trial = {"cue": cue} | ({"options": (*others,)} if number % 2 else {"target": others[0]})
+        chances = judgement(graph, labels, trial)
+        answer = draw(chances, rng) if rng.random() < epsilon else rng.choice(list(chances)).item()
+        trials.append(trial | {"choice" if number % 2 else "answer": answer})
+    return trials
 
 
 def table(*people):

@@ -1,7 +1,7 @@
 """Each response against a sum over every partition and plan, or against its formula."""
 
 from itertools import pairwise
-from math import log, log1p
+from math import log
 
 import networkx as nx
 import numpy as np
@@ -49,19 +49,11 @@ def test_a_rival_judges_by_a_softmax_of_its_standardised_similarity():
 
 
 def test_a_subgoal_speeds_the_answer_about_a_waypoint():
-    def as_subgoal(labels, start, goal, target):
-        return sum(
-            chance
-            for path, chance in plain.plans(GRAPH, labels, start, goal).items()
-            if any(target in move and labels[move[0]] != labels[move[1]] for move in pairwise(path))
-        )
-
     trials = [t | {"rt_first_ms": 1500.0} if plain.kind(t) == "waypoint" else t for t in MIXED]
     values = {"answer_log_ms": 7.4, "speeding": 0.6, "answer_noise": 0.25} | VALUES
     found = predict(WORLD, table(trials), response="waypoint", **values)
     shares = [
-        plain.ideal(GRAPH, MIXED[:number], 2.5)
-        @ [as_subgoal(each, *list(MIXED[number].values())[:3]) for each in plain.partitions(GRAPH)]
+        plain.ideal(GRAPH, MIXED[:number], 2.5) @ plain.as_subgoal(GRAPH, MIXED[number])
         for number in (5, 10)
     ]
     expected = to_the_millisecond(1500, 7.4 - 0.6 * np.array(shares), 0.25)
@@ -75,21 +67,13 @@ def test_a_waypoint_is_no_task_even_if_only_its_time_is_asked_for():
 
 
 def test_move_times_grow_with_the_search_at_the_start_and_after_a_bridge():
-    line, path, times = nx.path_graph(6), (0, 1, 2, 1, 2, 3, 4, 5), (900, 400, 650) * 2 + (300,)
-
-    def search(labels, before, here):
-        """Back from the goal's cluster, and then back from this cluster's last state."""
-        if before is not None and labels[before] == labels[here]:
-            return 0.0
-        last = max(state for state in line if labels[state] == labels[here])
-        clusters = labels[5] - labels[here] + 1 if last < 5 else 0
-        return log1p(min(clusters + (last - here + 1) * (last > here), 6)) / log1p(6)
+    line, path, times = plain.LINE, (0, 1, 2, 1, 2, 3, 4, 5), (900, 400, 650) * 2 + (300,)
 
     trials = [task(3, 4), task(*path) | {"times_ms": times}]
     belief, values = plain.ideal(line, trials[:1], 2.5), planning_time.DEFAULTS
     log_medians = [
         values["move_log_ms"]
-        + values["search"] * belief @ [search(h, before, here) for h in plain.partitions(line)]
+        + values["search"] * belief @ plain.searches(before, here)
         + values["is_first"] * (before is None)
         + values["log_distance"] * log(5 - here)
         + values["log_degree"] * log(line.degree[here] / 2)
