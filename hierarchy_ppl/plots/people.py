@@ -71,6 +71,8 @@ def plot_people(
             firsts[world] = hierarchy, positions or layout(hierarchy)
         like, points = firsts[world]
         plot_hierarchy(hierarchy, ax=ax, positions=points, names=names, like=like)
+        for marks in ax.collections:  # the panel shrinks once the figure is laid out
+            marks.set_clip_on(False)
         (name,), look = style.as_text([person], _LONGEST_NAME)
         # One that is under 1 bit must not be rounded up to it.
         bits = min(row["information"], 0.9) if row["mostly_prior"] else row["information"]
@@ -107,5 +109,5 @@ def _fade(ax: Axes) -> None:
     from matplotlib.patches import Rectangle
 
     place: dict[str, Any] = {"transform": ax.transAxes, "zorder": 10, "clip_on": False}
-    ax.add_patch(Rectangle((0, 0), 1, 1, color="white", alpha=0.75, **place))
+    ax.add_patch(Rectangle((-0.03, -0.03), 1.06, 1.06, color="white", alpha=0.75, **place))
     ax.text(0.5, 0.5, "mostly the prior", ha="center", va="center", size="small", **place)
