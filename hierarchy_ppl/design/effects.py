@@ -272,12 +272,8 @@ def _answers(
     """(tests, schedules, options). Every model meets the same draws of the schedule."""
     spec, rng, response = specs[index], np.random.default_rng([seed, batch]), tests[0][0].response
     if not response.question and all("start" in dict(row) for row in schedule.questions):
-        schedule = Schedule(
-            *schedule.stages,
-            probes=dict(schedule.probes),
-            exclude_tests=schedule.exclude_tests,
-            questions=[*map(dict, schedule.questions), {}],  # a row that is no task asks it
-        )
+        # A row that is no task asks it.
+        schedule = schedule.replace(questions=[*map(dict, schedule.questions), {}])
     trials = as_trials(world, schedule.table(world, size, rng), (response,))
     with jax.enable_x64():
         candidate = spec.candidate(world, response)

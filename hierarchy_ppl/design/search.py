@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import jax
-import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.special import entr
@@ -27,6 +27,7 @@ from hierarchy_ppl.fitting.prediction import all_values
 from hierarchy_ppl.fitting.specs import ModelSpec, find_specs
 from hierarchy_ppl.jobs.running import HERE, Workers, as_workers, run_jobs
 from hierarchy_ppl.planning import moves_of
+from hierarchy_ppl.planning.reach import leads_to
 from hierarchy_ppl.responses.move import Move
 from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.rivals import Trial
@@ -246,8 +247,7 @@ def _two(world: World, models: Models, parameters: dict[str, float]) -> list[Mod
 
 def _pairs(world: World) -> list[Pair]:
     limits.SEARCH.check(world.num_states)
-    reached = {start: nx.descendants(moves_of(world), start) for start in world.nodes}
-    return [(start, goal) for start in reached for goal in world.nodes if goal in reached[start]]
+    return [pair for pair in product(world.nodes, repeat=2) if leads_to(world, *pair)]
 
 
 def _possible_tests(world: World) -> list[Pair]:

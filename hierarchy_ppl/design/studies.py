@@ -168,10 +168,10 @@ def schedules_of(study: Published, exclude_tests: bool | None) -> tuple[World, d
     for name, condition in study.conditions.items():
         if (own := condition.schedule) is None:
             raise InputError(f"{study.name} has no schedule of tasks, so it has no trial lists.")
-        stages, excludes = own.stages, own.exclude_tests if exclude_tests is None else exclude_tests
-        if condition.rule.tests and not tests_of(own):
-            stages += (Stage(condition.rule.tests, phase=TEST),)
-        schedules[name] = Schedule(*stages, probes=dict(own.probes), exclude_tests=excludes)
+        excludes = own.exclude_tests if exclude_tests is None else exclude_tests
+        lacks_tests = condition.rule.tests and not tests_of(own)
+        tests = [Stage(condition.rule.tests, phase=TEST)] if lacks_tests else []
+        schedules[name] = own.replace(*tests, exclude_tests=excludes, questions=())
     if len({world_key(each.world) for each in study.conditions.values()}) > 1:
         raise InputError(f"{study.name} has several worlds. Write lists for each on its own.")
     return condition.world, schedules

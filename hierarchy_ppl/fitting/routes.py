@@ -26,7 +26,7 @@ from hierarchy_ppl.learning.mind import Mind
 from hierarchy_ppl.learning.theory import Theory
 from hierarchy_ppl.planning import NoRouteError, flat_plan, moves_of, plan
 from hierarchy_ppl.planning.batch import kept_hierarchy
-from hierarchy_ppl.responses.move import leads_to
+from hierarchy_ppl.planning.reach import leads_to
 from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.responses.route import slipping_moves
 from hierarchy_ppl.worlds.topology import State
@@ -143,7 +143,7 @@ def stepwise_routes(
                 : 2 if question.offered else None
             ]
         while question.response.has_parts and len(path) <= (max_moves or MAX_MOVES):
-            if path[-1] == goal or not leads_to(world, path[-1], goal):
+            if not leads_to(world, path[-1], goal):
                 break
             onward = Question.of(question.response, {"start": path[-1], "goal": goal})
             path.append(drawn(mind, number, onward))

@@ -44,7 +44,7 @@ class Recipe(NamedTuple):
         settings: Mapping[str, Any],
         seed: int,
     ) -> "Recipe":
-        """From what a fit's file holds. Only built-in names are ever run from it."""
+        """From what a fit's file holds. Only built-in names, with numbers, are run from it."""
         model = settings.get("descriptions", {}).get(name, {}).get("built_in")
         response = str(settings.get("response", "")).split(",")
         how = {key: settings[key] for key in _SETTINGS if key in settings}
@@ -52,7 +52,7 @@ class Recipe(NamedTuple):
             key: int(v) if isinstance(v, float) and v.is_integer() else v for key, v in held.items()
         }
         return cls(
-            _name_or_none(model),
+            None if any(isinstance(v, str) for v in held.values()) else _name_or_none(model),
             response if {*response} <= {*BUILT_IN_RESPONSES} else None,
             whole,
             Setting(world, seed=seed, **how),
@@ -72,11 +72,10 @@ class Recipe(NamedTuple):
         trials = self.trials
         rows = np.flatnonzero(trials["participant"] == participant)
         if trial is None:
-            worlds = trials.reindex(columns=["world"])["world"].fillna("").to_numpy()
-            latest = worlds[rows[trials["scored"].to_numpy()[rows]][-1]]
-            return int(
-                rows[worlds[rows] == latest if UNNAMED not in self.setting.worlds else ...][-1]
-            )
+            if UNNAMED not in self.setting.worlds:
+                worlds, is_scored = (trials[name].to_numpy()[rows] for name in ("world", "scored"))
+                rows = rows[worlds == worlds[is_scored][-1]]
+            return int(rows[-1])
         for row in rows[trials["trial"].to_numpy()[rows] == trial]:
             return int(row)
         raise InputError(f"Participant {participant} has no trial {trial!r}.")

@@ -1,11 +1,9 @@
 """The first move towards a goal."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-import networkx as nx
 import numpy as np
 
 from hierarchy_ppl.errors import InputError
@@ -13,12 +11,11 @@ from hierarchy_ppl.learning.mind import Mind
 from hierarchy_ppl.learning.theory import NoPredictionError, Theory
 from hierarchy_ppl.planning import Hierarchy, first_step_probabilities, moves_of
 from hierarchy_ppl.planning.batch import first_step_table, rules_for
+from hierarchy_ppl.planning.reach import leads_to
 from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.responses.response import Response, Row, Source
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World
-
-_leading_to = lru_cache(maxsize=256)(nx.ancestors)
 
 
 class Move(Response):
@@ -55,10 +52,6 @@ class Move(Response):
 
     def written(self, trial: Row, option: State) -> tuple[State, State]:
         return trial["start"], option
-
-
-def leads_to(world: World, start: State, goal: State) -> bool:
-    return start in _leading_to(moves_of(world), goal)
 
 
 def until_arrival(row: Row) -> tuple[State, ...]:

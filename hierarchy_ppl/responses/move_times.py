@@ -10,8 +10,9 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.planning import Hierarchy
 from hierarchy_ppl.planning.batch import kept_hierarchy
 from hierarchy_ppl.planning.probabilities import first_search_size
+from hierarchy_ppl.planning.reach import leads_to
 from hierarchy_ppl.posterior.partitions import Array
-from hierarchy_ppl.responses.move import leads_to, task_of, until_arrival
+from hierarchy_ppl.responses.move import task_of, until_arrival
 from hierarchy_ppl.responses.response import Row, Timed, it_or_other
 from hierarchy_ppl.worlds.world import World
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from hierarchy_ppl.responses.move import Move, leads_to, task_of, until_arrival
+from hierarchy_ppl.planning.reach import leads_to
+from hierarchy_ppl.responses.move import Move, task_of, until_arrival
 from hierarchy_ppl.responses.response import Row
 from hierarchy_ppl.worlds.world import World
 

@@ -15,8 +15,9 @@ from hierarchy_ppl.planning import Hierarchy, first_step_probabilities, moves_of
 from hierarchy_ppl.planning.batch import kept_hierarchy
 from hierarchy_ppl.planning.levels import Rules
 from hierarchy_ppl.planning.probabilities import opening_probability
+from hierarchy_ppl.planning.reach import leads_to
 from hierarchy_ppl.posterior.partitions import Array
-from hierarchy_ppl.responses.move import Move, leads_to, task_of, until_arrival
+from hierarchy_ppl.responses.move import Move, task_of, until_arrival
 from hierarchy_ppl.responses.response import Response, Row, it_or_other
 from hierarchy_ppl.worlds.topology import State
 from hierarchy_ppl.worlds.world import World

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
 from hierarchy_ppl.errors import InputError, require_count
-from hierarchy_ppl.planning import moves_of
 from hierarchy_ppl.planning.planner import Seed, generator
+from hierarchy_ppl.planning.reach import leads_to
 from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.world import World
 
@@ -130,6 +128,13 @@ class Schedule:
         """The number of trials, probes included."""
         return len(self.probes) + sum(stage.num_trials for stage in self.stages)
 
+    def replace(self, *later: Stage, **changes: Any) -> "Schedule":
+        """A copy with these stages added at the end, and with other keywords."""
+        own: dict[str, Any] = {"probes": dict(self.probes), "questions": map(dict, self.questions)}
+        return Schedule(
+            *self.stages, *later, **own | {"exclude_tests": self.exclude_tests} | changes
+        )
+
     def draw(self, world: World, seed: Seed = 0) -> list[Task]:
         """One participant's trials, in order."""
         rng = generator(seed)
@@ -226,10 +231,9 @@ def random_tasks(
     require_count("For random tasks, the number of states", size, least=2)
     barred = {(world.index(start), world.index(goal)) for start, goal in exclude}
     rng, nodes, tasks = generator(seed), world.nodes, list[Pair]()
-    has_route = _route_test(world)
 
     def is_allowed(start: int, goal: int) -> bool:
-        return start != goal and (start, goal) not in barred and has_route(start, goal)
+        return (start, goal) not in barred and leads_to(world, nodes[start], nodes[goal])
 
     if not any(is_allowed(start, goal) for start in range(size) for goal in range(size)):
         raise InputError(
@@ -242,15 +246,6 @@ def random_tasks(
         drawn = zip(starts.tolist(), goals.tolist(), strict=True)
         tasks += [(nodes[start], nodes[goal]) for start, goal in drawn if is_allowed(start, goal)]
     return tasks
-
-
-@lru_cache(maxsize=2)
-def _route_test(world: World) -> Callable[[int, int], bool]:
-    """Whether a route leads from the state at one position to that at another."""
-    pieces = nx.condensation(moves_of(world).to_directed(as_view=True))
-    piece = [pieces.graph["mapping"][state] for state in world.nodes]
-    beyond = cache(lambda first: nx.descendants(pieces, first) | {first})
-    return lambda start, goal: piece[goal] in beyond(piece[start])
 
 
 def _frozen(questions: Any) -> tuple[tuple[tuple[str, Any], ...], ...]:

@@ -156,7 +156,7 @@ def _histories(condition: Condition, schedules: int, rng: np.random.Generator) -
     require_count("Schedules × trials", schedules * schedule.num_trials, 0, MAX_ROWS)
     if schedule.exclude_tests:  # no one learns from a closing test, and random tasks avoid it
         test = Stage(condition.rule.tests, shuffle=False, phase=TEST)
-        schedule = Schedule(*schedule.stages, test, probes=dict(schedule.probes))
+        schedule = schedule.replace(test, questions=())
     drawn = (schedule.draw(condition.world, rng) for _ in range(schedules))
     return [[(task.phase, Trial(task.start, task.goal)) for task in tasks] for tasks in drawn]
 

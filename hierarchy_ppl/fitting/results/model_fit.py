@@ -232,20 +232,18 @@ class ModelFit:
         assert self._recipe is not None
         condition = self._by and str(self._recipe.trials[self._by].iloc[row])
         cells = self.individuals.drop_duplicates(["participant", "condition"])
-        places = np.flatnonzero(cells["participant"] == participant)
-        places = places[np.argsort(cells["condition"].iloc[places] != condition, kind="stable")]
-        draws = {key: values for key, values in self.samples.items() if values.ndim == 2}
-        draws = {k: v for k, v in draws.items() if ":" not in k and not self._is_spread(k)}
-        for key, values in self.samples.items():
-            name, _, kind = key.rpartition("_by_")
-            if kind == "individual":
-                draws[name] = values[..., np.asarray(places)[0]]
-            elif (
-                kind == "condition"
-                and f"{name}_by_individual" not in self.samples
-                and condition in self.conditions
-            ):
-                draws[name] = values[..., self.conditions.index(condition)]
+        is_theirs = (cells["participant"] == participant).to_numpy()
+        draws = {}
+        for name in self._parameter_names():
+            if (own := self.samples.get(f"{name}_by_individual")) is not None:
+                is_now = is_theirs & (cells["condition"] == condition).to_numpy()
+                draws[name] = own[..., np.argmax(is_now if is_now.any() else is_theirs)]
+            elif condition in self.conditions:
+                draws[name] = self.samples[f"{name}_by_condition"][
+                    ..., self.conditions.index(condition)
+                ]
+            else:
+                draws[name] = self.samples[name]
         picks = np.linspace(0, 1, _PARAMETER_DRAWS, endpoint=False)
         return {name: own.ravel()[(picks * own.size).astype(int)] for name, own in draws.items()}
 
@@ -253,8 +251,11 @@ class ModelFit:
         """Tell it how to follow its participants again."""
         vars(self).update(_recipe=recipe, _by=by)
 
-    def _is_spread(self, name: str) -> bool:
-        return name.endswith("_sd") and f"{name[:-3]}_by_individual" in self.samples
+    def _parameter_names(self) -> list[str]:
+        """Of the choice model's fitted parameters, and not their spreads or slopes."""
+        own = list(dict.fromkeys(self.individuals["parameter"]))
+        of_group = [key for key, values in self.samples.items() if values.ndim == 2]
+        return own + [k for k in of_group if k.partition(":")[0].removesuffix("_sd") not in own]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_recipe": self._recipe and self._recipe.without_code()}
