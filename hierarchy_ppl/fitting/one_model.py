@@ -23,7 +23,7 @@ from hierarchy_ppl.fitting.participants import tables
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.fits import Fit, load_fit
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, phase_column, summarise
-from hierarchy_ppl.fitting.sampling.approximation import approximation_errors
+from hierarchy_ppl.fitting.sampling.approximation import NOTABLE_ERROR, approximation_errors
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.held_out import HeldOut
 from hierarchy_ppl.fitting.sampling.kinds import start_of
@@ -72,6 +72,11 @@ def fit_one(
         samples, diagnostics = estimation.samples(), estimation.run.diagnostics
         diverging = estimation.run.trace.diverging
         notes = estimation.unidentified() if diagnostics.converged else [diagnostics.verdict]
+    if estimation.table_error > NOTABLE_ERROR:
+        notes.append(
+            f"The table of the likelihood errs by up to {estimation.table_error:.1f} nats for a "
+            "participant. Hold a parameter fixed, so that the table can be finer."
+        )
     if estimation.idle:
         notes.append(
             f"The data do not identify {' or '.join(estimation.idle)}, on which no scored response "

@@ -15,7 +15,7 @@ from hierarchy_ppl.fitting.likelihood import rules
 from hierarchy_ppl.jobs.running import Workers
 
 _MOST_CHECKED, _MOST_WORLDS = 8, 4  # participants, and worlds of each
-_NOTABLE = 0.5  # nats, in one participant's log likelihood
+NOTABLE_ERROR = 0.5  # nats, in one participant's log likelihood
 
 
 def approximation_errors(
@@ -58,14 +58,14 @@ def approximation_errors(
         gaps = log_likelihoods(candidate._replace(setting=setting), each) - direct
         errors = np.full(len(data.participants), np.nan)
         errors[rows] = np.abs(gaps) * np.sqrt(totals[rows] / checked[rows] / 2)
-        if (typical := np.sqrt(np.nanmean(errors**2))) > _NOTABLE:
+        if (typical := np.sqrt(np.nanmean(errors**2))) > NOTABLE_ERROR:
             notes.append(
                 f"Sampling the hierarchies leaves an error of about {typical:.1f} nats in each "
                 "participant's log likelihood. Use more particles, or compare seeds."
             )
     if candidate.ranges:
         of_grid = float(np.abs(log_likelihoods(candidate, None) - direct).max())
-        if of_grid > _NOTABLE:
+        if of_grid > NOTABLE_ERROR:
             names = " and ".join(name for name, _, _ in candidate.ranges)
             notes.append(
                 f"Interpolating in {names} leaves an error of up to {of_grid:.1f} nats in a "

@@ -80,7 +80,9 @@ class Estimation:
         """On a table, if that proves close to the sum over trials where the draws lie."""
         is_sharp = TEMPERATURE in self.rule.free
         # With three parameters, the finer one costs too much to try first.
-        for fineness in (2, 0) if is_sharp and len(self.rule.free) < 3 else (1, 2, 0):
+        tried = (2, 0) if is_sharp and len(self.rule.free) < 3 else (1, 2, 0)
+        # With inertia, the sum over trials would take days where a table takes minutes.
+        for fineness in tried if self.choices.kept is None else (1, 2):
             is_tabled = self.use_table(fineness)
             self.run = self.run_on(self.is_real, effort, rng)
             self.table_error = self._largest_error() if is_tabled else 0.0
