@@ -1,7 +1,7 @@
 """What a choice model is given: one participant's trials, as arrays of probabilities."""
 
 import math
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -111,7 +111,13 @@ class Choices(NamedTuple):
             place = jnp.clip(place, 1, _NODES - 2)
             node = jnp.minimum(place.astype(int), _NODES - 3)
             around = jax.lax.dynamic_slice_in_dim(self.by_alpha, node - 1, 4)
-            average = jnp.polyval(_CUBIC, place - node) @ around
+            # Written as its own tangent, the cubic's gradient is one sum where it would be four.
+            ahead = jax.lax.stop_gradient(place - node)
+            value, slope = (
+                sum(weight * row for weight, row in zip(weights, around, strict=True))
+                for weights in jax.jvp(partial(jnp.polyval, _CUBIC), (ahead,), (ahead * 0 + 1,))
+            )
+            average = value + slope * (place - node - ahead)
             average = jnp.maximum(average, 0.0).reshape(self.chance.shape)
         else:
             counts = jnp.arange(self.log_mass.shape[-1])

@@ -97,6 +97,9 @@ def test_the_table_in_alpha_is_close_to_the_sum_over_counts(alpha):
     tabled, predicted = with_alpha_table(plain), jax.vmap(lambda own: own.predicted(alpha))
     with jax.enable_x64():
         slow, fast = np.array(predicted(plain)), np.array(predicted(tabled))
+        slope = jax.jacrev(lambda log, own: jax.vmap(lambda one: one.predicted(np.e**log))(own))
+        slopes = [np.array(slope(np.log(alpha), own)) for own in (plain, tabled)]
+    assert slopes[1] == pytest.approx(slopes[0], abs=0.02)
     assert tabled.by_alpha is not None and fast == pytest.approx(slow, abs=1e-3)
 
 

@@ -63,7 +63,7 @@ class Dataset:
         # An individual is one participant in one condition.
         pairs, self._individuals = np.unique([owners, conditions], axis=1, return_inverse=True)
         self.owners, self.conditions = pairs
-        self._group([self._variables[name] for name in self._variables])
+        self._group([pd.factorize(values)[0] for _, values in self._variables.items()])
 
     def in_whole_sessions(self) -> "Dataset":
         """With a cell for each session, for models that follow a person through all of one."""

@@ -94,8 +94,8 @@ class Formulas:
                 is_category = bool(re.search(rf"\bC\(\s*`?{re.escape(name)}`?\s*[,)]", side))
                 levels = _levels(name, [trials, self._source])
                 columns[name] = self.column(name, trials, is_category=is_category or bool(levels))
-                if levels:
-                    ordered = columns[name].astype(pd.CategoricalDtype(levels))
+                if columns[name].dtype.kind != "f":
+                    ordered = columns[name].astype(pd.CategoricalDtype(levels or None))
                     columns[name] = ordered.cat.remove_unused_categories()
                 if columns[name].nunique() < 2:
                     raise InputError(f"{name} is the same on every scored trial. Leave it out.")
