@@ -22,10 +22,7 @@ SHAPES = {
     "sparse": lambda size: nx.fast_gnp_random_graph(size, 10 / size, seed=0),
     "dense": lambda size: nx.fast_gnp_random_graph(size, 100 / size, seed=0),
 }
-CASES = [
-    *((shape, 3_000) for shape in SHAPES),
-    *((shape, 30_000) for shape in ("path", "star", "hubs")),
-]
+CASES = {1_000: [*SHAPES], 3_000: ["path", "star", "hubs"], 30_000: ["path", "star"]}
 
 
 def _timed(world: hp.World, **settings: Any) -> tuple[hp.Posterior, float]:
@@ -40,14 +37,14 @@ def _start_up() -> None:
 
 def shape_seconds(size: int) -> dict[str, float]:
     _start_up()
-    worlds = {shape: hp.World(SHAPES[shape](size)) for shape, states in CASES if states == size}
+    worlds = {shape: hp.World(SHAPES[shape](size)) for shape in CASES[size]}
     return {name: _timed(x, chains=2, warmup=200, draws=200)[1] for name, x in worlds.items()}
 
 
 def sweep_costs(released: str | None) -> pd.DataFrame:
-    """CPU seconds of 2 chains of 200 + 200 sweeps. An earlier release skips the larger size."""
+    """CPU seconds of 2 chains of 200 + 200 sweeps. An earlier release skips the largest size."""
     tables = {}
-    for size, other in ((3_000, released), (30_000, None)):
+    for size, other in zip(CASES, (released, released, None), strict=True):
         table = pd.DataFrame(side_by_side(other, shape_seconds, size))
         tables[size] = table.assign(**{"× path": table["now"] / table["now"]["path"]})
     return pd.concat(tables, names=["states", "graph"]).reset_index()

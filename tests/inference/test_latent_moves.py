@@ -109,7 +109,7 @@ def test_rewiring_keeps_the_posterior():
                     "flip(chain: Chain, row: int) -> None:",
                     "flip(chain):\n    row = np.random.randint(6, 11)",
                 ),
-                ("log(degree / (degree + 1))", "log((degree + 1) / (degree + 2))"),
+                ("log(degree / (degree + 1))", "0.0"),
             ],
         ),
         ("walks", flips, "rewire", [("margin += log(product) + ", "margin += ")]),
