@@ -44,8 +44,8 @@ def read_schedules(
 
     questions = []
     if arguments.questions is not None:
-        columns = find_responses(arguments.response)[0].question
-        questions = read_questions(arguments.questions, world, columns, arguments.encoding)
+        kinds = [each.question for each in find_responses(arguments.response)]
+        questions = read_questions(arguments.questions, world, kinds, arguments.encoding)
 
     def stage(path: str | None) -> Stage:
         tasks = [] if path is None else read_tasks(path, world, encoding=arguments.encoding)

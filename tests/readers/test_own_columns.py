@@ -53,10 +53,17 @@ def test_a_question_about_a_state_is_no_sequence(tmp_path):
 )
 def test_unusable_questions_are_refused(tmp_path, text, columns, message):
     with pytest.raises(hp.InputError, match=message):
-        read_questions(written(tmp_path, text), RING, columns, "utf-8")
+        read_questions(written(tmp_path, text), RING, [columns], "utf-8")
 
 
 def test_a_column_that_poses_no_question_is_reported(tmp_path):
     file = written(tmp_path, "options,count\n1 2,5\n")
     with pytest.warns(hp.InputWarning, match="Ignored 1 column.*count"):
-        assert read_questions(file, RING, ["options"], "utf-8") == [{"options": (1, 2)}]
+        assert read_questions(file, RING, [["options"]], "utf-8") == [{"options": (1, 2)}]
+
+
+def test_one_table_poses_the_questions_of_several_responses(tmp_path):
+    kinds = [["start", "goal"], ["cue", "options"], ["cue", "target"]]
+    file = written(tmp_path, "cue,options,target\n1,2 3,\n1,,4\n")
+    found = read_questions(file, RING, kinds, "utf-8")
+    assert found == [{"cue": 1, "options": (2, 3)}, {"cue": 1, "target": 4}]
