@@ -344,6 +344,8 @@ def _refuse_unfitted(free: Iterable[str], candidates: list[Candidate]) -> None:
     known = dict.fromkeys(name for each in candidates for name in each.record.learner.fitted)
     known |= {INERTIA: None} if any(each.setting.keeps for each in candidates) else {}
     for name in (name for name in free if name not in known):
+        if name == INERTIA:
+            raise InputError("Only a generative model, such as tomov, can have a free inertia.")
         raise InputError(
             f"{name!r} cannot be made free. These theories list in `fitted`: "
             f"{', '.join(known) or 'nothing'}. For a keyword of a generative model's file, fit "

@@ -187,6 +187,10 @@ def _planned_trials(
     if named:
         people["condition"] = np.resize(list(named), count)
     table = people.merge(pd.concat(tables), on="participant")
+    for each in responses:
+        if missing := [name for name in each.question if name not in (*table, "path")]:
+            columns = " and ".join(missing)
+            raise InputError(f"To ask for {each.name}, give questions with the columns {columns}.")
     return as_trials(world, table, responses) if len(table) else table, people
 
 

@@ -279,6 +279,10 @@ def test_refusals(result):
         predict(worlds, trials.assign(world="a"), inertia=0.5, carry_over=True)
     with pytest.raises(InputError, match="With inertia, retention cannot be free"):
         fitted(trials, free=["inertia", "retention"])
+    with pytest.raises(InputError, match="Only a generative model"):
+        fitted(trials, models="flat", free="inertia")
+    with pytest.raises(InputError, match="give questions with the columns cue and options"):
+        simulate(WORLD, TEST, 2, response="match", inertia=0.5)
     with pytest.raises(InputError, match="a row of its own"):
         fitted(trials.assign(count=2), **VALUES)
     with pytest.raises(InputError, match="inertia shapes only the responses"):
