@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import product
+from itertools import permutations
 from typing import Any
 
 import jax
@@ -247,7 +247,7 @@ def _two(world: World, models: Models, parameters: dict[str, float]) -> list[Mod
 
 def _pairs(world: World) -> list[Pair]:
     limits.SEARCH.check(world.num_states)
-    return [pair for pair in product(world.nodes, repeat=2) if leads_to(world, *pair)]
+    return [pair for pair in permutations(world.nodes, 2) if leads_to(world, *pair)]
 
 
 def _possible_tests(world: World) -> list[Pair]:

@@ -131,9 +131,8 @@ class Schedule:
     def replace(self, *later: Stage, **changes: Any) -> "Schedule":
         """A copy with these stages added at the end, and with other keywords."""
         own: dict[str, Any] = {"probes": dict(self.probes), "questions": map(dict, self.questions)}
-        return Schedule(
-            *self.stages, *later, **own | {"exclude_tests": self.exclude_tests} | changes
-        )
+        own["exclude_tests"] = self.exclude_tests
+        return Schedule(*self.stages, *later, **own | changes)
 
     def draw(self, world: World, seed: Seed = 0) -> list[Task]:
         """One participant's trials, in order."""
