@@ -148,7 +148,7 @@ class ModelFit:
 
     @property
     def effects(self) -> pd.DataFrame:
-        """The rows of `parameters` that are a formula's slopes, such as `epsilon:age`.
+        """The rows of `parameters` that are a formula's slopes.
 
         Each is for one unit of its covariate, on the parameter's unconstrained scale.
         """
