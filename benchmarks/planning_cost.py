@@ -19,7 +19,7 @@ SIDES = (16, 32, 64, 128, 256, 512, 1000)
 DEPTHS = (2, 3, 4)
 TASKS = 200
 FLAT_TASKS = 30
-PICTURE = Path(__file__).parents[1] / "docs" / "images" / "planning_cost.png"
+PICTURE = Path("build", "planning_cost.png")
 
 
 def nested_blocks(world: World, side: int, levels: int) -> Hierarchy:
