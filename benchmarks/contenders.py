@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 import hierarchy_ppl as hp
 from hierarchy_ppl.inference.mcmc import advance
 from hierarchy_ppl.inference.moves.sweep import MoveCounts
+from hierarchy_ppl.inference.moves.target import as_in_paper
 from hierarchy_ppl.inference.paper import run_paper_chain
 from hierarchy_ppl.inference.tracing.program import closed_target
 
@@ -59,7 +60,7 @@ def single_state_gibbs(world: hp.World, draws: int, seed: int) -> Run:
 
 
 def paper(world: hp.World, draws: int, seed: int) -> Run:
-    target = closed_target("tomov", world, {})
+    target = as_in_paper(closed_target("tomov", world, {}))
 
     def chain(draws: int, seed: int) -> Any:
         return run_paper_chain(target, seed, draws // 4, draws).labels

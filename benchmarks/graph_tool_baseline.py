@@ -16,8 +16,8 @@ if __name__ == "__main__":
     np.random.seed(seed)
     graph = gt.Graph(directed=False)
     graph.add_edge_list(np.load(sys.argv[1]))
-    began = time.perf_counter()
+    began = time.process_time()
     kind = getattr(gt, sys.argv[2])
     state = gt.minimize_blockmodel_dl(graph, state=kind)
-    seconds = time.perf_counter() - began
+    seconds = time.process_time() - began
     print(json.dumps({"seconds": seconds, "labels": state.get_blocks().a.tolist()}))

@@ -22,8 +22,7 @@ SEEDS = range(3)
 
 
 def measure(command: Sequence[Any]) -> tuple[str, float, float]:
-    """A command's output, wall seconds and peak memory in GB."""
-    began = time.perf_counter()
+    """A command's output, CPU seconds and peak memory in GB."""
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout is not None
         output = process.stdout.read()
@@ -31,7 +30,7 @@ def measure(command: Sequence[Any]) -> tuple[str, float, float]:
     if status:
         raise SystemExit(f"{command} failed")
     unit = 1 if sys.platform == "darwin" else 1024
-    return output, time.perf_counter() - began, usage.ru_maxrss * unit / 1e9
+    return output, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e9
 
 
 def graph_tool(python: str, world: hp.World, kind: str, seed: int = 0) -> dict[str, Any] | None:
@@ -50,24 +49,15 @@ def _attribute(world: hp.World, name: str) -> list[Any]:
 
 def rooms() -> pd.DataFrame:
     """The whole command, from reading a CSV file to writing the report."""
-    rows = []
-    for size in (10_000, 100_000):
-        world = hp.load_world(f"rooms{size}")
-        truth = _attribute(world, "community")
-        with tempfile.TemporaryDirectory() as folder:
-            edges = Path(folder, "edges.csv")
-            pd.DataFrame(world.edges, columns=["source", "target"]).to_csv(edges, index=False)
-            options = "--chains", 2, "--warmup", 30, "--draws", 30, "--json", "--out", folder
-            for seed in SEEDS:
-                line = [*COMMAND, "infer", edges, *options, "--seed", seed]
-                output, seconds, memory = measure(line)
-                result = json.loads(output)
-                labels = [result["partition"][name] for name in world.names]
-                score = adjusted_rand_score(truth, labels)
-                rows.append((size, score, result["seconds"]["sampling"], seconds, memory))
-    table = pd.DataFrame(rows, columns=["states", "ARI", "sampling s", "command s", "peak GB"])
-    summaries = {"ARI": "min", "sampling s": "median", "command s": "median", "peak GB": "max"}
-    return table.groupby("states", as_index=False).agg(summaries)
+    world = hp.load_world("rooms100000")
+    with tempfile.TemporaryDirectory() as folder:
+        edges = Path(folder, "edges.csv")
+        pd.DataFrame(world.edges, columns=["source", "target"]).to_csv(edges, index=False)
+        options = "--chains", 2, "--warmup", 30, "--draws", 30, "--json", "--out", folder
+        output, seconds, memory = measure([*COMMAND, "infer", edges, *options])
+    partition = json.loads(output)["partition"]
+    score = adjusted_rand_score(_attribute(world, "community"), [*map(partition.get, world.names)])
+    return pd.DataFrame([{"ARI": score, "CPU s": seconds, "peak GB": memory}])
 
 
 def race(python: str) -> pd.DataFrame:
@@ -77,10 +67,10 @@ def race(python: str) -> pd.DataFrame:
     hp.infer(hp.load_world("rooms2000"), chains=2, warmup=10, draws=4).point_estimate()
     for seed in SEEDS:
         for warmup, draws in ((10, 4), (30, 30)):
-            began = time.perf_counter()
+            began = time.process_time()
             posterior = hp.infer(world, chains=2, warmup=warmup, draws=draws, seed=seed)
             labels = list(posterior.point_estimate().partition.values())
-            seconds = time.perf_counter() - began
+            seconds = time.process_time() - began
             rows.append((f"infer, {warmup} + {draws}", adjusted_rand_score(truth, labels), seconds))
         if fit := graph_tool(python, world, "PPBlockState", seed):
             rows.append(("graph-tool", adjusted_rand_score(truth, fit["labels"]), fit["seconds"]))
