@@ -91,24 +91,6 @@ def football(python: str, path: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["tool", "clusters", "ARI"])
 
 
-def nesting() -> pd.DataFrame:
-    """`levels="auto"` on the Towers of Hanoi, whose true levels have 3, 9, 27, … clusters."""
-    rows = []
-    for discs in (4, 5):
-        world = hp.load_world(f"hanoi{discs}")
-        posterior = hp.infer(world, levels="auto")
-        estimate = posterior.point_estimate()
-        truths = list(zip(*_attribute(world, "nesting"), strict=True))
-        for level, partition in enumerate([estimate.partition, *estimate.upper], start=1):
-            labels = list(partition.values())
-            scores = {len(set(t)): adjusted_rand_score(t, labels) for t in truths}
-            best = max(scores, key=scores.__getitem__)
-            converged = posterior.diagnostics.converged
-            rows.append((discs, converged, level, len(set(labels)), best, scores[best]))
-    columns = ["discs", "converged", "level", "clusters", "nearest true level", "ARI"]
-    return pd.DataFrame(rows, columns=columns)
-
-
 def evidence(source: str | Path) -> pd.DataFrame:
     rows = []
     for seed in (0, 1):
