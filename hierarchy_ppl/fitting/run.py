@@ -25,7 +25,7 @@ from hierarchy_ppl.fitting.candidates import (
     find_candidates,
     free_names,
 )
-from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, WORLD, Dataset, find_column
+from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, WORLD, Dataset, find_column, phase_names
 from hierarchy_ppl.fitting.data.formulas import Formulas
 from hierarchy_ppl.fitting.data.sessions import Array, in_phases
 from hierarchy_ppl.fitting.likelihood.population import INDIVIDUAL, PARTIAL, POOLED, POOLINGS
@@ -226,6 +226,8 @@ def fit(
     settings |= {"free": list(setting.free), "sampled_links": setting.sampled_links}
     settings |= {"carry_over": setting.carry_over, "formulas": design.texts}
     settings["unit"], settings["responses"] = unit, int(data.counts[data.rows].sum())
+    counts = pd.Series(data.counts[data.rows], phase_names(frame).iloc[data.rows])
+    settings["by_phase"] = counts.groupby(level=0, sort=False).sum().to_dict()
     settings |= {"additions": additions, "descriptions": descriptions, **excluded}
     settings["has_habit"] = any(candidate.rule.inputs.has_memory for candidate in candidates)
     has_rewards = "reward" in frame and frame["reward"].notna().any()

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import plain_people as plain
 import pytest
 from plain_people import GRAPH, LINE, draw, table, task
@@ -10,6 +11,7 @@ from plain_people import GRAPH, LINE, draw, table, task
 from hierarchy_ppl import World
 from hierarchy_ppl.design import Workers
 from hierarchy_ppl.fitting import fit
+from hierarchy_ppl.models.choice import habit_tomov
 
 PEOPLE, EPSILON, ALPHA = 60, 0.7, 2.0
 TASKS = [{"start": start, "goal": goal} for start, goal in [(0, 3), (2, 5), (4, 1), (5, 2)] * 2]
@@ -94,3 +96,26 @@ def test_move_times():
     truths = {"move_log_ms": (6.2, 0.05), "search": (0.8, 0.15), "is_first": (0.3, 0.07)}
     others = dict.fromkeys(["log_distance", "log_degree", "move_practice"], 0.0)
     assert_recovered(people, "move_times", truths | {"move_noise": (0.2, 0.02)}, LINE, **others)
+
+
+def test_presses_that_follow_the_last_press():
+    rng, rows = np.random.default_rng(0), []
+    for person in range(4):
+        state, waited = 0, 0
+        for step in range(400):
+            press = rng.random() < 1 / (1 + np.exp(1.0 - 0.8 * np.log(max(waited, 1) / 4)))
+            rows.append({"participant": person, "state": state, "press": int(press)})
+            state, waited = rng.choice(list(GRAPH[state])), 1 if press or not step else waited + 1
+    given = {"pooling": "pooled", "chains": 2, "held_out": False, "checks": False}
+    model = fit(pd.DataFrame(rows), World(GRAPH), models="recency", response="press", **given)
+    samples = model["recency"].samples
+    for name, value in {"pressing": -1.0, "waiting": 0.8, "novelty": 0.0}.items():
+        assert abs(samples[name].mean() - value) < 4 * samples[name].std() < 0.8
+
+
+def test_an_addition_counts_moves_and_not_routes():
+    people = [[task(0, 1, 2, 3)] * 2, [task(0, 1, 2, 3)]]
+    held = dict.fromkeys(habit_tomov.DEFAULTS, 0.1) | {"gain": 0.0, "alpha": 1.0}
+    models = ["habit", "habit_tomov"]
+    result = fit(table(*people), World(GRAPH), models=models, response="moves", **held)
+    assert result.additions()["trials"].tolist() == [9]

@@ -97,6 +97,7 @@ class Fit:
         scored, rows = self.trials[self.trials["scored"]], []
         counts = pd.Series(response_counts(scored), scored.index)
         counts = counts.groupby(phase_names(scored), sort=False).sum()
+        counts = pd.Series(self.settings.get("by_phase", counts))  # a row may hold several
         parts = [(None, "elpd", counts.sum())]
         parts += [(phase, phase_column(phase), count) for phase, count in counts.items()]
         for name, baseline, addition in self.settings.get("additions", ()):
