@@ -23,7 +23,7 @@ def main() -> None:
             f"\n## Exp {number}\n{kept}\nThat took {time.process_time() - began:.0f} CPU seconds."
         )
         print(kept["tomov"].hierarchies().astype(float).describe().round(2))
-        others = fit(path, world, models=["tomov", "mixture", "habit", "habit_tomov"], checks=False)
+        others = fit(path, world, models=["tomov", "mixture", "habit"], checks=False)
         print(others)
         scores, moves = kept["tomov"].scores["elpd"], kept.trials["scored"].sum()
         print(f"With inertia, tomov scores {-scores.sum() / moves:.4f} nats a move.")
