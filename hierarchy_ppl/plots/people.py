@@ -75,8 +75,7 @@ def plot_people(
             marks.set_clip_on(False)
         (name,), look = style.as_text([person], _LONGEST_NAME)
         # One that is under 1 bit must not be rounded up to it.
-        bits = min(row["information"], 0.9) if row["mostly_prior"] else row["information"]
-        ax.set_title(f"{name}: {bits:.1f} bits", size="small", **look)
+        ax.set_title(f"{name}: {row['information']:.2f} bits", size="small", **look)
         if row["mostly_prior"]:
             _fade(ax)
         doubts += not posterior.diagnostics.converged

@@ -269,12 +269,13 @@ def _text_table(source: InputFile, mapping: ColumnMapping) -> Table:
             return table
     needed = ["state"] if "state" in mapping else mapping.own or USUAL
     wanted, example = [mapping.get(name) or name for name in needed], (*mapping.own, "path")[0]
-    raise NoTrialsError(
-        f"{no_header(source, wanted)} Give a column mapping, as in {advice(example, 'HEADING')}; "
-        "or map state, if the file has a row for each step."
-        + f" {NEEDS}"
-        * any(find_table(source, [name]) is not None for name in JUDGED_STATES)
+    remedy = (
+        f"Give a column mapping, as in {advice(example, 'HEADING')}; or map state, if the file "
     )
+    remedy += "has a row for each step."
+    if any(find_table(source, [name]) is not None for name in JUDGED_STATES):
+        remedy = f"{NEEDS} For other trials: {remedy}"
+    raise NoTrialsError(f"{no_header(source, wanted)} {remedy}")
 
 
 def _with_usual_header(table: Table, mapping: ColumnMapping) -> Table:

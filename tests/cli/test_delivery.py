@@ -15,7 +15,7 @@ from hierarchy_ppl.cli import main as cli
 from hierarchy_ppl.cli.commands import recover
 from hierarchy_ppl.cli.output import Files, Output, add_out
 from hierarchy_ppl.fitting import Fit
-from hierarchy_ppl.fitting import run as fitting
+from hierarchy_ppl.fitting import one_model as fitting
 
 TASKS = "--tasks tasks.csv --participants 4"
 FLAT = "--model flat --chains 2 --draws 20"
@@ -100,7 +100,7 @@ def test_a_table_that_another_command_wrote_is_not_replaced(capsys):
 
 
 def test_an_interrupted_fit_keeps_its_models_whatever_else_finishes_there(monkeypatch, capsys):
-    fit_one, fitted = fitting._fit_one, []
+    fit_one, fitted = fitting.fit_one, []
 
     def interrupted_once(candidate, *rest):
         fitted.append(candidate.name)
@@ -108,7 +108,7 @@ def test_an_interrupted_fit_keeps_its_models_whatever_else_finishes_there(monkey
             raise KeyboardInterrupt
         return fit_one(candidate, *rest)
 
-    monkeypatch.setattr(fitting, "_fit_one", interrupted_once)
+    monkeypatch.setattr(fitting, "fit_one", interrupted_once)
     monkeypatch.setattr("hierarchy_ppl.fitting.results.fits.write_results", Fit.save)
     common = "fit trials.csv --world subway10 --out out --json --warmup 20 --refits 0"
     command, other = f"{common} {FLAT} --model chance", f"{common} --model chance"

@@ -49,7 +49,7 @@ def test_people_share_a_layout_and_colours_and_a_prior_is_marked(result):
     model = result["any_partition"]
     figure, panels = drawn(model)
     bits = model.hierarchies()["information"].sort_values(ascending=False)
-    assert [ax.get_title() for ax in figure.axes] == [f"{k}: {v:.1f} bits" for k, v in bits.items()]
+    assert [ax.get_title() for ax in figure.axes] == [f"{k}: {v:.2f} bits" for k, v in bits.items()]
     assert {who: len(ax.texts) for who, ax in panels.items()} == {"Ann": 0, "$Bo$": 0, "Cy": 1}
     assert "1 of 3" in figure.get_suptitle() and "Not converged" not in figure.get_suptitle()
     ann, bo = (panels[who].collections[-1] for who in ("Ann", "$Bo$"))

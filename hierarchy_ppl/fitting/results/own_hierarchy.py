@@ -42,7 +42,7 @@ class OwnHierarchy(NamedTuple):
         measures = self.measures(world)
         is_weak = bool(measures["mostly_prior"])
         return (
-            f"The answers carry {measures['information']:.1f} bits about this hierarchy"
+            f"The answers carry {measures['information']:.2f} bits about this hierarchy"
             f"{', so it is mostly the prior' * is_weak}. The probability of a boundary differs "
             f"from the ideal observer's by up to {measures['from_ideal']:.2f}."
         )
