@@ -201,7 +201,8 @@ def test_simulated_and_predicted_moves_keep_to_one_way_edges(model):
 
 def test_a_fit_scores_lapses_and_shortest_paths_along_the_arcs():
     trip = pd.DataFrame({"participant": [1], "goal": [0], "path": [(1, 2, 3, 4, 0)]})
-    for response, lapse in (("move", 1 / 2), ("route", 1 / 16)):
+    # A lapsed route: a random first move, and three that each slip at a uniform rate.
+    for response, lapse in (("move", 1 / 2), ("route", 1 / 2 * 15 / 32)):
         result = fit(trip, ONE_WAY, models="flat", response=response, epsilon=0.6)
         assert result["flat"].elpd == pytest.approx(np.log(0.6 + 0.4 * lapse))
     with pytest.raises(InputError, match="from 1 to 0"):
@@ -223,8 +224,9 @@ def test_the_planner_is_a_setting():
     result = fit(trip, world, models="tomov", sampled_links=True, checks=False, **given)
     assert result["tomov"].elpd == pytest.approx(np.log(away))
     assert "over the sampled links" in result.methods()
-    paths = simulate(world, pd.concat([trip] * 60), sampled_links=True, **given)["path"]
-    assert {path[1] for path in paths} == {0, 2}
+    everyone = pd.concat([trip] * 400).assign(participant=range(400))
+    paths = simulate(world, everyone, sampled_links=True, **given)["path"]
+    assert abs(np.mean([path[1] == 0 for path in paths]) - away) < 4 * (away / 400) ** 0.5
 
 
 def test_the_default_model_explains_the_worlds_features():
