@@ -1,4 +1,4 @@
-"""Ask what a kept hierarchy adds to habit and to the mixture, in Tomov et al.'s Exp 1, 2 and 5."""
+"""Fit people who keep their hierarchy to the first moves of Tomov et al.'s Exp 1, 2 and 5."""
 
 import argparse
 import time
@@ -23,14 +23,7 @@ def main() -> None:
             f"\n## Exp {number}\n{kept}\nThat took {time.process_time() - began:.0f} CPU seconds."
         )
         print(kept["tomov"].hierarchies().astype(float).describe().round(2))
-        others = fit(path, world, models=["tomov", "mixture", "habit"], checks=False)
-        print(others)
-        scores, moves = kept["tomov"].scores["elpd"], kept.trials["scored"].sum()
-        print(f"With inertia, tomov scores {-scores.sum() / moves:.4f} nats a move.")
-        for other in others.models.values():
-            gains = scores - other.scores["elpd"]
-            gain = f"{gains.sum():.0f} ± {gains.sem() * len(gains):.0f}"
-            print(f"{other.name} scores {-other.elpd / moves:.4f}; it gains {gain}.", flush=True)
+        print(f"It scores {-kept['tomov'].elpd / kept.trials['scored'].sum():.4f} nats a move.")
 
 
 if __name__ == "__main__":

@@ -247,7 +247,8 @@ def test_any_generative_model_and_response(before, given):
     """Who never lapses nor redraws gives the same answer again."""
     asked = {"options": (0, 1, 4), "choice": 4}
     trials = table([*before, asked, asked | {"options": (0, 4, 1)}])
-    given = given | {"response": ODD, "epsilon": 1.0, "inertia": 1.0, "alpha": 1.0}
+    given = given | {"response": ODD, "epsilon": 1.0, "inertia": 1.0}
+    given |= {"alpha": 1.0} if isinstance(given["model"], str) else {}  # the file has none
     first, second = chosen(predict(WORLD, trials, **given))
     model, odd = given.pop("model"), runpy.run_path(ODD)["OddOneOut"]()
     [own] = fitted(trials, models=model, **given).models.values()

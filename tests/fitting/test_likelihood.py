@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.integrate import quad
 from scipy.special import logsumexp, softmax
 
 from hierarchy_ppl import Hierarchy, InputError, World, planning
@@ -113,6 +114,15 @@ def test_moves_match_brute_force(alpha, penalty):
             assert row.probability == pytest.approx(expected, abs=1e-7)
 
 
+def with_slips(path, slips):
+    """A random first move, and then a uniform shortest way but for slips."""
+    chance = 1 / GRAPH.degree[path[0]]
+    for here, move in pairwise(path[1:]):
+        firsts = [way[1] for way in nx.all_shortest_paths(GRAPH, here, path[-1])]
+        chance *= (1 - slips) * firsts.count(move) / len(firsts) + slips / GRAPH.degree[here]
+    return chance
+
+
 def test_routes_and_subgoals_match_brute_force():
     paths = [(0, 4, 3, 2), (3, 4, 5, 4), (0, 1, 0, 1, 2), (1, 0, 4)]
     trials = table_of(TASKS[:4], path=paths)
@@ -122,7 +132,7 @@ def test_routes_and_subgoals_match_brute_force():
         posterior, path = brute_posterior(TASKS[: trial - 1], 2.0), paths[trial - 1]
         path = path[: path.index(goal) + 1]
         planned = brute_average(posterior, lambda h, path=path: planning.route_probability(h, path))
-        wandered = prod(1 / GRAPH.degree[state] for state in path[:-1])
+        wandered = quad(lambda slips, path=path: with_slips(path, slips), 0, 1)[0]
         assert routes["probability"][trial - 1] == pytest.approx(0.6 * planned + 0.4 * wandered)
         answers = {h: planning.subgoal_probabilities(h, start, goal) for h in HIERARCHIES}
         options = subgoals[subgoals["trial"] == trial]
@@ -258,7 +268,7 @@ def test_alpha_is_held_where_it_is_more_than_a_power():
         ({"epsilon": 1.05}, "epsilon = 1.05 is outside"),
         ({"alpha": 0}, "alpha = 0 is outside"),
         ({"epsilon": [0.1, 0.2]}, "one for each of 1"),
-        ({"response": "guess"}, "one of move, route"),
+        ({"response": "guess"}, "one of move, moves, route"),
         ({"phases": "test"}, "no column phase"),
     ],
 )
