@@ -152,7 +152,7 @@ def test_the_command_takes_named_files(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"response": ["move", "route"]}, "includes its first move"),
+        ({"response": ["move", "route"]}, "each include the first move"),
         ({"response": ["move", "press"]}, "separate fits"),
         ({"response": "route"}, "Only some moves were offered"),
         ({"held_out": "worlds"}, "at least two"),

@@ -38,7 +38,7 @@ from hierarchy_ppl.fitting.sampling.rounds import Effort, Labels, Run, sample
 MOST_TABLE_ERROR = 0.05  # nats, in any participant's log likelihood
 # The likelihood turns sharply in a theory's temperature, whose own grid is no more exact than this.
 # So it does where a kept hierarchy gives way to another.
-_MOST_IF_SHARP = 0.25
+_MOST_IF_SHARP, _MOST_IF_SAMPLED = 0.25, 0.5
 _COMPARED_DRAWS = 24
 _FEW_TRIALS = 4  # in cells that covariates have split, where a spline would save nothing
 
@@ -52,6 +52,7 @@ class Estimation:
         self, candidate: Candidate, data: Dataset, pooling: str, tabulate_all: Tabulate
     ) -> None:
         self.data, self.table_error, self.fineness = data, 0.0, 0
+        self._is_sampled = candidate.method != "exact"
         self.choices, self.is_real = data.choices(tabulate_all)
         rule, moved = candidate.rule.traced(self.choices), data.covariates.parameters
         rule, held = _with_centres(rule, candidate.held, pooling, moved)
@@ -81,13 +82,15 @@ class Estimation:
         is_sharp = TEMPERATURE in self.rule.free
         # With three parameters, the finer one costs too much to try first.
         tried = (2, 0) if is_sharp and len(self.rule.free) < 3 else (1, 2, 0)
-        # With inertia, the sum over trials would take days where a table takes minutes.
-        for fineness in tried if self.choices.kept is None else (1, 2):
+        most = _MOST_IF_SHARP if is_sharp or self.choices.kept is not None else MOST_TABLE_ERROR
+        # With inertia the sum over trials takes days. With particles it errs more than a table.
+        for fineness in (1, 2) if self.choices.kept is not None or self._is_sampled else tried:
             is_tabled = self.use_table(fineness)
             self.run = self.run_on(self.is_real, effort, rng)
             self.table_error = self._largest_error() if is_tabled else 0.0
-            is_rough = is_sharp or self.choices.kept is not None
-            if self.table_error <= (_MOST_IF_SHARP if is_rough else MOST_TABLE_ERROR):
+            if self.table_error <= (_MOST_IF_SAMPLED if self._is_sampled else most):
+                return
+            if self._is_sampled and isinstance(self.population.surface, Direct):
                 return
 
     def use_table(self, fineness: int) -> bool:
