@@ -116,7 +116,7 @@ def test_damaged_and_newer_files_are_refused(study, tmp_path):
 def test_users_text_stays_text_in_the_page_and_the_tables(study):
     page = (study[0] / "report.html").read_text()
     assert "epsilon[&lt;b&gt;$rushed$]" in page and "<b>" not in page
-    assert page.count("<img") == 4
+    assert page.count("<img") == 5
     assert set(pd.read_csv(study[0] / "individuals.csv")["condition"]) == {"'=calm", "<b>$rushed$"}
     comparison = pd.read_csv(study[0] / "comparison.csv", index_col="model")
     assert comparison["elpd"]["tomov"] == pytest.approx(study[1]["models"]["tomov"]["elpd"])
@@ -133,7 +133,7 @@ def test_the_methods_give_the_priors_the_sampler_and_their_sources(study):
     ):
         assert fact in text
     cited = [source.split()[0] for source in text.split("\n\n")[1:]]
-    assert cited == ["Hoffman", "Kumar", "Phan", "Tomov", "Vehtari"]
+    assert cited == ["Hoffman", "Kumar", "Phan", "Piray", "Rigoux", "Stephan", "Tomov", "Vehtari"]
 
 
 def test_plots_draw_the_fits_own_numbers(study):
