@@ -18,12 +18,14 @@ from scipy.special import expit, softmax
 
 import hierarchy_ppl as hp
 from hierarchy_ppl import InputError, ModelError, World
+from hierarchy_ppl.choices import Kept
 from hierarchy_ppl.design import Workers, design, recover
 from hierarchy_ppl.fitting import FitWarning, fit, load_fit, predict, regressors, simulate
 from hierarchy_ppl.fitting.candidates import Setting, find_candidates
 from hierarchy_ppl.fitting.data.sessions import sessions_of
 from hierarchy_ppl.fitting.data.tables import answers_first, select, stack
 from hierarchy_ppl.fitting.likelihood import inertia_grid
+from hierarchy_ppl.fitting.likelihood.inertia import tilted
 from hierarchy_ppl.fitting.participants import tables
 from hierarchy_ppl.fitting.prediction import as_trials
 from hierarchy_ppl.models.choice import habit
@@ -301,3 +303,10 @@ def test_refusals(result):
         without["flat"].posterior_of("p0")
     with pytest.warns(FitWarning, match="Without inertia"):
         without["tomov"].posterior_of("p0")
+
+
+def test_a_shorter_sessions_padding_leaves_the_gradient_finite():
+    kept = Kept(*[None] * 5, np.array([[0.5, 0.5], [0.0, 0.0]]), np.array([0.0, 1.0]), None)
+    with jax.enable_x64():
+        slope = jax.grad(lambda alpha: tilted(kept, alpha)[:, 1].sum())(1.0)
+    assert slope == pytest.approx(0.25)

@@ -68,8 +68,9 @@ def by_class(function: Function, choices: Choices) -> tuple[Any, Any]:
 def tilted(kept: Kept, alpha: Any) -> Any:
     """(beliefs, hierarchies): the ideal observer's, at this alpha."""
     tilts = kept.counts * jnp.log(alpha)
-    weights = kept.priors * jnp.exp(jnp.maximum(tilts - tilts.max(), -400.0))
-    return weights / jnp.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
+    weights = kept.priors * jnp.exp(jnp.maximum(tilts - tilts.max(), -300.0))
+    totals = weights.sum(axis=-1, keepdims=True)
+    return weights / jnp.where(totals > 0, totals, 1.0)  # padding must leave gradients finite
 
 
 def _forward(kept: Kept, chances: Any, inertia: Any, alpha: Any) -> Any:
