@@ -1,16 +1,17 @@
 """A distribution over hierarchies."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 
 from hierarchy_ppl.errors import ConvergenceWarning
 from hierarchy_ppl.posterior import Posterior
-from hierarchy_ppl.posterior.partitions import Array
+from hierarchy_ppl.posterior.partitions import Array, distinct_rows
 from hierarchy_ppl.worlds.world import World
 
 _MOST_LISTED, _DRAWS_IN_BATCH = 20_000, 4_000
@@ -79,6 +80,22 @@ class Weighed:
         weights = np.zeros((len(self.log_mass), len(rows)))
         weights[self.columns[rows], np.arange(len(rows))] = self.shares[rows]
         return rows, weights
+
+
+def distinct_hierarchies(beliefs: Sequence[Belief]) -> tuple[Belief, sparse.csr_array]:
+    """All that the beliefs hold, each once, and their weights as (beliefs, hierarchies)."""
+    depth = max(each.levels.shape[1] for each in beliefs)
+    levels = np.concatenate(
+        [np.pad(b.levels, ((0, 0), (0, depth - b.levels.shape[1]), (0, 0))) for b in beliefs]
+    )
+    masks = [each.bridges for each in beliefs if each.bridges is not None]
+    bridges = [np.concatenate(masks)] if masks else []
+    first, places = distinct_rows(np.hstack([levels.reshape(len(levels), -1), *bridges]))
+    owners = np.repeat(np.arange(len(beliefs)), [len(each.levels) for each in beliefs])
+    weights = np.concatenate([each.weights for each in beliefs])
+    links = bridges[0][first] if bridges else None
+    hierarchies = Belief.of(beliefs[0].world, levels[first], bridges=links)
+    return hierarchies, sparse.csr_array((weights, (owners, places)))
 
 
 def beliefs_of(posterior: Posterior, batches: int, link_draws: int = 0) -> list[Belief]:

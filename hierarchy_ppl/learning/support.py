@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from hierarchy_ppl.learning.belief import Belief, Weighed
-from hierarchy_ppl.posterior.partitions import Array, distinct_rows, thin
+from hierarchy_ppl.learning.belief import Belief, Weighed, distinct_hierarchies
+from hierarchy_ppl.posterior.partitions import Array, thin
 
 _MOST_SAMPLED, _MOST_ENTRIES = 10_000, 2_000_000  # hierarchies; and beliefs × hierarchies
 _FIRST_DRAWS = 4_096
@@ -63,15 +63,10 @@ def union_of(beliefs: Iterable[Weighed], is_exact: bool) -> Support:
         return Support(last.belief, priors, np.array(which), last.num_listed)
     draws, most = _FIRST_DRAWS, min(_MOST_SAMPLED, _MOST_ENTRIES // len(distinct))
     while True:
-        found = _joined([_thinned(weighed, draws) for weighed in distinct])
-        places = found[1]
-        if places.max() < most or draws == 1:
-            break
-        draws = max(min(draws // 2, draws * most // places.max()), 1)
-    hierarchies, places, owners, weights = found
-    priors = np.zeros((len(distinct), len(hierarchies.levels)))
-    np.add.at(priors, (owners, places), weights)
-    return Support(hierarchies, priors, np.array(which))
+        hierarchies, shares = distinct_hierarchies([_thinned(each, draws) for each in distinct])
+        if (count := len(hierarchies.levels)) <= most or draws == 1:
+            return Support(hierarchies, shares.toarray(), np.array(which))
+        draws = max(min(draws // 2, draws * most // count), 1)
 
 
 def _are_equal(first: Belief, second: Belief) -> bool:
@@ -85,18 +80,3 @@ def _thinned(weighed: Weighed, draws: int) -> Belief:
     world, levels, _, bridges = weighed.belief
     log_weights = np.log(shares.clip(1e-300)) + weighed.log_mass[weighed.columns[rows]]
     return Belief(world, levels[rows], log_weights, None if bridges is None else bridges[rows])
-
-
-def _joined(beliefs: list[Belief]) -> tuple[Belief, Array, Array, Array]:
-    """The distinct hierarchies; and for each row of each belief, its place, belief and weight."""
-    depth = max(each.levels.shape[1] for each in beliefs)
-    levels = np.concatenate(
-        [np.pad(b.levels, ((0, 0), (0, depth - b.levels.shape[1]), (0, 0))) for b in beliefs]
-    )
-    masks = [each.bridges for each in beliefs if each.bridges is not None]
-    bridges = [np.concatenate(masks)] if masks else []
-    first, places = distinct_rows(np.hstack([levels.reshape(len(levels), -1), *bridges]))
-    owners = np.repeat(np.arange(len(beliefs)), [len(each.levels) for each in beliefs])
-    links = bridges[0][first] if bridges else None
-    weights = np.concatenate([each.weights for each in beliefs])
-    return Belief.of(beliefs[0].world, levels[first], bridges=links), places, owners, weights

@@ -8,11 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from hierarchy_ppl.inference.moves.target import Array
-from hierarchy_ppl.learning.belief import Belief
+from hierarchy_ppl.learning.belief import distinct_hierarchies
 from hierarchy_ppl.learning.mind import Mind
 from hierarchy_ppl.learning.theory import Theory
 from hierarchy_ppl.planning.batch import fallback_table, rules_for
-from hierarchy_ppl.posterior.partitions import distinct_rows
 from hierarchy_ppl.responses.answering import of_hierarchies, of_theory, padded, source_of
 from hierarchy_ppl.responses.question import Question
 from hierarchy_ppl.responses.response import Response, Source
@@ -107,7 +106,7 @@ class ResponseRule:
         world, theory = cohort.experiences[0].world, learner.first(cohort)
         questions = self.questions(world)
         if source_of(self.response, theory) is Source.HIERARCHIES:
-            levels, bridges, weights = _distinct(learner.beliefs(cohort))
+            (_, levels, _, bridges), weights = distinct_hierarchies(learner.beliefs(cohort))
             no_route = None if bridges is None else self.no_route(world, levels, bridges)
             chances = of_hierarchies(world, levels, bridges, questions)
             return Answers(theory, chances, weights, None, levels, no_route)
@@ -123,15 +122,3 @@ def failures(world: World, levels: Array, bridges: Array, tasks: Sequence[Pair])
     """The share of these tasks on which each hierarchy's plan falls back to flat search."""
     rules = rules_for(bridges)
     return np.mean([fallback_table(world, levels, *task, bridges, rules) for task in tasks], axis=0)
-
-
-def _distinct(beliefs: Sequence[Belief]) -> tuple[Array, Array | None, sparse.csr_array]:
-    """Beliefs share most of their hierarchies, and each is planned on once."""
-    levels = np.concatenate([belief.levels for belief in beliefs])
-    masks = [belief.bridges for belief in beliefs if belief.bridges is not None]
-    bridges = [np.concatenate(masks)] if masks else []
-    first, which = distinct_rows(np.hstack([levels.reshape(len(levels), -1), *bridges]))
-    owners = np.repeat(np.arange(len(beliefs)), [len(belief.weights) for belief in beliefs])
-    weights = np.concatenate([belief.weights for belief in beliefs])
-    shares = sparse.csr_array((weights, (owners, which)))
-    return levels[first], bridges[0][first] if bridges else None, shares

@@ -11,7 +11,7 @@ from plain_people import GRAPH, task
 from scipy import stats
 
 from hierarchy_ppl import World
-from hierarchy_ppl.fitting.data.keeping import answers_of
+from hierarchy_ppl.fitting.data.keeping import given_answers
 from hierarchy_ppl.inference.online.filter import LeanFilter
 from hierarchy_ppl.learning import annealing
 from hierarchy_ppl.learning.discovery import Discovery
@@ -29,7 +29,7 @@ def given_answers(graph, trials):
     world, answers = World(graph), [each for t in trials for each in plain.answers(graph, t)]
     questions = [question_in(world, BUILT_IN_RESPONSES[plain.kind(t)], posed(t)) for t in trials]
     likelihoods = np.prod([plain.lapsing(chances, 0.8)[:, at] for chances, at in answers], axis=0)
-    return answers_of(world, questions, [at for _, at in answers]), likelihoods
+    return given_answers(world, questions, [at for _, at in answers]), likelihoods
 
 
 def posed(trial):

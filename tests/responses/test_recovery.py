@@ -7,6 +7,7 @@ import pandas as pd
 import plain_people as plain
 import pytest
 from plain_people import GRAPH, LINE, draw, table, task
+from scipy import special
 
 from hierarchy_ppl import World
 from hierarchy_ppl.design import Workers
@@ -111,6 +112,34 @@ def test_presses_that_follow_the_last_press():
     samples = model["recency"].samples
     for name, value in {"pressing": -1.0, "waiting": 0.8, "novelty": 0.0}.items():
         assert abs(samples[name].mean() - value) < 4 * samples[name].std() < 0.8
+
+
+def watched_with_successors(rng, discount, unlikeness, slowing):
+    """One person's presses and times, which follow a successor representation and nothing else."""
+    successors, state, rows = np.full((6, 6), 1 / 6), 0, [{"state": 0}]
+    for _ in range(400):
+        last, state = state, rng.choice(list(GRAPH[state])).item()
+        pair = successors[[last, state]]
+        likeness = np.corrcoef(pair)[0, 1] if np.ptp(pair, axis=1).min() > 1e-12 else 0.0
+        press = rng.random() < special.expit(-1.0 + unlikeness * (0.5 - likeness))
+        surprise = -np.log2(pair[0, state] / (1 - pair[0, last]))
+        time = np.exp(6.4 + slowing * (surprise - 3) + 0.1 * rng.standard_t(5))
+        rows.append({"state": state, "press": int(press), "rt_first_ms": time})
+        aim = (1 - discount) * np.eye(6)[state] + discount * pair[1]
+        successors[last] += 0.1 * (aim - pair[0])
+    return pd.DataFrame(rows)
+
+
+@pytest.mark.slow
+def test_presses_and_times_that_follow_a_successor_representation():
+    rng, truths = np.random.default_rng(0), {"discount": 0.6, "unlikeness": 1.5, "slowing": 0.2}
+    people = [watched_with_successors(rng, **truths).assign(participant=who) for who in range(8)]
+    unused = ["waiting", "waiting_squared", "novelty", "since_state", "since_step", "practice"]
+    given = {"pooling": "pooled", "chains": 2, "held_out": False, "checks": False}
+    given |= {"models": "history", "response": ["press", "rt"]} | dict.fromkeys(unused, 0.0)
+    samples = fit(pd.concat(people), World(GRAPH), **given)["history"].samples
+    for name, value in truths.items():
+        assert abs(samples[name].mean() - value) < 4 * samples[name].std() < value / 2
 
 
 def test_an_addition_counts_moves_and_not_routes():

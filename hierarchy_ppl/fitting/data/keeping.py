@@ -31,7 +31,7 @@ class Keeping(NamedTuple):
     answers: tuple[int, ...]  # empty, unless hierarchies are sampled to fit them
 
 
-def answers_of(
+def given_answers(
     world: World, questions: Sequence[Question], answers: Sequence[int]
 ) -> GivenAnswers | None:
     """None if there is no answer but times, which say little of any one hierarchy."""
@@ -74,7 +74,7 @@ def _of_presses(chances: Array, presses: Array, rests: Array, epsilon: float) ->
     return at_boundaries + (presses.sum() - hits) * np.log(lapsed) + quiet * np.log1p(-lapsed)
 
 
-def by_class(
+def distinct_predictions(
     world: World,
     answerer: Answerer,
     support: Support,

@@ -14,8 +14,8 @@ from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.fitting.data.keeping import (
     MAX_KEPT_ENTRIES,
     Keeping,
-    answers_of,
-    by_class,
+    distinct_predictions,
+    given_answers,
     kept_of,
 )
 from hierarchy_ppl.fitting.data.sessions import Array, Session
@@ -119,9 +119,9 @@ class Tabulator:
     def _kept_table(self, request: TableRequest, keeping: Keeping) -> Choices:
         """Its columns are each question's distinct predictions, and not numbers of clusters."""
         theory, questions = self.variant(request.changes), request.questions
-        answers = answers_of(self.world, questions, keeping.answers)
+        answers = given_answers(self.world, questions, keeping.answers)
         support = theory.keepable(request.history, keeping.timeline, answers)
-        predictions, classes = by_class(self.world, self._answerer, support, questions)
+        predictions, classes = distinct_predictions(self.world, self._answerer, support, questions)
         rows = [
             Choices(
                 *self._baselines(q), np.full(1, at), 0 * own[:, 0], own, None, boundary=np.zeros(1)
