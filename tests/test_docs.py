@@ -49,6 +49,7 @@ def test_links_lead_somewhere(name):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=name_of)
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -58,6 +59,7 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     plt.close("all")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("package", sorted(SOURCES))
 def test_docstring_examples_give_what_they_show(package):
     for path in sorted(SOURCES[package].glob("*.py")):

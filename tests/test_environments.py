@@ -37,6 +37,7 @@ def test_compiled_code_runs_on_a_full_disk(module, largest_file):
         assert double(2) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems keep caches elsewhere")
 def test_numba_and_arviz_run_with_no_folder_to_write_to(module):
     (module.parent / "__pycache__").touch()  # a file in the way stops even root
@@ -52,6 +53,7 @@ print(doubling.double(2), bulk_ess(numpy.random.default_rng(0).random((4, 100)))
     assert done.stdout == "4 True\n" and done.stderr.count("Set NUMBA_CACHE_DIR") == 1, done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not fork by default")
 @pytest.mark.parametrize(
     ("parent", "expected"),

@@ -46,6 +46,7 @@ def in_given_order(table, world=WORLD):
     return table.set_index(["source", "target"]).loc[list(world.hidden)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", SETTINGS, ids=str)
 def test_both_methods_match_brute_force(setting):
     chances, expected, gains = by_brute_force(**setting)
@@ -74,6 +75,7 @@ def test_edge_probability_is_the_mean_of_one_or_p_or_pq():
         assert abs(chances.mean() - found[first, second]) < 4 * chances.std() / 20_000**0.5
 
 
+@pytest.mark.slow
 def test_gains_hold_where_no_partition_repeats():
     """With held densities, no links and the penalty, unjoined parts of a world are independent."""
 

@@ -39,6 +39,7 @@ def inputs(tmp_path, monkeypatch):
     Path("trials.csv").write_text("".join(["participant,trial,start,goal,path\n", *rows]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", WRITERS, ids=lambda command: command.split()[0])
 def test_no_run_and_no_file_is_lost(command, largest_file, capsys, monkeypatch):
     """On a full disk the result is printed; with room, only its own files are replaced."""
@@ -99,6 +100,7 @@ def test_a_table_that_another_command_wrote_is_not_replaced(capsys):
     assert Path("made.csv").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_an_interrupted_fit_keeps_its_models_whatever_else_finishes_there(monkeypatch, capsys):
     fit_one, fitted = fitting.fit_one, []
 
@@ -150,6 +152,7 @@ def test_files_are_written_though_the_result_cannot_be_printed(largest_file, cap
     assert capsys.readouterr().err == ""
 
 
+@pytest.mark.slow
 def test_a_reader_that_stops_early_causes_no_traceback():
     command = [sys.executable, "-m", "hierarchy_ppl", "subgoals", "mines", "--model", "degree"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

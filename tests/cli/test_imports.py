@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 import hierarchy_ppl as hp
 
 PROGRAM = """
@@ -24,6 +26,7 @@ assert jax.tree.map(lambda array: 2 * array, world).pairs.max() == 18
 """
 
 
+@pytest.mark.slow
 def test_plan_screen_and_optimal_never_load_jax(tmp_path):
     hp.infer(hp.load_world("subway10"), method="exact", draws=10).save(tmp_path / "posterior.nc")
     (tmp_path / "trials.csv").write_text("participant,goal,path\na,3,1 2 3\n")

@@ -16,6 +16,7 @@ def run(capsys, *arguments):
     return status, *capsys.readouterr()
 
 
+@pytest.mark.slow
 def test_infer_then_plan(tmp_path, capsys):
     (tmp_path / "tasks.csv").write_text("Start;Goal;Count\n1;3;20\n4;6;20\n10;7;20\n")
     arguments = "infer", "subway10", "--tasks", tmp_path / "tasks.csv", "--out", tmp_path / "out"
@@ -40,6 +41,7 @@ def test_infer_then_plan(tmp_path, capsys):
     assert route["path"] == list("654321") and route["next"]["5"] > 0.99
 
 
+@pytest.mark.slow
 def test_a_route_across_the_underground_can_be_walked(reference_data, tmp_path, capsys):
     source = reference_data / "real" / "london_underground.csv"
     assert run(capsys, "infer", source, "--warmup", 100, "--draws", 50, "--out", tmp_path)[0] == 0
@@ -48,6 +50,7 @@ def test_a_route_across_the_underground_can_be_walked(reference_data, tmp_path, 
     assert nx.is_path(hp.load(tmp_path).world.graph, path)
 
 
+@pytest.mark.slow
 def test_an_interruption_leaves_an_earlier_result_whole(tmp_path, capsys, monkeypatch):
     run(capsys, "infer", "mines", "--draws", 20, "--out", tmp_path)
     before = {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*")}

@@ -33,6 +33,7 @@ def flat(world):
         return tomov.model(world, penalty=3.0)
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_the_evidence_of_infer_at_each_value(tmp_path, capsys):
     status = main(
         f"compare subway10 --model tomov --model pitman_yor --sweep discount=0,0.5 --set alpha=2 "
@@ -57,6 +58,7 @@ def with_bonus(world):
     numpyro.factor("bonus", 5.0 + 0.1 * (cluster[0] == cluster[1]))
 
 
+@pytest.mark.slow
 def test_no_model_wins_by_what_is_no_bayes_factor():
     with pytest.warns(hp.InputWarning) as caught:
         found = hp.compare(WORLD, ["tomov", "block_model", flat, with_bonus], method="exact")
@@ -68,6 +70,7 @@ def test_no_model_wins_by_what_is_no_bayes_factor():
     assert "no model wins" in str(found).splitlines()[0] and found.best is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "parameters", "hidden"),
     [
@@ -89,6 +92,7 @@ def test_corrected_evidences_sum_to_one_over_all_graphs(model, parameters, hidde
     assert errors(weights, total) < MOST_ERRORS < errors(weights, 1.0)
 
 
+@pytest.mark.slow
 def test_a_model_does_not_win_by_expecting_connected_clusters():
     """On two states that are joined, the Bayes factors follow by hand."""
     found = hp.compare(nx.path_graph(2), "block_model", sweep={"alpha": [1e-6, 1e6]}).table
@@ -98,6 +102,7 @@ def test_a_model_does_not_win_by_expecting_connected_clusters():
     assert abs(factor - np.log(1 / 4)) < MOST_ERRORS * error < 0.06
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seen", "is_same"), [([3.0, 8.0], True), ([3.0, 9.0], False)])
 def test_rewards_under_another_likelihood_are_the_same_data(seen, is_same):
     def heavy_tails(world):

@@ -69,6 +69,7 @@ def test_pairs(posterior):
     assert posterior.to_arviz(log_likelihood="edges")["log_likelihood"]["edges"].shape[2] == 14
 
 
+@pytest.mark.slow
 def test_features():
     colours = {0: "red", 1: "red", 2: "blue", 3: "blue", 5: "red"}
     settings = {"model": "tomov_features", "concentration": 0.3}
@@ -81,6 +82,7 @@ def test_features():
     ]
 
 
+@pytest.mark.slow
 def test_a_states_share_of_a_factor_takes_its_edges_with_it():
     def score(size, state_sums, edge_sums):
         return (size + state_sums[0] + edge_sums[0]) ** 2

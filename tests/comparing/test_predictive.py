@@ -23,6 +23,7 @@ def check():
     return hp.predictive_check(posterior, draws=600)
 
 
+@pytest.mark.slow
 def test_edges_come_at_the_models_rates(check):
     first, second = np.triu_indices(6, 1)
     is_seen = (first != 1) | (second != 4)
@@ -34,6 +35,7 @@ def test_edges_come_at_the_models_rates(check):
     assert errors(check.prior[:, 0, 1] & check.prior[:, 2, 3], 1 / 3) < MOST_ERRORS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("penalty", [np.inf, 0.7])
 def test_graphs_follow_the_penalty_as_a_sum_over_all_of_them_does(penalty):
     world, p = hp.World(nx.path_graph(4), hidden=[(0, 3)]), 0.15
@@ -65,6 +67,7 @@ def test_the_statistics_are_those_of_networkx(check):
     assert "is within" in str(check) and len(check.plot(Figure()).axes) == 6
 
 
+@pytest.mark.slow
 def test_a_graph_that_the_model_would_not_make_is_reported():
     star = hp.World(nx.star_graph(11))
     posterior = full_posterior(star, [0] * 12, (1, 5), 0)

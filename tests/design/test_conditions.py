@@ -87,6 +87,7 @@ def test_a_studys_own_chi_squared_test_is_not_planned_for_groups_under_ten():
     assert design(study, models="flat", epsilon=1, **QUICK)["needed"].tolist() == [10]
 
 
+@pytest.mark.slow
 def test_several_schedules_agree_with_the_same_study_simulated():
     table = design(RING, SCHEDULES, 60, epsilon=0.5, **QUICK).set_index(["model", "condition"])
     gap = table.loc["tomov", "b - a"]
@@ -127,6 +128,7 @@ def test_the_command_takes_a_study_file(tmp_path, monkeypatch, capsys):
     assert main(line.split()) == 2 and "a Study named study" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_studys_kept_jobs_follow_what_its_files_import(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "settings", settings := ModuleType("settings"))

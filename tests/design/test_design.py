@@ -45,6 +45,7 @@ def test_effects_are_those_of_the_posterior_before_each_test():
     assert flat["effect"] == 0 and flat["power"] < 0.05 < after["power"]
 
 
+@pytest.mark.slow
 def test_simulated_participants_move_at_the_predicted_rate():
     schedule = Schedule(Stage([(1, 3, 2)], random=4), Stage([(1, 4)], phase="test"))
     given = {"model": "association", "epsilon": 0.9}
@@ -66,6 +67,7 @@ def test_tests_are_ranked_by_divergence():
     assert best["bits"] == pytest.approx(distance**2, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_search_climbs_to_the_best_schedule():
     # On a ring, every task is one of these, turned or reflected.
     trainings = [Schedule(Stage([(0, goal, 8)])) for goal in (1, 2, 3)]

@@ -92,6 +92,7 @@ def is_unbiased(model):
     return (abs(misses.mean(axis=0)) < stats.t.isf(1e-3, 4) * stats.sem(misses) + unseen).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["any_partition", pytest.param("tomov", marks=pytest.mark.slow)])
 def test_it_finds_the_likelihood_and_the_posterior(model):
     assert is_unbiased(model)

@@ -55,6 +55,7 @@ def of_lapses(logits):
     return np.log((1 + expit(logits)) / 2), np.log(expit(-logits) / 2)
 
 
+@pytest.mark.slow
 def test_a_slope_on_age_matches_quadrature_from_the_command_line(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     hits = lapsing(0.5 + 0.06 * (AGES[:, None] - 45) + OWN, 1)
@@ -86,6 +87,7 @@ def test_a_slope_on_age_matches_quadrature_from_the_command_line(tmp_path, capsy
     assert np.corrcoef(model.individuals["mean"], hits.mean(axis=1))[0, 1] > 0.9
 
 
+@pytest.mark.slow
 def test_a_contrast_of_trials_is_paired_where_only_some_parameters_vary(tmp_path):
     path = tmp_path / "gained.py"
     path.write_text(

@@ -38,6 +38,7 @@ def test_habit_is_not_credited_to_the_hierarchy():
     assert list(routes.models) == ["tomov", "flat", "mixture"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
 def test_a_rivals_temperature_is_fitted_unless_it_is_set():
     given = {"model": "successor", "epsilon": 0.95}
@@ -57,6 +58,7 @@ def test_a_rivals_temperature_is_fitted_unless_it_is_set():
     assert not held["successor"].samples
 
 
+@pytest.mark.slow
 def test_alpha_is_not_estimated_where_every_hierarchy_plans_alike():
     line = World(nx.path_graph(6))
     trials = simulate(line, Schedule(Stage([(1, 4, 10), (3, 0, 10)])), 3, model="flat")
@@ -66,6 +68,7 @@ def test_alpha_is_not_estimated_where_every_hierarchy_plans_alike():
     assert "alpha ~" not in result.methods() and "alpha, which we did not est" in result.methods()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
 def test_a_parameter_of_another_ones_prior_is_still_estimated():
     def nested(choices):
@@ -77,6 +80,7 @@ def test_a_parameter_of_another_ones_prior_is_still_estimated():
     assert set(found.samples) == {"centre", "pull"}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
 def test_the_posterior_of_alpha_has_both_its_modes_beyond_a_twentieth_and_20():
     # Both extremes plan flat, as this person does, and a hundred nats lie between them.
@@ -92,6 +96,7 @@ def test_the_posterior_of_alpha_has_both_its_modes_beyond_a_twentieth_and_20():
     assert 0.6 < np.mean(draws > np.log(20)) < 0.95 and np.abs(draws).min() > np.log(20)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
 def test_the_memory_of_a_spline_does_not_grow_with_the_trials(monkeypatch):
     world, sizes, tabulate = load_world("subway9"), [], surfaces._coefficients
@@ -172,6 +177,7 @@ def model(world):
 """
 
 
+@pytest.mark.slow
 def test_kept_jobs_of_a_generative_model_go_with_the_data_that_it_reads(tmp_path):
     path, keeping = tmp_path / "mine.py", Workers(processes=1, folder=tmp_path / "jobs")
     path.write_text(COLOURED)
@@ -211,6 +217,7 @@ def test_a_fit_scores_lapses_and_shortest_paths_along_the_arcs():
         predict(ONE_WAY, trip.assign(start=5, path=None))
 
 
+@pytest.mark.slow
 def test_the_planner_is_a_setting():
     world = RING.replace(tasks=[(0, 1, 20), (2, 3, 20), (4, 5, 20)])
     trip = pd.DataFrame({"participant": [1], "start": [1], "goal": [2], "path": [(1, 0)]})

@@ -122,6 +122,7 @@ def test_a_file_that_borrows_its_model_still_sets_the_theory(borrowing, tmp_path
     assert abs(last_chances(trials, model="habit_tomov") - plain).max() > 0.01
 
 
+@pytest.mark.slow
 def test_simulated_people_move_as_predicted_from_their_own_routes():
     world = World(nx.convert_node_labels_to_integers(nx.grid_2d_graph(3, 3)))
     schedule = Schedule(Stage([(0, 8, 12), (4, 8, 6), (1, 6, 6)]))
@@ -154,6 +155,7 @@ def with_tests(rows):
     return Schedule(TRAINING, Stage(rows[["start", "goal"]].to_numpy().tolist(), phase="test"))
 
 
+@pytest.mark.slow
 def test_design_finds_where_the_hierarchy_and_habit_part(ranked):
     options = {"models": MODELS, "against": "habit", "workers": Workers(processes=1)}
     found = design(RING, with_tests(ranked[:1]), schedules=20, **options)

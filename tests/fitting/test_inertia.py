@@ -62,6 +62,7 @@ def fitted(trials, world=WORLD, **given):
     return fit(trials, world, **given)
 
 
+@pytest.mark.slow
 def test_the_reference_values(reference_data):
     reference = json.loads((reference_data / "kept_reference.json").read_text())
     world, trials = World(nx.Graph(reference["edges"])), table(reference["trials"])
@@ -136,6 +137,7 @@ def assert_smoothed(model, trial):
     assert together(model.posterior_of("p0", trial)) == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_persons_hierarchy_on_any_trial(result):
     for trial in (None, 1, 4, 6):
         assert_smoothed(result["tomov"], trial)
@@ -146,6 +148,7 @@ def test_a_persons_hierarchy_on_any_trial(result):
     assert found == pytest.approx(ideal, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_persons_hierarchy_on_a_trial_that_is_not_scored():
     model = fitted(table(MIXED), response="same", **VALUES)["tomov"]
     for trial in (2, 7, 11):
@@ -191,6 +194,7 @@ def test_each_world_has_a_hierarchy_of_its_own():
     assert model.posterior_of("p1").world.num_states == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("response", ["move", "moves"])
 def test_simulated_people_answer_as_predicted(response):
     """The log likelihood ratio against another inertia has a known mean, given earlier answers."""
@@ -233,6 +237,7 @@ ODD = EXAMPLES / "responses" / "odd_one_out.py"
 WALK = [task(*step) | {"goal": None} for step in [(0, 1), (1, 2), (2, 3), (3, 1), (1, 0)]]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of slow or sampled posteriors
 @pytest.mark.parametrize(
     ("before", "given"),
@@ -266,6 +271,7 @@ def test_any_generative_model_and_response(before, given):
         )
 
 
+@pytest.mark.slow
 def test_refusals(result):
     trials, worlds = table(MIXED), {"a": WORLD, "b": WORLD}
     for given, message in [

@@ -3,6 +3,7 @@
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pytest
 from quadrature import assert_mean, held_out
 from scipy import stats
 from scipy.special import expit, log_expit, logsumexp
@@ -34,6 +35,7 @@ def of_kind(kind, pulls):
     return hits * log_expit(pulls) + (TRIALS - hits) * log_expit(-pulls)
 
 
+@pytest.mark.slow
 def test_the_ridge_is_followed_and_doubtful_scores_need_no_nuts(tmp_path, monkeypatch):
     monkeypatch.delattr(scoring.HeldOut, "_refitted")
     rows = [

@@ -39,6 +39,7 @@ def log_likelihoods(betas):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("people", ["one for all worlds", "one for each"])
 def test_held_out_worlds_match_quadrature(people, tmp_path):
     betas = np.linspace(-5, 5, 2001)

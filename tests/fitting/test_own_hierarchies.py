@@ -2,6 +2,7 @@
 
 import numpy as np
 import plain_people as plain
+import pytest
 from plain_people import GRAPH, table
 
 from hierarchy_ppl import World
@@ -13,6 +14,7 @@ QUICK = {"checks": False, "held_out": False, "workers": Workers(processes=1)}
 ANY = {"models": "any_partition", "response": ["match", "same"], "inertia": 1} | QUICK
 
 
+@pytest.mark.slow
 def test_each_persons_partition_is_recovered_and_calibrated():
     rng, listed = np.random.default_rng(0), plain.partitions(GRAPH)
     truths = [listed[row] for row in rng.choice(len(listed), 80, p=plain.restaurant(GRAPH, 2.0))]

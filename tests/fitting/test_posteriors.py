@@ -46,6 +46,7 @@ def log_likelihoods(hits, logits=LOGITS, length=TRIALS):
     return hits * np.log((1 + expit(logits)) / 2) + (length - hits) * np.log(expit(-logits) / 2)
 
 
+@pytest.mark.slow
 def test_pooled_fit_matches_quadrature():
     result = fit(
         trials_with(USUAL), RING, models=["flat", "chance"], pooling="pooled", checks=False
@@ -60,6 +61,7 @@ def test_pooled_fit_matches_quadrature():
     assert table.loc["chance", "difference_se"] == pytest.approx(gaps.std(ddof=1) * 12**0.5, 0.02)
 
 
+@pytest.mark.slow
 def test_an_unreliable_score_is_refitted_or_else_flagged(monkeypatch):
     def last_participant(hits, **options):
         given = {"models": "flat", "pooling": "pooled", "checks": False, **options}
@@ -81,6 +83,7 @@ def test_an_unreliable_score_is_refitted_or_else_flagged(monkeypatch):
     assert last_participant(hits)["elpd"] == pytest.approx(exact, abs=0.3)  # by NUTS
 
 
+@pytest.mark.slow
 def test_a_parameter_that_the_trials_cannot_show_is_warned_of():
     # Both ways round are shortest, so a plan looks like a lapse.
     ties = trials_with(USUAL).assign(goal=2, path=[(0, 1), (0, 3)] * 240)
@@ -111,6 +114,7 @@ def test_parameters_that_trade_off_are_warned_of():
         assert len(notes) == count and all("a apart from b" in note for note in notes)
 
 
+@pytest.mark.slow
 def test_partial_pooling_matches_quadrature_and_integrates_the_newcomer_out():
     model = fit(trials_with(USUAL), RING, models="flat", checks=False)["flat"]
     means, spreads = np.meshgrid(np.linspace(-4, 5, 91), np.arange(0.025, 4.5, 0.05))
@@ -128,6 +132,7 @@ def test_partial_pooling_matches_quadrature_and_integrates_the_newcomer_out():
     np.testing.assert_allclose(model.participants["elpd"], held_out(prior, terms), atol=0.15)
 
 
+@pytest.mark.slow
 def test_a_person_in_two_conditions_keeps_one_deviation():
     # People differ by far more than the effect, which nearly all of them show. One left early.
     before, after = np.array([21, 24, 27, 30, 33, 35, 37]), np.array([25, 28, 31, 33, 36, 38])
@@ -158,6 +163,7 @@ def test_conditions_that_differ_only_in_spelling_are_refused():
         fit(trials, RING, models="flat", by="group")
 
 
+@pytest.mark.slow
 def test_a_second_fit_of_one_shape_compiles_nothing_and_repeats_with_its_seed():
     given = {"models": "flat", "checks": False}
     first = fit(trials_with(USUAL), RING, seed=3, **given)["flat"]
@@ -180,6 +186,7 @@ def test_a_second_fit_of_one_shape_compiles_nothing_and_repeats_with_its_seed():
     assert not jax.config.jax_enable_x64
 
 
+@pytest.mark.slow
 def test_individuals_are_fitted_alone():
     model = fit(trials_with(USUAL), RING, models="flat", pooling="individual", checks=False)["flat"]
     joint = stats.logistic.logpdf(LOGITS) + log_likelihoods(USUAL)
@@ -201,6 +208,7 @@ def test_too_short_a_run_is_not_called_converged():
     assert len(watched) and watched.str.fullmatch("epsilon of participant [a-l]").all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
 def test_a_high_pareto_k_names_no_winner_anywhere(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -74,6 +74,7 @@ def test_rivals_come_to_feel_the_communities(model):
     assert table["surprise"].mean() < np.log2(14)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*is left out")  # four steps are too few to correlate
 def test_tomov_walks_starts_from_the_states_alone_and_agrees_with_the_filter():
     def filtered(particles, seed):

@@ -68,6 +68,7 @@ def test_a_known_epsilon_is_recovered_in_each_condition(study):
         assert sd < 0.06 and abs(found["mean"] - truth) < 3 * sd
 
 
+@pytest.mark.slow
 def test_predictive_checks_pass_the_true_model_and_fail_a_wrong_one(study):
     result = load_fit(study[0])
     for kind in ("choices", "practice", "participants"):

@@ -94,6 +94,7 @@ def test_a_bad_rule_gets_one_line(trials, rule, message, capsys):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_exclusions_are_applied_and_recorded(trials, capsys):
     rules = ["--exclude", "completeness<0.5", "--exclude", "accuracy<0.6"]
     assert main(["screen", trials, "--world", "subway10", *rules, "--out", "people.csv"]) == 0
@@ -113,6 +114,7 @@ def test_exclusions_are_applied_and_recorded(trials, capsys):
     assert page.count('class="flagged"') == 2 and "<i>" not in page and "we excluded 2" in page
 
 
+@pytest.mark.slow
 def test_figures_show_conditions_and_tests_and_replace_earlier_ones(trials):
     result = fit(trials, RING, models={"../A b": "flat"}, epsilon=0.8)
     (model,) = result.models.values()
@@ -160,6 +162,7 @@ def test_a_users_model_is_described_by_its_own_words_and_priors():
     }
 
 
+@pytest.mark.slow
 def test_a_fit_stored_without_its_priors_says_so(tmp_path):
     result = load_fit(Path(__file__).parents[1] / "stored" / "fit-1.nc")
     write_results(result, tmp_path)

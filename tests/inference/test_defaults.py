@@ -71,6 +71,7 @@ def test_the_default_model_explains_all_the_data(model):
     assert alone.log_evidence == pytest.approx(combined.log_evidence)
 
 
+@pytest.mark.slow
 def test_with_several_kinds_of_data_each_one_counts():
     def inferred(*models):
         data = {key: value for model in models for key, value in DATA[model].items()}

@@ -81,6 +81,7 @@ class Case:
         return labels, softmax(log_weights)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*changes as the data arrive", "ignore:Not converged")
 @pytest.mark.parametrize(
     "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 9))]

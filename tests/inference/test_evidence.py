@@ -13,6 +13,7 @@ from hierarchy_ppl.inference.mcmc import evidence
 RING = hp.World(nx.cycle_graph(12), tasks=[(0, 2, 2)], rewards=[(5, 30.0)], hidden=[(0, 6)])
 
 
+@pytest.mark.slow
 def test_every_reference_case_is_matched(reference_data):
     for case, world, parameters in tomov_cases(reference_data):
         found = hp.infer(world, model=case["model"], method="mcmc", evidence=True, **parameters)
@@ -32,6 +33,7 @@ def test_the_standard_error_is_calibrated(rough_evidence):
     assert low < np.sum(scores**2) < high and abs(scores.mean()) * np.sqrt(len(scores)) < 4
 
 
+@pytest.mark.slow
 def test_a_distance_that_the_moves_do_not_share_is_caught(monkeypatch, rough_evidence):
     assert abs(standard_scores([0])[0]) < 4
     distances = evidence._Ladder.distances

@@ -16,6 +16,7 @@ from hierarchy_ppl.models import tomov
 RING = hp.load_world("subway10")
 
 
+@pytest.mark.slow
 def test_every_reference_case_is_matched_by_the_sampler(reference_data):
     for case, world, parameters in tomov_cases(reference_data):
         options = {"model": case["model"], **parameters}
@@ -115,6 +116,7 @@ def learned_noise(world):
     return tomov.model(world, mu_sd=numpyro.sample("mu_sd", numpyro.distributions.Gamma(5.0, 1.0)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "sampler"),
     [("learned_alpha", samplers.CompiledSampler), (learned_noise, samplers.KernelSampler)],

@@ -70,6 +70,7 @@ def worst_drift(generated, parameters):
     return errors(np.array(differences), 0.0).max()
 
 
+@pytest.mark.slow
 def test_the_sampler_keeps_the_joint_distribution(generated):
     assert worst_drift(generated, PARAMETERS) < MOST_ERRORS
 

@@ -35,6 +35,7 @@ def mcmc_of(model, draws=10, **options):
     return MCMC(kernel, num_warmup=100, num_samples=draws, **{"progress_bar": False} | options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", [tomov, pytest.param(tomov_adjacent, marks=pytest.mark.slow)])
 def test_it_matches_the_exact_posterior(module):
     mcmc = mcmc_of(module.model, 4_500)
@@ -59,6 +60,7 @@ def test_it_matches_the_exact_posterior(module):
     assert errors(draws["q"], exact.means()["q"]).max() < MOST_ERRORS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["sequential", "vectorized", jax.vmap])
 def test_chains_differ_however_they_are_run(method):
     mcmc = mcmc_of(tomov.model, num_chains=2, chain_method=method)
@@ -80,6 +82,7 @@ def test_it_resumes_pickles_and_goes_into_arviz():
     assert arviz.from_numpyro(mcmc)["posterior"]["alpha"].shape == (1, 10)
 
 
+@pytest.mark.slow
 def test_another_participant_is_not_traced_again():
     steps = []
 
@@ -120,6 +123,7 @@ def test_a_conditioned_partition_stays_and_deterministic_sites_appear():
     assert errors(draws["p"].ravel(), np.average(p, weights=weights)).max() < MOST_ERRORS
 
 
+@pytest.mark.slow
 def test_draws_are_made_in_batches(monkeypatch):
     batches, draw = [], advance.draw
     monkeypatch.setattr(advance, "draw", lambda *given: batches.append(given[3]) or draw(*given))
@@ -139,6 +143,7 @@ def test_the_checksum_sees_every_bit():
     assert len(set(on_host)) == 4 and on_host == [int(in_jax(each)) for each in others]
 
 
+@pytest.mark.slow
 def test_draws_made_ahead_are_dropped_for_another_key_or_other_data():
     mcmc = mcmc_of(learned_alpha.model, 60, jit_model_args=True)
     mcmc.run(jax.random.key(0), WORLD)
@@ -170,6 +175,7 @@ def test_a_run_with_no_possible_state_says_so(caplog):
     assert mcmc.get_extra_fields()["diverging"].all() and "no state" in caplog.text
 
 
+@pytest.mark.slow
 def test_large_callbacks_on_every_core_do_not_wait_for_each_other():
     script = """
 import jax, jax.numpy as jnp, joblib

@@ -151,6 +151,7 @@ SLOW = dict.fromkeys(["conditioned theta", "p follows cluster"], pytest.mark.slo
 NO_EVIDENCE = ["conditioned theta"]  # for its time alone
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", [pytest.param(case, marks=SLOW.get(case, ())) for case in CASES])
 def test_the_kernel_matches_the_models_own_density(case, rough_evidence):
     model, scalars, vectors = CASES[case]

@@ -60,6 +60,7 @@ def test_a_corridor_may_be_longer_than_any_group():
     assert posterior.diagnostics.converged
 
 
+@pytest.mark.slow
 def test_a_corridor_shifts_among_the_shortest_paths_of_a_grid():
     world = hp.World(nx.grid_2d_graph(6, 6), tasks=[((0, 0), (4, 4), 500)])
     posterior = hp.infer(world)

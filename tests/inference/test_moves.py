@@ -91,6 +91,7 @@ def drift(exact, move):
     return errors(np.column_stack([label_free(after), expit(after_logits)]), truth).max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "target",
     [WORLD._replace(penalty=FORBIDDING), LOOSE, FACTORED],
@@ -111,6 +112,7 @@ def drift_of(move, exact, *arguments, target=WORLD):
     return drift(exact, alone(target, move, *arguments))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "name", "right", "wrong"),
     [
@@ -143,6 +145,7 @@ def test_reflections_with_no_inverses_are_caught():
     assert drift(exact, sweeps(target, blank, MoveCounts(), 12)) > MOST_ERRORS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_weighted", [True, False])
 def test_gibbs_among_a_sample_of_clusters_is_exact_if_they_are_weighted(is_weighted):
     changes = [

@@ -156,6 +156,7 @@ def brute_force(model, names, world=WORLD):
     return logsumexp(scores), {name: softmax(scores) @ rows for name, rows in values.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The score of the ClusterFactor")
 @pytest.mark.parametrize(
     "model",
@@ -248,6 +249,7 @@ def test_a_score_with_no_formula_is_pointed_out():
         hp.infer(WORLD, model=sorted_score, method="exact", draws=4)
 
 
+@pytest.mark.slow
 def test_the_filter_and_probe_read_a_factor():
     def model(world):
         def score(size, state_sums, edge_sums):
@@ -275,6 +277,7 @@ def test_the_filter_and_probe_read_a_factor():
     assert np.allclose(*chances, atol=0.02)
 
 
+@pytest.mark.slow
 def test_a_plain_factor_reaches_a_mode_that_the_graph_never_proposes():
     # Three communities in a ring, whose first and last states are their doors.
     graph = nx.disjoint_union_all([nx.complete_graph(5)] * 3)

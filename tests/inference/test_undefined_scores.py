@@ -83,6 +83,7 @@ def test_a_plain_factor_is_refused_with_its_partition(method):
         METHODS[method](model)
 
 
+@pytest.mark.slow
 def test_the_kernel_refuses_what_it_can_see_beforehand_and_marks_the_rest(caplog):
     with pytest.raises(hp.ModelError, match=r"the cluster \{a\}"):
         run_kernel(with_score(lambda size, _: 0.0 / (size - 1)))

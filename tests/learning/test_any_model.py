@@ -42,6 +42,7 @@ def test_each_state_can_have_its_own_reward_sd():
     assert moves["probability"][0] == pytest.approx(exact.first_step_probabilities(0, 3)[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("power", "is_idle"), [(1, False), (2, True)])
 def test_a_fit_says_when_its_alpha_cannot_reach_the_hierarchy(power, is_idle, tmp_path):
     (tmp_path / "theory.py").write_text(
@@ -68,6 +69,7 @@ def idle_switch(world):
 GAPPED = World(nx.path_graph(5), hidden=[(0, 4), (1, 3)])
 
 
+@pytest.mark.slow
 def test_the_filter_runs_infer_for_a_model_with_sites_of_its_own():
     with pytest.warns(UserWarning, match="idle_switch has sites of its own.*slow"):
         slow = ParticleFilter(GAPPED, model=idle_switch)
@@ -83,6 +85,7 @@ def test_the_filter_runs_infer_for_a_model_with_sites_of_its_own():
     assert slow.log_evidence == pytest.approx(infer(slow.world, alpha=2.0, draws=1).log_evidence)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["exact", "mcmc"])
 def test_probe_runs_infer_for_a_model_with_sites_of_its_own(method):
     with pytest.warns(UserWarning, match="idle_switch has sites of its own.*slow"):
@@ -93,6 +96,7 @@ def test_probe_runs_infer_for_a_model_with_sites_of_its_own(method):
     np.testing.assert_allclose(slow["edge_probability"], exact["edge_probability"], atol=0.02)
 
 
+@pytest.mark.slow
 def test_a_third_level_reaches_the_planner():
     with pytest.warns(UserWarning, match="more than two levels"):
         moves = predict(RING, TRIALS, levels=3, epsilon=1.0, phases="b")

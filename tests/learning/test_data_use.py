@@ -88,6 +88,7 @@ def test_predict_and_the_filter_give_what_infer_gives_on_the_real_history(name):
     assert learner.log_evidence == pytest.approx(exact.log_evidence)
 
 
+@pytest.mark.slow
 def test_fit_regressors_and_simulate_give_it_too():
     model = keeping_apart(READERS["tasks"])
     exact = hp.infer(SEEN, model=model, method="exact", draws=1)
@@ -107,6 +108,7 @@ def test_fit_regressors_and_simulate_give_it_too():
     assert share == pytest.approx(expected, abs=4 * 0.5 / count**0.5)
 
 
+@pytest.mark.slow
 def test_a_term_that_reads_the_graph_is_checked_on_the_pairs_that_are_seen():
     world = hp.World(nx.path_graph(6), hidden=[(0, 2), (0, 3), (1, 4)])
     model = keeping_apart(lambda world: 2.0 * np.eye(6)[4] * world.graph.has_edge(1, 4))

@@ -56,6 +56,7 @@ def delta_trials(rates, count, seed):
     return pd.DataFrame(rows, columns=["participant", "start", "goal", "path"]), log_likelihoods
 
 
+@pytest.mark.slow
 def test_a_learning_rate_has_the_posterior_that_quadrature_gives():
     trials, log_likelihoods = delta_trials([0.3] * 12, 40, seed=0)
     found = fit(trials, RING, models=Delta, free="rate", epsilon=1, pooling="pooled")["Delta"]
@@ -68,6 +69,7 @@ def test_a_learning_rate_has_the_posterior_that_quadrature_gives():
     assert found.samples["rate"].std() == pytest.approx(spread, rel=4 / 800**0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
 def test_each_person_can_have_their_own():
     trials, log_likelihoods = delta_trials([0.03, 0.8], 120, seed=1)
@@ -83,6 +85,7 @@ def test_each_person_can_have_their_own():
     np.testing.assert_allclose(ours, [log_likelihoods(0.1)[0], log_likelihoods(0.7)[1]])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
 def test_two_parameters_are_interpolated_closely():
     trials, _ = delta_trials([0.3] * 2, 30, seed=2)
@@ -91,6 +94,7 @@ def test_two_parameters_are_interpolated_closely():
     assert 0 < found.table_error < 0.2 and list(found.parameters.index) == ["rate", "gain"]
 
 
+@pytest.mark.slow
 def test_simulated_people_learn_at_their_own_rates():
     schedule = Schedule(Stage([(0, 3, 30)]))
     trials = simulate(RING, schedule, 40, model=Delta, rate=0.1, rate_sd=3.0, epsilon=1)

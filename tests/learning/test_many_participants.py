@@ -39,6 +39,7 @@ class Logging(Theory):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
 def test_the_seed_reaches_the_filters_and_their_error_is_reported(tmp_path):
     trials = simulate(RING, SCHEDULE, 3, model="flat")
@@ -56,6 +57,7 @@ def test_the_seed_reaches_the_filters_and_their_error_is_reported(tmp_path):
     assert load_fit(tmp_path)["tomov"].filter_error == fits[0]["tomov"].filter_error
 
 
+@pytest.mark.slow
 def test_other_processes_give_the_same_results():
     def results(workers):
         candidates._tabulator.cache_clear()
@@ -77,6 +79,7 @@ def test_jobs_leave_this_process_only_once_they_prove_slow(monkeypatch):
     assert [place == os.getpid() for place in places] == [True] * 2 + [False] * 4
 
 
+@pytest.mark.slow
 def test_an_interrupted_fit_resumes_and_then_tidies_up(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     world = load_world("subway10")

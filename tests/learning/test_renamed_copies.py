@@ -93,6 +93,7 @@ FIRST = {
 OTHERS = {name: (in_predict,) for name in models.__all__ if name != "learned_alpha"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OTHERS | FIRST)
 def test_a_renamed_copy_gives_the_same_results(name, tmp_path):
     copy = copy_of(name, tmp_path)
@@ -117,6 +118,7 @@ def answers(model, **parameters):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in theory_names() if name != "tomov"])
 def test_a_copy_or_an_empty_subclass_of_a_rival_answers_as_it_does(name, tmp_path):
     original = type(load_theory(name, RING))
@@ -181,6 +183,7 @@ def test_a_users_theory_may_keep_what_it_has_seen_under_that_name():
     assert_frame_equal(in_predict(Mine), in_predict("flat"))
 
 
+@pytest.mark.slow
 def test_a_file_that_takes_any_keyword_is_not_given_another_models(tmp_path):
     both = [copy_of("tomov_adjacent", tmp_path), "mixture"]
     table = design(RING, SCHEDULE, models=both, weight=0.0, schedules=2, workers=HERE)

@@ -68,6 +68,7 @@ def test_a_task_seen_k_trials_ago_counts_retention_to_the_k(retention):
     assert theory.next_move_probabilities(*TASKS[20])[3] == pytest.approx(truth[20], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_particles_and_fresh_posteriors_forget_too():
     truth, unfaded = (clockwise_chances(retention)[:21] for retention in (0.8, 1.0))
     sampled = predicted(TABLE[:21], retention=0.8, method="particles", particles=1000)
@@ -91,6 +92,7 @@ def test_the_filter_keeps_the_starting_worlds_tasks_and_the_evidence():
     assert learner.table()["log_evidence"][4] == pytest.approx(exact, abs=4 / 2000**0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retention", [0.8, 0.95])
 def test_a_known_retention_is_recovered(retention):
     rng, count = np.random.default_rng(0), 150

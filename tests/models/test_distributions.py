@@ -51,6 +51,7 @@ def test_connectivity_counts_the_pairs_with_no_path_inside():
         assert score == -2 * sum(not nx.has_path(*pair) for pair in pairs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["block_model", "learned_alpha", "pitman_yor"])
 def test_models_generate_worlds(name):
     blank = hp.World.unobserved(6, num_tasks=4)

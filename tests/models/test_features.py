@@ -81,6 +81,7 @@ def test_features_outlast_changes_and_storage(tmp_path):
         pd.testing.assert_frame_equal(other.features, world.features)
 
 
+@pytest.mark.slow
 def test_the_score_is_an_urn_and_a_multivariate_t():
     world, cluster = hp.World(PATH, features=TABLE[["colour", "size"]]), np.array([0, 0, 1, 0])
     with (

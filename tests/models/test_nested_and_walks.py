@@ -162,6 +162,7 @@ def test_numpyros_own_mcmc_runs_them(model, site):
     assert errors(np.c_[label_free(drawn["cluster"]), drawn[site]], truth).max() < MOST_ERRORS
 
 
+@pytest.mark.slow
 def test_both_levels_of_hanoi_are_reported_stored_and_planned_on(tmp_path, capsys):
     line = ["infer", "solway4", "--model", "tomov_nested", "--json", "--out", str(tmp_path)]
     assert main(line) == 0

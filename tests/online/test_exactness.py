@@ -103,12 +103,14 @@ def worst_errors(setting, trials=TRIALS):
     return worst
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_filter_matches_the_exact_method_after_each_trial(setting):
     worst = worst_errors(setting)
     assert max(worst.values()) < MOST_ERRORS, worst
 
 
+@pytest.mark.slow
 def test_it_fails_if_a_lifted_penalty_is_left_to_the_old_particles(monkeypatch):
     def no_merges(self, first, second):
         return np.arange(len(self._labels)), self._labels, self.log_joint, self.log_joint
@@ -150,6 +152,7 @@ def worst_share(learner, trials, exact):
     return np.max(miss / (runs.std(axis=0, ddof=1) / RUNS**0.5 + 1e-12))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_lean_particles_match_the_exact_method_and_need_their_weights(setting, monkeypatch):
     def learner(seed):
@@ -190,6 +193,7 @@ def test_particles_follow_a_factor_that_rules_partitions_out():
         assert learner.log_evidence == pytest.approx(exact.log_evidence, abs=6 * error)
 
 
+@pytest.mark.slow
 def test_a_new_edge_reaches_clusters_whose_pieces_are_ruled_out(monkeypatch):
     """No draw has 2 standing alone, so no merge of two clusters gives {0, 1, 2}."""
     world = hp.World(nx.Graph([(0, 1), (1, 3), (3, 2), (3, 4)]), hidden=[(0, 2)])
@@ -238,6 +242,7 @@ def test_weights_for_a_new_edge_are_exact_at_any_penalty(seed, penalty):
         assert masses[(drawn.labels == partition).all(axis=1)].sum() == pytest.approx(probability)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [ParticleFilter, filter.LeanFilter])
 def test_particles_follow_a_far_task_into_its_corridors_and_stay_connected(form):
     grid, runs = hp.World(nx.convert_node_labels_to_integers(nx.grid_2d_graph(3, 4))), []

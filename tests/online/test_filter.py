@@ -208,6 +208,7 @@ def test_the_figure_draws_a_column_or_the_boundaries(learner):
         plot_learning(learner, "kind")
 
 
+@pytest.mark.slow
 def test_a_prior_that_bars_partitions_is_inferred_afresh_from_its_first_new_edge():
     class NoSingletons(hd.ChineseRestaurant):
         def log_size_weight(self, size):

@@ -57,10 +57,12 @@ def largest_error():
     return np.max(abs(found.mean(axis=0) - truth) / (found.std(axis=0, ddof=1) / 12**0.5))
 
 
+@pytest.mark.slow
 def test_the_filter_matches_the_exact_posterior():
     assert largest_error() < 6  # Student's t with 11 degrees of freedom, once in 10,000
 
 
+@pytest.mark.slow
 def test_a_new_edge_that_is_not_weighed_is_caught(monkeypatch):
     monkeypatch.setattr(walking, "log_expit", np.zeros_like)
     assert largest_error() > 6
@@ -111,6 +113,7 @@ def test_a_whole_walk_gives_what_its_steps_give():
     assert whole.next_probabilities() == pytest.approx(stepped.next_probabilities())
 
 
+@pytest.mark.slow
 def test_a_surprising_step_is_weighed_on_more_draws(monkeypatch):
     world = START.replace(walks=[[0, 1] * 6])
     before, after = exactly(world), exactly(world.replace(walks=[*world.walks, [0, 3]]))

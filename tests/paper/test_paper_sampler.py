@@ -65,6 +65,7 @@ def test_random_worlds_match_the_exact_method(seed):
     assert errors(np.column_stack([score, score**2 - is_unused]), 0).max() < MOST_ERRORS
 
 
+@pytest.mark.slow
 def test_the_papers_model_matches_the_exact_method():
     graph = nx.barbell_graph(3, 0)
     world = World(graph, [(0, 2), (3, 5, 2)], [(0, 30.0), (0, 22.0), (4, 5.0)], [(0, 5)])

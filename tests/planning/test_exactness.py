@@ -145,6 +145,7 @@ def bridge_ends(hierarchy, path):
     return list(dict.fromkeys(ends))
 
 
+@pytest.mark.slow
 @settings(max_examples=1000)
 @given(problems)
 def test_probabilities_match_the_list_of_every_plan(problem):
@@ -187,6 +188,7 @@ def test_a_plan_is_walkable_and_first_step_begins_it(problem, seed):
     assert flat.cost == nx.dijkstra_path_length(graph, start, goal) <= found.cost
 
 
+@pytest.mark.slow
 def test_plans_are_drawn_with_their_probabilities():
     rng, draws, p_values, kinds = np.random.default_rng(0), 400, [], set()
     for seed in range(1200):

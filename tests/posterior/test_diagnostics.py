@@ -127,6 +127,7 @@ def test_even_a_short_run_can_show_that_chains_disagree():
     assert "disagree" in diagnose(*on_a_path(cuts)).verdict
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 def test_arviz_takes_the_draws_and_gives_the_same_numbers():
     import arviz

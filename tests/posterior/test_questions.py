@@ -115,6 +115,7 @@ def test_conditioning_neither_mends_a_failed_run_nor_hides_how_little_is_left():
     assert mixed.diagnostics.converged and not few.converged and few.min_ess <= is_split.sum()
 
 
+@pytest.mark.slow
 def test_a_rerun_keeps_to_pins_that_no_draw_had(exact, tmp_path):
     rare = {"together": [(0, 3)], "apart": [(0, 1), (4, 2), (1, 2)]}
     truth = exact.given(**rare).num_clusters()
@@ -135,6 +136,7 @@ def test_a_rerun_keeps_to_pins_that_no_draw_had(exact, tmp_path):
         stored.rerun(apart=[(0, 1), (0, 6)], method="exact")
 
 
+@pytest.mark.slow
 def test_a_rerun_keeps_the_parameters_the_levels_and_the_pins_above():
     first = hp.infer(RING, method="exact", levels=3, draws=100, alpha=3.0)
     again = first.rerun(method="exact", draws=100)

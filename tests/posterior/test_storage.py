@@ -116,6 +116,7 @@ ATOMS = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st
 KEYS = st.just("__type__") | st.text() | st.integers() | st.tuples(st.integers())
 
 
+@pytest.mark.slow
 @given(
     st.recursive(
         ATOMS, lambda v: st.lists(v) | st.tuples(v, v) | st.dictionaries(KEYS, v), max_leaves=8

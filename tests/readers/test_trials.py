@@ -242,6 +242,7 @@ def worlds_with_trials(draw):
     return World(nx.complete_graph(states)), frame
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(worlds_with_trials())
 def test_round_trip(save, case):

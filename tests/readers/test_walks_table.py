@@ -68,6 +68,7 @@ def test_without_a_world_no_state_is_invented(tmp_path, rows):
         hp.load_world(walks=written(tmp_path, f"path\n{rows}\n"))
 
 
+@pytest.mark.slow
 def test_infer_takes_walks_in_place_of_a_world(tmp_path, capsys):
     path = written(tmp_path, "path\na b c b a b c\n")
     assert main(["infer", "--walks", str(path), "--model", "tomov_walks", "--json"]) == 0

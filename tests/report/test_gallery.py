@@ -82,6 +82,7 @@ def test_the_methods_say_how_hierarchies_were_kept(result):
     assert "Neal RM (2001)" in text and "Sampling left an error of about" in text
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_gallery_a_table_and_an_explorer(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)
     command = "fit trials.csv --world line.txt --response same --model any_partition --model chance"

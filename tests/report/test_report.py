@@ -84,6 +84,7 @@ def test_a_picture_grows_to_hold_its_text():
     assert width(0.5) == pytest.approx(2, abs=0.05) and width(1.5) > 3
 
 
+@pytest.mark.slow
 def test_a_large_world_gets_a_close_view_and_short_tables(tmp_path):
     world = planted_rooms(5_100)
     rooms = communities(world)
@@ -106,6 +107,7 @@ def test_another_report_can_use_the_frame(tmp_path):
     assert Page(tmp_path / "study.html").texts[:4] == ["A study", "Rates", "Study", "<b>"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_data", [False, True])
 def test_a_report_leaves_out_what_no_data_touched(has_data, tmp_path):
     data = {"tasks": [(0, 2)], "rewards": [(1, 3.0)]} if has_data else {}

@@ -20,6 +20,7 @@ from hierarchy_ppl.studies.conditions import answers_of
 from hierarchy_ppl.worlds import builtin
 
 
+@pytest.mark.slow
 def test_a_chain_that_is_stopped_again_and_again_still_reaches_the_posterior():
     world = World(nx.path_graph(4), [(0, 1, 3)], [(0, 30.0), (3, 2.0)])
     target = closed_target("tomov", world, {"mu_sd": 2.0, "theta_sd": 3.0, "penalty": 100.0})

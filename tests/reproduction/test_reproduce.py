@@ -98,6 +98,7 @@ def test_the_verdict_rule():
     assert verdict(0.1, 0.3, None, human=0.7) == verdict(0.5, 0.5, 0.7) == "not reproduced"
 
 
+@pytest.mark.slow
 def test_the_command_gives_json_tables_figures_and_a_page(capsys, tmp_path):
     words = ["EXP-6", "exp2", "--schedules", 8, "--json"]
     status, out, _ = command(capsys, *words, "--out", tmp_path / "out")
@@ -207,6 +208,7 @@ def test_the_help_names_every_side_analysis(capsys):
     assert set(ANALYSES) <= set(re.findall(r"\w+", capsys.readouterr().out))
 
 
+@pytest.mark.slow
 def test_theories_are_computed_beside_the_authors_judgement(tmp_path):
     own = tmp_path / "<mine>.py"
     own.write_text(

@@ -118,6 +118,7 @@ def test_one_slip_scores_far_above_chance():
     assert slip > 500 * walk
 
 
+@pytest.mark.slow
 def test_simulated_routes_are_as_frequent_as_predicted():
     given = {"response": "route", "epsilon": 0.4}
     asked = pd.DataFrame({"participant": range(1_500), "start": 0, "goal": 3})

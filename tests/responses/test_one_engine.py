@@ -76,6 +76,7 @@ def test_every_response_with_options_to_count_is_here():
     assert BUILT_IN_RESPONSES.keys() - ASKED.keys() == {"rt", "move_times", "waypoint_time"}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hierarchy_ppl.InputWarning")
 @pytest.mark.parametrize("kind", MODELS)
 @pytest.mark.parametrize("response", ASKED, ids=lambda each: Path(each).stem)

@@ -48,6 +48,7 @@ def test_predict_design_and_a_study_give_the_posteriors_answer(odd_of_2_3_4):
     assert study.run(schedules=2, runs=10)["it"].expected == pytest.approx(odd_of_2_3_4)
 
 
+@pytest.mark.slow
 def test_simulated_answers_are_written_read_and_fitted(tmp_path):
     repeated = st.Schedule(st.Stage(TASKS), questions=TRIADS * 10)
     trials = simulate(RING, repeated, 30, response=FILE, epsilon=0.8)

@@ -64,6 +64,7 @@ def test_routes(response, travel):
     assert_recovered(people, response, {"epsilon": (EPSILON, 0.05)})
 
 
+@pytest.mark.slow
 def test_waypoints_and_their_times():
     rng, belief = np.random.default_rng(0), BELIEFS[0]
     asked = [each | {"target": target} for each in TASKS[:4] for target in range(6)]
@@ -80,6 +81,7 @@ def test_waypoints_and_their_times():
     assert_recovered(people, "waypoint", truths | {"answer_noise": (0.25, 0.02)})
 
 
+@pytest.mark.slow
 def test_move_times():
     rng, paths = np.random.default_rng(0), [range(start, 6) for start in (0, 2, 1, 3, 0, 4)]
     tasks, medians = [task(*path) for path in paths], []

@@ -47,6 +47,7 @@ def test_exact_search_returns_every_tie_of_brute_force(graph, one_task):
     assert as_sets(world, subgoal_partitions(model, "exact", 0)) == ties
 
 
+@pytest.mark.slow
 def test_annealing_equals_enumeration_on_the_thirty_graphs(reference_data):
     graphs = pd.read_csv(reference_data / "correa2023" / "edges.csv").groupby("graph")
     assert len(graphs) == 30

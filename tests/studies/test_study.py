@@ -46,6 +46,7 @@ def test_a_fixed_schedule_is_exact_with_a_binomial_range_and_power():
     assert found.power == pytest.approx(power, abs=4 * 0.005)
 
 
+@pytest.mark.slow
 def test_the_error_over_random_schedules_is_their_standard_error():
     rates = np.array([to_one([(a, b)]) for a in range(6) for b in range(6) if a != b])
     condition = st.Condition(RING, TO_ONE, 10, schedule=st.Schedule(st.Stage(random=1)))
