@@ -147,7 +147,7 @@ class Choices(NamedTuple):
         """(trials, 1): what a successor representation with this discount makes of each step.
 
         For a time it is the step's surprise, in bits. For a press it is minus the correlation of
-        the two states' expected successors.
+        the two states' expected successors. Each is less its mean over the steps so far.
         """
         angle = jnp.arccos(jnp.clip(2 * discount / MOST_DISCOUNT - 1, -1 + 1e-12, 1 - 1e-12))
         terms = enumerate(self.terms[name][..., :1] for name in SUCCESSOR_TERMS)

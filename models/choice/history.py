@@ -29,7 +29,7 @@ def model(
 ) -> Array:
     term = choices.successor(sample("discount", dist.Uniform(0.0, 0.99)))
     if "press" in responses:  # the term is minus the correlation of the two states' successors
-        to_press += sample("unlikeness", dist.Normal(0.0, 2.0)) * (term + 0.5)
+        to_press += sample("unlikeness", dist.Normal(0.0, 2.0)) * term
     if "rt" in responses:  # the term is the step's surprise, in bits
-        to_time += sample("slowing", dist.Normal(0.0, 0.25)) * (term - 3)
+        to_time += sample("slowing", dist.Normal(0.0, 0.25)) * term
     return recency.model(choices, responses, to_press, to_time)

@@ -156,7 +156,7 @@ def steps(presses=PRESSES):
 @pytest.mark.parametrize(("model", "error"), [("recency", 1e-9), ("history", 1e-3)])
 def test_presses_and_times_follow_the_terms_of_the_baselines(model, error):
     """A polynomial in the discount stands for the successor representation, so it has an error."""
-    values, successors, expected = history.DEFAULTS, np.full((6, 6), 1 / 6), []
+    values, successors, terms, expected = history.DEFAULTS, np.full((6, 6), 1 / 6), [], []
     for now, (first, second) in enumerate(pairwise(WALK), start=1):
         seen = [at for at in range(now) if WALK[at] == second]
         taken = [at for at in range(1, now) if {*WALK[at - 1 : at + 1]} == {first, second}]
@@ -171,8 +171,10 @@ def test_presses_and_times_follow_the_terms_of_the_baselines(model, error):
         if model == "history":
             rows = successors[[first, second]]
             likeness = np.corrcoef(rows)[0, 1] if np.ptp(rows, axis=1).min() > 1e-12 else 0.0
-            odds += values["unlikeness"] * (0.5 - likeness)
-            log_ms += values["slowing"] * (-np.log2(rows[0, second] / (1 - rows[0, first])) - 3)
+            terms.append([-likeness, -np.log2(rows[0, second] / (1 - rows[0, first]))])
+            unlikeness, surprise = terms[-1] - np.mean(terms, axis=0)
+            odds += values["unlikeness"] * unlikeness
+            log_ms += values["slowing"] * surprise
             successors[first] += 0.1 * (0.2 * np.eye(6)[second] + 0.8 * rows[1] - rows[0])
         expected.append(special.expit(odds if PRESSES[now - 1] else -odds))
         expected.append(to_the_millisecond(485 + 15 * now, log_ms, values["noise"]))

@@ -118,14 +118,15 @@ def test_presses_that_follow_the_last_press():
 
 def watched_with_successors(rng, discount, unlikeness, slowing):
     """One person's presses and times, which follow a successor representation and nothing else."""
-    successors, state, rows = np.full((6, 6), 1 / 6), 0, [{"state": 0}]
+    successors, state, rows, terms = np.full((6, 6), 1 / 6), 0, [{"state": 0}], []
     for _ in range(400):
         last, state = state, rng.choice(list(GRAPH[state])).item()
         pair = successors[[last, state]]
         likeness = np.corrcoef(pair)[0, 1] if np.ptp(pair, axis=1).min() > 1e-12 else 0.0
-        press = rng.random() < special.expit(-1.0 + unlikeness * (0.5 - likeness))
-        surprise = -np.log2(pair[0, state] / (1 - pair[0, last]))
-        time = np.exp(6.4 + slowing * (surprise - 3) + 0.1 * rng.standard_t(5))
+        terms.append([-likeness, -np.log2(pair[0, state] / (1 - pair[0, last]))])
+        unlike, surprise = terms[-1] - np.mean(terms, axis=0)
+        press = rng.random() < special.expit(-1.0 + unlikeness * unlike)
+        time = np.exp(6.4 + slowing * surprise + 0.1 * rng.standard_t(5))
         rows.append({"state": state, "press": int(press), "rt_first_ms": time})
         aim = (1 - discount) * np.eye(6)[state] + discount * pair[1]
         successors[last] += 0.1 * (aim - pair[0])

@@ -61,23 +61,26 @@ def successors(world: World, session: Session) -> Array:
     """(`SUCCESSOR_TERMS`, questions, 1): Chebyshev coefficients, over the discount, of one number.
 
     For a time it is the step's surprise in bits. For a press it is minus the correlation of the
-    two states' successors. Both are from before the step is learned.
+    two states' successors. Both are from before the step is learned, and less their mean over the
+    steps so far. Otherwise the discount would shift everyone's intercept, along a curve that NUTS
+    cannot follow.
     """
     require_size(world, "A successor representation", MAX_DENSE_STATES)
     nodes, size = chebpts2(len(SUCCESSOR_TERMS)), world.num_states
     discounts = MOST_DISCOUNT * (nodes + 1) / 2
     occupancy = np.full((size, size, len(nodes)), 1 / size)
     rows = np.zeros((len(session.history) + 1, 2, len(nodes)))
-    asked = set(session.positions)
-    for position, trial in enumerate(session.history):
+    totals, count = np.zeros(rows.shape[1:]), 0
+    for position, trial in enumerate(session.history[: max(session.positions) + 1]):
         for step in steps_of(trial):
             first, second = map(world.index, step)
-            if position in asked:
-                one, other = occupancy[first] - 1 / size, occupancy[second] - 1 / size
-                spread = np.sqrt((one * one).sum(axis=0) * (other * other).sum(axis=0))
-                rows[position, 0] = -(one * other).sum(axis=0) / (spread + 1e-12)
-                chance = occupancy[first, second] / (1 - occupancy[first, first])
-                rows[position, 1] = -np.log2(chance + _RAREST)
+            pair = occupancy[[first, second]] - 1 / size
+            products = np.einsum("asd,bsd->abd", pair, pair)
+            likeness = products[0, 1] / (np.sqrt(products[0, 0] * products[1, 1]) + 1e-12)
+            chance = occupancy[first, second] / (1 - occupancy[first, first])
+            terms = np.array([-likeness, -np.log2(chance + _RAREST)])
+            totals, count = totals + terms, count + 1
+            rows[position] = terms - totals / count
             learn_step(occupancy, first, second, discounts, LEARNING_RATE)
     is_timed = [int(question.response.is_timed) for question in session.questions]
     return chebfit(nodes, rows[list(session.positions), is_timed].T, len(nodes) - 1)[..., None]
