@@ -28,6 +28,7 @@ from hierarchy_ppl.fitting.likelihood.population import FitLayout, Population
 from hierarchy_ppl.fitting.likelihood.surfaces import Spline
 
 _STRETCH = 50
+_USUAL_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.85, 0.95
 _MOST_DENSE = 30  # group values whose correlations a few hundred draws can show
 _RARELY = 5  # iterations between jumps, where a gradient is a sum over trials
 # A tree stops between half a turn and a whole one, which 3 steps of this length reach. With steps
@@ -94,10 +95,10 @@ class Chains:
         coordinates: Coordinates,
         starts: Array,
         warmup: int,
-        acceptance: float,
         rng: np.random.Generator,
     ) -> None:
-        self._advance = partial(_advance, layout, population, coordinates, acceptance)
+        self._advance = partial(_advance, layout, population, coordinates)
+        self._acceptance = _USUAL_ACCEPTANCE
         self._places, self._generators = starts, rng.spawn(len(starts))
         people, varying = len(population.people.cells), len(layout.varying)
         self._group = group = starts.shape[1] - people * varying
@@ -119,6 +120,11 @@ class Chains:
                 self._kept.append(self._stretch(pool, _STRETCH, tick, adapts=False))
         return Trace(*(np.hstack(parts)[:, :draws] for parts in zip(*self._kept, strict=True)))
 
+    def shorten_steps(self) -> None:
+        """The draws so far become warm-up, which goes on for long enough to tune them."""
+        self._warming, self._kept = self._warming + self._kept, []
+        self._warmup, self._acceptance = (len(self._warming) + 2) * _STRETCH, _CAREFUL_ACCEPTANCE
+
     def _stretch(
         self, pool: ThreadPoolExecutor, length: int, tick: Callable[[int], object], *, adapts: bool
     ) -> Trace:
@@ -138,7 +144,9 @@ class Chains:
             offers.jumps[0] = 0.0
             start = frame.unscaled(place - frame.centre), np.float64(self._step_size)
             with jax.enable_x64():  # The setting belongs to the thread.
-                return jax.device_get(self._advance(frame, offers, length, *start))
+                return jax.device_get(
+                    self._advance(self._acceptance, frame, offers, length, *start)
+                )
 
         # The first stretch may compile, which one thread should do for all.
         run = pool.map if self._warming or self._kept else map

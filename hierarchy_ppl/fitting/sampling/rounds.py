@@ -28,7 +28,6 @@ from hierarchy_ppl.posterior.diagnostics import APART, MAX_RHAT, MIN_ESS, Diagno
 
 WARMUP = 300
 _FIRST_DRAWS, _MOST_DRAWS = 500, 8_000  # per chain
-_USUAL_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.85, 0.95
 _MOST_DIVERGENT = 0.002
 _MOST_VALUES = 100_000_000  # a run is not extended past this many stored numbers
 _AT_ONCE = 4_000_000  # values of cells
@@ -83,22 +82,23 @@ def sample(
     on_device: tuple[Population, Coordinates] = jax.device_put((population, coordinates))
     length = effort.draws or _FIRST_DRAWS
     longest = effort.draws or min(_MOST_DRAWS, _MOST_VALUES // first.size)
+    chains = Chains(layout, *on_device, first, effort.warmup, rng)
 
-    def converge(acceptance: float) -> Run:
-        chains = Chains(layout, *on_device, first, effort.warmup, acceptance, rng)
+    def run_to(count: int) -> Run:
+        trace = chains.run(count, effort.tick)
+        size = max(_AT_ONCE // (len(first) * coordinates.pulls.size + 1), 1)
+        parts = np.array_split(trace.positions, -(-count // size), axis=1)
+        each = [unpack(layout, population, coordinates, part)[0] for part in parts]
+        draws = jax.tree.map(lambda *fields: np.hstack(fields), *each)
+        return Run(draws, trace, _diagnose(layout, labels, draws, trace), coordinates)
 
-        def run_to(count: int) -> Run:
-            trace = chains.run(count, effort.tick)
-            size = max(_AT_ONCE // (len(first) * coordinates.pulls.size + 1), 1)
-            parts = np.array_split(trace.positions, -(-count // size), axis=1)
-            each = [unpack(layout, population, coordinates, part)[0] for part in parts]
-            draws = jax.tree.map(lambda *fields: np.hstack(fields), *each)
-            return Run(draws, trace, _diagnose(layout, labels, draws, trace), coordinates)
-
+    def converged() -> Run:
         return until_converged(run_to(length), lambda _, count: run_to(count), length, longest)
 
-    run = converge(_USUAL_ACCEPTANCE)
-    return converge(_CAREFUL_ACCEPTANCE) if _diverges(run.trace) else run
+    if not _diverges((run := converged()).trace):
+        return run
+    chains.shorten_steps()
+    return converged()
 
 
 def prepare(
