@@ -13,9 +13,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from hierarchy_ppl.fitting.candidates import (
-    Candidate,
-)
+from hierarchy_ppl.fitting.candidates import Candidate
 from hierarchy_ppl.fitting.data.dataset import PARTICIPANT, WORLD, Dataset
 from hierarchy_ppl.fitting.data.tables import select
 from hierarchy_ppl.fitting.likelihood import rules
@@ -23,7 +21,11 @@ from hierarchy_ppl.fitting.participants import tables
 from hierarchy_ppl.fitting.results.checks import REPLICATIONS, predictive_checks
 from hierarchy_ppl.fitting.results.fits import Fit, load_fit
 from hierarchy_ppl.fitting.results.model_fit import ModelFit, phase_column, summarise
-from hierarchy_ppl.fitting.sampling.approximation import NOTABLE_ERROR, approximation_errors
+from hierarchy_ppl.fitting.sampling.approximation import (
+    NOTABLE_ERROR,
+    Approximation,
+    approximation_errors,
+)
 from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.fitting.sampling.held_out import HeldOut
 from hierarchy_ppl.fitting.sampling.kinds import start_of
@@ -67,8 +69,19 @@ def fit_one(
     data, (for_draws, for_refits, for_checks) = estimation.data, rng.spawn(3)
     samples, diverging, notes = {}, None, []
     diagnostics = Diagnostics(math.nan, math.nan, True, "Nothing is fitted.", pd.DataFrame())
+
+    def errors_at(samples: dict[str, Any]) -> Approximation:
+        values = _own_means(candidate, data, samples, estimation.held)
+        return approximation_errors(candidate, data, workers, values)
+
+    def allowance() -> float:
+        """A table may err as much as the sampled hierarchies in it do, short of a warning."""
+        if candidate.method == "exact":
+            return 0.0
+        return min(errors_at(estimation.samples()).of_sampling, NOTABLE_ERROR)
+
     if estimation.rule.free:
-        estimation.sample(effort, for_draws)
+        estimation.sample(effort, for_draws, allowance)
         samples, diagnostics = estimation.samples(), estimation.run.diagnostics
         diverging = estimation.run.trace.diverging
         notes = estimation.unidentified() if diagnostics.converged else [diagnostics.verdict]
@@ -93,9 +106,9 @@ def fit_one(
     people, worlds = data.sizes(PARTICIPANT), None
     if unit == WORLD:
         scores, worlds = unscored, data.sizes(WORLD).join(scores).set_index(WORLD)
-    values = _own_means(candidate, data, samples, estimation.held)
-    errors, grid_error, doubts = approximation_errors(candidate, data, workers, values)
-    people = people if errors is None else people.assign(filter_error=errors)
+    errors = errors_at(samples)
+    if errors.by_participant is not None:
+        people = people.assign(filter_error=errors.by_participant)
     return ModelFit(
         name=candidate.name,
         samples=samples,
@@ -109,9 +122,9 @@ def fit_one(
         individuals=_individuals(candidate, data, samples),
         checks=_checks(candidate, estimation, data, workers, for_checks) if checks else {},
         diagnostics=diagnostics,
-        warnings=notes + doubts,
+        warnings=[*notes, *errors.notes],
         likelihood=candidate.method,
-        table_error=max(estimation.table_error, grid_error),
+        table_error=max(estimation.table_error, errors.of_grid),
         log_likelihood=terms,
         diverging=diverging,
         worlds=worlds,

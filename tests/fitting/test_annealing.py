@@ -24,7 +24,7 @@ ANSWERS = plain.judged(RING, (0, 1, 0, 2, 2, 3, 3, 0, 4), 60, 0.8, np.random.def
 TASKS = [task(4, 5), task(1, 0, 8)] * 3
 
 
-def given_answers(graph, trials):
+def with_likelihoods(graph, trials):
     """As the sampler takes them, and their likelihood under each of `plain.partitions`."""
     world, answers = World(graph), [each for t in trials for each in plain.answers(graph, t)]
     questions = [question_in(world, BUILT_IN_RESPONSES[plain.kind(t)], posed(t)) for t in trials]
@@ -47,7 +47,7 @@ def test_its_moves_keep_the_posterior(has_hastings, monkeypatch):
     if not has_hastings:
         monkeypatch.setattr(annealing._Swarm, "_proposals", as_if_symmetric)
     rng, world = np.random.default_rng(0), World(GRAPH)
-    answers, likelihoods = given_answers(
+    answers, likelihoods = with_likelihoods(
         GRAPH, plain.judged(GRAPH, (0, 1, 1, 1, 0, 0), 4, 0.8, rng)
     )
     population = LeanFilter(world, model="any_partition", particles=3_000, seed=0).population()
@@ -65,7 +65,11 @@ def test_its_moves_keep_the_posterior(has_hastings, monkeypatch):
 def case(model):
     theory = Discovery(World(RING), model=model, method="particles")
     beliefs = [plain.ideal(RING, TASKS[:n]) for n in (0, 6)] if model == "tomov" else []
-    return theory, np.array(beliefs or [plain.restaurant(RING)] * 2), *given_answers(RING, ANSWERS)
+    return (
+        theory,
+        np.array(beliefs or [plain.restaurant(RING)] * 2),
+        *with_likelihoods(RING, ANSWERS),
+    )
 
 
 def summary(priors, likelihoods):

@@ -13,8 +13,10 @@ from scipy import stats
 from scipy.special import logit
 
 from hierarchy_ppl import InputError, World, infer, load_world
-from hierarchy_ppl.fitting import FitWarning, fit, predict, simulate
+from hierarchy_ppl.fitting import FitWarning, fit, one_model, predict, simulate
 from hierarchy_ppl.fitting.likelihood import surfaces
+from hierarchy_ppl.fitting.sampling.approximation import Approximation
+from hierarchy_ppl.fitting.sampling.estimation import Estimation
 from hierarchy_ppl.jobs.running import HERE, Workers
 from hierarchy_ppl.models.choice import habit
 from hierarchy_ppl.studies import Schedule, Stage
@@ -56,6 +58,20 @@ def test_a_rivals_temperature_is_fitted_unless_it_is_set():
     assert found.table_error < 0.02
     held = fit(trials, RING, models="successor", epsilon=0.95, temperature=0, **QUICK)
     assert not held["successor"].samples
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::hierarchy_ppl.fitting.FitWarning")
+@pytest.mark.parametrize(("share", "is_kept"), [(0.5, True), (2.0, False)])
+def test_a_table_is_kept_only_if_the_particles_err_more(share, is_kept, monkeypatch):
+    of_particles = 0.2
+    measured = Approximation(of_sampling=of_particles)
+    monkeypatch.setattr(one_model, "approximation_errors", lambda *_: measured)
+    monkeypatch.setattr(Estimation, "_largest_error", lambda _: share * of_particles)
+    given = {"models": "tomov", "method": "particles", "particles": 10, "warmup": 0, "draws": 20}
+    trials = simulate(RING, Schedule(Stage(random=5)), 1, model="flat")
+    found = fit(trials, RING, alpha=1, **given, **QUICK)["tomov"]
+    assert found.table_error == share * of_particles * is_kept
 
 
 @pytest.mark.slow

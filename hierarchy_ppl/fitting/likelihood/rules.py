@@ -15,6 +15,7 @@ from hierarchy_ppl.errors import InputError, ModelError
 from hierarchy_ppl.fitting.data.sessions import Array
 from hierarchy_ppl.fitting.data.tables import select, stacked
 from hierarchy_ppl.fitting.data.terms import ALL_TERMS, ASKED, Inputs
+from hierarchy_ppl.fitting.likelihood.compiling import jitted
 from hierarchy_ppl.inference.tracing.data_use import computation_digest
 from hierarchy_ppl.learning.record import ChoiceRule
 from hierarchy_ppl.user_files import blaming
@@ -203,7 +204,7 @@ def log_priors(rule: Rule, raw: Any, held: Values) -> Any:
     return jax.vmap(rule.log_prior, (0, None))(raw, held)
 
 
-@partial(jax.jit, static_argnums=0)
+@jitted
 def _raw_prior_draws(rule: Rule, held: Values) -> Any:
     def draw(key: Any) -> Any:
         model = handlers.substitute(handlers.seed(rule.function, key), dict(held))

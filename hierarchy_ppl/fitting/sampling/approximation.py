@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,18 +19,26 @@ _MOST_CHECKED, _MOST_WORLDS = 8, 4  # participants, and worlds of each
 NOTABLE_ERROR = 0.5  # nats, in one participant's log likelihood
 
 
+class Approximation(NamedTuple):
+    """Errors in one participant's log likelihood, in nats."""
+
+    by_participant: Array | None = None  # of sampling; NaN for those who were not followed again
+    of_sampling: float = 0.0  # their root mean square
+    of_grid: float = 0.0  # the worst
+    notes: tuple[str, ...] = ()
+
+
 def approximation_errors(
     candidate: Candidate, data: Dataset, workers: Workers, values: Mapping[str, Array]
-) -> tuple[Array | None, float, list[str]]:
-    """In nats, at each one's own `values`: their sampling errors, the grid's worst, and warnings.
+) -> Approximation:
+    """At each participant's own `values`.
 
-    A sampling error is the change in log likelihood under another seed, over √2. It is NaN for
-    those who were not followed again, and None if no posterior was sampled. Worlds err
+    A sampling error is the change in log likelihood under another seed, over √2. Worlds err
     independently, so a few of a person's stand for all.
     """
     is_sampled, notes = candidate.method != "exact", list[str]()
     if not is_sampled and not candidate.ranges:
-        return None, 0.0, notes
+        return Approximation()
     count = min(len(data.participants), _MOST_CHECKED)
     rows = np.linspace(0, len(data.participants) - 1, count).astype(int)
     numbers = np.flatnonzero(np.isin(data.owner_of_session, rows))
@@ -52,13 +61,13 @@ def approximation_errors(
         ]
         return np.bincount(owners, sums)[rows]
 
-    direct, errors, of_grid = log_likelihoods(candidate, each), None, 0.0
+    direct, errors, typical, of_grid = log_likelihoods(candidate, each), None, 0.0, 0.0
     if is_sampled:
         setting = replace(candidate.setting, seed=candidate.setting.seed + 1)
         gaps = log_likelihoods(candidate._replace(setting=setting), each) - direct
         errors = np.full(len(data.participants), np.nan)
         errors[rows] = np.abs(gaps) * np.sqrt(totals[rows] / checked[rows] / 2)
-        if (typical := np.sqrt(np.nanmean(errors**2))) > NOTABLE_ERROR:
+        if (typical := float(np.sqrt(np.nanmean(errors**2)))) > NOTABLE_ERROR:
             notes.append(
                 f"Sampling the hierarchies leaves an error of about {typical:.1f} nats in each "
                 "participant's log likelihood. Use more particles, or compare seeds."
@@ -71,7 +80,7 @@ def approximation_errors(
                 f"Interpolating in {names} leaves an error of up to {of_grid:.1f} nats in a "
                 "participant's log likelihood. Narrow the range, or compare held values."
             )
-    return errors, of_grid, notes
+    return Approximation(errors, typical, of_grid, tuple(notes))
 
 
 def _in_few_worlds(data: Dataset, numbers: Array) -> Array:

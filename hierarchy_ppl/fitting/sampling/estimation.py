@@ -1,6 +1,6 @@
 """Fit one model to a data set: its draws, and what to be wary of."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from functools import cached_property, partial
 from typing import Any
 
@@ -38,7 +38,8 @@ from hierarchy_ppl.fitting.sampling.rounds import Effort, Labels, Run, sample
 MOST_TABLE_ERROR = 0.05  # nats, in any participant's log likelihood
 # The likelihood turns sharply in a theory's temperature, whose own grid is no more exact than this.
 # So it does where a kept hierarchy gives way to another.
-_MOST_IF_SHARP, _MOST_IF_SAMPLED = 0.25, 0.5
+_MOST_IF_SHARP = 0.25
+_IN_ALPHA, _NO_TABLE = 0, -1  # in place of the fineness of a spline
 _COMPARED_DRAWS = 24
 _FEW_TRIALS = 4  # in cells that covariates have split, where a spline would save nothing
 
@@ -51,8 +52,7 @@ class Estimation:
     def __init__(
         self, candidate: Candidate, data: Dataset, pooling: str, tabulate_all: Tabulate
     ) -> None:
-        self.data, self.table_error, self.fineness = data, 0.0, 0
-        self._is_sampled = candidate.method != "exact"
+        self.data, self.table_error, self.fineness = data, 0.0, _NO_TABLE
         self.choices, self.is_real = data.choices(tabulate_all)
         rule, moved = candidate.rule.traced(self.choices), data.covariates.parameters
         rule, held = _with_centres(rule, candidate.held, pooling, moved)
@@ -77,33 +77,43 @@ class Estimation:
         """Whether one person's responses say anything about another's."""
         return bool(self.rule.free) and self.layout.pooling != INDIVIDUAL
 
-    def sample(self, effort: Effort, rng: np.random.Generator) -> None:
-        """On a table, if that proves close to the sum over trials where the draws lie."""
-        is_sharp = TEMPERATURE in self.rule.free
-        # With three parameters, the finer one costs too much to try first.
-        tried = (2, 0) if is_sharp and len(self.rule.free) < 3 else (1, 2, 0)
-        most = _MOST_IF_SHARP if is_sharp or self.choices.kept is not None else MOST_TABLE_ERROR
-        # With inertia the sum over trials takes days. With particles it errs more than a table.
-        for fineness in (1, 2) if self.choices.kept is not None or self._is_sampled else tried:
-            is_tabled = self.use_table(fineness)
-            self.run = self.run_on(self.is_real, effort, rng)
-            self.table_error = self._largest_error() if is_tabled else 0.0
-            if self.table_error <= (_MOST_IF_SAMPLED if self._is_sampled else most):
-                return
-            if self._is_sampled and isinstance(self.population.surface, Direct):
-                return
+    def sample(
+        self, effort: Effort, rng: np.random.Generator, allowance: Callable[[], float] = lambda: 0.0
+    ) -> None:
+        """On the first table that proves close to the sum over trials where the draws lie.
+
+        `allowance` measures, from the draws, how far that sum is itself from the truth.
+        """
+        is_sharp, is_kept = TEMPERATURE in self.rule.free, self.choices.kept is not None
+        most = _MOST_IF_SHARP if is_sharp or is_kept else MOST_TABLE_ERROR
+        # With three parameters, the finer spline costs too much to try first.
+        splines = (2,) if is_sharp and len(self.rule.free) < 3 else (1, 2)
+        for fineness in (*splines, _IN_ALPHA):
+            if self.use_table(fineness):
+                self.run = self.run_on(self.is_real, effort, rng)
+                self.table_error = self._largest_error()
+                if self.table_error <= most or self.table_error <= allowance():
+                    return
+        if is_kept and self.table_error:  # the sum over trials would take days
+            return
+        self.use_table(_NO_TABLE)
+        self.run, self.table_error = self.run_on(self.is_real, effort, rng), 0.0
 
     def use_table(self, fineness: int) -> bool:
-        """Whether there is one. 0 is none."""
+        """A spline of this fineness, `_IN_ALPHA` or `_NO_TABLE`. False if there can be no such."""
         is_split = self.population.individuals.is_paired and self.counts.shape[1] <= _FEW_TRIALS
-        nodes = 0 if is_split and self.choices.kept is None else fineness
-        spline = tabulate(self.rule, self._exact, *self.extent, nodes)
-        tables = self.choices if spline or fineness != 1 else with_alpha_table(self.choices)
+        spline, tables = None, self.choices
+        if fineness == _IN_ALPHA:
+            tables = with_alpha_table(self.choices)
+        elif fineness != _NO_TABLE and not (is_split and self.choices.kept is None):
+            spline = tabulate(self.rule, self._exact, *self.extent, fineness)
+        if fineness != _NO_TABLE and spline is None and tables is self.choices:
+            return False
         self.direct = self._exact._replace(choices=tables)
         self.direct = self.direct if spline else jax.device_put(self.direct)
         self.population = self.population._replace(surface=jax.device_put(spline or self.direct))
         self.fineness = fineness
-        return spline is not None or tables is not self.choices
+        return True
 
     def counting(self, is_counted: Array) -> Population:
         """With only these trials. The table still serves if they are whole cells."""
