@@ -136,24 +136,34 @@ def _first_entry(chain: Chain, index: int) -> int:
 
 @inner
 def _reorder(chain: Chain, index: int, row: int, change: int) -> None:
-    """Shift a pair up among a state's edges, or down among those that are absent.
+    """Move a pair to its place among a state's edges, or out to those that are absent.
 
-    Proposals depend on the order, so it must follow from the graph and not from the past.
+    Proposals depend on the edges' order, so it must follow from the graph and not from the past.
     """
-    neighbours, state, first = chain.neighbours, chain.states[index], _first_entry(chain, index)
-    entry = first if change > 0 else state.edges_from
+    neighbours, state = chain.neighbours, chain.states[index]
+    entry = state.edges_from - (change > 0)
+    border = entry
     while neighbours[entry].row != row:
-        entry += 1
+        entry -= change
     other = neighbours[entry].state
-    state.edges_from -= change
-    while first <= entry + change < state.hidden_from:
-        beside = neighbours[entry + change]
-        is_in_its_part = (entry >= state.edges_from) == (change > 0)
-        if is_in_its_part and (beside.row > row) == (change > 0):
-            break
-        neighbours[entry].state, neighbours[entry].row = beside.state, beside.row
-        entry += change
+    if change > 0:
+        _copy_entry(neighbours, border, entry)
+        entry = border
+        while entry + 1 < state.hidden_from and neighbours[entry + 1].row < row:
+            _copy_entry(neighbours, entry + 1, entry)
+            entry += 1
+    else:
+        while entry > border:
+            _copy_entry(neighbours, entry - 1, entry)
+            entry -= 1
     neighbours[entry].state, neighbours[entry].row = other, row
+    state.edges_from -= change
+
+
+@inlined
+def _copy_entry(neighbours: Array, source: int, target: int) -> None:
+    copied = neighbours[source]
+    neighbours[target].state, neighbours[target].row = copied.state, copied.row
 
 
 @optional

@@ -144,7 +144,10 @@ def move(
         )
         labels[rows], logits[rows] = drawn.labels, drawn.logits
 
-    on_all_cores(move_block, len(seeds))
+    if len(seeds) == 1:  # too short to need interrupting, or to be worth a thread
+        move_block(0, threading.Event())
+    else:
+        on_all_cores(move_block, len(seeds))
     refuse_undefined(target, labels)
 
 

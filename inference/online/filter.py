@@ -33,7 +33,7 @@ from hierarchy_ppl.worlds.topology import Pair, State
 from hierarchy_ppl.worlds.walks import as_paths, step_fault
 from hierarchy_ppl.worlds.world import World, as_world
 
-_MAX_SWEEPS = 100_000
+_MAX_SWEEPS, _LONGEST_STRIDE = 100_000, 128
 _MOST_NATS = 1e9  # beside a larger term, rounding would blur the weights
 
 
@@ -275,21 +275,27 @@ class ParticleFilter:
         steps, nodes = list(pairwise(map(self._start.index, path))), self._start.nodes
         if not steps:
             raise InputError("A walk needs at least two states for the filter to follow it.")
+        pairs = self._pairs()[0]
+        near = pairs[np.isin(pairs, steps).all(axis=1)].tolist()
+        listed = {*map(frozenset, near)}
         for first, second in dict.fromkeys(steps):  # all are checked before any is learned from
-            is_listed = revisions.find_pair(self._pairs()[0], first, second) is not None
-            if fault := step_fault(nodes[first], nodes[second], is_listed):
+            if fault := step_fault(nodes[first], nodes[second], {first, second} in listed):
                 raise InputError(f"The walk {fault}")
         seen = [Observation("step", *ends, 0.0) for ends in steps]
         seen[0], done = seen[0]._replace(value=float(begins_walk)), 0
         while done < len(seen):
-            self._observe(seen[done])
-            done += 1
-            while isinstance(held := self._particles, Walking) and done < len(seen):
-                if not (quiet := held.coast(steps[done : done + held.stride])):
-                    break
-                self._history.add(seen[done : done + len(quiet[0])], *quiet)
-                done += len(quiet[0])
+            done += self._take_steps(seen[done : done + _LONGEST_STRIDE])
             self._position = steps[done - 1][1]
+
+    def _take_steps(self, steps: Sequence[Observation]) -> int:
+        """Learn from one or more of the first of these, and say from how many."""
+        held = self._particles
+        can_coast = isinstance(held, Walking) and "step" not in self._reader.use.read
+        if can_coast and (quiet := held.coast(steps)):
+            self._history.add(steps[: len(quiet[0])], *quiet)
+            return len(quiet[0])
+        self._observe(steps[0])
+        return 1
 
     def _begin(self, particles: Resampled | Unresampled | Afresh) -> None:
         self._particles = particles
@@ -317,13 +323,14 @@ class ParticleFilter:
             self._record(seen, update)
             return
         before = self._particles.target
-        if obstacle := self._obstacle(before, seen):
+        is_read = seen.kind in self._reader.use.read
+        after = before if is_read else self._reader.revise(before, seen)
+        if obstacle := CHANGING if is_read else self._obstacle(before, after, seen):
             observations = [*self._observations, seen]
             self._begin_afresh(obstacle)
             for observation in observations:
                 self._observe(observation)
             return
-        after = self._reader.revise(before, seen)
         if seen.kind == "reward" and abs(after.log_constant - before.log_constant) > _MOST_NATS:
             raise too_far()
         with naming_states(self._start):
@@ -333,7 +340,7 @@ class ParticleFilter:
         assert not isinstance(self._particles, Afresh)
         stages = partial(self._reader.revise, before, seen)
         if isinstance(self._particles, Walking):
-            return self._particles.observe(seen, stages)
+            return self._particles.observe(seen, after, stages)
         if seen.kind == "reward":
             return self._particles.advance(after, stages=stages)
         if after.num_edges > before.num_edges and before.has_edges:
@@ -341,15 +348,10 @@ class ParticleFilter:
             return self._particles.advance(after, with_gap=with_gap)
         return self._particles.advance(after)
 
-    def _obstacle(self, before: Target, seen: Observation) -> str | None:
-        """Why the particles cannot be carried over this observation, if they cannot."""
-        if seen.kind in self._reader.use.read:
-            return CHANGING
-        if seen.kind not in ("pair", "step"):
-            return None
-        is_edge = seen.kind == "step" or bool(seen.value)
-        after = revisions.with_pair(before, seen.first, seen.second, is_edge)
-        if (after.num_edges, len(after.pairs)) == (before.num_edges, len(before.pairs)):
+    def _obstacle(self, before: Target, after: Target, seen: Observation) -> str | None:
+        """Why the particles cannot follow this change to the graph, if they cannot."""
+        is_edge = after.num_edges > before.num_edges
+        if not is_edge and len(after.pairs) == len(before.pairs):
             return None
         if self._resample and is_edge and not before.has_latent_edges and not can_merge(before):
             return UNMERGEABLE

@@ -7,6 +7,7 @@ from math import ceil, inf, log, log2, nan
 import numpy as np
 from scipy.special import expit, log_expit, rel_entr
 
+from hierarchy_ppl.compiled import compiled
 from hierarchy_ppl.errors import require_count
 from hierarchy_ppl.inference.mcmc.advance import log_densities
 from hierarchy_ppl.inference.moves.target import IMPOSSIBLE, Array, Target
@@ -22,7 +23,7 @@ from hierarchy_ppl.posterior.partitions import distinct_rows
 # the other more are drawn.
 _STILL_EFFECTIVE, _ENOUGH = 0.85, 0.5
 _NATS_AT_ONCE = 8.0  # of a reward's surprise
-_LONGEST_STRIDE, _MOST_ROUNDS = 128, 16
+_MOST_ROUNDS = 16
 
 
 class Walking(Lean):
@@ -36,38 +37,36 @@ class Walking(Lean):
         most = MAX_LABELS // target.columns.width
         require_count("With this many hidden pairs, particles", count, most=most)
         super().__init__(target, count, sweeps, rng)
-        self._log_gain, self.stride = 0.0, 1  # so many steps are worth offering to `coast`
-        self._log_degrees: dict[int, Array] = {}  # by state, until the particles change
+        self._log_gain = 0.0
+        self._known = {*map(frozenset, target.pairs[: target.num_edges].tolist())}
         self.first = self._as_drawn(0.0)
 
-    def coast(self, steps: Sequence[tuple[int, int]]) -> tuple[list[Update], Array, Array] | None:
-        """Take at once the first of these steps, up to one that needs `observe`.
+    def coast(self, steps: Sequence[Observation]) -> tuple[list[Update], Array, Array] | None:
+        """Take at once the first of these steps, until the particles must move.
 
-        That is one over a hidden pair, or one after which the particles must move. The result is as
-        for `History.add`, or None if no step was taken.
+        The result is as for `History.add`, or None if the first is over a hidden pair.
         """
-        edges = self.target.pairs[: self.target.num_edges].tolist()
-        known = {*map(tuple, edges), *((second, first) for first, second in edges)}
-        sources = [first for first, _ in takewhile(known.__contains__, steps)]
+        sources = [step.first for step in takewhile(self._is_known, steps)]
         if not sources:
             return None
-        log_degrees = self._log_degrees
-        log_degrees |= {at: np.log(self._degrees(at)) for at in set(sources) - log_degrees.keys()}
-        log_weights = self._log_weights - np.cumsum([log_degrees[at] for at in sources], axis=0)
-        log_totals, weights = _normalised(np.vstack([self._log_weights, log_weights]))
-        is_effective = _effective_sizes(weights[1:]) >= _STILL_EFFECTIVE * len(self.labels)
-        count = int(np.logical_and.accumulate(is_effective).sum())
-        self.stride = min(2 * count + 1, _LONGEST_STRIDE)
-        if not count:
-            return None
+        losses = np.cumsum(np.log(self._degrees(*sources)), axis=0)
+        log_weights = np.vstack([self._log_weights, self._log_weights - losses])
+        log_totals, weights = _normalised(log_weights)
+        is_effective = _effective_sizes(weights[1:-1]) >= _STILL_EFFECTIVE * self._count
+        count = 1 + int(np.logical_and.accumulate(is_effective).sum())
+        after = with_exits(self.target, sources[:count], int(steps[0].value))
         log_chances = np.diff(log_totals[: count + 1])
-        found = self._measure(log_chances, log_chances, weights[: count + 1])
-        self.target = with_exits(self.target, sources[:count])
-        self.weights, self._log_weights = weights[count], log_weights[count - 1]
+        log_ratios = log_chances.copy()
+        log_ratios[0] += after.log_constant - self.target.log_constant
+        found = self._measure(log_ratios, log_chances, weights[: count + 1])
+        self.target = after
+        self._reweigh(log_weights[count], _STILL_EFFECTIVE)
         return found
 
-    def observe(self, seen: Observation, stages: Stages) -> Update:
-        after, self._log_degrees = stages(1.0), {}
+    def _is_known(self, step: Observation) -> bool:
+        return frozenset((step.first, step.second)) in self._known
+
+    def observe(self, seen: Observation, after: Target, stages: Stages) -> Update:
         if seen.kind in ("step", "pair"):
             return self._meet_pair(seen, after)
         # A far reward can favour partitions that no particle holds, so it comes in by stages.
@@ -93,7 +92,7 @@ class Walking(Lean):
         is_hidden = row is not None and row >= before.num_edges
 
         def gains_of_particles() -> Array:
-            gains, degrees = np.zeros(len(self.labels)), self._degrees(seen.first)
+            gains, (degrees,) = np.zeros(len(self.labels)), self._degrees(seen.first)
             if row is not None and is_hidden:
                 sign = 1 if after.num_edges > before.num_edges else -1
                 gains += log_expit(sign * self._log_odds(row))
@@ -103,9 +102,11 @@ class Walking(Lean):
         gains = self._draw_enough(gains_of_particles)
         if seen.kind == "step":
             # A state with no edge cannot be left, which is possible only where a walk begins.
-            can_leave = max(self.weights @ (self._degrees(seen.first) > 0), 1 / len(gains))
+            can_leave = max(self.weights @ (self._degrees(seen.first)[0] > 0), 1 / len(gains))
         if row is not None and is_hidden:
             self.logits = np.delete(self.logits, self._column(row), axis=1)
+        if after.num_edges > before.num_edges:
+            self._known.add(frozenset((seen.first, seen.second)))
         self.target = after
         if gains.max() < IMPOSSIBLE:  # every particle needed this pair to hold a cluster together
             Lean.__init__(self, after, self._count, self._sweeps, self._rng)
@@ -145,7 +146,7 @@ class Walking(Lean):
 
     def step_chances(self, state: int) -> Array:
         """The mean of [edge] / degree from `state` to each state."""
-        target, degrees = self.target, self._degrees(state)
+        target, degrees = self.target, self._degrees(state)[0]
         chances = np.zeros(target.num_states)
         for row, end in np.argwhere(target.pairs == state):
             share, others = 1.0, degrees - 1
@@ -160,17 +161,18 @@ class Walking(Lean):
     def _column(self, row: int) -> int:
         return int(self.target.columns.edges.start + row - self.target.num_edges)
 
-    def _degrees(self, state: int) -> Array:
-        rows = np.flatnonzero(self.target.pairs == state) // 2
-        hidden = rows[rows >= self.target.num_edges]
-        return len(rows) - len(hidden) + self.logits[:, hidden + self._column(0)].sum(axis=1)
+    def _degrees(self, *states: int) -> Array:
+        """(states, particles)."""
+        target, wanted = self.target, np.array(states, np.int64)
+        shift = self._column(0)
+        return _count_edges(target.pairs, target.num_edges, self.logits, shift, wanted)
 
     def _log_odds(self, row: int) -> Array:
         """That this hidden pair is an edge, given all else in each particle."""
-        other, column = self.logits.copy(), self._column(row)
-        other[:, column] = 1 - other[:, column]
-        own, flipped = (log_densities(self.target, self.labels, x) for x in (self.logits, other))
-        return np.where(other[:, column] > 0, flipped - own, own - flipped)
+        labels, logits = self.labels.repeat(2, axis=0), self.logits.repeat(2, axis=0)
+        logits[::2, self._column(row)], logits[1::2, self._column(row)] = 1.0, 0.0
+        scores = log_densities(self.target, labels, logits)
+        return scores[::2] - scores[1::2]
 
     def _as_drawn(self, log_ratio: float) -> Update:
         weights = np.array([self.weights] * 2)
@@ -200,6 +202,18 @@ class Walking(Lean):
             _effective_sizes(weights[1:]).tolist(),
         )
         return list(updates), self.labels[first], shares[1:]
+
+
+@compiled
+def _count_edges(pairs: Array, num_seen: int, logits: Array, shift: int, states: Array) -> Array:
+    """The hidden pair in a row of `pairs` has the column `shift` further on in `logits`."""
+    degrees = np.zeros((len(states), len(logits)))
+    for place, state in enumerate(states):
+        for row in range(len(pairs)):
+            if state in (pairs[row, 0], pairs[row, 1]):
+                for particle in range(len(logits)):
+                    degrees[place, particle] += row < num_seen or logits[particle, row + shift] > 0
+    return degrees
 
 
 def _normalised(log_weights: Array) -> tuple[Array, Array]:
