@@ -15,6 +15,7 @@ from hierarchy_ppl.inference import ParticleFilter
 from hierarchy_ppl.studies import random_walks
 
 COLUMNS = ["surprise", "entropy", "update", "boundary"]
+PEOPLE, CHECKED = 37, 6
 
 
 def _walk(steps: int, seed: int) -> tuple[list[int], list[int]]:
@@ -32,7 +33,7 @@ def filter_seconds(steps: int) -> float:
     return time.process_time() - began
 
 
-def study_columns(folder: str, people: int, particles: int, seed: int) -> dict[str, Any]:
+def study_columns(folder: str, people: int, options: dict[str, int]) -> dict[str, Any]:
     """The first people of Pudhiyidath et al. (2022), without the blocks that follow no graph."""
     trials = pd.read_csv(Path(folder, "trials.csv.gz"))
     is_kept = trials["participant"].isin(trials["participant"].unique()[:people])
@@ -41,18 +42,21 @@ def study_columns(folder: str, people: int, particles: int, seed: int) -> dict[s
     world = hp.load_world(Path(folder, "graph.csv"))
     filter_seconds(3)
     began = time.process_time()
-    table = regressors(steps, world, particles=particles, seed=seed, workers=Workers(processes=1))
-    found = {"CPU s": time.process_time() - began, "used": table.attrs.get("particles", particles)}
+    table = regressors(steps, world, workers=Workers(processes=1), **options)
+    found = {"CPU s": time.process_time() - began, "particles": table.attrs.get("particles")}
     return found | table.reindex(columns=COLUMNS).to_dict("list")
 
 
-def regressors_of_study(released: str | None, folder: Path, people: int = 3) -> pd.DataFrame:
-    """Each column's root mean square difference from a run with 1,000 particles."""
-    truth, rows = study_columns(str(folder), people, 1_000, 1), []
-    for particles, other in ((200, released), (50, None)):
-        for name, run in side_by_side(
-            other, study_columns, str(folder), people, particles, 0
-        ).items():
-            errors = {c: np.nanmean(np.subtract(run[c], truth[c]) ** 2) ** 0.5 for c in COLUMNS}
-            rows.append({"release": name, "particles": run["used"], "CPU s": run["CPU s"]} | errors)
+def regressors_of_study(released: str | None, folder: Path) -> pd.DataFrame:
+    """The time of everyone, by default, and the errors of the first few.
+
+    An error is the root mean square difference from a run with 1,000 particles.
+    """
+    truth, rows = study_columns(str(folder), CHECKED, {"particles": 1_000, "seed": 1}), []
+    for name, run in side_by_side(released, study_columns, str(folder), PEOPLE, {}).items():
+        row = {"release": name, "particles": run["particles"], "CPU s": run["CPU s"]}
+        for column in COLUMNS:
+            errors = np.subtract(run[column][: len(truth[column])], truth[column])
+            row[column] = np.nanmean(errors**2) ** 0.5
+        rows.append(row)
     return pd.DataFrame(rows)

@@ -30,6 +30,7 @@ from hierarchy_ppl.worlds.several import UNNAMED, Worlds
 
 OF_STEPS = OF_TASKS[:4]
 _MOST_GROWTH = 32  # of the number of particles
+_FOR_A_SEQUENCE = 64  # particles; its filter draws more wherever a step is surprising
 _measurer = lru_cache(maxsize=2)(TaskMeasurer)
 
 
@@ -39,7 +40,7 @@ def regressors(
     *,
     model: ModelLike | None = None,
     method: str = "auto",
-    particles: int = PARTICLES,
+    particles: int | None = None,
     carry_over: bool = False,
     seed: int = 0,
     workers: Workers | None = None,
@@ -57,8 +58,8 @@ def regressors(
     trials, world, carry_over, seed, workers
         As for `fit`.
     particles
-        How many to begin with. Up to 32 times as many are used, until two independent runs
-        correlate at 0.9 in every column. The table is their mean.
+        How many to begin with: by default 200, or 64 for a sequence. Up to 32 times as many are
+        used, until two independent runs correlate at 0.9 in every column. The table is their mean.
     model
         A generative model or a theory: by default as for `fit`, or "tomov_walks" for a sequence.
     method
@@ -91,11 +92,13 @@ def regressors(
     """
     if method == "mcmc":
         raise InputError("For regressors, the method is auto, exact or particles.")
-    setting, workers = Setting(world, method, particles, seed), as_workers(workers)
+    workers = as_workers(workers)
     table = read_trials(trials, world, keep_unanswered=True)[0]
-    is_sequence = setting.expecting(table).is_watched
+    is_sequence = Setting(world).expecting(table).is_watched
     table = _by_step(table) if is_sequence else table
-    setting = setting.expecting(table)
+    if particles is None:
+        particles = _FOR_A_SEQUENCE if is_sequence else PARTICLES
+    setting = Setting(world, method, particles, seed).expecting(table)
     model = model or ("tomov_walks" if is_sequence else setting.default_model)
     refuse_if_forked()
     with jax.enable_x64():

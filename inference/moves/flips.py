@@ -5,7 +5,15 @@ from math import exp, log
 import numpy as np
 
 from hierarchy_ppl.compiled import inlined, inner, optional
-from hierarchy_ppl.inference.moves.chain import EXITS, HOMES, MOVERS, NONE, QUEUE, Chain
+from hierarchy_ppl.inference.moves.chain import (
+    EXITS,
+    HOMES,
+    MOVERS,
+    NONE,
+    QUEUE,
+    SIZE_WEIGHT,
+    Chain,
+)
 from hierarchy_ppl.inference.moves.connectivity import broken_pairs, is_accepted
 from hierarchy_ppl.inference.moves.scores import exits_score, link_factor, local_score, multiply
 from hierarchy_ppl.inference.moves.single_state import propose_jump
@@ -65,21 +73,33 @@ def rewire(chain: Chain) -> None:
     # Between two clusters, this is about the odds of a first edge. It is the same on the way back.
     possible = float(clusters[home].size) * (clusters[destination].size + 1)
     across = min(totals.across_odds * link_factor(totals, 1, 0, possible), 0.5)
-    rows, count, product = chain.lists[HOMES], 0, 1.0
+    rows, count, degree = chain.lists[HOMES], 0, state.hidden_from - state.edges_from
+    rough, product, odds, gained = margin + _gaps_gain(chain, home, destination), 1.0, 1.0, 0
     for entry in range(_first_entry(chain, mover), state.hidden_from):
         other, row = chain.neighbours[entry].state, chain.neighbours[entry].row - len(states)
         label, was_edge = states[other].cluster, entry >= state.edges_from
-        if row < totals.num_seen or (label != home and label != destination):
+        if label != home and label != destination:
             continue
         old, new = (totals.inside_odds, across) if label == home else (across, totals.inside_odds)
+        if row < totals.num_seen:
+            rough, odds = multiply(rough, odds, new / old)
+            continue
         walks = _walks_factor(chain, other, was_edge)  # in the proposal, so it leaves the ratio
         is_edge = np.random.random() * (1 + new * walks) < new * walks
-        ratio = (1 + new * walks) / (1 + old * walks) * (old if was_edge else 1.0)
-        margin, product = multiply(margin, product, ratio / (new if is_edge else 1.0))
+        ratio = (1 + new * walks) / (1 + old * walks)
+        rough, odds = multiply(rough, odds, ratio)
+        ratio *= (old if was_edge else 1.0) / (new if is_edge else 1.0)
+        margin, product = multiply(margin, product, ratio)
         if is_edge != was_edge:
             rows[count] = row
             count += 1
-    margin += log(product) + np.random.standard_exponential()
+            gained += 1 if is_edge else -1
+    rough += log(odds) - (exits * log(1 + gained / degree) if exits > 0 else 0.0)
+    # Most proposals fail a first test, by half of a rough log ratio, before anything is changed.
+    # The way back has its opposite, so the second test makes up for it (Christen and Fox 2005).
+    if not rough / 2 + np.random.standard_exponential() > 0:
+        return
+    margin += log(product) + np.random.standard_exponential() - rough / 2
     margin -= local_score(chain, home, destination) + exits_score(chain, mover)
     chain.lists[MOVERS, 0] = mover
     for index in range(count):
@@ -90,6 +110,15 @@ def rewire(chain: Chain) -> None:
         transfer(chain, 0, 1, destination, home)
         for index in range(count):
             _toggle(chain, rows[index])
+
+
+@inlined
+def _gaps_gain(chain: Chain, home: int, destination: int) -> float:
+    """Of moving a state that has no edges, without the links."""
+    totals, weights = chain.totals[0], chain.tables[SIZE_WEIGHT]
+    left, met = chain.clusters[home].size - 1, chain.clusters[destination].size
+    gain = weights[left] - weights[left + 1] + weights[met + 1] - weights[met]
+    return gain + (met - left) * (totals.log_inside_gap - totals.log_across_gap)
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from math import inf
+from math import ceil, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -129,6 +129,9 @@ def move(
     walk = advance.blank(labels.shape[1], 0, target.columns)
     walk = walk._replace(typical_clusters=labels.max(axis=1).mean() + 1)
     schedule = advance.schedule_for(target, walk)
+    if target.has_latent_edges:  # particles differ in their clusters, but lag in single states
+        split_merges = ceil(schedule.split_merges / 5)
+        schedule = schedule._replace(rewires=3 * schedule.rewires, split_merges=split_merges)
     # The blocks do not depend on the number of cores, so neither do the draws.
     size = max(_BLOCK_WORK // (sweeps * (labels.shape[1] + len(target.pairs))), 1)
     seeds = rng.integers(2**32, size=-(-len(labels) // size)).tolist()
