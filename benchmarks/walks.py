@@ -43,7 +43,7 @@ def study_columns(folder: str, people: int, options: dict[str, int]) -> dict[str
     filter_seconds(3)
     began = time.process_time()
     table = regressors(steps, world, workers=Workers(processes=1), **options)
-    found = {"CPU s": time.process_time() - began, "particles": table.attrs.get("particles")}
+    found = {"CPU s": time.process_time() - began, "particles": table.attrs.get("particles", 200)}
     return found | table.reindex(columns=COLUMNS).to_dict("list")
 
 

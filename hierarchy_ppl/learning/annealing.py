@@ -17,7 +17,14 @@ from hierarchy_ppl.inference.moves.target import FORBIDDING, Target
 from hierarchy_ppl.inference.online.scores import Nodes
 from hierarchy_ppl.learning.support import GivenAnswers
 from hierarchy_ppl.posterior.hierarchies import edges_of
-from hierarchy_ppl.posterior.partitions import Array, distinct_rows, pieces, thin
+from hierarchy_ppl.posterior.partitions import (
+    Array,
+    distinct_rows,
+    in_order,
+    pieces,
+    resample,
+    thin,
+)
 from hierarchy_ppl.worlds.world import World
 
 Population = tuple[Target, Array, Array, Array]  # with its labels, logits and weights
@@ -51,7 +58,7 @@ def annealed(
             swarm.move()
         stages.append(swarm.state())
     labels, logits = map(np.concatenate, zip(*stages, strict=True))
-    first, places = distinct_rows(labels := _in_order(labels))
+    first, places = distinct_rows(labels := in_order(labels))
     draws = _KEPT * len(populations[0][1])
     rows, shares = thin(np.bincount(places), draws)
     labels, logits = labels[first[rows]], logits[first[rows]]
@@ -168,10 +175,8 @@ class _Swarm:
 
     def _resample(self, log_weights: Array) -> None:
         """Systematically, within each population."""
-        totals = np.cumsum(softmax(log_weights.reshape(-1, self._size), axis=1))
-        every = np.arange(len(totals))
-        marks = (every + self._rng.uniform(1e-6, 1 - 1e-6)) / self._size
-        picks = np.searchsorted(totals, marks)
+        weights = softmax(log_weights.reshape(-1, self._size), axis=1)
+        picks = resample(weights, weights.size, self._rng.uniform(1e-6, 1 - 1e-6))
         self._labels, self._logits = self._labels[picks], self._logits[picks]
         self._chances, self._scores = self._chances[picks], self._scores[picks]
         self._densities = self._densities[picks]
@@ -179,11 +184,3 @@ class _Swarm:
 
 def _num_clusters(labels: Array) -> Array:
     return np.count_nonzero(np.diff(np.sort(labels, axis=1), axis=1), axis=1) + 1
-
-
-def _in_order(labels: Array) -> Array:
-    """Each row, labelled in order of first appearance."""
-    count, size = labels.shape
-    firsts = np.full((count, size), size)
-    np.minimum.at(firsts, (np.arange(count)[:, None], labels), np.arange(size))
-    return np.take_along_axis(firsts.argsort(axis=1).argsort(axis=1), labels, axis=1)

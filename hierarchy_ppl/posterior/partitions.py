@@ -28,8 +28,13 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
 
 
 def in_order(labels: Array) -> Array:
-    """The same partition, labelled in order of first appearance."""
-    return distinct_rows(labels[:, None])[1]
+    """The same partition, or each row's, labelled in order of first appearance."""
+    rows = np.atleast_2d(labels)
+    count, size = rows.shape
+    firsts = np.full((count, rows.max(initial=0) + 1), size)
+    np.minimum.at(firsts, (np.arange(count)[:, None], rows), np.arange(size))
+    ranks = firsts.argsort(axis=1).argsort(axis=1)
+    return np.take_along_axis(ranks, rows, axis=1).reshape(labels.shape)
 
 
 def members_of(labels: Array) -> sparse.csr_array:
@@ -37,13 +42,17 @@ def members_of(labels: Array) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
 
 
+def resample(weights: Array, count: int, offset: float = 0.5) -> Array:
+    """So many rows, in order, at even steps of the weights. A uniform `offset` leaves no bias."""
+    totals = np.cumsum(weights)
+    return np.searchsorted(totals, (np.arange(count) + offset) / count * totals[-1])
+
+
 def thin(weights: Array, most: int) -> tuple[Array, Array]:
     """At most `most` rows and their new weights, by systematic resampling if there are more."""
     if len(weights) <= most:
         return np.arange(len(weights)), weights / weights.sum()
-    totals = np.cumsum(weights)
-    picks = np.searchsorted(totals, (np.arange(most) + 0.5) / most * totals[-1])
-    rows, counts = np.unique(picks, return_counts=True)
+    rows, counts = np.unique(resample(weights, most), return_counts=True)
     return rows, counts / most
 
 

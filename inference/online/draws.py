@@ -155,7 +155,7 @@ def move(
 
 
 class Recapture(NamedTuple):
-    log_evidence: float
+    log_evidence: float | Array
     is_reliable: bool  # if not, the figure is most likely too low
 
 

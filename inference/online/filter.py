@@ -203,7 +203,7 @@ class ParticleFilter:
     @property
     def log_evidence(self) -> float:
         """The log evidence of `world`. It is NaN if that of the starting world is out of reach."""
-        return self._history.start_log_evidence + float(self._history.log_evidence_gains[-1])
+        return float(self._history.log_evidences[-1])
 
     def partitions(self) -> tuple[Array, Array]:
         """Labels (partitions, states) and weights of the partitions, most probable first."""
@@ -253,12 +253,12 @@ class ParticleFilter:
         return other
 
     def __repr__(self) -> str:
-        count, trials = len(self._particles.labels), len(self._history.trials) - 1
+        count, trials = len(self._particles.labels), len(self._observations)
         return f"ParticleFilter({count:,} particles, after trial {trials:,}, {self.world!r})"
 
     @property
     def _observations(self) -> list[Observation]:
-        return [trial.observation for trial in self._history.trials[1:]]
+        return self._history.seen[1:]
 
     def _keep_beliefs(self) -> list[tuple[Array, Array]]:
         """A list of the labels and weights as they are, which grows with each further trial."""
@@ -289,11 +289,10 @@ class ParticleFilter:
 
     def _take_steps(self, steps: Sequence[Observation]) -> int:
         """Learn from one or more of the first of these, and say from how many."""
-        held = self._particles
-        can_coast = isinstance(held, Walking) and "step" not in self._reader.use.read
-        if can_coast and (quiet := held.coast(steps)):
-            self._history.add(steps[: len(quiet[0])], *quiet)
-            return len(quiet[0])
+        held, is_read = self._particles, "step" in self._reader.use.read
+        if isinstance(held, Walking) and not is_read and (quiet := held.coast(steps)):
+            self._history.add(steps[: len(quiet[-1])], *quiet)
+            return len(quiet[-1])
         self._observe(steps[0])
         return 1
 
@@ -365,7 +364,7 @@ class ParticleFilter:
     def _record(self, seen: Observation, update: Update) -> None:
         held = self._particles
         log_weights = getattr(held, "log_weights", None)
-        self._history.add([seen], [update], held.labels.copy(), held.weights[None], log_weights)
+        self._history.add([seen], update, held.labels.copy(), held.weights[None], log_weights)
 
 
 class LeanFilter(ParticleFilter):

@@ -3,13 +3,12 @@
 from math import nan
 
 import numpy as np
-from scipy.special import softmax
 
 from hierarchy_ppl.inference.mcmc.advance import log_densities
 from hierarchy_ppl.inference.moves.target import Array, Target
 from hierarchy_ppl.inference.online.draws import Recapture, posterior_sample
 from hierarchy_ppl.inference.online.particles import Resampled, Stages, Update
-from hierarchy_ppl.inference.online.reweighting import Descendants
+from hierarchy_ppl.inference.online.reweighting import Descendants, normalised
 
 _UNMEASURED = Update(nan, nan, nan, nan, Recapture(nan, False), nan)
 _STILL_EFFECTIVE = 0.9  # the share of the particles above which they are not resampled or moved
@@ -47,4 +46,4 @@ class Lean(Resampled):
         if drawn.effective_size < least_share * count:
             self.labels, self.logits = self._renew(self.target, drawn)
             log_weights = np.zeros(len(self.labels))
-        self.weights, self._log_weights = softmax(log_weights), log_weights
+        self.weights, self._log_weights = normalised(log_weights)[1], log_weights

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import log, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -11,6 +11,7 @@ from hierarchy_ppl.errors import InputError
 from hierarchy_ppl.inference.moves.target import FORBIDDING, Array, Target
 from hierarchy_ppl.inference.online.draws import Recapture, move, posterior_sample, recapture
 from hierarchy_ppl.inference.online.reweighting import Descendants, Reweighting
+from hierarchy_ppl.posterior.partitions import resample
 
 _FIRST_DRAWS = 4_000
 # Shares of the particles that stay effective.
@@ -23,14 +24,14 @@ Stages = Callable[[float], Target]
 
 
 class Update(NamedTuple):
-    """What one observation did. Logarithms are natural."""
+    """What one observation did or, as arrays, what each of several did. Logarithms are natural."""
 
-    log_ratio: float  # of the evidence after it to that before
-    log_prediction: float
-    divergence: float  # KL(after ‖ before), as `_divergence` extends it
-    mean_log_joint: float  # the entropy is the log evidence less this
+    log_ratio: Any  # of the evidence after it to that before
+    log_prediction: Any
+    divergence: Any  # KL(after ‖ before), as `_divergence` extends it
+    mean_log_joint: Any  # the entropy is the log evidence less this
     level: Recapture
-    effective_size: float
+    effective_size: Any
 
 
 class Resampled:
@@ -95,11 +96,9 @@ class Resampled:
 
     def _renew(self, target: Target, drawn: Descendants) -> tuple[Array, Array]:
         """Resample systematically, which keeps relatives together, and then move."""
-        count, totals = self._count, np.cumsum(drawn.weights)
-        marks = (np.arange(count) + self._rng.random()) / count * totals[-1]
-        picks = np.searchsorted(totals, marks)
+        picks = resample(drawn.weights, self._count, self._rng.random())
         labels, logits = drawn.labels[picks], drawn.logits[picks]
-        sweeps = self._sweeps * (_EXTRA_SWEEPS if drawn.effective_size < _FEW * count else 1)
+        sweeps = self._sweeps * (_EXTRA_SWEEPS if drawn.effective_size < _FEW * len(picks) else 1)
         move(target, labels, logits, sweeps, self._rng)
         return labels, logits
 

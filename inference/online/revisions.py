@@ -39,7 +39,7 @@ def with_pair(target: Target, first: int, second: int, is_edge: bool) -> Target:
     return target._replace(
         pairs=np.insert(pairs, target.num_edges, (first, second), axis=0),
         num_edges=target.num_edges + 1,
-        edge_table=np.pad(target.edge_table, ((0, 1), (0, 0))),
+        edge_table=np.vstack([target.edge_table, np.zeros(target.edge_table.shape[1])]),
     )
 
 

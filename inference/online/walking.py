@@ -17,6 +17,7 @@ from hierarchy_ppl.inference.online.history import Observation
 from hierarchy_ppl.inference.online.lean import Lean
 from hierarchy_ppl.inference.online.particles import Stages, Update
 from hierarchy_ppl.inference.online.revisions import find_pair, with_exits
+from hierarchy_ppl.inference.online.reweighting import normalised
 from hierarchy_ppl.posterior.partitions import distinct_rows
 
 # Shares of the particles that stay effective: above one they are not resampled or moved, and below
@@ -41,7 +42,7 @@ class Walking(Lean):
         self._known = {*map(frozenset, target.pairs[: target.num_edges].tolist())}
         self.first = self._as_drawn(0.0)
 
-    def coast(self, steps: Sequence[Observation]) -> tuple[list[Update], Array, Array] | None:
+    def coast(self, steps: Sequence[Observation]) -> tuple[Update, Array, Array] | None:
         """Take at once the first of these steps, until the particles must move.
 
         The result is as for `History.add`, or None if the first is over a hidden pair.
@@ -51,7 +52,7 @@ class Walking(Lean):
             return None
         losses = np.cumsum(np.log(self._degrees(*sources)), axis=0)
         log_weights = np.vstack([self._log_weights, self._log_weights - losses])
-        log_totals, weights = _normalised(log_weights)
+        log_totals, weights = normalised(log_weights)
         is_effective = _effective_sizes(weights[1:-1]) >= _STILL_EFFECTIVE * self._count
         count = 1 + int(np.logical_and.accumulate(is_effective).sum())
         after = with_exits(self.target, sources[:count], int(steps[0].value))
@@ -124,7 +125,7 @@ class Walking(Lean):
         room = MAX_LABELS // self.logits.size if self._sweeps else 1
         while len(rounds) < min(_MOST_ROUNDS, room):
             log_weights = np.concatenate([prior + gains for _, _, prior, gains in rounds])
-            if _effective_sizes(_normalised(log_weights)[1]) >= _ENOUGH * self._count:
+            if _effective_sizes(normalised(log_weights)[1]) >= _ENOUGH * self._count:
                 break
             self.labels, self.logits = self.labels.copy(), self.logits.copy()
             move(self.target, self.labels, self.logits, self._sweeps, self._rng)
@@ -132,15 +133,15 @@ class Walking(Lean):
         self.labels, self.logits, self._log_weights, gains = map(
             np.concatenate, zip(*rounds, strict=True)
         )
-        self.weights = _normalised(self._log_weights)[1]
+        self.weights = normalised(self._log_weights)[1]
         return gains
 
     def _weigh(self, gains: Array, constant: float, given: float, least_share: float) -> Update:
         """The evidence gains `constant` too, and the prediction is conditional on `given`."""
         log_weights = self._log_weights + gains
-        log_totals, weights = _normalised(np.array([self._log_weights, log_weights]))
+        log_totals, weights = normalised(np.array([self._log_weights, log_weights]))
         log_chance = np.diff(log_totals)
-        (update,), _, _ = self._measure(log_chance + constant, log_chance - given, weights)
+        update = self._measure(log_chance + constant, log_chance - given, weights)[0]
         self._reweigh(log_weights, least_share)
         return update
 
@@ -176,12 +177,12 @@ class Walking(Lean):
 
     def _as_drawn(self, log_ratio: float) -> Update:
         weights = np.array([self.weights] * 2)
-        (update,), _, _ = self._measure(np.array([log_ratio]), np.array([nan]), weights)
+        update = self._measure(np.array([log_ratio]), np.array([nan]), weights)[0]
         return update._replace(divergence=nan)
 
     def _measure(
         self, log_ratios: Array, log_predictions: Array, weights: Array
-    ) -> tuple[list[Update], Array, Array]:
+    ) -> tuple[Update, Array, Array]:
         """Some trials' updates, and the distinct partitions with their shares after each.
 
         `weights` has a row for before the first trial, and one for after each. The entropy and the
@@ -192,16 +193,15 @@ class Walking(Lean):
         shares = np.bincount(slots.ravel(), weights.ravel()).reshape(len(weights), -1)
         log_gains = self._log_gain + np.cumsum(log_ratios)
         self._log_gain = float(log_gains[-1])
-        updates = map(
-            Update,
-            log_ratios.tolist(),
-            log_predictions.tolist(),
-            rel_entr(shares[1:], shares[:-1]).sum(axis=1).clip(min=0.0).tolist(),
-            (log_gains - chao_shen(np.bincount(which), shares[1:])).tolist(),
-            [Recapture(gain, False) for gain in log_gains.tolist()],
-            _effective_sizes(weights[1:]).tolist(),
+        update = Update(
+            log_ratios,
+            log_predictions,
+            rel_entr(shares[1:], shares[:-1]).sum(axis=1).clip(min=0.0),
+            log_gains - chao_shen(np.bincount(which), shares[1:]),
+            Recapture(log_gains, False),
+            _effective_sizes(weights[1:]),
         )
-        return list(updates), self.labels[first], shares[1:]
+        return update, self.labels[first], shares[1:]
 
 
 @compiled
@@ -214,14 +214,6 @@ def _count_edges(pairs: Array, num_seen: int, logits: Array, shift: int, states:
                 for particle in range(len(logits)):
                     degrees[place, particle] += row < num_seen or logits[particle, row + shift] > 0
     return degrees
-
-
-def _normalised(log_weights: Array) -> tuple[Array, Array]:
-    """The log of each row's total, and its shares. SciPy's functions take ten times as long."""
-    peaks = log_weights.max(axis=-1, keepdims=True)
-    weights = np.exp(log_weights - peaks)
-    totals = weights.sum(axis=-1, keepdims=True)
-    return (peaks + np.log(totals))[..., 0], weights / totals
 
 
 def _effective_sizes(weights: Array) -> Array:

@@ -57,7 +57,7 @@ def test_its_moves_keep_the_posterior(has_hastings, monkeypatch):
         swarm.move()
     joint = plain.restaurant(GRAPH, 2.0) * likelihoods
     expected = joint @ label_free(np.array(plain.partitions(GRAPH))) / joint.sum()
-    found = errors(label_free(annealing._in_order(swarm.state()[0])), expected)
+    found = errors(label_free(annealing.in_order(swarm.state()[0])), expected)
     assert (found.max() < MOST_ERRORS) == has_hastings
 
 

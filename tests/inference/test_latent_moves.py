@@ -113,8 +113,9 @@ def test_rewiring_keeps_the_posterior():
             ],
         ),
         ("walks", flips, "rewire", [("margin += log(product) + ", "margin += ")]),
+        ("walks", flips, "rewire", [(" - rough / 2", "")]),
     ],
-    ids=["upper patch", "seating", "flip", "rewire"],
+    ids=["upper patch", "seating", "flip", "rewire", "first test of rewire"],
 )
 def test_a_broken_move_is_caught(case, module, name, changes):
     assert drift(case, alone(exactly(case)[0], mutant(module, name, *changes))) > MOST_ERRORS

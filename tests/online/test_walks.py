@@ -1,6 +1,6 @@
 """The filter on walks, against the exact posterior after the same observations."""
 
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import networkx as nx
 import numpy as np
@@ -126,7 +126,8 @@ def test_a_surprising_step_is_weighed_on_more_draws(monkeypatch):
     error = chances.mean() - np.exp(after.log_evidence - before.log_evidence)
     assert abs(error) < 6 * chances.sem()
     monkeypatch.setattr(walking, "_MOST_ROUNDS", 1)
-    assert pooled["effective_particles"].mean() > 2 * next(rows())["effective_particles"].item()
+    alone = pd.concat(islice(rows(), 3))
+    assert pooled["effective_particles"].min() >= 160 / 2 > alone["effective_particles"].max()
 
 
 def test_a_watcher_holds_the_belief_of_the_trial_that_it_last_yielded():
