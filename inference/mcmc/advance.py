@@ -170,9 +170,11 @@ def schedule_for(target: Target, walk: Walk) -> MoveCounts:
     mean_size, mean_degree = size / clusters, 2 * target.num_edges / size
     sparseness = (3 / max(mean_degree, 3)) ** 2
     for_shapes = sparseness * min(max(mean_size - 10, 0), 100) / 5
-    split_merges = min(1 + size / 8, 6) + clusters / 3 + for_shapes
     # On a map, the slowest thing is a junction's change of sides, even between clusters of a dozen.
     for_junctions = sparseness * min(max(mean_size - 8, 0) / 4, 1.0)
+    # A whole branch changes sides mostly when a border is redrawn, and each cluster has a few.
+    for_borders = max(for_shapes, 2 * clusters * for_junctions)
+    split_merges = min(1 + size / 8, 6) + clusters / 3 + for_borders
     return MoveCounts(
         scans=1,
         jumps=size if is_loose else 2,

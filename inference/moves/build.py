@@ -292,7 +292,7 @@ def _fill_contacts(chain: Chain) -> None:
                 elif other == label:
                     totals.inside_edges += 0.5 * edges
                     totals.inside_hidden += 0.5 * (1 - edges)
-                elif other > label:
+                elif other > label and totals.link_rule != NO_LINKS:
                     if latest[other] == NONE or contacts[latest[other] ^ 1].other != label:
                         latest[other] = open_contact(clusters, contacts, chain.totals, label, other)
                     for view in (latest[other], latest[other] ^ 1):

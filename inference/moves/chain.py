@@ -56,6 +56,7 @@ CLUSTER = _record(
     factor="f8",  # the score of its rewards and cluster factors; NaN until it is needed
 )
 # Entries 2i and 2i + 1 are the two clusters' views of the edges and hidden pairs between them.
+# Only links depend on those, so a model without links keeps none.
 CONTACT = _record(other="i4", following="i4", preceding="i4", edges="i4", hidden="i4")
 PAIR = _record(first="i4", second="i4", is_edge="?")
 UPPER = _record(

@@ -15,7 +15,7 @@ from hierarchy_ppl.inference.moves.scores import (
     set_density,
     totals_score,
 )
-from hierarchy_ppl.inference.moves.target import NO_LINKS, P_HIGH, P_TASK, P_TOP, Q_2, P
+from hierarchy_ppl.inference.moves.target import P_HIGH, P_TASK, P_TOP, Q_2, P
 from hierarchy_ppl.inference.moves.upper_score import upper_score
 
 # Beyond this the link odds, a product of three densities, would overflow.
@@ -84,8 +84,7 @@ def _typical(chain: Chain, which: int) -> tuple[float, float]:
     across_pairs = 0.5 * totals.num_states * (totals.num_states - 1) - totals.inside_pairs
     if which == P_TASK:
         return _typical_p_task(chain) if totals.num_tasks > 0 else (0.0, 1.0)
-    bridges = 0 if totals.link_rule == NO_LINKS else totals.num_contacts
-    extra = max(totals.num_edges - totals.inside_edges - bridges, 0.0) + density.a
+    extra = max(totals.num_edges - totals.inside_edges - totals.num_contacts, 0.0) + density.a
     p = (totals.inside_edges + 1) / (inside_seen + 2)
     return log(extra / (p * across_pairs + density.b)), 1.0
 

@@ -17,7 +17,7 @@ from hierarchy_ppl.inference.moves.chain import (
 from hierarchy_ppl.inference.moves.connectivity import broken_pairs, is_accepted
 from hierarchy_ppl.inference.moves.scores import exits_score, link_factor, local_score, multiply
 from hierarchy_ppl.inference.moves.single_state import propose_jump
-from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.inference.moves.target import NO_LINKS, Array
 from hierarchy_ppl.inference.moves.transfer import close_contact, open_contact, transfer
 
 _FEW_EXITS = 3.0  # a state with more is rewired less often, as it would seldom move
@@ -148,6 +148,7 @@ def _toggle(chain: Chain, row: int) -> None:
         _reorder(chain, end, len(chain.states) + row, change)
     if one == other:
         totals.inside_edges += change
+    if one == other or totals.link_rule == NO_LINKS:
         return
     entry = _contact_between(chain, one, other)
     if entry == NONE:

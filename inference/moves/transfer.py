@@ -12,7 +12,7 @@ from hierarchy_ppl.inference.moves.chain import (
     Chain,
 )
 from hierarchy_ppl.inference.moves.factors import clear_sums, move_sums
-from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.inference.moves.target import NO_LINKS, Array
 
 
 @inlined
@@ -44,6 +44,8 @@ def transfer(chain: Chain, first: int, last: int, source: int, target: int) -> N
             inside = (other == target) * 1 - (other == source) * 1
             totals.inside_edges += inside * edges
             totals.inside_hidden += inside * (1 - edges)
+            if totals.link_rule == NO_LINKS:
+                continue
             if other != source:
                 _add_contact(chain, source, target, source, other, -edges, edges - 1)
             if other != target:
