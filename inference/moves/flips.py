@@ -5,11 +5,19 @@ from math import exp, log
 import numpy as np
 
 from hierarchy_ppl.compiled import inlined, inner, optional
-from hierarchy_ppl.inference.moves.chain import EXITS, HOMES, MOVERS, NONE, QUEUE, Chain
+from hierarchy_ppl.inference.moves.chain import (
+    EXITS,
+    HOMES,
+    MOVERS,
+    NONE,
+    QUEUE,
+    SIZE_WEIGHT,
+    Chain,
+)
 from hierarchy_ppl.inference.moves.connectivity import broken_pairs, is_accepted
 from hierarchy_ppl.inference.moves.scores import exits_score, link_factor, local_score, multiply
 from hierarchy_ppl.inference.moves.single_state import propose_jump
-from hierarchy_ppl.inference.moves.target import Array
+from hierarchy_ppl.inference.moves.target import NO_LINKS, Array
 from hierarchy_ppl.inference.moves.transfer import close_contact, open_contact, transfer
 
 _FEW_EXITS = 3.0  # a state with more is rewired less often, as it would seldom move
@@ -65,21 +73,33 @@ def rewire(chain: Chain) -> None:
     # Between two clusters, this is about the odds of a first edge. It is the same on the way back.
     possible = float(clusters[home].size) * (clusters[destination].size + 1)
     across = min(totals.across_odds * link_factor(totals, 1, 0, possible), 0.5)
-    rows, count, product = chain.lists[HOMES], 0, 1.0
+    rows, count, degree = chain.lists[HOMES], 0, state.hidden_from - state.edges_from
+    rough, product, odds, gained = margin + _gaps_gain(chain, home, destination), 1.0, 1.0, 0
     for entry in range(_first_entry(chain, mover), state.hidden_from):
         other, row = chain.neighbours[entry].state, chain.neighbours[entry].row - len(states)
         label, was_edge = states[other].cluster, entry >= state.edges_from
-        if row < totals.num_seen or (label != home and label != destination):
+        if label != home and label != destination:
             continue
         old, new = (totals.inside_odds, across) if label == home else (across, totals.inside_odds)
+        if row < totals.num_seen:
+            rough, odds = multiply(rough, odds, new / old)
+            continue
         walks = _walks_factor(chain, other, was_edge)  # in the proposal, so it leaves the ratio
         is_edge = np.random.random() * (1 + new * walks) < new * walks
-        ratio = (1 + new * walks) / (1 + old * walks) * (old if was_edge else 1.0)
-        margin, product = multiply(margin, product, ratio / (new if is_edge else 1.0))
+        ratio = (1 + new * walks) / (1 + old * walks)
+        rough, odds = multiply(rough, odds, ratio)
+        ratio *= (old if was_edge else 1.0) / (new if is_edge else 1.0)
+        margin, product = multiply(margin, product, ratio)
         if is_edge != was_edge:
             rows[count] = row
             count += 1
-    margin += log(product) + np.random.standard_exponential()
+            gained += 1 if is_edge else -1
+    rough += log(odds) - (exits * log(1 + gained / degree) if exits > 0 else 0.0)
+    # Most proposals fail a first test, by half of a rough log ratio, before anything is changed.
+    # The way back has its opposite, so the second test makes up for it (Christen and Fox 2005).
+    if not rough / 2 + np.random.standard_exponential() > 0:
+        return
+    margin += log(product) + np.random.standard_exponential() - rough / 2
     margin -= local_score(chain, home, destination) + exits_score(chain, mover)
     chain.lists[MOVERS, 0] = mover
     for index in range(count):
@@ -90,6 +110,15 @@ def rewire(chain: Chain) -> None:
         transfer(chain, 0, 1, destination, home)
         for index in range(count):
             _toggle(chain, rows[index])
+
+
+@inlined
+def _gaps_gain(chain: Chain, home: int, destination: int) -> float:
+    """Of moving a state that has no edges, without the links."""
+    totals, weights = chain.totals[0], chain.tables[SIZE_WEIGHT]
+    left, met = chain.clusters[home].size - 1, chain.clusters[destination].size
+    gain = weights[left] - weights[left + 1] + weights[met + 1] - weights[met]
+    return gain + (met - left) * (totals.log_inside_gap - totals.log_across_gap)
 
 
 @inlined
@@ -119,6 +148,7 @@ def _toggle(chain: Chain, row: int) -> None:
         _reorder(chain, end, len(chain.states) + row, change)
     if one == other:
         totals.inside_edges += change
+    if one == other or totals.link_rule == NO_LINKS:
         return
     entry = _contact_between(chain, one, other)
     if entry == NONE:
@@ -136,24 +166,34 @@ def _first_entry(chain: Chain, index: int) -> int:
 
 @inner
 def _reorder(chain: Chain, index: int, row: int, change: int) -> None:
-    """Shift a pair up among a state's edges, or down among those that are absent.
+    """Move a pair to its place among a state's edges, or out to those that are absent.
 
-    Proposals depend on the order, so it must follow from the graph and not from the past.
+    Proposals depend on the edges' order, so it must follow from the graph and not from the past.
     """
-    neighbours, state, first = chain.neighbours, chain.states[index], _first_entry(chain, index)
-    entry = first if change > 0 else state.edges_from
+    neighbours, state = chain.neighbours, chain.states[index]
+    entry = state.edges_from - (change > 0)
+    border = entry
     while neighbours[entry].row != row:
-        entry += 1
+        entry -= change
     other = neighbours[entry].state
-    state.edges_from -= change
-    while first <= entry + change < state.hidden_from:
-        beside = neighbours[entry + change]
-        is_in_its_part = (entry >= state.edges_from) == (change > 0)
-        if is_in_its_part and (beside.row > row) == (change > 0):
-            break
-        neighbours[entry].state, neighbours[entry].row = beside.state, beside.row
-        entry += change
+    if change > 0:
+        _copy_entry(neighbours, border, entry)
+        entry = border
+        while entry + 1 < state.hidden_from and neighbours[entry + 1].row < row:
+            _copy_entry(neighbours, entry + 1, entry)
+            entry += 1
+    else:
+        while entry > border:
+            _copy_entry(neighbours, entry - 1, entry)
+            entry -= 1
     neighbours[entry].state, neighbours[entry].row = other, row
+    state.edges_from -= change
+
+
+@inlined
+def _copy_entry(neighbours: Array, source: int, target: int) -> None:
+    copied = neighbours[source]
+    neighbours[target].state, neighbours[target].row = copied.state, copied.row
 
 
 @optional

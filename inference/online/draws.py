@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from math import inf
+from math import ceil, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -129,6 +129,9 @@ def move(
     walk = advance.blank(labels.shape[1], 0, target.columns)
     walk = walk._replace(typical_clusters=labels.max(axis=1).mean() + 1)
     schedule = advance.schedule_for(target, walk)
+    if target.has_latent_edges:  # particles differ in their clusters, but lag in single states
+        split_merges = ceil(schedule.split_merges / 5)
+        schedule = schedule._replace(rewires=3 * schedule.rewires, split_merges=split_merges)
     # The blocks do not depend on the number of cores, so neither do the draws.
     size = max(_BLOCK_WORK // (sweeps * (labels.shape[1] + len(target.pairs))), 1)
     seeds = rng.integers(2**32, size=-(-len(labels) // size)).tolist()
@@ -144,12 +147,15 @@ def move(
         )
         labels[rows], logits[rows] = drawn.labels, drawn.logits
 
-    on_all_cores(move_block, len(seeds))
+    if len(seeds) == 1:  # too short to need interrupting, or to be worth a thread
+        move_block(0, threading.Event())
+    else:
+        on_all_cores(move_block, len(seeds))
     refuse_undefined(target, labels)
 
 
 class Recapture(NamedTuple):
-    log_evidence: float
+    log_evidence: float | Array
     is_reliable: bool  # if not, the figure is most likely too low
 
 
