@@ -30,7 +30,7 @@ from hierarchy_ppl.worlds.several import UNNAMED, Worlds
 
 OF_STEPS = OF_TASKS[:4]
 _MOST_GROWTH = 32  # of the number of particles
-_FOR_A_SEQUENCE = 64  # particles; its filter draws more wherever a step is surprising
+_FOR_A_SEQUENCE = 56  # particles; its filter draws more wherever a step is surprising
 _measurer = lru_cache(maxsize=2)(TaskMeasurer)
 
 
@@ -58,7 +58,7 @@ def regressors(
     trials, world, carry_over, seed, workers
         As for `fit`.
     particles
-        How many to begin with: by default 200, or 64 for a sequence. Up to 32 times as many are
+        How many to begin with: by default 200, or 56 for a sequence. Up to 32 times as many are
         used, until two independent runs correlate at 0.9 in every column. The table is their mean.
     model
         A generative model or a theory: by default as for `fit`, or "tomov_walks" for a sequence.

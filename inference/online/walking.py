@@ -22,7 +22,7 @@ from hierarchy_ppl.posterior.partitions import distinct_rows
 
 # Shares of the particles that stay effective: above one they are not resampled or moved, and below
 # the other more are drawn.
-_STILL_EFFECTIVE, _ENOUGH = 0.7, 0.5
+_STILL_EFFECTIVE, _ENOUGH = 0.6, 0.5
 _NATS_AT_ONCE = 8.0  # of a reward's surprise
 _MOST_ROUNDS = 16
 

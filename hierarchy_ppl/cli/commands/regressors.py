@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a generative model or a rival (default: as for fit, or tomov_walks for a sequence)",
     )
     options.add_settings(parser)
-    add_learner(parser, "at first (default: 200, or 64 for a sequence); more until two runs agree")
+    add_learner(parser, "at first (default: 200, or 56 for a sequence); more until two runs agree")
     options.add_carry_over(parser)
     options.add_seed(parser)
     options.add_workers(parser)
