@@ -1,7 +1,7 @@
 """The posterior before each trial on a larger world, from particle filters.
 
-Particles drawn at one alpha can be reweighted only to values near it. So five filters run, from a
-low to a high alpha, and their particles are pooled.
+Particles drawn at one alpha can be reweighted only to values near it. So several filters run, from
+a low to a high alpha, and their particles are pooled.
 """
 
 import copy
@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
 from hierarchy_ppl.inference.mcmc.chains import derive_seed
 from hierarchy_ppl.inference.moves.target import Target
@@ -24,12 +25,16 @@ from hierarchy_ppl.posterior.partitions import Array
 from hierarchy_ppl.worlds.world import World
 
 PARTICLES = 200  # in each filter
-_LOG_ALPHAS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
+_LOG_ALPHAS = (-4.0, -2.0, 0.0, 2.0, 4.0)  # of the first filters
+_REACH = 2.5  # of a filter, in standard deviations of its number of clusters
+_LEAST_GAP = 0.25  # between two filters, in log alpha
 _BETWEEN_FILTERS = (-0.75, -0.25, 0.25, 0.75)  # so that the numbers of clusters leave no gaps
 _LINK_REPEATS = 4  # draws of links for each particle
 _REMEMBERED_LABELS = 2_000_000  # of each filter, over all the trials
 _MOST_ROUNDS, _TOLERANCE = 200, 1e-6
 _ANCHORS = (0.0, 0.1, 0.4, 1.0)  # shares of the trials, since beliefs change fastest at first
+
+Ladder = dict[float, LeanFilter]  # by log alpha
 
 
 class ParticleFollower:
@@ -64,9 +69,10 @@ class ParticleFollower:
         for position, filters in zip(at, self._filters(seen, at, seed, retention), strict=True):
             if self._sampled_links:
                 own = derive_seed(seed, position)
-                weighed = self._pool([each.hierarchies(_LINK_REPEATS, own) for each in filters])
+                parts = [each.hierarchies(_LINK_REPEATS, own) for each in filters.values()]
             else:
-                weighed = self._pool([learner.partitions() for learner in filters])
+                parts = [each.partitions() for each in filters.values()]
+            weighed = self._pool(parts, np.array([*filters]))
             beliefs += [weighed] * is_small
             if len(beliefs) == len(at):
                 self._latest = key, beliefs
@@ -85,12 +91,12 @@ class ParticleFollower:
         which, populations = [], list[Population]()
         anchors = {at[round(share * (len(at) - 1))] for share in _ANCHORS}
         for position, filters in zip(at, self._filters(trials, at, seed, retention), strict=True):
-            at_unit_alpha = filters[len(filters) // 2].population()
+            at_unit_alpha = filters[0.0].population()
             if not targets or at_unit_alpha[0] is not targets[-1]:
                 targets.append(at_unit_alpha[0])
             which.append(len(targets) - 1)
             if position in anchors and not any(targets[-1] is each[0] for each in populations):
-                populations += [each.population() for each in filters]
+                populations += [each.population() for each in filters.values()]
         rng = np.random.default_rng([seed, len(trials)])
         tilts = _BETWEEN_FILTERS if self.has_alpha else (0.0,)
         labels, priors = annealed(self._world, populations, targets, answers, tilts, rng)
@@ -98,32 +104,40 @@ class ParticleFollower:
 
     def _filters(
         self, trials: Sequence[Trial], at: Sequence[int], seed: int, retention: float
-    ) -> Iterator[list[LeanFilter]]:
+    ) -> Iterator[Ladder]:
         filters = copy.deepcopy(self._untrained(seed))
         for done, position in pairwise([0, *at]):
             for seen in observations(self._world, trials[done:position], retention):
-                for learner in filters:
+                for learner in filters.values():
                     learner.observe(seen)
             yield filters
 
-    def _start(self, seed: int) -> list[LeanFilter]:
+    def _start(self, seed: int) -> Ladder:
         given: dict[str, Any] = {"model": self._inference.model, "particles": self._particles}
         given |= self._inference.parameters
-        alphas: list[dict[str, Any]] = (
-            [{"alpha": float(np.exp(each))} for each in _LOG_ALPHAS] if self.has_alpha else [{}]
-        )
-        return [
-            LeanFilter(self._world, seed=own, **given, **alpha)
-            for own, alpha in enumerate(alphas, start=seed * len(_LOG_ALPHAS))
-        ]
+        first_seed = seed * len(_LOG_ALPHAS)
+        if not self.has_alpha:
+            return {0.0: LeanFilter(self._world, seed=first_seed, **given)}
+        filters: Ladder = {}
+        wanted = {log_alpha: own for own, log_alpha in enumerate(_LOG_ALPHAS, start=first_seed)}
+        while wanted:
+            for log_alpha, own in wanted.items():
+                alpha = float(np.exp(log_alpha))
+                filters[log_alpha] = LeanFilter(self._world, seed=own, **given, alpha=alpha)
+            gaps = enumerate(_gaps(filters), start=len(filters))
+            wanted = {log_alpha: derive_seed(seed, number) for number, log_alpha in gaps}
+        return dict(sorted(filters.items()))
 
-    def _pool(self, parts: Sequence[tuple[Array, ...]]) -> Weighed:
+    def _pool(self, parts: Sequence[tuple[Array, ...]], log_alphas: Array) -> Weighed:
         labels, weights, *bridges = map(np.concatenate, zip(*parts, strict=True))
         counts = labels.max(axis=1).astype(np.int64) * self.has_alpha
         columns = counts - counts.min()
         # Given the number of clusters, every filter samples the same distribution.
         totals = np.bincount(columns, weights)
-        log_mass = _untilted(totals) if self.has_alpha else np.zeros(1)
+        log_mass = np.zeros(1)
+        if self.has_alpha:
+            means = [np.average(own.max(axis=1), weights=shares) for own, shares, *_ in parts]
+            log_mass = _untilted(totals, log_alphas, np.array(means) - counts.min())
         log_weights = (
             np.log(weights.clip(1e-300) / totals[columns].clip(1e-300)) + log_mass[columns]
         )
@@ -131,13 +145,29 @@ class ParticleFollower:
         return Weighed(belief, columns, len(totals))
 
 
-def _untilted(totals: Array) -> Array:
+def _gaps(filters: Ladder) -> Iterator[float]:
+    """The log alphas halfway between neighbours whose numbers of clusters hardly overlap."""
+    reaches = {}
+    for log_alpha, learner in filters.items():
+        labels, weights = learner.partitions()
+        counts = labels.max(axis=1)
+        mean = np.average(counts, weights=weights)
+        reach = _REACH * np.average((counts - mean) ** 2, weights=weights) ** 0.5
+        reaches[log_alpha] = mean - reach, mean + reach
+    for low, high in pairwise(sorted(filters)):
+        if high - low > _LEAST_GAP and reaches[high][0] - reaches[low][1] > 1:
+            yield (low + high) / 2
+
+
+def _untilted(totals: Array, log_alphas: Array, mean_columns: Array) -> Array:
     """The log mass of each column at alpha = 1, from the filters' summed histograms.
 
-    This is the weighted histogram method of Ferrenberg and Swendsen (1989).
+    This is the weighted histogram method of Ferrenberg and Swendsen (1989). Its rounds are slow
+    where histograms overlap little, so they start from thermodynamic integration.
     """
     log_totals = np.log(totals, out=np.full(len(totals), NO_MASS), where=totals > 0)
-    tilts, normalisers = _LOG_ALPHAS[:, None] * np.arange(len(totals)), np.zeros(len(_LOG_ALPHAS))
+    tilts = log_alphas[:, None] * np.arange(len(totals))
+    normalisers = cumulative_trapezoid(mean_columns, log_alphas, initial=0)
     for _ in range(_MOST_ROUNDS):
         log_mass = log_totals - np.logaddexp.reduce(tilts - normalisers[:, None], axis=0)
         earlier, normalisers = normalisers, np.logaddexp.reduce(log_mass + tilts, axis=1)
