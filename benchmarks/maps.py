@@ -87,7 +87,7 @@ def _sparse(world: hp.World, **settings: Any) -> Iterator[Row]:
     yield _peer(f"Leiden at {resolution:.1f}", partial(leiden, resolution=resolution), world, None)
 
 
-def underground(path: Path, seeds: int = 3) -> pd.DataFrame:
+def underground(path: Path, seeds: int = 8) -> pd.DataFrame:
     world = hp.load_world(path)
     rows = [*_peers(world), *_sparse(world)]
     for model, first in (("tomov_sparse", 1), ("tomov", 0)):

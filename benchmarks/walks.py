@@ -16,6 +16,7 @@ from hierarchy_ppl.studies import random_walks
 
 COLUMNS = ["surprise", "entropy", "update", "boundary"]
 PEOPLE, CHECKED = 37, 6
+FEWER = 28  # particles, for about the accuracy of release 0.2.0
 
 
 def _walk(steps: int, seed: int) -> tuple[list[int], list[int]]:
@@ -48,12 +49,14 @@ def study_columns(folder: str, people: int, options: dict[str, int]) -> dict[str
 
 
 def regressors_of_study(released: str | None, folder: Path) -> pd.DataFrame:
-    """The time of everyone, by default, and the errors of the first few.
+    """The time of everyone and the errors of the first few: by default, and with fewer particles.
 
     An error is the root mean square difference from a run with 1,000 particles.
     """
     truth, rows = study_columns(str(folder), CHECKED, {"particles": 1_000, "seed": 1}), []
-    for name, run in side_by_side(released, study_columns, str(folder), PEOPLE, {}).items():
+    runs = [*side_by_side(released, study_columns, str(folder), PEOPLE, {}).items()]
+    runs += side_by_side(None, study_columns, str(folder), PEOPLE, {"particles": FEWER}).items()
+    for name, run in runs:
         row = {"release": name, "particles": run["particles"], "CPU s": run["CPU s"]}
         for column in COLUMNS:
             errors = np.subtract(run[column][: len(truth[column])], truth[column])
