@@ -75,17 +75,16 @@ def fit_one(
         return approximation_errors(candidate, data, workers, values)
 
     def allowance() -> float:
-        """A table may err as much as the sampled hierarchies in it do, short of a warning."""
-        if candidate.method == "exact":
-            return 0.0
-        return min(errors_at(estimation.samples()).of_sampling, NOTABLE_ERROR)
+        """A table may err as much as the sampled hierarchies in it do."""
+        return 0.0 if candidate.method == "exact" else errors_at(estimation.samples()).of_sampling
 
     if estimation.rule.free:
         estimation.sample(effort, for_draws, allowance)
         samples, diagnostics = estimation.samples(), estimation.run.diagnostics
         diverging = estimation.run.trace.diverging
         notes = estimation.unidentified() if diagnostics.converged else [diagnostics.verdict]
-    if estimation.table_error > NOTABLE_ERROR:
+    errors = errors_at(samples)
+    if estimation.table_error > max(NOTABLE_ERROR, errors.of_sampling):
         notes.append(
             f"The table of the likelihood errs by up to {estimation.table_error:.1f} nats for a "
             "participant. Hold a parameter fixed, so that the table can be finer."
@@ -106,7 +105,6 @@ def fit_one(
     people, worlds = data.sizes(PARTICIPANT), None
     if unit == WORLD:
         scores, worlds = unscored, data.sizes(WORLD).join(scores).set_index(WORLD)
-    errors = errors_at(samples)
     if errors.by_participant is not None:
         people = people.assign(filter_error=errors.by_participant)
     return ModelFit(

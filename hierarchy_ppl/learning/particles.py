@@ -26,6 +26,7 @@ from hierarchy_ppl.worlds.world import World
 
 PARTICLES = 200  # in each filter
 _LOG_ALPHAS = (-4.0, -2.0, 0.0, 2.0, 4.0)  # of the first filters
+_HIGHEST = 6.0  # on a large world, the clusters break up into single states only above those
 _REACH = 2.5  # of a filter, in standard deviations of its number of clusters
 _LEAST_GAP = 0.25  # between two filters, in log alpha
 _BETWEEN_FILTERS = (-0.75, -0.25, 0.25, 0.75)  # so that the numbers of clusters leave no gaps
@@ -118,13 +119,12 @@ class ParticleFollower:
         first_seed = seed * len(_LOG_ALPHAS)
         if not self.has_alpha:
             return {0.0: LeanFilter(self._world, seed=first_seed, **given)}
-        filters: Ladder = {}
         wanted = {log_alpha: own for own, log_alpha in enumerate(_LOG_ALPHAS, start=first_seed)}
+        unit = LeanFilter(self._world, seed=wanted.pop(0.0), **given, alpha=1.0)
+        filters = {0.0: unit}
         while wanted:
-            for log_alpha, own in wanted.items():
-                alpha = float(np.exp(log_alpha))
-                filters[log_alpha] = LeanFilter(self._world, seed=own, **given, alpha=alpha)
-            gaps = enumerate(_gaps(filters), start=len(filters))
+            filters |= {log_alpha: unit.tilted(log_alpha, own) for log_alpha, own in wanted.items()}
+            gaps = enumerate(_gaps(filters, self._world.num_states), start=len(filters))
             wanted = {log_alpha: derive_seed(seed, number) for number, log_alpha in gaps}
         return dict(sorted(filters.items()))
 
@@ -145,18 +145,20 @@ class ParticleFollower:
         return Weighed(belief, columns, len(totals))
 
 
-def _gaps(filters: Ladder) -> Iterator[float]:
-    """The log alphas halfway between neighbours whose numbers of clusters hardly overlap."""
+def _gaps(filters: Ladder, num_states: int) -> Iterator[float]:
+    """The log alphas for numbers of clusters that no filter reaches."""
     reaches = {}
     for log_alpha, learner in filters.items():
         labels, weights = learner.partitions()
-        counts = labels.max(axis=1)
+        counts = labels.max(axis=1) + 1
         mean = np.average(counts, weights=weights)
         reach = _REACH * np.average((counts - mean) ** 2, weights=weights) ** 0.5
         reaches[log_alpha] = mean - reach, mean + reach
     for low, high in pairwise(sorted(filters)):
         if high - low > _LEAST_GAP and reaches[high][0] - reaches[low][1] > 1:
             yield (low + high) / 2
+    if (top := max(filters)) < _HIGHEST and num_states - reaches[top][1] > 1:
+        yield _HIGHEST
 
 
 def _untilted(totals: Array, log_alphas: Array, mean_columns: Array) -> Array:

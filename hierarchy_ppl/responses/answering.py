@@ -1,7 +1,6 @@
 """From what a participant holds to the probability of each answer, before any choice model."""
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,8 @@ from hierarchy_ppl.responses.response import Response, Source
 from hierarchy_ppl.user_files import blaming_own, is_built_in
 from hierarchy_ppl.worlds.world import World
 
-_REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES = 200_000, 20_000_000
+_MOST_UNLISTED = 20_000  # hierarchies
+_ENTRIES_IF_LISTED, _ENTRIES_IF_SAMPLED = 20_000_000, 2_000_000
 _TIED, _ROUNDING = 1e-9, 1e-6
 
 
@@ -124,9 +124,11 @@ class Answerer:
 
     def __init__(self, world: World) -> None:
         self._world, self._num_entries = world, 0
-        self._listed: dict[Question, Array] = {}
-        most = min(_REMEMBERED_ANSWERS, _REMEMBERED_ENTRIES // world.num_states)
-        self._plain = lru_cache(most)(self._work_out)
+        self._num_listed = 0
+        self._numbers: dict[Hashable, int] = {}  # of the hierarchies that are not listed
+        self._known: dict[Question, Array] = {}
+        self._latest: Weighed | None = None
+        self._places = np.zeros(0, int)  # of the latest belief's rows; -1 until they are needed
 
     def answer(self, mind: Mind, question: Question) -> Answer:
         if (
@@ -141,32 +143,44 @@ class Answerer:
         return Answer(weighed.answers[question])
 
     def by_hierarchy(self, weighed: Weighed, rows: Array, question: Question) -> Array:
-        """(rows, options), for ascending `rows` of the belief."""
-        belief, num_listed = weighed.belief, weighed.num_listed
-        listed, others = np.split(rows, [np.searchsorted(rows, num_listed)])
-        parts = [self._answers(belief, others, question)] if len(others) else []
-        if len(listed):
-            known = self._known(question, num_listed)
-            if len(new := listed[np.isnan(known[listed, 0])]):
-                known[new] = self._answers(belief, new, question)
-            parts.insert(0, known[listed])
-        return np.vstack(parts)
+        """(rows, options), for these rows of the belief."""
+        places = self._places_of(weighed, rows)
+        known = self._answers_so_far(question)
+        if (is_new := np.isnan(known[places, 0])).any():
+            known[places[is_new]] = self._work_out(weighed.belief, rows[is_new], question)
+        return known[places]
 
-    def _answers(self, belief: Belief, rows: Array, question: Question) -> Array:
+    def _places_of(self, weighed: Weighed, rows: Array) -> Array:
+        """Among all the hierarchies met so far. Particles often stay the same for many trials."""
+        belief, num_listed = weighed.belief, weighed.num_listed
+        if weighed is not self._latest:
+            most = min(_MOST_UNLISTED, _ENTRIES_IF_SAMPLED // self._world.num_states)
+            if len(self._numbers) > most or num_listed != self._num_listed:
+                self._numbers, self._known, self._num_entries = {}, {}, 0
+                self._num_listed = num_listed
+            self._latest, self._places = weighed, np.arange(len(belief.levels))
+            self._places[num_listed:] = -1
+        for row in rows[self._places[rows] < 0].tolist():
+            number = self._numbers.setdefault(belief.key(row), len(self._numbers))
+            self._places[row] = num_listed + number
+        return self._places[rows]
+
+    def _answers_so_far(self, question: Question) -> Array:
+        """(hierarchies, options), with NaN for those that have not been asked."""
+        if self._num_entries > (_ENTRIES_IF_LISTED if self._num_listed else _ENTRIES_IF_SAMPLED):
+            self._known, self._num_entries = {}, 0
+        if (known := self._known.get(question)) is None:
+            known = np.zeros((0, len(question.options(self._world))))
+        if missing := self._num_listed + len(self._numbers) - len(known):
+            blank = np.full((missing, known.shape[1]), np.nan)
+            known = self._known[question] = np.vstack([known, blank])
+            self._num_entries += blank.size
+        return known
+
+    def _work_out(self, belief: Belief, rows: Array, question: Question) -> Array:
         bridges = None if belief.bridges is None else belief.bridges[rows]
         found = _of_batch(self._world, belief.levels[rows], bridges, question)
         if found is None:
-            found = np.array([self._plain(belief.key(row), question) for row in rows])
+            hierarchies = (kept_hierarchy(self._world, *belief.key(row)) for row in rows)
+            found = np.array([of_hierarchy(each, question) for each in hierarchies])
         return found
-
-    def _known(self, question: Question, num_listed: int) -> Array:
-        if question not in self._listed:
-            if self._num_entries > _REMEMBERED_ENTRIES:
-                self._listed, self._num_entries = {}, 0
-            shape = num_listed, len(question.options(self._world))
-            self._listed[question] = np.full(shape, np.nan)
-            self._num_entries += self._listed[question].size
-        return self._listed[question]
-
-    def _work_out(self, key: tuple[bytes, bytes | None], question: Question) -> Array:
-        return of_hierarchy(kept_hierarchy(self._world, *key), question)

@@ -373,6 +373,22 @@ class LeanFilter(ParticleFilter):
     _resampled = Lean
     observe = ParticleFilter._observe
 
+    def _record(self, seen: Observation, update: Update) -> None:
+        self._history.seen.append(seen)
+
+    def tilted(self, log_factor: float, seed: int) -> "LeanFilter":
+        """A new filter for the starting world, in which each cluster gains `log_factor`.
+
+        It is for tasks and rewards that particles can follow. No model is compiled for it.
+        """
+        other, held, start = copy(self), self._particles, self._reader.start
+        assert isinstance(held, Lean)
+        gains = log_factor * np.arange(len(start.count_weights))
+        other._rng = np.random.default_rng(seed)
+        target = start._replace(count_weights=start.count_weights + gains)
+        other._begin(Lean(target, held._count, held._sweeps, other._rng))
+        return other
+
     def population(self) -> tuple[Target, Array, Array, Array]:
         """The particles' target, labels, logits and weights, as they are now."""
         held = self._particles

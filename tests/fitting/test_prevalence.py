@@ -11,7 +11,8 @@ from scipy import stats
 from scipy.special import expit, logsumexp, softmax
 
 from hierarchy_ppl import InputError, World
-from hierarchy_ppl.fitting import FitWarning, fit, load_fit
+from hierarchy_ppl.cli.main import main
+from hierarchy_ppl.fitting import FitWarning, fit, load_fit, run
 from hierarchy_ppl.fitting.sampling import kinds
 from hierarchy_ppl.jobs.running import Workers
 
@@ -67,6 +68,30 @@ def test_prevalence_and_membership_match_quadrature(pooling):
     np.testing.assert_allclose(result.prevalence().loc["flat"], expected, atol=0.05)
     np.testing.assert_allclose(result.membership()["flat"], members, atol=0.05)
     assert result.prevalence()["frequency"].sum() == pytest.approx(1) and not result.kinds.doubt
+
+
+@pytest.mark.slow
+def test_the_command_waits_for_the_prevalence_only_if_it_is_to_give_it(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(run, "find_kinds", lambda *_: asked.append(True) or {"refusal": "Not now."})
+    monkeypatch.chdir(tmp_path)
+    nx.write_edgelist(RING.graph, "ring.txt", data=False)
+    trials = trials_with(HITS)
+    trials.assign(path=[f"{a} {b}" for a, b in trials["path"]]).to_csv("trials.csv", index=False)
+    command = [
+        "fit",
+        "trials.csv",
+        "--world",
+        "ring.txt",
+        "--model",
+        "flat",
+        "--model",
+        "chance",
+        "--processes",
+        "1",
+    ]
+    assert main(command) == 0 and not asked
+    assert main([*command, "--json"]) == 0 and asked
 
 
 def test_group_values_that_are_fitted_to_everyone_blur_the_kinds():

@@ -26,8 +26,8 @@ class Kinds:
 
     @property
     def doubt(self) -> str:
-        """Why it cannot be trusted, if so."""
-        if not (doubts := self.record().get("doubts")):
+        """Why it cannot be trusted, if it has been computed and cannot."""
+        if not self.is_known or not (doubts := self.record().get("doubts")):
             return ""
         remedy = "Leave out models that predict alike, or hold some of their parameters fixed."
         return f"The prevalence is unreliable, because {' and '.join(doubts)}. {remedy}"
