@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("--graph-tool", default=sys.executable, help="a Python that has graph-tool")
     parser.add_argument("--released", help="a Python that has an earlier release; see released.py")
     parser.add_argument("--tesser", type=Path, help="a folder with graph.csv and trials.csv.gz")
+    parser.add_argument("--exp1", type=Path, help="the trials of Tomov et al.'s Exp 1")
     arguments = parser.parse_args()
     released = arguments.released
     real = [arguments.graphs / name for name in REAL_GRAPHS] if arguments.graphs else []
@@ -63,6 +64,8 @@ def main() -> None:
         print("The real graphs are skipped: pass --graphs DIR.")
     if arguments.tesser:
         sections["regressors"] = lambda: walks.regressors_of_study(released, arguments.tesser)
+    if arguments.exp1:
+        sections["fit"] = lambda: start_up.fit_of_habits(released, arguments.exp1)
     for name in set(arguments.only) - set(sections):
         parser.error(f"{name!r} is not one of {', '.join(sections)}")
     warnings.simplefilter("ignore", InputWarning)
