@@ -2,6 +2,7 @@
 
 import math
 from functools import partial, reduce
+from itertools import product
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ from hierarchy_ppl.errors import ModelError
 _FEW_OPTIONS = 4
 # The nodes of `by_alpha` are evenly spaced in arcsinh(ln alpha / _BEND), for |ln alpha| up to 14.
 _NODES, _BEND, _EDGE = 96, 2.0, 2.7
-_MOST_ENTRIES = 60_000_000
+_MOST_ENTRIES, _TRIALS_AT_ONCE = 60_000_000, 64
 _CUBIC = np.linalg.inv(np.vander([-1, 0, 1, 2]))
 _NO_PROBABILITY = 1e-12  # offered options with far less than this between them are equally likely
 _DEGREES = 5  # of Student's t, whose tails allow for the steps on which someone looked away
@@ -182,14 +183,15 @@ def with_alpha_table(choices: Choices) -> Choices:
     if choices.kept is not None or len(leading) != 2 or counts == 1 or is_large:
         return choices
     tilts = np.outer(_BEND * np.sinh(np.linspace(-_EDGE, _EDGE, _NODES)), np.arange(counts))
-    table = np.empty((leading[0], _NODES, choices.chance[0].size))
-    for row, mass, given in zip(table, choices.log_mass, choices.given_count, strict=True):
-        logs = mass[:, None] + tilts
+    table = np.empty((leading[0], _NODES, *choices.chance.shape[1:]))
+    for cell, first in product(range(leading[0]), range(0, leading[1], _TRIALS_AT_ONCE)):
+        trials = slice(first, first + _TRIALS_AT_ONCE)
+        logs = choices.log_mass[cell, trials, None] + tilts
         # The floor keeps clear of subnormal numbers, which are slow.
         weights = np.exp(np.maximum(logs - logs.max(axis=-1, keepdims=True), -300.0))
-        averages = weights @ given / weights.sum(axis=-1, keepdims=True)
-        row[:] = averages.swapaxes(0, 1).reshape(_NODES, -1)
-    return choices._replace(by_alpha=table)
+        averages = weights @ choices.given_count[cell, trials] / weights.sum(-1, keepdims=True)
+        table[cell, :, trials] = averages.swapaxes(0, 1)
+    return choices._replace(by_alpha=table.reshape(leading[0], _NODES, -1))
 
 
 def renormalised(chances: Any, chance: Any) -> Any:
