@@ -16,15 +16,19 @@ from pathlib import Path
 from typing import Any
 
 
-def side_by_side(released: str | None, function: Callable[..., Any], *args: Any) -> dict[str, Any]:
-    """`function(*args)` under "now" and, given its interpreter, "released".
-
-    The arguments and the result travel as JSON. The function's file must import in both versions.
-    """
-    pythons = {"now": sys.executable} | ({"released": released} if released else {})
+def run_under(python: str, function: Callable[..., Any], *args: Any) -> Any:
+    """The arguments and the result travel as JSON. The function's file must import there."""
     call = [__file__, Path(inspect.getfile(function)).stem, function.__name__, json.dumps(args)]
-    outputs = {name: subprocess.check_output([python, *call]) for name, python in pythons.items()}
-    return {name: json.loads(output.splitlines()[-1]) for name, output in outputs.items()}
+    return json.loads(subprocess.check_output([python, *call]).splitlines()[-1])
+
+
+def pythons(released: str | None) -> dict[str, str]:
+    return {"now": sys.executable} | ({"released": released} if released else {})
+
+
+def side_by_side(released: str | None, function: Callable[..., Any], *args: Any) -> dict[str, Any]:
+    """`function(*args)` under "now" and, given its interpreter, "released"."""
+    return {name: run_under(python, function, *args) for name, python in pythons(released).items()}
 
 
 if __name__ == "__main__":

@@ -4,11 +4,11 @@ import os
 import re
 import resource
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
+from released import pythons
 
 
 def _timed(python: str, line: str, folder: str) -> tuple[float, str]:
@@ -21,17 +21,13 @@ def _timed(python: str, line: str, folder: str) -> tuple[float, str]:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, output
 
 
-def _pythons(released: str | None) -> dict[str, str]:
-    return {"now": sys.executable} | ({"released": released} if released else {})
-
-
 def commands(released: str | None, turns: int = 2) -> pd.DataFrame:
     """The releases take turns at each command. Once it has compiled, the quickest turn counts."""
-    pythons, rows = _pythons(released), []
+    rows = []
     with tempfile.TemporaryDirectory() as now, tempfile.TemporaryDirectory() as old:
 
         def run(line: str, caches: str) -> None:
-            for (name, python), folder in zip(pythons.items(), (now, old), strict=False):
+            for (name, python), folder in zip(pythons(released).items(), (now, old), strict=False):
                 rows.append((line, caches, name, _timed(python, line, folder)[0]))
 
         run("infer schapiro", "empty")
@@ -48,7 +44,7 @@ def fit_of_habits(released: str | None, trials: Path) -> pd.DataFrame:
     """`habit` and `habit_tomov` on Exp 1 of Tomov et al. (2020), with each model's least ESS."""
     line = "fit exp1.csv --world subway10 --model habit --model habit_tomov --processes 1"
     rows = []
-    for name, python in _pythons(released).items():
+    for name, python in pythons(released).items():
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "exp1.csv").write_bytes(trials.read_bytes())
             for caches in ("empty", "full"):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from released import side_by_side
+from released import run_under, side_by_side
 
 import hierarchy_ppl as hp
 from hierarchy_ppl.design import Workers
@@ -16,7 +16,7 @@ from hierarchy_ppl.studies import random_walks
 
 COLUMNS = ["surprise", "entropy", "update", "boundary"]
 PEOPLE, CHECKED = 37, 6
-FEWER = 28  # particles, for about the accuracy of release 0.2.0
+MORE = 400  # particles, with which release 0.2.0 has about today's error in the entropy
 
 
 def _walk(steps: int, seed: int) -> tuple[list[int], list[int]]:
@@ -49,13 +49,15 @@ def study_columns(folder: str, people: int, options: dict[str, int]) -> dict[str
 
 
 def regressors_of_study(released: str | None, folder: Path) -> pd.DataFrame:
-    """The time of everyone and the errors of the first few: by default, and with fewer particles.
+    """The time of everyone and the errors of the first few: by default, and with more particles.
 
     An error is the root mean square difference from a run with 1,000 particles.
     """
     truth, rows = study_columns(str(folder), CHECKED, {"particles": 1_000, "seed": 1}), []
     runs = [*side_by_side(released, study_columns, str(folder), PEOPLE, {}).items()]
-    runs += side_by_side(None, study_columns, str(folder), PEOPLE, {"particles": FEWER}).items()
+    if released:
+        more = run_under(released, study_columns, str(folder), PEOPLE, {"particles": MORE})
+        runs.append(("released", more | {"particles": MORE}))
     for name, run in runs:
         row = {"release": name, "particles": run["particles"], "CPU s": run["CPU s"]}
         for column in COLUMNS:
