@@ -189,7 +189,7 @@ def _by_sampling(target: Target, count: int, seed: int) -> _Ranking:
     labels, logits, _ = sampling.mcmc_sample(target, count, derive_seed(seed, 0))
     now = Reweighting(target, labels, logits, np.random.default_rng(derive_seed(seed, 1)))
     level = sampling.recapture(labels, np.full(count, 1 / count), now.log_joint)
-    present = max(level.log_evidence - float(now.log_joint.mean()), 0.0) / log(2)
+    present = max(float(level.log_evidence - now.log_joint.mean()), 0.0) / log(2)
     is_kept = _JACKKNIFE[:, np.arange(count) // -(-count // sampling.CHAINS)]  # (subsets, draws)
     sizes = is_kept.sum(axis=1)
     mean_log_joint = is_kept @ now.log_joint / sizes

@@ -68,6 +68,7 @@ class ParticleFollower:
             return
         is_small = len(at) * self._particles * self._world.num_states <= _REMEMBERED_LABELS
         for position, filters in zip(at, self._filters(seen, at, seed, retention), strict=True):
+            parts: Sequence[tuple[Array, ...]]
             if self._sampled_links:
                 own = derive_seed(seed, position)
                 parts = [each.hierarchies(_LINK_REPEATS, own) for each in filters.values()]
