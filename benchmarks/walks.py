@@ -44,7 +44,8 @@ def study_columns(folder: str, people: int, options: dict[str, int]) -> dict[str
     filter_seconds(3)
     began = time.process_time()
     table = regressors(steps, world, workers=Workers(processes=1), **options)
-    found = {"CPU s": time.process_time() - began, "particles": table.attrs.get("particles", 200)}
+    used = ({"particles": 200} | options | table.attrs)["particles"]  # 0.2.0 does not record them
+    found = {"CPU s": time.process_time() - began, "particles": used}
     return found | table.reindex(columns=COLUMNS).to_dict("list")
 
 
@@ -57,7 +58,7 @@ def regressors_of_study(released: str | None, folder: Path) -> pd.DataFrame:
     runs = [*side_by_side(released, study_columns, str(folder), PEOPLE, {}).items()]
     if released:
         more = run_under(released, study_columns, str(folder), PEOPLE, {"particles": MORE})
-        runs.append(("released", more | {"particles": MORE}))
+        runs.append(("released", more))
     for name, run in runs:
         row = {"release": name, "particles": run["particles"], "CPU s": run["CPU s"]}
         for column in COLUMNS:

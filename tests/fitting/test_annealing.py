@@ -16,6 +16,7 @@ from hierarchy_ppl.inference.online.filter import LeanFilter
 from hierarchy_ppl.learning import annealing
 from hierarchy_ppl.learning.discovery import Discovery
 from hierarchy_ppl.learning.trial import Trial
+from hierarchy_ppl.posterior.partitions import in_order
 from hierarchy_ppl.responses.lookup import BUILT_IN_RESPONSES
 from hierarchy_ppl.responses.question import question_in
 
@@ -57,7 +58,7 @@ def test_its_moves_keep_the_posterior(has_hastings, monkeypatch):
         swarm.move()
     joint = plain.restaurant(GRAPH, 2.0) * likelihoods
     expected = joint @ label_free(np.array(plain.partitions(GRAPH))) / joint.sum()
-    found = errors(label_free(annealing.in_order(swarm.state()[0])), expected)
+    found = errors(label_free(in_order(swarm.state()[0])), expected)
     assert (found.max() < MOST_ERRORS) == has_hastings
 
 

@@ -131,6 +131,7 @@ def test_a_surprising_step_is_weighed_on_more_draws(monkeypatch):
     monkeypatch.setattr(walking, "_MOST_ROUNDS", 1)
     alone = pd.concat(islice(rows(), 3))
     assert pooled["effective_particles"].min() >= 160 / 2 > alone["effective_particles"].max()
+    assert pooled["effective_particles"].mean() > 2 * alone["effective_particles"].mean()
 
 
 def test_a_watcher_holds_the_belief_of_the_trial_that_it_last_yielded():
